@@ -1,0 +1,63 @@
+"""A bit-exact, vectorised emulator for AMD GPU machine code.
+
+Public names load on first use, so that a program pays only for the parts it touches.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wavesim.errors import (
+        AssemblyError,
+        CodeObjectError,
+        CompileError,
+        Deadlock,
+        DecodeError,
+        LaunchError,
+        ManualError,
+        MemoryFault,
+        StepLimitExceeded,
+        Trap,
+        UnsupportedInstruction,
+        UsageError,
+        WavesimError,
+    )
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": (
+        "AssemblyError CodeObjectError CompileError Deadlock DecodeError LaunchError ManualError "
+        "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
+    ),
+}
+
+__all__ = [
+    "AssemblyError",
+    "CodeObjectError",
+    "CompileError",
+    "Deadlock",
+    "DecodeError",
+    "LaunchError",
+    "ManualError",
+    "MemoryFault",
+    "StepLimitExceeded",
+    "Trap",
+    "UnsupportedInstruction",
+    "UsageError",
+    "WavesimError",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            value = globals()[name] = getattr(import_module(f"wavesim.{module}"), name)
+            return value
+    raise AttributeError(f"module 'wavesim' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,153 @@
+"""Every error wavesim raises: what happened, where, and what to try, as text and as attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+Rows = Iterator[tuple[str, str]]
+
+
+class WavesimError(Exception):
+    """The base of all errors. Keyword arguments set the attributes that a class declares."""
+
+    hint: str | None = None
+
+    def __init__(self, message: str, **facts: Any) -> None:
+        super().__init__(message)
+        self.message = message
+        for name, value in facts.items():
+            getattr(self, name)  # refuses a misspelt fact
+            setattr(self, name, value)
+
+    def rows(self) -> Rows:
+        """The labelled lines between the message and the hint."""
+        return iter(())
+
+    def __str__(self) -> str:
+        rows = [*self.rows(), *([("hint", self.hint)] if self.hint else [])]
+        return "\n".join([self.message, *(f"  {label:<6} {text}" for label, text in rows)])
+
+
+class UsageError(WavesimError, ValueError):
+    """An argument has a value that cannot work."""
+
+
+class UsageTypeError(UsageError, TypeError):
+    """An argument has a type or dtype that would need a silent cast."""
+
+
+class AssemblyError(WavesimError):
+    """Assembly text, or a built instruction, is not valid. Lines and columns count from 1."""
+
+    filename: str | None = None
+    line: int | None = None
+    column: int | None = None
+    text: str | None = None
+
+    def rows(self) -> Rows:
+        if self.line is not None:
+            place = f"line {self.line}" + (f", column {self.column}" if self.column else "")
+            yield "at", f"{self.filename}, {place}" if self.filename else place
+        if self.text is not None:
+            yield "", self.text.replace("\t", " ")
+            if self.column:
+                yield "", " " * (self.column - 1) + "^"
+
+
+class CodeObjectError(WavesimError):
+    """A file is not a code object that wavesim can load."""
+
+
+class CompileError(WavesimError):
+    """No compiler was found, or it refused the source."""
+
+    diagnostics: str = ""
+
+
+class ManualError(WavesimError):
+    """A manual cannot be read, or its pseudocode cannot be used."""
+
+
+class PseudocodeError(WavesimError):
+    """Pseudocode does not parse or is ill-typed."""
+
+    origin: str | None = None
+    line: int | None = None
+
+    def rows(self) -> Rows:
+        if self.origin is not None:
+            yield "at", f"{self.origin}, line {self.line}"
+
+
+class LaunchError(WavesimError):
+    """A launch was refused before anything ran."""
+
+
+class ExecutionError(WavesimError):
+    """An error at one instruction. The engine fills in the place when a wave gets there."""
+
+    pc: int | None = None
+    location: str | None = None
+    instruction: str | None = None
+    workgroup: tuple[int, int, int] | None = None
+    wave: int | None = None
+    lanes: tuple[int, ...] = ()
+
+    def rows(self) -> Rows:
+        if self.location or self.instruction:
+            yield "at", ": ".join(filter(None, [self.location, self.instruction]))
+        who = [f"workgroup {self.workgroup}"] if self.workgroup is not None else []
+        who += [f"wave {self.wave}"] if self.wave is not None else []
+        who += [f"lane{'s' * (len(self.lanes) > 1)} {spans(self.lanes)}"] if self.lanes else []
+        if who:
+            yield "in", ", ".join(who)
+
+
+class DecodeError(ExecutionError):
+    """Bytes are not an instruction of the target."""
+
+    offset: int | None = None
+
+
+class UnsupportedInstruction(ExecutionError):
+    """A wave reached an instruction that wavesim does not model."""
+
+    mnemonic: str | None = None
+
+
+class MemoryFault(ExecutionError):
+    """Lanes touched memory that is not theirs. The faulting instruction had no effect."""
+
+    access: str | None = None
+    address: int | None = None
+    buffer: str | None = None
+    detail: str | None = None
+
+    def rows(self) -> Rows:
+        yield from super().rows()
+        if self.detail:
+            yield "read" if self.access == "load" else "wrote", f"nothing; {self.detail}"
+
+
+class Trap(ExecutionError):
+    """A wave trapped, halted or ran off the end of its code."""
+
+    code: int | None = None
+
+
+class StepLimitExceeded(ExecutionError):
+    """A wave used up its `max_steps`."""
+
+    max_steps: int | None = None
+
+
+class Deadlock(ExecutionError):
+    """Every live wave waits for something that cannot happen."""
+
+
+def spans(numbers: Iterable[int]) -> str:
+    """Rising numbers as ranges: `0-3, 7`."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0])]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -1,0 +1,1 @@
+"""What an instruction is: targets, encodings and semantics."""

@@ -1,0 +1,104 @@
+"""The global address space: the caller's arrays, in place, with unmapped gaps between them."""
+
+from __future__ import annotations
+
+from bisect import bisect_right, insort
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavesim.errors import UsageError, UsageTypeError
+
+SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # the flat apertures, 4 GiB each
+
+# No 32-bit index into 8-byte elements can reach the next buffer. Past a thousand buffers the gaps
+# shrink, so that addresses keep fitting the 48 bits of a buffer descriptor.
+_WIDE_GAP, _NARROW_GAP, _WIDE_REGIONS = 1 << 36, 1 << 20, 1024
+_BASE = attrgetter("base")
+
+
+class Region:
+    """Contiguous bytes at an address."""
+
+    __slots__ = ("base", "data", "end", "host", "name", "views", "writable")
+
+    def __init__(self, base: int, data: NDArray[np.uint8], name: str) -> None:
+        self.base, self.end, self.data, self.name = base, base + data.size, data, name
+        self.host: int = data.__array_interface__["data"][0]
+        self.writable = data.flags.writeable
+        self.views: dict[int, NDArray[Any]] = {1: data}
+
+    def view(self, size: int) -> NDArray[Any]:
+        """The bytes as unsigned elements of `size` bytes."""
+        view = self.views.get(size)
+        if view is None:
+            view = self.views[size] = self.data[: self.data.size // size * size].view(f"<u{size}")
+        return view
+
+
+class AddressSpace:
+    def __init__(self) -> None:
+        self.regions: list[Region] = []
+
+    def copy(self) -> AddressSpace:
+        """A space with the same mappings, whose new ones stay its own."""
+        other = AddressSpace()
+        other.regions = self.regions.copy()
+        return other
+
+    def reserve(self) -> int:
+        """An address with nothing mapped above it or near it, for `map_at`."""
+        gap = _WIDE_GAP if len(self.regions) < _WIDE_REGIONS else _NARROW_GAP
+        top = self.regions[-1].end if self.regions else 0
+        return (top + 2 * gap - 1) // gap * gap
+
+    def map(self, array: NDArray[Any], name: str) -> int:
+        """Map an array and give its address. Arrays that overlap keep their relative places."""
+        data = _bytes_of(array, name)
+        host = data.__array_interface__["data"][0]
+        for other in self.regions:
+            if host < other.host + other.data.size and other.host < host + data.size:
+                base = other.base + host - other.host
+                same = (base, base + data.size) == (other.base, other.end)
+                if same and other.writable == data.flags.writeable:
+                    return base
+                return self.map_at(base, data, name)
+        return self.map_at(self.reserve(), data, name)
+
+    def map_at(self, address: int, array: NDArray[Any], name: str) -> int:
+        insort(self.regions, Region(address, _bytes_of(array, name), name), key=_BASE)
+        return address
+
+    def find(self, address: int, size: int = 1, write: bool = False) -> Region | None:
+        """A region that holds all of the bytes, and may be written if that is asked for."""
+        regions = self.regions
+        for index in range(bisect_right(regions, address, key=_BASE) - 1, -1, -1):
+            region = regions[index]
+            if address + size <= region.end and (region.writable or not write):
+                return region
+        return None
+
+    def nearest(self, address: int) -> Region | None:
+        """The region that a stray address was probably meant for."""
+
+        def distance(region: Region) -> int:
+            return max(region.base - address, address - region.end + 1, 0)
+
+        region = min(self.regions, key=distance, default=None)
+        return region if region and distance(region) <= _WIDE_GAP // 2 else None
+
+
+def _bytes_of(array: NDArray[Any], name: str) -> NDArray[np.uint8]:
+    if not isinstance(array, np.ndarray):
+        raise UsageTypeError(f"{name} must be a NumPy array, not {type(array).__name__}")
+    if array.dtype.hasobject:
+        raise UsageTypeError(f"{name} holds Python objects, which a kernel cannot read")
+    if array.dtype.newbyteorder("<") != array.dtype:
+        hint = "convert it with array.astype(array.dtype.newbyteorder('<'))"
+        raise UsageError(f"{name} is big-endian, and GPUs are little-endian", hint=hint)
+    if not array.flags.c_contiguous:
+        hint = "pass np.ascontiguousarray(array), and copy results back from it"
+        raise UsageError(f"{name} is not C-contiguous, so it cannot be used in place", hint=hint)
+    return np.asarray(array).reshape(-1).view(np.uint8)
