@@ -1,0 +1,141 @@
+"""Files of definitions: instructions, families of them, functions and primitives.
+
+A definition starts in the first column and runs to the next one. Only headers are read at first;
+a body is parsed when an instruction needs it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import product
+
+from wavesim.errors import PseudocodeError
+from wavesim.pcode import tree
+from wavesim.pcode.parser import parse, parse_function
+
+EVIDENCE = ("hardware", "manual", "approximate")
+
+Features = Callable[[str], bool]
+
+_START = re.compile(r"^(?=[^\s/])", re.MULTILINE)
+_CONDITION = r"(?:\s+on\s+(?P<on>[\w.,\s]+?))?(?:\s+unless\s+(?P<unless>[\w.,\s]+?))?"
+_NAMES = r"(?P<names>[\w{}*]+(?:\s*,\s*[\w{}*]+)*)"
+_FAMILY = r"(?:\s+for\s+(?P<family>.+?\)))?"
+_HEADERS = {
+    "op": rf"op\s+{_NAMES}{_FAMILY}{_CONDITION}\s+evidence: (?P<note>{'|'.join(EVIDENCE)})\b",
+    "alias": rf"alias\s+{_NAMES}\s*=\s*(?P<note>[\w{{}}]+){_FAMILY}{_CONDITION}\s*(?://.*)?\Z",
+    "refuse": rf'refuse\s+{_NAMES}{_FAMILY}{_CONDITION}\s+"(?P<note>[^"]+)"',
+    "function": rf"function\s+(?P<names>\w+){_CONDITION}\s*(?=\()",
+    "primitive": rf"primitive\s+(?P<names>\w+){_CONDITION}\s*(?=\()",
+}
+_AXIS = re.compile(r"(\w+|\([\w\s,]+\))\s+in\s+\(((?:[^()]|\([^()]*\))*)\)\s*,?\s*")
+_WORD = re.compile(r'""|[-\w]+')
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The text of one definition, which all members of its family share."""
+
+    kind: str  # op, alias, refuse, function or primitive
+    text: str
+    origin: str
+    line: int = 1
+    body_start: int = 0
+    note: str = ""  # an op's evidence, an alias's other name, or the reason for a refusal
+    on: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+
+    @cached_property
+    def function(self) -> tree.Lambda:
+        body = self.text[self.body_start :]
+        line = self.line + self.text.count("\n", 0, self.body_start)
+        if self.kind == "op":
+            return tree.Lambda((), parse(body, self.origin, line))
+        return parse_function(body, self.origin, line, self.kind == "primitive")
+
+    def applies(self, has: Features) -> bool:
+        return (not self.on or any(map(has, self.on))) and not any(map(has, self.unless))
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """One member of a family: its source, and what the family's variables stand for."""
+
+    name: str
+    source: Source
+    bindings: Mapping[str, str] = field(default_factory=dict)
+
+
+class Library:
+    """Definitions by name. Those that `parent` has show through where this has none."""
+
+    def __init__(self, parent: Library | None = None) -> None:
+        self.parent = parent
+        self.definitions: dict[str, list[Definition]] = {}
+        self.patterns: list[Definition] = []
+
+    def add(self, definition: Definition) -> None:
+        if "*" in definition.name:
+            self.patterns.append(definition)
+        else:
+            self.definitions.setdefault(definition.name, []).append(definition)
+
+    def read(self, text: str, origin: str) -> None:
+        line = 1
+        for chunk in _START.split(text):
+            if chunk[:1].strip(" \n/"):
+                for definition in _definitions(chunk, origin, line):
+                    self.add(definition)
+            line += chunk.count("\n")
+
+    def find(self, name: str, has: Features) -> Definition | None:
+        """The definition for a target. One marked `on` its feature outranks a general one."""
+        found = [d for d in self.definitions.get(name, ()) if d.source.applies(has)]
+        found = [d for d in found if d.source.on] or found
+        if len(found) > 1:
+            first, second = (d.source for d in found[:2])
+            message = f"{name} is also defined in {first.origin}, line {first.line}"
+            raise PseudocodeError(message, origin=second.origin, line=second.line)
+        if not found:
+            found = [d for d in self.patterns if fnmatchcase(name, d.name) and d.source.applies(has)]
+        if not found:
+            return self.parent.find(name, has) if self.parent else None
+        source = found[0].source
+        if source.kind == "alias":
+            return self.find(source.note.format_map(found[0].bindings), has)
+        return found[0]
+
+
+def _definitions(chunk: str, origin: str, line: int) -> Iterator[Definition]:
+    text = re.sub(r"(\n(//.*)?)+\Z", "", chunk)  # a closing comment belongs to what follows
+    kind = text.split(maxsplit=1)[0]
+    match = re.match(_HEADERS[kind], text, re.DOTALL) if kind in _HEADERS else None
+    if match is None or _AXIS.sub("", match.groupdict().get("family") or ""):
+        raise PseudocodeError("this is not the header of a definition", origin=origin, line=line)
+    parts = match.groupdict("")
+    on, unless = (tuple(parts[key].replace(",", " ").split()) for key in ("on", "unless"))
+    source = Source(kind, text, origin, line, match.end(), parts.get("note", ""), on, unless)
+    names = parts["names"].replace(",", " ").split()
+    try:
+        for bindings in _members(parts.get("family", "")):
+            for name in {name.format_map(bindings) for name in names}:
+                yield Definition(name, source, bindings)
+    except (KeyError, ValueError) as error:
+        message = f"the family's variables do not match its values and names ({error})"
+        raise PseudocodeError(message, origin=origin, line=line) from None
+
+
+def _members(family: str) -> Iterator[dict[str, str]]:
+    """Every combination of `A in (x, y), (B, C) in ((p, q), (r, s))`."""
+    axes = []
+    for variables, values in _AXIS.findall(family):
+        names = _WORD.findall(variables)
+        rows = re.findall(r"\([^()]*\)", values) if len(names) > 1 else _WORD.findall(values)
+        cells = ([word.strip('"') for word in _WORD.findall(row)] for row in rows)
+        axes.append([tuple(zip(names, row, strict=True)) for row in cells])
+    for member in product(*axes):
+        yield dict(sum(member, ()))

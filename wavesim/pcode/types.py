@@ -1,0 +1,67 @@
+"""The types of pseudocode values."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+MAX_WIDTH = 4096
+
+FLOAT_WIDTHS = {
+    "f16": 16,
+    "bf16": 16,
+    "f32": 32,
+    "f64": 64,
+    "fp8": 8,
+    "bf8": 8,
+    "fp8fnuz": 8,
+    "bf8fnuz": 8,
+    "fp6": 6,
+    "bf6": 6,
+    "fp4": 4,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    """`kind` is u (unsigned), i (signed), b (plain bits), f (float) or v (packed elements)."""
+
+    name: str
+    kind: str
+    width: int
+    element: Type | None = None
+
+    @property
+    def signed(self) -> bool:
+        return self.kind == "i"
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "f"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@lru_cache(maxsize=1024)
+def integer(kind: str, width: int) -> Type:
+    return Type(f"{kind}{width}", kind, width)
+
+
+@lru_cache(maxsize=4096)
+def find_type(name: str) -> Type | None:
+    """The type spelt `u32`, `f16`, `i8x4`, ..., or None. A bare u, i, b or f has 32 bits."""
+    if name in FLOAT_WIDTHS:
+        return Type(name, "f", FLOAT_WIDTHS[name])
+    if name in ("u", "i", "b", "f"):
+        return find_type(name + "32")
+    if match := re.fullmatch(r"([uib])([1-9]\d{0,3})", name):
+        return integer(match[1], int(match[2])) if int(match[2]) <= MAX_WIDTH else None
+    if (match := re.fullmatch(r"([a-z0-9]{2,})x([1-9]\d?)", name)) and (one := find_type(match[1])):
+        return Type(name, "v", one.width * int(match[2]), one)
+    return None
+
+
+BIT, U32, I32, U64 = integer("u", 1), integer("u", 32), integer("i", 32), integer("u", 64)
+F32, F64 = Type("f32", "f", 32), Type("f64", "f", 64)
