@@ -1,0 +1,1 @@
+"""Bit-exact array primitives that generated code calls."""
