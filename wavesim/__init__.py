@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         UsageError,
         WavesimError,
     )
+    from wavesim.isa.manual.reader import read_manual
 
 __version__ = "0.1.0"
 
@@ -32,6 +33,7 @@ _HOMES = {
         "AssemblyError CodeObjectError CompileError Deadlock DecodeError LaunchError ManualError "
         "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
     ),
+    "isa.manual.reader": "read_manual",
 }
 
 __all__ = [
@@ -48,6 +50,7 @@ __all__ = [
     "UnsupportedInstruction",
     "UsageError",
     "WavesimError",
+    "read_manual",
 ]
 
 

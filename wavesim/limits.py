@@ -6,4 +6,12 @@ PSEUDOCODE_STATEMENTS = 100_000  # in one instruction, with loops unrolled and c
 
 MANUAL_BYTES = 64 << 20  # AMD's are under 10 MiB
 MANUAL_PAGES = 5000
+MANUAL_PAGE_BYTES = 4 << 20  # unpacked
 CACHED_MANUALS = 16
+
+ASSEMBLY_BYTES = 256 << 20  # one file of assembly text
+ASSEMBLED_BYTES = 256 << 20  # all sections of one program
+EXPANDED_LINES = 1 << 20  # what .rept, .irp, .include and macros add to one program
+EXPANDED_CHARACTERS = 64 << 20
+MACRO_DEPTH = 200  # expansions inside one another
+ASSEMBLY_EXPRESSION_DEPTH = 64  # brackets and signs inside one another

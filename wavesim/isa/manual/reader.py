@@ -1,0 +1,102 @@
+"""Opens a manual's file and tells which manual it is."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from wavesim import limits
+from wavesim.errors import ManualError, UsageTypeError
+from wavesim.isa.manual import cache, markdown, pdf
+from wavesim.isa.manual.entries import Entry, read_entries
+from wavesim.isa.manual.manual import ARCHES, Manual
+
+_TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
+_KNOWN = "wavesim reads AMD's manuals for " + ", ".join(ARCHES) + ", as PDF or as Markdown"
+
+
+def read_manual(
+    path: str | os.PathLike[str], *, fallback: bool = True, progress: bool | None = None
+) -> Manual:
+    """The pseudocode of one of AMD's instruction set manuals, to pass as `semantics=`.
+
+    An ALU instruction that the manual does not define formally runs on the built-in definition
+    and is listed in `Manual.fallbacks`; with `fallback=False` it is refused instead. A PDF is slow
+    to read the first time, so a bar shows on a terminal, or as `progress` says.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise UsageTypeError(f"path must be the name of a file, not {type(path).__name__}")
+    try:
+        data = _contents(Path(path))
+        if b"%PDF-" in data[:1024]:
+            name, entries = _from_pdf(data, progress)
+        else:
+            rows = markdown.decode(data)
+            name = _identify(markdown.title(rows))
+            entries = _not_empty(read_entries(markdown.read_lines(rows), "line"))
+    except ManualError as error:
+        message = f"cannot read the manual {os.fspath(path)!r}: {error.message}"
+        raise ManualError(message, hint=error.hint) from error.__cause__
+    return Manual(name, entries, fallback=fallback)
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.MANUAL_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise ManualError(str(getattr(error, "strerror", None) or error)) from None
+    if len(data) > limits.MANUAL_BYTES:
+        raise ManualError(f"it is larger than {limits.MANUAL_BYTES >> 20} MiB", hint=_KNOWN)
+    return data
+
+
+def _from_pdf(data: bytes, progress: bool | None) -> tuple[str, list[Entry]]:
+    cached = cache.path_for(data)
+    if found := cache.load(cached):
+        return found
+    try:
+        document = pdf.Document(data)
+        name = _identify(document.title())
+        pages = _with_bar(document.instruction_pages(), f"Reading the {name} manual", progress)
+        lines = [line for page in pages for line in pdf.read_lines(page)]
+    except ManualError:
+        raise
+    except Exception as error:
+        raise ManualError("the PDF is damaged or locked", hint="download it again") from error
+    entries = _not_empty(read_entries(lines, "page"))
+    cache.store(cached, name, entries)
+    return name, entries
+
+
+def _with_bar(pages: list[Any], label: str, progress: bool | None) -> Iterable[Any]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    if progress is None:
+        progress = console.is_jupyter or (sys.stderr is not None and console.is_terminal)
+    return track(pages, label, console=console) if progress else pages
+
+
+def _identify(title: str) -> str:
+    match = _TITLE.search(title)
+    if match is None:
+        raise ManualError("it is not an instruction set manual that wavesim knows", hint=_KNOWN)
+    name = match[1].replace(" ", "").replace("MI300", "CDNA3")
+    if name == "RDNA2":
+        raise ManualError("RDNA2's pseudocode is too informal to run", hint=_KNOWN)
+    if name not in ARCHES:
+        raise ManualError(f"wavesim does not read the {name} manual", hint=_KNOWN)
+    return name
+
+
+def _not_empty(entries: list[Entry]) -> list[Entry]:
+    if not any(entry.pseudocode for entry in entries):
+        hint = "it may be cut short, or scanned; download it again"
+        raise ManualError("it has no chapter of instructions with pseudocode", hint=hint)
+    return entries
