@@ -38,6 +38,10 @@ class UsageTypeError(UsageError, TypeError):
     """An argument has a type or dtype that would need a silent cast."""
 
 
+class UnknownName(UsageError, KeyError):
+    """A module has no kernel or variable of a name, or has several."""
+
+
 class AssemblyError(WavesimError):
     """Assembly text, or a built instruction, is not valid. Lines and columns count from 1."""
 

@@ -15,3 +15,13 @@ EXPANDED_LINES = 1 << 20  # what .rept, .irp, .include and macros add to one pro
 EXPANDED_CHARACTERS = 64 << 20
 MACRO_DEPTH = 200  # expansions inside one another
 ASSEMBLY_EXPRESSION_DEPTH = 64  # brackets and signs inside one another
+
+FILE_BYTES = 2 << 30  # a code object, bundle or HIP library, and what a bundle decompresses to
+SOURCE_BYTES = 64 << 20  # OpenCL C or HIP
+IMAGE_BYTES = 1 << 30  # code and globals of one module
+KERNARG_BYTES = 1 << 20
+WORKGROUP_ITEMS = 1024
+SCRATCH_BYTES = 1 << 21  # for each work-item
+DEFAULT_STACK_SIZE = 4096  # for each work-item, where the compiler could not bound the stack
+COMPILE_SECONDS = 600
+CACHED_KERNEL_BYTES = 256 << 20  # compiled code objects on disk
