@@ -25,6 +25,10 @@ if TYPE_CHECKING:
         WavesimError,
     )
     from wavesim.isa.manual.reader import read_manual
+    from wavesim.launch.arguments import Local
+    from wavesim.launch.kernel import Kernel
+    from wavesim.launch.module import Module, load
+    from wavesim.result import Run
 
 __version__ = "0.1.0"
 
@@ -34,6 +38,10 @@ _HOMES = {
         "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
     ),
     "isa.manual.reader": "read_manual",
+    "launch.module": "Module load",
+    "launch.kernel": "Kernel",
+    "launch.arguments": "Local",
+    "result": "Run",
 }
 
 __all__ = [
@@ -42,14 +50,19 @@ __all__ = [
     "CompileError",
     "Deadlock",
     "DecodeError",
+    "Kernel",
     "LaunchError",
+    "Local",
     "ManualError",
     "MemoryFault",
+    "Module",
+    "Run",
     "StepLimitExceeded",
     "Trap",
     "UnsupportedInstruction",
     "UsageError",
     "WavesimError",
+    "load",
     "read_manual",
 ]
 

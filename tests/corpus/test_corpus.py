@@ -1,0 +1,32 @@
+"""Real compiler output gives the results of the NumPy references."""
+
+import pytest
+
+import wavesim
+from tests.corpus import check_case
+from tests.corpus.cases import CASES
+from tests.toolchain import build
+
+
+def builds(case):
+    """Every build of a case. The default run takes the main one, and two that vary by case."""
+    every = [
+        (arch, wave_size, opt, clang)
+        for arch, wave_size in case.targets()
+        for opt in ("O2", "O0")
+        for clang in ((22,) if arch == "gfx950" else (19, 22))
+    ]
+    turn = 7 * CASES.index(case)
+    main = next((b for b in every if b[0] == "gfx1100"), every[0])
+    sample = {main, every[turn % len(every)], every[(turn + len(every) // 2 + 1) % len(every)]}
+    for arch, wave_size, opt, clang in every:
+        marks = () if (arch, wave_size, opt, clang) in sample else pytest.mark.slow
+        name = f"{case.name}-{arch}-wave{wave_size}-{opt}-clang{clang}"
+        yield pytest.param(case, arch, wave_size, opt, clang, id=name, marks=marks)
+
+
+@pytest.mark.parametrize(
+    ("case", "arch", "wave_size", "opt", "clang"), [b for case in CASES for b in builds(case)]
+)
+def test_kernel_matches_its_reference(case, arch, wave_size, opt, clang):
+    check_case(case, wavesim.load(build(case.source, arch, wave_size, opt, clang)))

@@ -1,0 +1,208 @@
+"""A kernel and its launch. Everything is checked before anything runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wavesim import limits
+from wavesim.code import Code
+from wavesim.dispatch import Dim3, Dispatch, run_dispatch
+from wavesim.errors import LaunchError
+from wavesim.launch import abi
+from wavesim.launch.arguments import Packer, describe, infer_parameters
+from wavesim.loader.descriptor import Descriptor
+from wavesim.loader.elf import align, corrupt
+from wavesim.loader.image import READ_AHEAD
+from wavesim.loader.metadata import KernelMetadata, Parameter
+from wavesim.loader.names import plain_name
+from wavesim.memory.space import AddressSpace
+from wavesim.result import Run
+
+if TYPE_CHECKING:
+    from wavesim.launch.module import Module
+
+Extent = int | Sequence[int]
+
+
+class Kernel:
+    """One kernel of a `Module`."""
+
+    def __init__(
+        self,
+        module: Module,
+        name: str,
+        descriptor: Descriptor,
+        metadata: KernelMetadata,
+        code: Code,
+    ) -> None:
+        self._module, self._name, self._code = module, name, code
+        self._descriptor, self._metadata = descriptor, metadata
+        self._plain_name = plain_name(name)
+        described = metadata.parameters or ()
+        self._hidden = tuple(p for p in described if p.kind.startswith("hidden_"))
+        self._explicit = tuple(p for p in described if not p.kind.startswith("hidden_"))
+        ends = (parameter.offset + parameter.size for parameter in described)
+        self._kernarg_size = max(descriptor.kernarg_size, metadata.kernarg_size, *ends)
+        if self._kernarg_size > limits.KERNARG_BYTES:
+            raise corrupt(f"kernel {name!r} has {self._kernarg_size:,} bytes of arguments")
+        takes_arguments = "kernarg_segment_ptr" in descriptor.user_sgprs or descriptor.preload
+        self._described = metadata.parameters is not None or not takes_arguments
+
+    @property
+    def name(self) -> str:
+        """The kernel's symbol, mangled if it comes from C++."""
+        return self._name
+
+    @property
+    def wave_size(self) -> int:
+        return self._descriptor.wave_size
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature()} for {self._code.target.name}, wave{self.wave_size}>"
+
+    def launch(
+        self,
+        grid: Extent,
+        block: Extent,
+        args: Sequence[object] = (),
+        *,
+        shared_memory: int = 0,
+        stack_size: int | None = None,
+        max_steps: int | None = limits.DEFAULT_MAX_STEPS,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Run:
+        """Run `grid` workgroups of `block` work-items each, in place on the arrays in `args`.
+
+        Arrays are buffers, NumPy scalars (`np.void` for a struct) go by value, None is a null
+        pointer and `Local(nbytes)` an OpenCL local one. Python numbers are taken where the
+        kernel's metadata names the type.
+
+        `shared_memory` is bytes of dynamic LDS, and `stack_size` bytes of stack for each work-item
+        beyond what the compiler counted. `max_steps` limits the instructions of each wave.
+        `progress(done, total)` is called as workgroups finish.
+        """
+        if max_steps is not None:
+            max_steps = _count("max_steps", max_steps, 1)
+        if progress is not None and not callable(progress):
+            raise LaunchError(f"progress must be a function of (done, total), not {progress!r}")
+        dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
+        count = run_dispatch(dispatch, self._code, space, max_steps=max_steps, progress=progress)
+        return Run(instructions=count)
+
+    def _prepare(
+        self,
+        grid: Extent,
+        block: Extent,
+        args: Sequence[object],
+        shared_memory: int,
+        stack_size: int | None,
+    ) -> tuple[Dispatch, AddressSpace]:
+        """A launch that is ready to run, in an address space of its own."""
+        descriptor = self._descriptor
+        (groups, grid_rank), (items, block_rank) = _extent("grid", grid), _extent("block", block)
+        self._check_geometry(groups, items)
+        scratch_size = self._scratch_size(stack_size)
+        packer = self._pack(args, descriptor.lds_size + _count("shared_memory", shared_memory, 0))
+        shape = abi.Shape(groups, items, max(grid_rank, block_rank), packer.lds_size, scratch_size)
+        abi.add_hidden_arguments(packer.block, self._hidden, shape, descriptor, packer.space)
+        dispatch = Dispatch(
+            entry=descriptor.entry,
+            grid=groups,
+            block=items,
+            mode=descriptor.mode,
+            user_sgprs=abi.user_sgprs(descriptor, shape, bytes(packer.block), packer.space),
+            rsrc2=descriptor.rsrc2,
+            vgpr_count=descriptor.vgpr_count,
+            lds_size=packer.lds_size,
+            scratch_size=scratch_size,
+            dynamic_stack=descriptor.dynamic_stack,
+        )
+        return dispatch, packer.space
+
+    def _check_geometry(self, grid: Dim3, block: Dim3) -> None:
+        name, metadata = self._plain_name, self._metadata
+        if metadata.required_block and block != metadata.required_block:
+            raise LaunchError(f"{name} needs a block of {metadata.required_block}, not {block}")
+        most = min(metadata.max_block, limits.WORKGROUP_ITEMS)
+        if math.prod(block) > most:
+            hint = "use a smaller block and a larger grid"
+            if math.prod(block) <= limits.WORKGROUP_ITEMS:
+                hint += ", or raise the kernel's reqd_work_group_size or __launch_bounds__"
+            message = f"block {block} has {math.prod(block)} work-items, and {name} allows {most}"
+            raise LaunchError(message, hint=hint)
+        for axis, groups, size, limit in zip("xyz", grid, block, metadata.max_grid, strict=True):
+            if groups * size >= 1 << 32:
+                raise LaunchError(
+                    f"the grid has {groups * size} work-items along {axis}, which is over 32 bits",
+                    hint="grid counts workgroups, not work-items",
+                )
+            if limit and groups > limit:
+                raise LaunchError(f"{name} allows {limit} workgroups along {axis}, not {groups}")
+
+    def _scratch_size(self, stack_size: int | None) -> int:
+        if stack_size is None:
+            stack_size = limits.DEFAULT_STACK_SIZE if self._descriptor.dynamic_stack else 0
+        size = align(self._descriptor.scratch_size + _count("stack_size", stack_size, 0), 4)
+        if size > limits.SCRATCH_BYTES:
+            raise LaunchError(
+                f"{self._plain_name} would have {size:,} bytes of scratch for each work-item, "
+                f"and the limit is {limits.SCRATCH_BYTES:,}"
+            )
+        return size
+
+    def _pack(self, args: Sequence[object], lds_size: int) -> Packer:
+        name, target = self._plain_name, self._code.target
+        if not isinstance(args, list | tuple):
+            raise LaunchError(f"args must be a list or a tuple, not {type(args).__name__}")
+        parameters, size = self._parameters(args)
+        size = max(size, 4 * self._descriptor.preload.stop, 1)
+        packer = Packer(name, align(size, READ_AHEAD), self._module._space.copy(), lds_size)
+        for index, (parameter, value) in enumerate(zip(parameters, args, strict=True)):
+            packer.add(index, parameter, value)
+        if packer.lds_size > target.max_lds:
+            raise LaunchError(
+                f"{name} would have {packer.lds_size:,} bytes of LDS "
+                f"({self._descriptor.lds_size:,} of them static), "
+                f"and {target.name} allows {target.max_lds:,}"
+            )
+        return packer
+
+    def _parameters(self, args: Sequence[object]) -> tuple[tuple[Parameter, ...], int]:
+        """Where each argument goes, and the size of them all."""
+        name, declared = self._plain_name, self._kernarg_size
+        if self._described:
+            count = len(self._explicit)
+            if len(args) != count:
+                message = f"{name} takes {count} argument{'s' * (count != 1)}, not {len(args)}"
+                raise LaunchError(message, hint=f"it is {self._signature()}")
+            return self._explicit, declared
+        parameters = infer_parameters(args)
+        size = parameters[-1].offset + parameters[-1].size if parameters else 0
+        if declared and not size <= declared <= align(size, 16):
+            raise LaunchError(f"{name} takes {declared} bytes of arguments, not {size}")
+        return parameters, max(size, declared)
+
+    def _signature(self) -> str:
+        parameters = ", ".join(map(describe, self._explicit)) if self._described else "..."
+        return f"{self._plain_name}({parameters})"
+
+
+def _count(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise LaunchError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def _extent(name: str, value: object) -> tuple[Dim3, int]:
+    """Three sizes, and how many were given."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    sizes = value if isinstance(value, tuple | list) else (value,)
+    if not 1 <= len(sizes) <= 3:
+        raise LaunchError(f"{name} must have one to three sizes, not {len(sizes)}")
+    x, y, z = *[_count(name, size, 1) for size in sizes], *(1,) * (3 - len(sizes))
+    return (x, y, z), len(sizes)

@@ -1,0 +1,137 @@
+"""A loaded program: its kernels, and the memory that lasts from one launch to the next."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavesim import limits
+from wavesim.code import Code
+from wavesim.errors import CodeObjectError, UsageTypeError
+from wavesim.files import FilePath, read_file
+from wavesim.isa.targets import Target
+from wavesim.launch.kernel import Kernel
+from wavesim.loader import descriptor, elf
+from wavesim.loader.elf import Elf, corrupt
+from wavesim.loader.formats import find_code_objects
+from wavesim.loader.image import Image
+from wavesim.loader.metadata import KernelMetadata, Metadata
+from wavesim.loader.names import Names
+from wavesim.memory.space import AddressSpace
+
+
+def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None = None) -> Module:
+    """Load a code object, an offload bundle, a HIP executable or library, or an assembly file.
+
+    `source` is a path or the file's bytes; a string of several lines is assembly text. `arch`
+    picks a target from a bundle, or names the target of assembly that does not say.
+    """
+    filename = None
+    if isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+    elif isinstance(source, str) and "\n" in source:
+        data = source.encode(errors="replace")
+    elif isinstance(source, str | os.PathLike):
+        filename = os.fsdecode(source)
+        data = read_file(filename, limits.FILE_BYTES, CodeObjectError)
+    else:
+        raise UsageTypeError(f"load takes a path or bytes, not {type(source).__name__}")
+    try:
+        return Module(*find_code_objects(data, arch, filename))
+    except CodeObjectError as error:
+        if filename is None:
+            raise
+        raise CodeObjectError(f"{filename}: {error.message}", hint=error.hint) from None
+
+
+class Module(Mapping[str, Kernel]):
+    """The kernels of a program, by name. Made by `wavesim.load` and `wavesim.compile`."""
+
+    def __init__(self, target: Target, files: list[Elf]) -> None:
+        self._target = target
+        self._space = AddressSpace()
+        self._mapping = threading.Lock()
+        self._images: list[Image] = []
+        kernels: list[Kernel] = []
+        room = limits.IMAGE_BYTES
+        for file in files:
+            image = Image(file, self._space.reserve(), room)
+            image.map_into(self._space)
+            room -= image.memory.size
+            self._images.append(image)
+            kernels += self._find_kernels(image, Metadata(file).kernels())
+        self._kernels = Names("kernel", ((kernel.name, kernel) for kernel in kernels))
+        self._globals = Names("global", self._find_globals())
+
+    @property
+    def arch(self) -> str:
+        """The target that the code was built for."""
+        return self._target.name
+
+    @property
+    def globals(self) -> Mapping[str, NDArray[np.uint8]]:
+        """The live bytes of each device variable: `module.globals["gain"].view(np.float32)`."""
+        return self._globals
+
+    def map(self, array: NDArray[Any]) -> int:
+        """Map an array for as long as the module lives, and give its address."""
+        with self._mapping:
+            space = self._space.copy()  # launches under way keep the one they have
+            address = space.map(array, "mapped array")
+            self._space = space
+        return address
+
+    def __getitem__(self, name: str) -> Kernel:
+        return self._kernels[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __repr__(self) -> str:
+        return f"<Module for {self.arch}, {repr(self._kernels)[1:]}"
+
+    def _find_kernels(self, image: Image, metadata: dict[str, KernelMetadata]) -> Iterator[Kernel]:
+        start, text = image.text()
+        labels = {
+            symbol.name: symbol.value
+            for symbol in image.symbols
+            if start <= symbol.value < start + len(text) and symbol.kind != elf.OBJECT
+        }
+        descriptors = {
+            symbol.name: symbol.value
+            for symbol in image.symbols
+            if symbol.name.endswith(".kd") or symbol.name in metadata
+        }
+        if missing := metadata.keys() - descriptors.keys():
+            raise corrupt(f"its metadata describes {min(missing)!r}, which it does not define")
+        codes: dict[int, Code] = {}
+        for symbol, address in sorted(descriptors.items(), key=lambda item: item[1]):
+            name = symbol.removesuffix(".kd")
+            data = image.view(address, descriptor.SIZE).tobytes()
+            found = descriptor.read_descriptor(data, address, self._target, name)
+            if not start <= found.entry < start + len(text) or found.entry % 4:
+                raise corrupt(f"kernel {name!r} starts outside the code")
+            if found.wave_size not in codes:
+                codes[found.wave_size] = Code(text, start, self._target, found.wave_size, labels)
+            described = metadata.get(symbol, KernelMetadata())
+            yield Kernel(self, name, found, described, codes[found.wave_size])
+
+    def _find_globals(self) -> Iterator[tuple[str, NDArray[np.uint8]]]:
+        for image in self._images:
+            for symbol in image.symbols:
+                internal = symbol.name.endswith(".kd") or symbol.name.startswith("__hip_cuid_")
+                if symbol.kind == elf.OBJECT and not internal:
+                    yield symbol.name, image.view(symbol.value, symbol.size)

@@ -1,0 +1,76 @@
+"""The 64-byte kernel descriptor: how a kernel wants its waves set up."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+
+from wavesim.isa.targets import Target
+from wavesim.loader.elf import corrupt
+
+SIZE = 64
+
+# The user SGPRs that a kernel can ask for, in register order, with their sizes.
+USER_SGPRS = {
+    "private_segment_buffer": 4,
+    "dispatch_ptr": 2,
+    "queue_ptr": 2,
+    "kernarg_segment_ptr": 2,
+    "dispatch_id": 2,
+    "flat_scratch_init": 2,
+    "private_segment_size": 1,
+}
+
+_LAYOUT = struct.Struct("<III4xq24xIIHH4x")
+_PRELOAD_PROLOGUE = 256  # bytes of code for firmware that cannot preload arguments
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    address: int
+    entry: int
+    wave_size: int
+    lds_size: int
+    scratch_size: int
+    kernarg_size: int
+    vgpr_count: int
+    mode: int
+    rsrc2: int
+    user_sgprs: tuple[str, ...]
+    preload: range  # dwords of the arguments that follow the user SGPRs
+    dynamic_stack: bool
+
+
+def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Descriptor:
+    lds, scratch, kernarg, entry, rsrc1, rsrc2, properties, preloaded = _LAYOUT.unpack(data)
+    wave_size = 32 if properties >> 10 & 1 else 64
+    user_sgprs = tuple(field for bit, field in enumerate(USER_SGPRS) if properties >> bit & 1)
+    preload = range(preloaded >> 7, (preloaded >> 7) + (preloaded & 127))
+    wanted, given = sum(map(USER_SGPRS.__getitem__, user_sgprs)) + len(preload), rsrc2 >> 1 & 31
+    if wave_size not in target.wave_sizes:
+        raise corrupt(f"kernel {name!r} asks for wave{wave_size}, which {target.name} lacks")
+    if wanted > given:
+        raise corrupt(f"kernel {name!r} enables {wanted} user SGPRs but has room for {given}")
+    granule = 8 if wave_size == 32 or target.has("cdna3") or target.has("cdna4") else 4
+    return Descriptor(
+        address=address,
+        entry=address + entry + (_PRELOAD_PROLOGUE if preload else 0),
+        wave_size=wave_size,
+        lds_size=lds,
+        scratch_size=scratch,
+        kernarg_size=kernarg,
+        vgpr_count=min(((rsrc1 & 63) + 1) * granule, target.vgpr_count),
+        mode=_mode(rsrc1, target),
+        rsrc2=rsrc2,
+        user_sgprs=user_sgprs,
+        preload=preload,
+        dynamic_stack=bool(properties >> 11 & 1),
+    )
+
+
+def _mode(rsrc1: int, target: Target) -> int:
+    rounding_and_denormals, fp16_overflow = rsrc1 >> 12 & 0xFF, rsrc1 >> 26 & 1
+    dx10_clamp, ieee = rsrc1 >> 21 & 1, rsrc1 >> 23 & 1
+    if target.has("rdna4"):  # it has neither, and uses their bits for scheduling
+        dx10_clamp = ieee = 0
+    return rounding_and_denormals | dx10_clamp << 8 | ieee << 9 | fp16_overflow << 23
