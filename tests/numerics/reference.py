@@ -1,5 +1,6 @@
 """The GPU's float rules for one value at a time, on MPFR. It shares no code with wavesim."""
 
+import math
 import random
 from dataclasses import dataclass
 
@@ -107,8 +108,9 @@ class Format:
             if abs(precise) < 2.0 ** (1 - self.bias):
                 return result & self.sign
         if size == self.inf and self.name == "f16" and mode & FP16_OVFL:
-            if gmpy2.is_finite(getattr(self.unbounded[direction], operation)(*operands)):
-                return result - 1
+            return result - gmpy2.is_finite(
+                getattr(self.unbounded[direction], operation)(*operands)
+            )
         return result
 
     def round(self, value, mode):
@@ -125,9 +127,8 @@ BY_NAME = {fmt.name: fmt for fmt in (F16, BF16, F32, F64)}
 
 def arithmetic(fmt, operation, sources, mode):
     operands = [fmt.read(x, mode) for x in sources]
-    if operation == "fma" and not any(map(fmt.is_nan, sources[:2])):
-        if gmpy2.is_nan(operands[0] * operands[1]):
-            return fmt.nan
+    if operation == "fma" and {abs(x) for x in operands[:2]} == {0, math.inf}:
+        return fmt.nan
     return fmt.first_nan(sources, mode) or fmt.compute(operation, operands, mode)
 
 
@@ -206,6 +207,16 @@ class Cases(random.Random):
         if self.randrange(12) == 0:
             return self.choice(edges(fmt))
         return self.near(fmt, self.field(fmt))
+
+    def around(self, fmt, narrower):
+        """A value of `fmt` aimed at the boundaries of another format."""
+        if self.randrange(8) == 0:
+            return self.single(fmt)
+        return self.near(fmt, self.field(narrower) - narrower.bias + fmt.bias)
+
+    def integer(self, width):
+        bits = self.fraction(F64) << 12 >> self.randint(64 - width, 63) ^ self.getrandbits(1)
+        return self.choice((bits, -bits % 2**width))
 
     def addend(self, fmt, field):
         m = fmt.fraction_bits

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wavesim.numerics.convert import convert_nan
 from wavesim.numerics.encoding import (
     FLOAT32,
     FLOAT64,
@@ -29,6 +30,7 @@ from wavesim.numerics.encoding import (
     is_nan,
     least,
     magnitude,
+    power_of_two,
     repair,
     values,
 )
@@ -127,7 +129,7 @@ def fma(fmt: FloatFormat, a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
         # The float64 sum is inexact only when it is far from halfway between two halves.
         x = (values(fmt, a) * values(fmt, b)).astype(FLOAT64) + doubles(fmt, c)
         result = nearest_half(x)
-        return fused_nans(fmt, result, x, a, b, c, mode) if has_nan(x) else result
+        return _fused_nans(fmt, result, x, a, b, c, mode) if has_nan(x) else result
     return scaled_fma(fmt, a, b, c, 0, mode)
 
 
@@ -153,7 +155,7 @@ def _nearest_fma_single(a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
     if has_tiny(F32, result):
         tiny = magnitude(F32, result) - 1 < F32.smallest_normal
         repair(result, tiny, partial(scaled_fma, F32, scale=0, mode=mode), a, b, c)
-    return fused_nans(F32, result, x, a, b, c, mode) if has_nan(x) else result
+    return _fused_nans(F32, result, x, a, b, c, mode) if has_nan(x) else result
 
 
 def _nearest_fma_double(a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
@@ -177,11 +179,23 @@ def scaled_fma(
     if fmt is F64:
         result = _fma_double(x, y, z, scale, mode)
     else:
-        factor = np.ldexp(1.0, scale)
+        factor = power_of_two(np.atleast_1d(scale))
         result = _exact_add(fmt, x * y * factor, z * factor, mode)
     x = np.sign(x) * np.where(np.isinf(x), np.inf, 1.0) if fmt is F64 else x  # cannot overflow
     outcome = x * y + z
-    return fused_nans(fmt, result, outcome, a, b, c, mode) if has_nan(outcome) else result
+    return _fused_nans(fmt, result, outcome, a, b, c, mode) if has_nan(outcome) else result
+
+
+def mixed_fma(to: FloatFormat, a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
+    """a * b + c of f32 operands, rounded straight to a narrower format."""
+    a, b, c = flush_input(F32, a, mode), flush_input(F32, b, mode), flush_input(F32, c, mode)
+    product, addend = doubles(F32, a) * doubles(F32, b), doubles(F32, c)
+    result = _exact_add(to, product, addend, mode)
+    outcome = product + addend
+    if has_nan(outcome):
+        nans = convert_nan(to, F32, _fused_nans(F32, result, outcome, a, b, c, mode), quiet=True)
+        return np.where(np.isnan(outcome), nans, result)
+    return result
 
 
 def _fma_double(a: Floats, b: Floats, c: Floats, scale: NDArray[Any] | int, mode: int) -> Bits:
@@ -196,7 +210,7 @@ def _fma_double(a: Floats, b: Floats, c: Floats, scale: NDArray[Any] | int, mode
     return round_double(total, error, product_scale + np.maximum(gap - _FAR_APART, 0) + scale, mode)
 
 
-def fused_nans(
+def _fused_nans(
     fmt: FloatFormat, result: Bits, outcome: Floats, a: Bits, b: Bits, c: Bits, mode: int
 ) -> Bits:
     """Choose the NaNs of a multiply-add. Zero times infinity comes before a NaN addend."""

@@ -7,15 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from wavesim.numerics.encoding import (
-    FLOAT32,
     UINT32,
     Bits,
     Mask,
-    flush_input,
+    flush,
     magnitude,
     values,
 )
-from wavesim.numerics.formats import F32, FloatFormat
+from wavesim.numerics.formats import FloatFormat
 from wavesim.numerics.mode import flushes_inputs
 
 # The bit of a class mask for each kind of magnitude, from zero up: positive, then negative.
@@ -24,12 +23,9 @@ _CLASS_BITS = np.array([6, 7, 8, 9, 0, 1, 5, 4, 3, 2, 0, 1], UINT32)
 
 def _comparison(host: np.ufunc) -> Callable[[FloatFormat, Bits, Bits, int], Mask]:
     def compare(fmt: FloatFormat, a: Bits, b: Bits, mode: int) -> Mask:
-        result: Mask
-        if fmt is F32 and not flushes_inputs(fmt, mode):
-            result = host(a.view(FLOAT32), b.view(FLOAT32))
-        else:
-            a, b = flush_input(fmt, a, mode), flush_input(fmt, b, mode)
-            result = host(values(fmt, a), values(fmt, b))
+        if flushes_inputs(fmt, mode):
+            a, b = flush(fmt, a), flush(fmt, b)
+        result: Mask = host(values(fmt, a), values(fmt, b))
         return result
 
     return compare

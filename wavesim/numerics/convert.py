@@ -15,6 +15,7 @@ from wavesim.numerics.encoding import (
     Floats,
     bits_type,
     canonicalize,
+    doubles,
     flush,
     flush_input,
     greatest,
@@ -24,8 +25,8 @@ from wavesim.numerics.encoding import (
 )
 from wavesim.numerics.errorfree import to_odd, two_sum
 from wavesim.numerics.formats import F32, F64, FloatFormat
-from wavesim.numerics.mode import DEFAULT, IEEE, flushes_outputs, is_plain
-from wavesim.numerics.rounding import narrow, round_double
+from wavesim.numerics.mode import DEFAULT, IEEE, flushes_outputs, is_plain, rounding
+from wavesim.numerics.rounding import TO_INTEGRAL, narrow, round_double
 
 
 def convert(to: FloatFormat, source: FloatFormat, a: Bits, mode: int) -> Bits:
@@ -45,7 +46,7 @@ def convert(to: FloatFormat, source: FloatFormat, a: Bits, mode: int) -> Bits:
         result = narrow(to, x, mode)
     if has_nan(x):
         # Narrowing always quiets: a signalling NaN could lose its whole payload.
-        nans = _convert_nan(to, source, a, bool(mode & IEEE) or not widening)
+        nans = convert_nan(to, source, a, bool(mode & IEEE) or not widening)
         return np.where(np.isnan(x), nans, result)
     return result
 
@@ -55,7 +56,7 @@ def widen(to: FloatFormat, source: FloatFormat, a: Bits) -> Bits:
     return a if to is source else convert(to, source, a, DEFAULT & ~IEEE)
 
 
-def _convert_nan(to: FloatFormat, source: FloatFormat, a: Bits, quiet: bool) -> Bits:
+def convert_nan(to: FloatFormat, source: FloatFormat, a: Bits, quiet: bool) -> Bits:
     if min(to.width, source.width) <= 8:
         return np.array(to.default_nan, bits_type(to))
     a = a.astype(UINT64)
@@ -85,6 +86,31 @@ def from_int(fmt: FloatFormat, a: Bits, width: int, signed: bool, mode: int) -> 
 def to_int(fmt: FloatFormat, a: Bits, width: int, signed: bool, mode: int) -> Bits:
     """Truncate and saturate to an integer of `width` bits. A NaN gives 0."""
     return saturate(values(fmt, a), width, signed)
+
+
+def floor_to_int(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
+    return saturate(np.floor(values(fmt, flush_input(fmt, a, mode))), 32, True)
+
+
+def nearest_to_int(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
+    """Ties go up. The sum with a half is not rounded first."""
+    return saturate(np.floor(doubles(fmt, a) + 0.5), 32, True)
+
+
+def to_byte(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
+    """Round as MODE says, and saturate to an unsigned byte."""
+    whole = TO_INTEGRAL[rounding(fmt, mode)](values(fmt, flush_input(fmt, a, mode)))
+    return saturate(whole, 8, False)
+
+
+def to_snorm(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
+    """[-1, 1] onto 16-bit integers, symmetrically, rounding to nearest even."""
+    x = doubles(fmt, flush_input(fmt, a, mode))
+    return saturate(np.rint(np.maximum(x, -1.0) * 0x7FFF), 16, True)
+
+
+def to_unorm(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
+    return saturate(np.rint(doubles(fmt, flush_input(fmt, a, mode)) * 0xFFFF), 16, False)
 
 
 def saturate(x: Floats, width: int, signed: bool) -> Bits:

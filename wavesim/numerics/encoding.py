@@ -92,6 +92,12 @@ def has_nan(x: Floats) -> bool:
     return top != top
 
 
+def power_of_two(exponent: NDArray[Any]) -> Floats:
+    """As float64, for exponents of normal values. It is many times faster than `np.ldexp`."""
+    power: Floats = ((exponent.astype(INT64) + F64.bias) << F64.mantissa_bits).view(FLOAT64)
+    return power
+
+
 def has_tiny(fmt: FloatFormat, a: Bits) -> bool:
     """Whether any value is a denormal or the smallest normal."""
     size = magnitude(fmt, a)

@@ -23,6 +23,8 @@ FLOAT_FIELDS = ROUNDING | KEEP_DENORMALS | DX10_CLAMP | IEEE | FP16_OVFL
 
 ALWAYS_OMOD = 1 << 32  # output modifiers apply whatever the other bits say
 TRANSCENDENTAL = 1 << 33  # f32 output modifiers apply even where denormals are kept
+SECOND_NAN = 1 << 34  # of two NaNs that lose, min and max give the second
+SATURATE_INFINITY = 1 << 35  # FP16_OVFL makes infinity finite too, in 8-bit results
 
 DEFAULT = KEEP_DENORMALS | DX10_CLAMP | IEEE
 
@@ -32,6 +34,10 @@ def effective_mode(mode: int, has: Callable[[str], bool]) -> int:
     mode &= FLOAT_FIELDS
     if has("rdna4"):
         mode |= IEEE | DX10_CLAMP | ALWAYS_OMOD
+    elif has("cdna3") or has("cdna4"):
+        mode |= SECOND_NAN | SATURATE_INFINITY
+    elif has("rdna2"):
+        mode |= SECOND_NAN
     return mode
 
 
@@ -39,6 +45,7 @@ def effective_mode(mode: int, has: Callable[[str], bool]) -> int:
 OVERRIDES: dict[str, Callable[[int], int]] = {
     "transcendental": lambda mode: mode & ~ROUNDING | TRANSCENDENTAL,
     "flush_f32": lambda mode: mode & ~KEEP_F32_DENORMALS,
+    "flush": lambda mode: mode & ~KEEP_DENORMALS,
     "keep_denormals": lambda mode: mode | KEEP_DENORMALS,
     "keep_inputs": lambda mode: mode | KEEP_INPUTS,
     "nearest_even": lambda mode: mode & ~ROUNDING,

@@ -6,6 +6,7 @@ precision with an unbounded exponent. What a NaN rounds to is arbitrary: callers
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from wavesim.numerics.encoding import (
     Mask,
     bits_type,
     greatest,
+    power_of_two,
 )
 from wavesim.numerics.formats import F16, F32, F64, FloatFormat
 from wavesim.numerics.mode import (
@@ -51,12 +53,16 @@ def rounds_away(fmt: FloatFormat, negative: Mask, mode: int) -> Mask:
 
 def overflow_magnitude(fmt: FloatFormat, negative: Mask, mode: int) -> Bits:
     """What a finite value beyond the format's range becomes."""
-    largest, infinity = np.array([fmt.largest, fmt.infinity], bits_type(fmt))
+    largest, infinity = (
+        np.array(fmt.largest, bits_type(fmt)),
+        np.array(fmt.infinity, bits_type(fmt)),
+    )
     if saturates(fmt, mode):
-        return np.asarray(largest)
+        return largest
     if rounding(fmt, mode) == NEAREST_EVEN:
-        return np.asarray(infinity)
-    return np.where(rounds_away(fmt, negative, mode), infinity, largest)
+        return infinity
+    directed: Bits = np.where(rounds_away(fmt, negative, mode), infinity, largest)
+    return directed
 
 
 def narrow(fmt: FloatFormat, x: Floats, mode: int) -> Bits:
@@ -67,17 +73,19 @@ def narrow(fmt: FloatFormat, x: Floats, mode: int) -> Bits:
         if fmt is F16:
             return nearest_half(x)
     x = x.astype(FLOAT64, copy=False)
-    size = _round_magnitude(fmt, x, mode)
+    size = round_magnitude(fmt, x, TO_INTEGRAL[rounding(fmt, mode)], flushes_outputs(fmt, mode))
     return finish(fmt, size, np.signbit(x), np.isinf(x), mode)
 
 
-def _round_magnitude(fmt: FloatFormat, x: Floats, mode: int) -> Bits:
+def round_magnitude(
+    fmt: FloatFormat, x: Floats, to_whole: Callable[[Floats], Floats], flushing: bool
+) -> Bits:
+    """The magnitudes' bits, given how to round a float64 that counts units in the last place."""
     # Flushing rounds as if there were one more binade of normals, then drops what stays in it.
-    flushing = flushes_outputs(fmt, mode)
     lowest = F64.bias - fmt.bias + 1 - flushing
     field = np.maximum(x.view(INT64) >> 52 & 0x7FF, lowest)
-    per_unit = ((2 * F64.bias + fmt.mantissa_bits - field) << 52).view(FLOAT64)
-    units = np.abs(TO_INTEGRAL[rounding(fmt, mode)](x * per_unit))
+    per_unit = power_of_two(F64.bias + fmt.mantissa_bits - field)
+    units = np.abs(to_whole(x * per_unit))
     size = ((field - lowest - flushing) << fmt.mantissa_bits) + np.fmin(units, 2.0**32).astype(
         INT64
     )
