@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from decimal import Context, Decimal, localcontext
 from functools import cache
 
@@ -33,7 +34,7 @@ def _sin_turns(turns: Decimal) -> Decimal:
     return total
 
 
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Callable[[Decimal], Decimal]] = {
     "rsq": lambda x: 1 / x.sqrt(),
     "exp": lambda x: (x * Decimal(2).ln()).exp(),
     "log": lambda x: x.ln() / Decimal(2).ln(),
