@@ -1,0 +1,1 @@
+"""Tools that maintain the repository; none is installed."""

@@ -1,0 +1,73 @@
+"""Regenerate the encoding tables: python -m scripts.generate_tables [TARGET ...]
+
+Needs llvm-mc-22, and for RDNA3 and RDNA3.5 the PDF manuals in the folder WAVESIM_MANUALS.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from scripts.tablegen import names, table
+from scripts.tablegen.layouts import Family, written_fields
+from scripts.tablegen.manuals import read_tables
+from scripts.tablegen.probe import Machine
+from wavesim.isa.operand_codes import OperandCodes
+from wavesim.isa.tables import DATA
+
+
+class Source(NamedTuple):
+    family: str
+    manual: str
+
+
+SOURCES = {
+    "gfx1100": Source("rdna3", "AMD_rdna3_isa.pdf"),
+    "gfx1151": Source("rdna3", "AMD_rdna3_5_isa.pdf"),
+    "gfx1201": Source("rdna4", "rdna4.md"),
+    "gfx942": Source("cdna", "cdna3.md"),
+    "gfx950": Source("cdna", "cdna4.md"),
+    "gfx1030": Source("rdna2", "rdna2.md"),
+}
+
+
+def generate(arch: str, manuals: Path) -> str:
+    source = SOURCES[arch]
+    if source.manual.endswith(".pdf"):
+        family = Family(source.family, read_tables(manuals / source.manual).fields)
+    else:
+        family = Family(source.family, written_fields(source.family))
+    wave_sizes = (64,) if source.family == "cdna" else (32, 64)
+    codes = names.find_codes(arch, wave_sizes[0], family)
+    machine = Machine(arch, wave_sizes, OperandCodes(codes))
+    drafts = table.find_forms(machine, family)
+    opcodes, shapes = table.form_sections([table.form_of(draft) for draft in drafts])
+    sections = {
+        "formats": table.format_section(family),
+        "codes": {str(code): name for code, name in codes.items()},
+        "symbols": {},
+        "lacks": {},
+        "aliases": {},
+        "opcodes": opcodes,
+        "shapes": shapes,
+    }
+    blocks = [
+        "\n".join([f"[{title}]", *(f"{key}\t{value}" for key, value in entries.items())])
+        for title, entries in sections.items()
+    ]
+    heading = f"# Encodings of {arch}. Made by scripts/generate_tables.py; see docs/tables.md."
+    return "\n\n".join([heading, *blocks]) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=", ".join(SOURCES))
+    for arch in parser.parse_args().targets or SOURCES:
+        text = generate(arch, Path(os.environ.get("WAVESIM_MANUALS", ".")))
+        Path(DATA, f"{arch}.txt").write_text(text, encoding="ascii", newline="\n")
+
+
+if __name__ == "__main__":
+    main()

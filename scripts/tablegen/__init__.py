@@ -1,0 +1,1 @@
+"""Makes the encoding tables in wavesim/isa/data. docs/tables.md explains how."""

@@ -1,0 +1,145 @@
+"""Gives operands their types. How LLVM encodes a constant shows a source's; results have widths."""
+
+from __future__ import annotations
+
+import re
+
+from scripts.tablegen.llvm import Probe
+from scripts.tablegen.probe import Draft
+from scripts.tablegen.text import parse_register, replace_operand
+from wavesim.isa.forms import Slot
+
+# A constant is inline only for an operand whose type reads these bits as 1.0 (or as -1).
+_INLINE_FOR = {
+    "0x3c00": "f16",
+    "0x3f80": "bf16",
+    "0xffff": "b16",
+    "0x3ff0000000000000": "b64",
+    "0x3f800000": "b32",
+}
+_ONE_AND_A_HALF = {0x3E00: "f16", 0x3FC0: "bf16", 0x3FF80000: "f64"}
+_MATRIX = re.compile(r"v_(?:wmma|swmmac|mfma|smfmac)_(?:scale_)?([a-z]+\d+)_")
+_CARRY_IN = re.compile(r"v_(cndmask|addc|subb|.*_co_ci)")
+_SCALAR_RESULT = re.compile(r"v_(read.*lane|s_)")
+# Before true16, nothing that LLVM does shows that a result has 16 bits.
+_HALF_RESULT = re.compile(
+    r"v_cvt_(norm_)?[fiu]16_|v_(fma|mad)_mix(lo|hi)|v_interp_p2|v_sat_pk"
+    r"|v_(?!cvt|pk_|pack|dot|sad|.?qsad|mad_[iu]32|interp|.*mfma|.*mix).*_[fiub]16$"
+)
+
+
+def find_types(draft: Draft) -> Probe[None]:
+    """Type the sources that take constants."""
+    sources = [n for n, slot in enumerate(draft.slots) if _takes_constants(slot)]
+    constants = [*_INLINE_FOR, "1.5"]
+    format_name = draft.layout.format
+    texts = [
+        replace_operand(draft.line, n, text, format_name) for n in sources for text in constants
+    ]
+    codes = iter((yield from draft.assemble(texts)))
+    for position in sources:
+        slot, answers = draft.slots[position], {text: next(codes) for text in constants}
+        literal = int.from_bytes((answers.pop("1.5") or b"")[draft.layout.size :], "little")
+        inline = [_INLINE_FOR[text] for text, code in answers.items() if _is_inline(slot, code)]
+        element = _ONE_AND_A_HALF.get(literal) if not inline or slot.count == 2 else None
+        slot.type = _type(draft, slot, element or (inline or [f"b{32 * slot.count}"])[0])
+
+
+def _takes_constants(slot: Slot) -> bool:
+    return "i" in slot.accepts or slot.syntax == "literal"
+
+
+def _is_inline(slot: Slot, code: bytes | None) -> bool:
+    if code is None or slot.syntax == "literal":
+        return False
+    return slot.field.get(int.from_bytes(code, "little")) & 511 in (193, 242)
+
+
+def _type(draft: Draft, slot: Slot, element: str) -> str:
+    mnemonic = draft.line.mnemonic
+    if matrix := _MATRIX.match(mnemonic):
+        return (
+            _filled(matrix[1].replace("i", "b"), slot.count) if slot.role == "src2" else slot.type
+        )
+    if mnemonic.startswith("v_pk_"):
+        if slot.count == 2:
+            return "f32x2" if mnemonic.endswith("f32") else "b32x2"
+        return _filled(element if element in ("f16", "bf16") else "b16", 1)
+    if "dot2" in mnemonic:
+        if slot.role != "src2":
+            return _filled(element if element in ("f16", "bf16") else "b16", 1)
+        return "f32" if "_f32_" in mnemonic else element
+    if element in ("b32", "b64") and (slot.neg or slot.abs):
+        return "f" + element[1:]
+    return element
+
+
+def _filled(element: str, count: int) -> str:
+    lanes = 32 * count // int(element.lstrip("bf"))
+    return f"{element}x{lanes}" if lanes > 1 else element
+
+
+def find_wave64_counts(draft: Draft) -> Probe[None]:
+    """Mark masks, and note the other operands whose width follows the wave size."""
+    mnemonic = draft.line.mnemonic
+    for slot in draft.slots if draft.layout.format.startswith("VOP") else ():
+        if slot.role == "sdst" and not _SCALAR_RESULT.match(mnemonic):
+            slot.type = "mask"
+        if slot.role == "src2" and _CARRY_IN.match(mnemonic):
+            slot.type = "mask"
+    if len(draft.machine.wave_sizes) == 1:
+        return
+    (line,) = yield from draft.show([draft.code(draft.word)], 64)
+    if line is None or draft.layout.foreign:
+        draft.facts["wave"] = 32
+        return
+    for position, slot in enumerate(draft.slots):
+        register = parse_register(line.operands[position])
+        if register and register[2] != slot.count and slot.type != "mask":
+            element, _, lanes = slot.type.partition("x")
+            slot.type += "/" + (_filled(element, register[2]) if lanes else f"b{32 * register[2]}")
+
+
+def settle(drafts: list[Draft]) -> None:
+    """Type the operands that take no constants, and make a mnemonic's forms agree."""
+    plain = [draft for draft in drafts if not draft.layout.extension]
+    wide = {draft.line.mnemonic for draft in plain if draft.layout.format in ("VOP3", "VOP3P")}
+    for draft in plain:
+        if draft.line.mnemonic.replace("v_dual_", "v_") not in wide:
+            _type_by_first_source(draft)
+    models = {
+        (draft.line.mnemonic, slot.role): slot
+        for draft in sorted(plain, key=lambda draft: draft.layout.size)
+        for slot in draft.slots
+        if draft.layout.format.startswith("VOP")
+    }
+    has_true16 = any(slot.true16 for draft in drafts for slot in draft.slots)
+    for draft in drafts:
+        for slot in draft.slots:
+            slot.type = models.get(
+                (draft.line.mnemonic.replace("v_dual_", "v_"), slot.role), slot
+            ).type
+            _mark_half(draft, slot, has_true16)
+
+
+def _type_by_first_source(draft: Draft) -> None:
+    """Without a VOP3 form there is no neg to show a float, and no constant in the second source."""
+    sources = [slot for slot in draft.slots if slot.role in ("src0", "src1", "imm")]
+    for slot in sources:
+        if slot.type == "b32" and draft.line.mnemonic.endswith("_f32"):
+            slot.type = "f32"
+        elif draft.layout.format in ("VOP2", "VOPDX", "VOPDY") and slot.role == "src1":
+            slot.type = sources[0].type
+
+
+def _mark_half(draft: Draft, slot: Slot, has_true16: bool) -> None:
+    mnemonic, format_name = draft.line.mnemonic, draft.layout.format
+    half_result = slot.role == "vdst" and not has_true16 and _HALF_RESULT.match(mnemonic)
+    if slot.type in ("b32", "f32") and (slot.true16 or (half_result and format_name != "VOP3P")):
+        slot.type = "b16"
+    if slot.syntax != "code" or format_name == "VOP3P" or draft.line.suffix == "_sdwa":
+        return  # these pick their halves with modifiers of their own
+    slot.narrow = slot.type in ("b16", "f16", "bf16")
+    op_sel = draft.modifiers.get("op_sel")
+    if slot.narrow and not slot.half and op_sel:
+        slot.half = op_sel.field.put(0, 8 if slot.role == "vdst" else 1 << int(slot.role[3]))

@@ -1,0 +1,106 @@
+"""Finds what each operand of a form accepts, its type, and the limits on operands together."""
+
+from __future__ import annotations
+
+from scripts.tablegen.llvm import Probe
+from scripts.tablegen.probe import SGPR, Draft, changed_operands
+from wavesim.isa.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Slot
+
+
+def find_accepted(draft: Draft) -> Probe[None]:
+    trials = [
+        (position, letter, code)
+        for position, slot in enumerate(draft.slots)
+        if slot.syntax == "code"
+        for letter, code in _samples(draft, slot).items()
+    ]
+    codes = [
+        draft.code(_with(draft, draft.slots[n], code), code == LITERAL_CODE)
+        for n, _, code in trials
+    ]
+    lines = yield from draft.check(codes)
+    for (position, letter, _), line in zip(trials, lines, strict=True):
+        if line and len(line.operands) == len(draft.slots) and line.operands[position] != "off":
+            draft.slots[position].accepts += letter
+    for slot in draft.slots:
+        if "i" in slot.accepts:  # LLVM prints a 16-bit integer operand's floats as literals
+            slot.accepts += "f"
+        letters = set(slot.accepts) - set("xzpwd" if slot.role == "sdst" else "")  # not writable
+        slot.accepts = "".join(letter for letter in OPERAND_CLASSES if letter in letters)
+
+
+def _with(draft: Draft, slot: Slot, code: int) -> int:
+    return slot.field.put(draft.word, code)
+
+
+def _samples(draft: Draft, slot: Slot) -> dict[str, int]:
+    """A code of each class that the field can hold."""
+    samples: dict[str, int] = {}
+    for code, letter in sorted(draft.machine.codes.classes.items()):
+        samples.setdefault(letter, code)
+    current = slot.field.get(draft.word)
+    index = current & 255 if current & VGPR_CODE else 128
+    samples |= {"s": current if current < 100 else SGPR, "i": 129, "f": 242}
+    samples |= {"v": VGPR_CODE + index, "a": AGPR_CODE + index}
+    if slot.count > 1:
+        samples["o"] = (
+            (current if current & VGPR_CODE else samples["v"])
+            + 33 * (slot.role != "src2")
+            + (slot.role == "src2")
+        )
+        del samples["m"], samples["E"]
+    return {letter: code for letter, code in samples.items() if slot.field.holds(code)}
+
+
+def find_limits(draft: Draft) -> Probe[None]:
+    """How many different scalar values the sources may read, and whether they may overlap vdst."""
+    if not draft.layout.format.startswith("VOP"):
+        return
+    scalar = [slot for slot in draft.slots if slot.role.startswith("src") and "s" in slot.accepts]
+    words, word = [], draft.word
+    for number, slot in enumerate(sorted(scalar, key=lambda slot: "v" in slot.accepts)):
+        word = slot.field.put(word, SGPR + 4 * number)
+        words.append(word)
+    lines = yield from draft.check([draft.code(word) for word in words])
+    if not all(lines):
+        draft.facts["bus"] = lines.index(None)
+    result = next((slot for slot in draft.slots if slot.role == "vdst"), None)
+    sources = [slot for slot in draft.slots if slot.role.startswith("src") and "v" in slot.accepts]
+    if result and result.count > 1 and sources:
+        overlapping = [slot.field.put(draft.word, result.field.get(draft.word)) for slot in sources]
+        lines = yield from draft.check([draft.code(word) for word in overlapping])
+        apart = sum(
+            1 << int(slot.role[3]) for slot, line in zip(sources, lines, strict=True) if not line
+        )
+        if apart:
+            draft.facts["apart"] = apart
+
+
+def find_immediates(draft: Draft) -> Probe[None]:
+    """Name the syntax of each operand that is a plain number, from how LLVM prints it."""
+    for position, slot in enumerate(draft.slots):
+        if slot.syntax == "number":
+            words = [slot.field.put(draft.word, value) for value in (1, slot.field.values)]
+            lines = yield from draft.show([draft.code(word) for word in words])
+            low, high = (
+                line.operands[position] if changed_operands(draft.line, line) and line else ""
+                for line in lines
+            )
+            slot.syntax = _immediate_syntax(draft, slot, low, high)
+            slot.type = "b16"
+
+
+def _immediate_syntax(draft: Draft, slot: Slot, low: str, high: str) -> str:
+    starts = {
+        "hwreg": "hwreg", "sendmsg": "sendmsg", "vmcnt": "waitcnt", "depctr": "depctr",
+        "instid": "delay_alu", "gpr_idx": "gpr_idx", "UC_VERSION": "version", "attr": "attr",
+        "mrt": "target", "p20": "interp_slot",
+    }  # fmt: skip
+    for start, syntax in starts.items():
+        if low.startswith(start) or draft.line.operands[draft.slots.index(slot)].startswith(start):
+            return syntax
+    if draft.line.mnemonic == "s_endpgm":
+        return "optional"
+    if high.isdigit() and slot.role == "simm16":
+        return "branch"
+    return "hex" if low.startswith("0x") else "number"

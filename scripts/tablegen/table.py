@@ -1,0 +1,163 @@
+"""Probes every opcode of a target, and writes the table's text."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator
+from itertools import compress
+
+from scripts.tablegen import operand_types, probe, probe_bits, probe_operands
+from scripts.tablegen.layouts import Family, Layout
+from scripts.tablegen.llvm import Probe, run_probes
+from scripts.tablegen.probe import Draft, Machine
+from scripts.tablegen.text import MODIFIER_ORDER
+from wavesim.isa.forms import Form
+
+IMAGE_FORMATS = ("MIMG", "VIMAGE", "VSAMPLE")
+
+
+def find_forms(machine: Machine, family: Family, only: str = "") -> list[Draft]:
+    formats = [layout for layout in family.formats() if layout.format not in IMAGE_FORMATS]
+    plain = run_probes(
+        machine.arch,
+        (
+            probe.find_variants(machine, layout, opcode)
+            for layout in formats
+            for opcode in _opcodes(layout, family.formats())
+        ),
+    )
+    known = [drafts[0] for drafts in plain if drafts and re.search(only, drafts[0].line.mnemonic)]
+    variants = run_probes(
+        machine.arch,
+        (
+            probe.find_variants(machine, layout, draft.opcode)
+            for draft in known
+            for layout in family.variants(_with_carry(family, draft))
+        ),
+    )
+    drafts = [draft for each in variants for draft in each]
+    valid = run_probes(machine.arch, map(_complete, drafts))
+    for draft, ok in zip(drafts, valid, strict=True):
+        if not ok:
+            logging.info("%s prints but does not assemble %s", machine.arch, draft.line.text)
+    drafts = list(compress(drafts, valid))
+    operand_types.settle(drafts)
+    for draft in drafts:
+        _settle_roles(draft)
+    return drafts
+
+
+def _opcodes(layout: Layout, formats: list[Layout]) -> Iterator[int]:
+    """The opcodes whose words no narrower format claims."""
+    narrower = [each for each in formats if each.mask.bit_count() > layout.mask.bit_count()]
+    for opcode in range(layout.opcode.values + 1):
+        word = layout.opcode.put(layout.bits, opcode)
+        if word & layout.mask == layout.bits and not any(word & f.mask == f.bits for f in narrower):
+            yield opcode
+
+
+def _with_carry(family: Family, draft: Draft) -> Layout:
+    carries = re.match(r"v_(.*_co_|div_scale|mad_[iu]64_)", draft.line.mnemonic)
+    return (
+        family.with_carry(draft.layout)
+        if carries and draft.layout.format == "VOP3"
+        else draft.layout
+    )
+
+
+def _complete(draft: Draft) -> Probe[bool]:
+    yield from probe.find_slots(draft)
+    if not (yield from probe.find_example(draft)):
+        return False
+    yield from probe_operands.find_immediates(draft)
+    yield from probe_bits.find_modifiers(draft)
+    yield from probe_operands.find_accepted(draft)
+    if not draft.layout.extension:
+        yield from operand_types.find_types(draft)
+    yield from probe_operands.find_limits(draft)
+    yield from operand_types.find_wave64_counts(draft)
+    return True
+
+
+def _settle_roles(draft: Draft) -> None:
+    """One field is a result for some opcodes and a source for others."""
+    mnemonic, format_name = draft.line.mnemonic, draft.layout.format
+    for slot in draft.slots:
+        if format_name == "SOPK" and slot.role == "sdst":
+            if re.match(r"s_(cmpk|setreg|waitcnt|cbranch)", mnemonic):
+                slot.role = "src0"
+        elif format_name == "SMEM" and slot.role == "sdst":
+            if slot.syntax != "code":
+                slot.role = "simm16"
+            elif re.search("store|atomic", mnemonic):
+                slot.role = "sdata"
+        elif format_name.startswith("SOP") and slot.syntax not in ("code", "literal"):
+            slot.role = "simm16"
+        elif slot.role == "vdata" and format_name.endswith("BUF") and "_load" in mnemonic:
+            slot.role = "vdst"
+
+
+def form_of(draft: Draft) -> Form:
+    layout = draft.layout
+    modifiers = sorted(draft.modifiers.values(), key=lambda each: MODIFIER_ORDER.index(each.name))
+    used = layout.foreign
+    for slot in draft.slots:
+        used |= slot.field.mask | slot.neg | slot.abs | slot.sext | slot.half
+    for modifier in modifiers:
+        used |= modifier.field.mask
+    everything = (1 << layout.size * 8) - 1
+    mask = everything & ~used & ~draft.ignored | draft.fixed
+    bits = draft.word & (~used | draft.fixed) & ~layout.opcode.mask
+    return Form(
+        draft.line.mnemonic, layout.format, draft.opcode, draft.line.suffix, layout.size,
+        mask, bits, tuple(draft.slots), tuple(modifiers), draft.facts,
+    )  # fmt: skip
+
+
+def format_section(family: Family) -> dict[str, str]:
+    return {
+        layout.format: "\t".join(
+            [
+                f"{layout.mask:08x}",
+                f"{layout.bits:08x}",
+                str(layout.opcode),
+                " ".join(f"{name}={where}" for name, where in layout.fields.items()),
+            ]
+        )
+        for layout in family.formats()
+    }
+
+
+def form_sections(forms: list[Form]) -> tuple[dict[str, str], dict[str, str]]:
+    """The opcodes, and the shapes that they share. A shape is named after its first user."""
+    opcodes: dict[str, list[str]] = {}
+    names: dict[str, str] = {}
+    counts: dict[str, int] = {}
+    # A form that fixes more of the operand fields must be tried before one that leaves them free.
+    for form in sorted(forms, key=lambda f: (f.format, f.opcode, -f.size, -_fixed_operands(f))):
+        shape = _shape(form)
+        if shape not in names:
+            counts[form.mnemonic] = counts.get(form.mnemonic, 0) + 1
+            names[shape] = f"{form.mnemonic}.{counts[form.mnemonic]}"
+        entry = opcodes.setdefault(f"{form.format} {form.opcode}", [form.mnemonic])
+        if entry[0] != form.mnemonic:
+            raise ValueError(f"{entry[0]} and {form.mnemonic} share an opcode")
+        entry.append(names[shape])
+    return (
+        {key: f"{mnemonic}\t{' '.join(shapes)}" for key, (mnemonic, *shapes) in opcodes.items()},
+        {name: shape for shape, name in names.items()},
+    )
+
+
+def _fixed_operands(form: Form) -> int:
+    return sum(slot.syntax == "off" for slot in form.slots)
+
+
+def _shape(form: Form) -> str:
+    facts = [f"{name}={value}" for name, value in sorted(form.facts.items())]
+    head = " ".join(
+        [form.suffix or "-", str(form.size), f"{form.mask:x}", f"{form.bits:x}", *facts]
+    )
+    slots, modifiers = (" ".join(map(str, each)) or "-" for each in (form.slots, form.modifiers))
+    return "\t".join([head, slots, modifiers])
