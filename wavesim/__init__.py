@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wavesim.clang.driver import compile
     from wavesim.errors import (
         AssemblyError,
         CodeObjectError,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
         UsageError,
         WavesimError,
     )
-    from wavesim.isa.manual.reader import read_manual
+    from wavesim.manual.reader import read_manual
     from wavesim.launch.arguments import Local
     from wavesim.launch.kernel import Kernel
     from wavesim.launch.module import Module, load
@@ -37,11 +38,12 @@ _HOMES = {
         "AssemblyError CodeObjectError CompileError Deadlock DecodeError LaunchError ManualError "
         "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
     ),
-    "isa.manual.reader": "read_manual",
+    "manual.reader": "read_manual",
     "launch.module": "Module load",
     "launch.kernel": "Kernel",
     "launch.arguments": "Local",
     "result": "Run",
+    "clang.driver": "compile",
 }
 
 __all__ = [
@@ -62,6 +64,7 @@ __all__ = [
     "UnsupportedInstruction",
     "UsageError",
     "WavesimError",
+    "compile",
     "load",
     "read_manual",
 ]

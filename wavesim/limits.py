@@ -7,7 +7,7 @@ PSEUDOCODE_STATEMENTS = 100_000  # in one instruction, with loops unrolled and c
 MANUAL_BYTES = 64 << 20  # AMD's are under 10 MiB
 MANUAL_PAGES = 5000
 MANUAL_PAGE_BYTES = 4 << 20  # unpacked
-CACHED_MANUALS = 16
+MANUAL_CACHE_BYTES = 16 << 20
 
 ASSEMBLY_BYTES = 256 << 20  # one file of assembly text
 ASSEMBLED_BYTES = 256 << 20  # all sections of one program
@@ -25,3 +25,6 @@ SCRATCH_BYTES = 1 << 21  # for each work-item
 DEFAULT_STACK_SIZE = 4096  # for each work-item, where the compiler could not bound the stack
 COMPILE_SECONDS = 600
 CACHED_KERNEL_BYTES = 256 << 20  # compiled code objects on disk
+ASSEMBLY_SECTIONS = 30_000  # ELF numbers them, and their relocations, in 16 bits
+CACHED_INSTRUCTIONS = 50_000  # compiled instructions kept for each target and wave size
+CACHED_BLOCKS = 20_000

@@ -6,14 +6,14 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
-from wavesim.isa.manual import cache, markdown, pdf
-from wavesim.isa.manual.entries import Entry, read_entries
-from wavesim.isa.manual.manual import ARCHES, Manual
+from wavesim.files import decode_text, read_file
+from wavesim.manual import cache, markdown, pdf
+from wavesim.manual.entries import Entry, read_entries
+from wavesim.manual.manual import ARCHES, Manual
 
 _TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
 _KNOWN = "wavesim reads AMD's manuals for " + ", ".join(ARCHES) + ", as PDF or as Markdown"
@@ -30,12 +30,12 @@ def read_manual(
     """
     if not isinstance(path, str | os.PathLike):
         raise UsageTypeError(f"path must be the name of a file, not {type(path).__name__}")
+    data = read_file(path, limits.MANUAL_BYTES, ManualError)
     try:
-        data = _contents(Path(path))
         if b"%PDF-" in data[:1024]:
             name, entries = _from_pdf(data, progress)
         else:
-            rows = markdown.decode(data)
+            rows = re.split(r"\r\n|\r|\n", decode_text(data))
             name = _identify(markdown.title(rows))
             entries = _not_empty(read_entries(markdown.read_lines(rows), "line"))
     except ManualError as error:
@@ -44,20 +44,8 @@ def read_manual(
     return Manual(name, entries, fallback=fallback)
 
 
-def _contents(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.MANUAL_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise ManualError(str(getattr(error, "strerror", None) or error)) from None
-    if len(data) > limits.MANUAL_BYTES:
-        raise ManualError(f"it is larger than {limits.MANUAL_BYTES >> 20} MiB", hint=_KNOWN)
-    return data
-
-
 def _from_pdf(data: bytes, progress: bool | None) -> tuple[str, list[Entry]]:
-    cached = cache.path_for(data)
-    if found := cache.load(cached):
+    if found := cache.load(data):
         return found
     try:
         document = pdf.Document(data)
@@ -69,7 +57,7 @@ def _from_pdf(data: bytes, progress: bool | None) -> tuple[str, list[Entry]]:
     except Exception as error:
         raise ManualError("the PDF is damaged or locked", hint="download it again") from error
     entries = _not_empty(read_entries(lines, "page"))
-    cache.store(cached, name, entries)
+    cache.store(data, name, entries)
     return name, entries
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from wavesim.isa.manual.entries import Entry, Example
+from wavesim.manual.entries import Entry, Example
 
 # The target that each manual describes in full.
 ARCHES = {

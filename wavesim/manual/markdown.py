@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterator
 
-from wavesim.isa.manual.entries import INSTRUCTION, Line
+from wavesim.manual.entries import INSTRUCTION, Line
 
 _MARKUP = re.compile(r"</?span\b[^<>]*>|\*\*|\\(?=[_*])")
 _TITLE_LINES = 20
-
-
-def decode(data: bytes) -> list[str]:
-    """All that we use is ASCII, so any encoding that extends it will do."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.split(r"\r\n|\r|\n", data.decode("utf-16" if wide else "utf-8-sig", "replace"))
 
 
 def title(rows: list[str]) -> str:

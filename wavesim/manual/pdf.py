@@ -11,7 +11,7 @@ from typing import Any
 
 from wavesim import limits
 from wavesim.errors import ManualError
-from wavesim.isa.manual.entries import CHAPTER, Line
+from wavesim.manual.entries import CHAPTER, Line
 
 _MARGIN = 0.04  # of a page's height; the running head and foot lie within it
 _SAME_LINE = 3  # points between baselines

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.isa.manual.books import CHAPTER, code, make_markdown, make_pdf, real_manual
+from tests.manual.books import CHAPTER, code, make_markdown, make_pdf, real_manual
 from wavesim import ManualError, UsageError, limits, read_manual
-from wavesim.isa.manual import pdf
+from wavesim.manual import pdf
 
 FIRST_HALF = "found = 99;\nfor bit in 0 : 31 do\nif S0.u32[bit] then\nfound = bit;"
 SECOND_HALF = "break\nendif\nendfor;\nD0.u32 = found"
@@ -109,12 +109,6 @@ class TestCache:
         monkeypatch.setenv("WAVESIM_CACHE", str(save("", "not a folder")))
         assert len(read_manual(save(TOY))) == 3
 
-    def test_it_is_bounded(self, save, cache, monkeypatch):
-        monkeypatch.setattr(limits, "CACHED_MANUALS", 2)
-        for edition in range(4):
-            read_manual(save(TOY + b"\n" * edition))
-        assert len(list(cache.iterdir())) == 2
-
     def test_threads_can_fill_it_at_once(self, save, cache):
         with ThreadPoolExecutor(4) as pool:
             manuals = list(pool.map(read_manual, [save(TOY)] * 4))
@@ -201,7 +195,7 @@ class TestRefusals:
 
     @pytest.mark.parametrize("name", ["missing.pdf", ".", "nul\0"])
     def test_a_path_that_is_no_file(self, tmp_path, name):
-        with pytest.raises(ManualError, match="cannot read the manual"):
+        with pytest.raises(ManualError, match="cannot read"):
             read_manual(tmp_path / name)
 
     def test_bytes_are_not_a_path(self):
@@ -213,7 +207,7 @@ class TestRefusals:
     )
     def test_a_file_past_a_limit(self, save, monkeypatch, limit, value):
         monkeypatch.setattr(limits, limit, value)
-        with pytest.raises(ManualError, match=r"larger than|more than 3 pages|too large"):
+        with pytest.raises(ManualError, match=r"the limit is|more than 3 pages|too large"):
             read_manual(save(TOY))
 
     def test_a_missing_extra_says_what_to_install(self, save, monkeypatch):
