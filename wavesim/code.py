@@ -3,8 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 
+from wavesim.blocks import Block, compiler_for
+from wavesim.errors import DecodeError, ExecutionError, PseudocodeError, Trap
+from wavesim.isa.decode import decode
+from wavesim.isa.disassembly import format_instruction
+from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
+
+_LONGEST_BLOCK = 200
+
+Blocks = dict[tuple[int, int], Block]  # by address and MODE
 
 
 class Code:
@@ -16,3 +26,43 @@ class Code:
         """`symbols` gives the addresses of functions and labels, for error messages."""
         self.data, self.base, self.target, self.wave_size = data, base, target, wave_size
         self.symbols = symbols
+        self.end = base + len(data)
+        self._blocks: dict[Semantics, Blocks] = {}
+
+    def known_blocks(self, semantics: Semantics) -> Blocks:
+        return self._blocks.setdefault(semantics, {})
+
+    def block(self, pc: int, mode: int, semantics: Semantics) -> Block:
+        """The steps from `pc` to the next one that the scheduler must see."""
+        if not self.base <= pc < self.end or (pc - self.base) % 4:
+            what = "runs off the end of" if pc == self.end else f"jumps to {pc:#x}, which is not in"
+            raise Trap(f"a wave {what} its code", hint="end every path with s_endpgm")
+        compiler, offset = compiler_for(self.target, self.wave_size, semantics), pc - self.base
+        steps = [compiler.step(self.data, offset, mode)]
+        # A bad instruction is an error only for a wave that gets there.
+        with suppress(ExecutionError, PseudocodeError):
+            while not (steps[-1].traits.event or steps[-1].traits.alone):
+                offset += steps[-1].size
+                if offset >= len(self.data) or len(steps) == _LONGEST_BLOCK:
+                    break
+                step = compiler.step(self.data, offset, mode)
+                if step.traits.alone:
+                    break
+                steps.append(step)
+        block = self.known_blocks(semantics)[pc, mode] = compiler.block(tuple(steps))
+        return block
+
+    def location(self, pc: int) -> str:
+        """`name+0x4c`, from the nearest symbol at or before an address."""
+        if not self.base <= pc <= self.end:
+            return hex(pc)
+        before = [(address, name) for name, address in self.symbols.items() if address <= pc]
+        address, name = max(before, key=lambda pair: pair[0], default=(self.base, ""))
+        return f"{name}+{pc - address:#x}" if name else f"{pc - address:#x}"
+
+    def describe(self, error: ExecutionError, pc: int) -> None:
+        error.pc, error.location = pc, self.location(pc)
+        if self.base <= pc < self.end:
+            with suppress(DecodeError):
+                instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
+                error.instruction = format_instruction(instruction, self.target)

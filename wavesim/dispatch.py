@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from math import prod
 
+import numpy as np
+
+from wavesim.batch import Batch, Dim3
 from wavesim.code import Code
+from wavesim.exec import Scheduler
+from wavesim.isa.instruction import EXEC, TTMP
+from wavesim.isa.semantics import chosen_semantics
+from wavesim.limits import RESIDENT_WAVES
+from wavesim.memory.lds import Lds
+from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
+from wavesim.numerics.lanes import Array, ballot, frozen
+from wavesim.observers import Observer
+from wavesim.state import Scalar, Waves
 
-Dim3 = tuple[int, int, int]
+__all__ = ["Dim3", "Dispatch", "run_dispatch"]
+
+BATCH_LANES = 1 << 15  # enough to hide the cost of a NumPy call, and few enough for the L2 cache
+BATCH_BYTES = 1 << 25  # of LDS and scratch
+STALLED_TURNS = 16  # of polling with no wave ending, before more workgroups are admitted
 
 
 @dataclass(frozen=True)
@@ -27,6 +45,149 @@ class Dispatch:
     dynamic_stack: bool = False  # the scratch size is a guess, so running past it is a fault
 
 
+class GridBatch(Batch):
+    """The workgroups `numbers` of a grid, counted with x fastest."""
+
+    def __init__(
+        self,
+        dispatch: Dispatch,
+        code: Code,
+        space: AddressSpace,
+        numbers: range,
+        observers: Sequence[Observer],
+    ) -> None:
+        shape = (len(numbers), -(-prod(dispatch.block) // code.wave_size))
+        super().__init__(code.target, code.wave_size, shape, dispatch.vgpr_count, space, observers)
+        self.dispatch, self.numbers = dispatch, numbers
+
+    def identify(self, slot: int) -> tuple[Dim3, int]:
+        group, wave = divmod(slot, self.waves_per_group)
+        (width, height, _), number = self.dispatch.grid, self.numbers[group]
+        return (number % width, number // width % height, number // width // height), wave
+
+    def make_lds(self) -> Lds:
+        size = -(-self.dispatch.lds_size // self.target.lds_granule) * self.target.lds_granule
+        return Lds(np.zeros((self.workgroups, size), np.uint8), size, self.waves_per_group)
+
+    def make_scratch(self) -> Scratch:
+        shape = (self.size, -(-self.dispatch.scratch_size // 4), self.wave_size)
+        return Scratch(np.zeros(shape, np.uint32), self.dispatch.dynamic_stack)
+
+    def start(self) -> list[Waves]:
+        dispatch, target = self.dispatch, self.target
+        waves = Waves(self, np.arange(self.size), dispatch.entry, dispatch.mode)
+        waves.s.update(enumerate(dispatch.user_sgprs))
+        ids = self._workgroup_ids()
+        system = [value for axis, value in enumerate(ids) if dispatch.rsrc2 >> 7 + axis & 1]
+        if dispatch.rsrc2 >> 10 & 1:
+            system.append(
+                self._for_each_wave(lambda n: (n == 0) << 31 | n << 20 | self.waves_per_group)
+            )
+        waves.s.update(enumerate(system, dispatch.rsrc2 >> 1 & 31))
+        if target.has("rdna4"):
+            waves.s[TTMP + 9], waves.s[TTMP + 7] = ids[0], ids[1] & 0xFFFF | (ids[2] & 0xFFFF) << 16
+            waves.s[TTMP + 8] = self._for_each_wave(lambda n: n << 25)
+        axes, packed = (dispatch.rsrc2 >> 11 & 3) + 1, not target.has("rdna2")
+        items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
+        waves.v.update(enumerate(map(self._tiled, items)))
+        waves.s.update(enumerate((self._scalar(self._tiled(word)) for word in masks), EXEC))
+        return [waves]
+
+    def _workgroup_ids(self) -> list[Scalar]:
+        if self.workgroups == 1:
+            return list(self.identify(0)[0])
+        numbers = np.arange(self.numbers.start, self.numbers.stop).repeat(self.waves_per_group)
+        ids = np.unravel_index(numbers, self.dispatch.grid[::-1])[::-1]
+        return [self._scalar(axis.astype(np.uint32)[:, None]) for axis in ids]
+
+    def _for_each_wave(self, value: Callable[[int], int]) -> Scalar:
+        values = np.array([[value(n)] for n in range(self.waves_per_group)], np.uint32)
+        return self._scalar(self._tiled(values))
+
+    def _tiled(self, rows: Array) -> Array:
+        """One workgroup's rows, for the whole batch."""
+        return (
+            rows if len(rows) == 1 or self.workgroups == 1 else np.tile(rows, (self.workgroups, 1))
+        )
+
+    @staticmethod
+    def _scalar(column: Array) -> Scalar:
+        first: int = column.item(0)
+        return first if len(column) == 1 or (column == first).all() else column
+
+
+@lru_cache(maxsize=64)
+def _work_items(
+    block: Dim3, wave_size: int, axes: int, packed: bool
+) -> tuple[list[Array], list[Array]]:
+    """The id registers of one workgroup's waves, and the words of their EXEC."""
+    count = prod(block)
+    flat = np.arange(-(-count // wave_size) * wave_size, dtype=np.uint32).reshape(-1, wave_size)
+    present = flat < count
+    ids = [flat % block[0], flat // block[0] % block[1], flat // (block[0] * block[1])][:axes]
+    if packed:
+        ids = [np.bitwise_or.reduce([value << 10 * axis for axis, value in enumerate(ids)])]
+    masks = ballot(present, wave_size).view(np.uint32)
+    words = [masks[:, i : i + 1].copy() for i in range(wave_size // 32)]
+    return [frozen(value * present) for value in ids], list(map(frozen, words))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc maps fresh pages for each large array until it has seen a larger one freed."""
+    np.empty(1 << 24, np.uint8)
+
+
+def _batch_size(dispatch: Dispatch, wave_size: int) -> int:
+    """In workgroups."""
+    lanes = -(-prod(dispatch.block) // wave_size) * wave_size
+    memory = dispatch.lds_size + lanes * dispatch.scratch_size
+    return max(1, min(BATCH_LANES // lanes, BATCH_BYTES // max(memory, 1)))
+
+
+def paused_dispatch(
+    dispatch: Dispatch,
+    code: Code,
+    space: AddressSpace,
+    *,
+    max_steps: int | None,
+    progress: Callable[[int, int], None] | None = None,
+    semantics: object = None,
+    observers: Sequence[Observer] = (),
+) -> Generator[Waves, None, int]:
+    """As `run_dispatch`, but yields the waves at which an observer asks to pause.
+
+    Resume it only with NumPy's floating-point warnings silenced.
+    """
+    _keep_freed_memory()
+    definitions, total = chosen_semantics(semantics), prod(dispatch.grid)
+    size = _batch_size(dispatch, code.wave_size)
+    running: list[Scheduler] = []
+    started = done = instructions = stalled = 0
+    while done < total:
+        resident = sum(scheduler.live for scheduler in running)
+        if started < total and (
+            not running or (stalled >= STALLED_TURNS and resident < RESIDENT_WAVES)
+        ):
+            batch = GridBatch(
+                dispatch, code, space, range(started, min(started + size, total)), observers
+            )
+            running.append(Scheduler(batch, code, definitions, max_steps))
+            started, stalled = batch.numbers.stop, 0
+        scheduler = running.pop(0)
+        live = scheduler.live
+        yield from scheduler.turn()
+        stalled = stalled + scheduler.polled if scheduler.live == live else 0
+        if scheduler.live:
+            running.append(scheduler)
+            continue
+        done += scheduler.batch.workgroups
+        instructions += int(scheduler.batch.steps.sum())
+        if progress:
+            progress(done, total)
+    return instructions
+
+
 def run_dispatch(
     dispatch: Dispatch,
     code: Code,
@@ -34,9 +195,25 @@ def run_dispatch(
     *,
     max_steps: int | None,
     progress: Callable[[int, int], None] | None = None,
+    semantics: object = None,
+    observers: Sequence[Observer] = (),
 ) -> int:
     """Run every workgroup to its end, and give the number of wave-instructions executed.
 
     `progress` is told how many workgroups are done, and of how many.
     """
-    raise NotImplementedError
+    run = paused_dispatch(
+        dispatch,
+        code,
+        space,
+        max_steps=max_steps,
+        progress=progress,
+        semantics=semantics,
+        observers=observers,
+    )
+    with np.errstate(all="ignore"):
+        while True:
+            try:
+                next(run)
+            except StopIteration as end:
+                return int(end.value)

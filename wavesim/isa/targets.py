@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from wavesim.errors import UsageError, UsageTypeError
 
 DEFAULT_ARCH = "gfx1100"
+SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # where we put the flat apertures, 4 GiB each
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Target:
     sgpr_count: int = 106
     vgpr_count: int = 256
     max_lds: int = 65536
+    lds_granule: int = 512
     default_mode: int = 0x3F0  # the MODE that compilers ask for
     features: frozenset[str] = frozenset()
 

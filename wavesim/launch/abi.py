@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wavesim.dispatch import Dim3
+from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.loader.descriptor import USER_SGPRS, Descriptor
 from wavesim.loader.metadata import Parameter
-from wavesim.memory.space import PRIVATE_BASE, SHARED_BASE, AddressSpace
+from wavesim.memory.space import AddressSpace
 
 _PACKET = struct.Struct("<HH3H2x3IIIQQ16x")
 _PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fences

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from wavesim.errors import UsageError, UsageTypeError
 
-SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # the flat apertures, 4 GiB each
-
 # No 32-bit index into 8-byte elements can reach the next buffer. Past a thousand buffers the gaps
 # shrink, so that addresses keep fitting the 48 bits of a buffer descriptor.
 _WIDE_GAP, _NARROW_GAP, _WIDE_REGIONS = 1 << 36, 1 << 20, 1024

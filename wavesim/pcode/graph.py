@@ -6,7 +6,7 @@ Nodes have a width but no type; signedness is in the operation. Equal nodes are 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 # How widely a value can differ.
@@ -60,16 +60,19 @@ _COMPARE = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": opera
 _OPPOSITE = {"eq": "ne", "ne": "eq", "ult": "ule", "ule": "ult", "slt": "sle", "sle": "slt"}
 _COMMUTES = frozenset(["add", "mul", "and", "or", "xor", "umin", "umax", "smin", "smax"])
 _BITWISE = frozenset(["and", "or", "xor"])
+_SHIFTS = frozenset(["shl", "lshr", "ashr"])
 _CARRY_UPWARD = frozenset(["add", "sub", "mul"])
 
 
 class Graph:
-    """`per_wave` is the spread of a value that each wave has one of: UNIFORM for a lone wave."""
+    """A `lone` graph is for a single wave, whose scalar results can all be plain integers."""
 
-    def __init__(self, wave_size: int, per_wave: int = PER_WAVE) -> None:
-        self.wave_size, self.per_wave = wave_size, per_wave
+    def __init__(self, wave_size: int, lone: bool = False) -> None:
+        self.wave_size, self.lone = wave_size, lone
+        self.lone_matters = False
         self.nodes: dict[Hashable, Node] = {}
         self.effects: list[Node] = []
+        self.crosses_lanes = False  # whether a lane may see the values of an inactive one
         self.true, self.false = self.const(1, 1), self.const(0, 1)
 
     def node(
@@ -90,6 +93,11 @@ class Graph:
         self.effects.append(node)
         return node
 
+    def per_wave(self) -> int:
+        """The spread of a value that each wave has one of."""
+        self.lone_matters = True
+        return UNIFORM if self.lone else PER_WAVE
+
     def const(self, value: int, width: int) -> Node:
         return self.node("const", width, (), value & ((1 << width) - 1), CONSTANT)
 
@@ -99,21 +107,29 @@ class Graph:
         """Both have the result's width, but for a shift count. Shifting everything out is valid."""
         if a.op == b.op == "const":
             return self.const(_FOLD[op](a.data, b.data, a.width), a.width)
+        if a.width == 1 and op not in _BITWISE:
+            return self.extract(self.binary(op, self.resize(a, 32), self.resize(b, 32)), 0, 1)
+        if op in _SHIFTS:
+            b = self._shift_count(b, a.width)
         if op in _COMMUTES and (a.spread, a.index) < (b.spread, b.index):
             a, b = b, a
         simpler = self._with_constant(op, a, b.data) if b.op == "const" else None
         if simpler is None and op in _BITWISE:
             simpler = self._bitwise(op, a, b)
-        if simpler is None and op in ("shl", "lshr", "ashr", "mul") and a.is_const(0):
+        if simpler is None and (op in _SHIFTS or op == "mul") and a.is_const(0):
             simpler = a
         return simpler or self.node(op, a.width, (a, b))
 
+    def _shift_count(self, count: Node, width: int) -> Node:
+        """A small 32-bit number that shifts as far, so that no later pass meets a huge one."""
+        if count.bits > max(7, width.bit_length()):
+            count = self.binary("umin", count, self.const(width, count.width))
+        return self.resize(count, 32)
+
     def _with_constant(self, op: str, a: Node, value: int) -> Node | None:
         width = a.width
-        if value == 0:
-            return self.const(0, width) if op in ("and", "mul", "umin", "udiv", "urem") else (
-                None if op in ("smin", "smax") else a
-            )  # fmt: skip
+        if value == 0 and op not in ("smin", "smax"):
+            return self.const(0, width) if op in ("and", "mul", "umin", "udiv", "urem") else a
         if op == "sub":
             return self.binary("add", a, self.const(-value, width))
         if op == "mul" and value.bit_count() == 1:
@@ -157,12 +173,14 @@ class Graph:
             if op[0] == "s":
                 x, y = signed(x, a.width), signed(y, a.width)
             return self.const(_COMPARE[op[-2:]](x, y), 1)
+        if a.width == 1 and op not in ("eq", "ne"):
+            return self.compare(op, *(self.resize(x, 32, op[0] == "s") for x in (a, b)))
         if op in ("eq", "ne") and a.op == "const":
             a, b = b, a
         if b.op == "const" and op[0] != "s":
             if b.data >> a.bits:
                 return self.const(op != "eq", 1)
-            if a.op == "zext":
+            if a.op == "zext" and (a.args[0].width > 1 or op in ("eq", "ne")):
                 return self.compare(op, a.args[0], self.const(b.data, a.args[0].width))
             if a.width == 1 and op in ("eq", "ne"):
                 return a if b.data == (op == "eq") else self.invert(a)
@@ -238,7 +256,9 @@ class Graph:
     def concat(self, parts: Sequence[Node]) -> Node:
         """The least significant part comes first."""
         merged: list[Node] = []
-        for part in (p for whole in parts for p in (whole.args if whole.op == "concat" else [whole])):
+        for part in (
+            p for whole in parts for p in (whole.args if whole.op == "concat" else [whole])
+        ):
             joined = self._joined(merged[-1], part) if merged else None
             if joined:
                 merged[-1] = joined
@@ -275,13 +295,19 @@ class Graph:
     def lane_id(self) -> Node:
         return self.node("lane_id", 32, (), self.wave_size, PER_LANE)
 
+    def table(self, values: Sequence[int], width: int) -> Node:
+        """A constant for each lane."""
+        if len(set(values)) == 1:
+            return self.const(values[0], width)
+        return self.node("table", width, (), tuple(values), PER_LANE)
+
     def ballot(self, bit: Node) -> Node:
         """The mask whose bit n is lane n's `bit`."""
         if bit.op == "lanes":
             return bit.args[0]
         if bit.spread < PER_LANE:
             return self.resize(bit, self.wave_size, True)
-        return self.node("ballot", self.wave_size, (bit,), None, self.per_wave)
+        return self.node("ballot", self.wave_size, (bit,), None, self.per_wave())
 
     def lanes(self, mask: Node) -> Node:
         """Each lane's own bit of a mask."""
@@ -298,17 +324,35 @@ class Graph:
 
     def shuffle(self, value: Node, lane: Node) -> Node:
         """What `value` is in another lane, whose number wraps at the wave size."""
+        self.crosses_lanes |= lane.op != "lane_id"
         if value.spread < PER_LANE or lane.op == "lane_id":
             return value
+        if value.width > 64:
+            return self.concat([self.shuffle(word, lane) for word in self.words(value)])
         lane = self.binary("and", self.resize(lane, 32), self.const(self.wave_size - 1, 32))
-        spread = PER_LANE if lane.spread == PER_LANE else self.per_wave
+        spread = PER_LANE if lane.spread == PER_LANE else self.per_wave()
         return self.node("shuffle", value.width, (value, lane), None, spread)
+
+
+def reachable(roots: Iterable[Node], stop: Iterable[Node] = ()) -> list[Node]:
+    """The nodes that `roots` need, in an order in which they can be computed."""
+    seen, stack = set(stop), list(roots)
+    found = []
+    while stack:
+        node = stack.pop()
+        if node not in seen and node.op != "const":
+            seen.add(node)
+            found.append(node)
+            stack += node.args
+    return sorted(found, key=lambda node: node.index)
 
 
 def _significant_bits(node: Node) -> int:
     op, args = node.op, node.args
     if op == "const":
         return int(node.data.bit_length())
+    if op == "table":
+        return int(max(node.data)).bit_length()
     if op == "lane_id":
         return int(node.data - 1).bit_length()
     if op in ("zext", "udiv", "urem", "shuffle"):

@@ -101,7 +101,9 @@ class Library:
             message = f"{name} is also defined in {first.origin}, line {first.line}"
             raise PseudocodeError(message, origin=second.origin, line=second.line)
         if not found:
-            found = [d for d in self.patterns if fnmatchcase(name, d.name) and d.source.applies(has)]
+            found = [
+                d for d in self.patterns if fnmatchcase(name, d.name) and d.source.applies(has)
+            ]
         if not found:
             return self.parent.find(name, has) if self.parent else None
         source = found[0].source

@@ -131,12 +131,14 @@ class Parser:
         parameters, line = self.parameters(), self.token.line
         self.expect("->")
         result = self.name()
+        if in_words := bool(self.accept("[")):
+            self.expect("]")
         self.expect("=")
         path = [self.name()]
         while self.accept("."):
             path.append(self.name())
         self.expect("(")
-        call = tree.Native(".".join(path), self.listed(self.expression, ")"), result)
+        call = tree.Native(".".join(path), self.listed(self.expression, ")"), result, in_words)
         return tree.Lambda(parameters, (tree.Return(line, call),))
 
     def anonymous_function(self) -> tree.Lambda:

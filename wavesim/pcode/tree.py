@@ -81,10 +81,23 @@ class Native(NamedTuple):
     function: str
     arguments: tuple[Expression, ...]
     result: str
+    in_words: bool  # the function returns a list of registers, as it does for any wide result
 
 
 Expression = Union[  # noqa: UP007 (forward references)
-    Number, Text, Name, Field, Index, Slice, Call, Unary, Binary, Conditional, Concat, Lambda, Native
+    Number,
+    Text,
+    Name,
+    Field,
+    Index,
+    Slice,
+    Call,
+    Unary,
+    Binary,
+    Conditional,
+    Concat,
+    Lambda,
+    Native,
 ]
 
 

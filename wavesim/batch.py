@@ -1,0 +1,101 @@
+"""Whole workgroups that run together, with their LDS, scratch and counters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wavesim.errors import PseudocodeError
+from wavesim.isa.targets import Target
+from wavesim.lower.registers import AGPR, SCC
+from wavesim.memory.access import ZERO, Space
+from wavesim.memory.flat import Flat
+from wavesim.memory.global_memory import GlobalMemory
+from wavesim.memory.lds import Lds
+from wavesim.memory.scratch import Scratch
+from wavesim.memory.space import AddressSpace
+from wavesim.numerics.lanes import Array
+from wavesim.observers import Observer
+from wavesim.state import Scalar, Waves
+
+Dim3 = tuple[int, int, int]
+
+
+class Batch:
+    """A wave's slot is its workgroup's place in the batch x `waves_per_group`, plus its own.
+
+    Subclasses say where the waves come from: a launch's grid, or a `Wave`'s arrays.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        wave_size: int,
+        shape: tuple[int, int],
+        vgpr_count: int,
+        space: AddressSpace,
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self.target, self.wave_size, self.vgpr_count = target, wave_size, vgpr_count
+        self.workgroups, self.waves_per_group = shape
+        self.size = self.workgroups * self.waves_per_group
+        self.observers = observers
+        self.global_memory = GlobalMemory(space)
+        self._spaces: dict[str, Space] = {"global": self.global_memory}
+        # For each wave: instructions executed, and barriers signalled and waited for.
+        self.steps, self.signals, self.waits = np.zeros((3, self.size), np.int64)
+
+    def start(self) -> list[Waves]:
+        raise NotImplementedError
+
+    def make_lds(self) -> Lds:
+        raise NotImplementedError
+
+    def make_scratch(self) -> Scratch:
+        raise NotImplementedError
+
+    def identify(self, slot: int) -> tuple[Dim3 | None, int | None]:
+        """The workgroup of a slot, and the wave's number in it."""
+        raise NotImplementedError
+
+    def initial_scalar(self, index: int, slots: Array) -> Scalar:
+        return False if index == SCC else 0
+
+    def initial_vector(self, index: int, slots: Array) -> Array:
+        return ZERO
+
+    def retire(self, waves: Waves, ended: bool) -> None:
+        """The waves will run no more: they have `ended`, or have taken the steps asked for."""
+
+    def memory(self, name: str) -> Space:
+        """LDS and scratch are allocated when they are first used."""
+        space = self._spaces.get(name)
+        if space is None:
+            if name == "flat":
+                scratch = self.memory("scratch")
+                assert isinstance(scratch, Scratch)
+                space = Flat(self.global_memory, self.memory("ds"), scratch)
+            else:
+                space = self.make_lds() if name == "ds" else self.make_scratch()
+            self._spaces[name] = space
+        return space
+
+    def has_vector(self, index: int) -> bool:
+        return index < self.vgpr_count or (self.target.has("agprs") and AGPR <= index < 2 * AGPR)
+
+    def has_scalar(self, index: int) -> bool:
+        return index < self.target.sgpr_count + 2  # VCC follows them
+
+    def fact(self, name: str) -> Array:
+        """A number for each wave, which pseudocode gets with `ask`."""
+        if name == "clock":
+            return self.steps
+        if name == "wave_in_group":
+            return np.arange(self.size) % self.waves_per_group
+        if name == "first_at_barrier":
+            signals = self.signals.reshape(self.workgroups, -1)
+            ended = signals == np.iinfo(np.int64).max
+            live = np.where(ended, -1, signals)
+            return (np.arange(self.waves_per_group) == live.argmax(axis=1)[:, None]).ravel()
+        raise PseudocodeError(f"the scheduler does not know {name!r}")

@@ -1,0 +1,209 @@
+"""Compiled code: single instructions, and the straight runs of them that the scheduler executes.
+
+Nothing here knows its own address, so it is cached by content and shared between kernels.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavesim.codegen_function import compile_function, wave_function
+from wavesim.errors import ExecutionError
+from wavesim.isa.decode import decode
+from wavesim.isa.disassembly import format_instruction
+from wavesim.isa.instruction import Instruction
+from wavesim.isa.semantics import Semantics
+from wavesim.isa.targets import Target
+from wavesim.limits import CACHED_BLOCKS, CACHED_INSTRUCTIONS
+from wavesim.lower.instruction import lower
+from wavesim.lower.segment import Segment
+from wavesim.state import Scalar, Waves
+
+Run = Callable[[Waves, int], Scalar | None]
+
+# Fusing costs about as much as running the instructions singly this many times on one wave,
+# and a run on this many waves gains as much again.
+FUSE_AFTER, WAVES_PER_HEAT = 200, 8
+_MOST_VARIANTS = 32
+
+
+class Routine:
+    """Instructions as one function, in a variant for each mix of ints and arrays that it meets."""
+
+    def __init__(
+        self, compiler: Compiler, mode: int, body: Sequence[tuple[Instruction, bool]]
+    ) -> None:
+        """`body` pairs each instruction with whether it needs exact values in inactive lanes."""
+        self.compiler, self.mode, self.body = compiler, mode, body
+        self.run: Run = self._choose
+        self._variants: dict[tuple[frozenset[int], bool], Run] = {}
+        self._probe: Segment | None = None
+        self._scalars: Sequence[int] | None = None
+        self._lone_matters = True
+
+    def lowered(self, arrays: Container[int] = (), lone: bool = True) -> Segment:
+        compiler = self.compiler
+        segment = Segment(compiler.wave_size, self.mode, arrays, lone)
+        for instruction, exact in self.body:
+            segment.marks.append((len(segment.graph.nodes), compiler.text(instruction)))
+            lower(segment, instruction, compiler.target, compiler.semantics, exact)
+        self._lone_matters = segment.graph.lone_matters
+        self._scalars = tuple(segment.registers.scalars_read)
+        return segment
+
+    def source(self, segment: Segment, namespace: dict[str, Any]) -> str:
+        graph, outputs = segment.graph, list(segment.registers.outputs())
+        lone = graph.lone if graph.lone_matters else None
+        return wave_function(
+            outputs, graph.effects, segment.next_pc, segment.marks, lone, namespace
+        )
+
+    def _variant(self, waves: Waves) -> tuple[frozenset[int], bool]:
+        indices = list(waves.s) if self._scalars is None else self._scalars
+        arrays = frozenset(i for i in indices if type(waves.s[i]) is np.ndarray)
+        return arrays, waves.size == 1 or not self._lone_matters
+
+    def _choose(self, waves: Waves, pc: int) -> Scalar | None:
+        key = self._variant(waves)
+        run = self._variants.get(key)
+        if run is None:
+            probe, self._probe = self._probe, None
+            segment = probe if probe and key == (frozenset(), True) else self.lowered(*key)
+            namespace = {"other": self._choose}
+            run = compile_function(self.source(segment, namespace), segment.marks[0][1], namespace)
+            if len(self._variants) >= _MOST_VARIANTS:
+                self._variants.clear()
+            self._variants[key] = run
+        self.run = run
+        return run(waves, pc)
+
+
+class Step(Routine):
+    """One instruction. Lowering it once tells what it may do."""
+
+    def __init__(self, compiler: Compiler, mode: int, instruction: Instruction) -> None:
+        super().__init__(compiler, mode, [(instruction, True)])
+        self.instruction, self.size = instruction, len(instruction.code)
+        probe = self._probe = self.lowered()
+        self.traits = probe.traits
+        self.idle = not (probe.graph.effects or probe.next_pc or any(probe.registers.outputs()))
+
+
+class Part(NamedTuple):
+    routine: Routine
+    offset: int  # in bytes from the start of the block
+    first: int
+    end: int
+
+
+class Block:
+    """Steps that run one after another. They run singly until fusing them will pay."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps, self.count = steps, len(steps)
+        self.offsets = [0, *accumulate(step.size for step in steps)]
+        self.size = self.offsets[-1]
+        self.event = steps[-1].traits.event
+        self.polls = any(step.traits.polls for step in steps)
+        self.parts = self._single(0, self.count)
+        self.heat = 0
+        self._prefixes: dict[int, Block] = {}
+
+    def prefix(self, count: int) -> Block:
+        if count not in self._prefixes:
+            self._prefixes[count] = self if count >= self.count else Block(self.steps[:count])
+        return self._prefixes[count]
+
+    def before(self, offset: int) -> Block:
+        return self.prefix(bisect_left(self.offsets, offset))
+
+    def _single(self, first: int, end: int) -> list[Part]:
+        steps = self.steps
+        return [
+            Part(steps[i], self.offsets[i], i, i + 1)
+            for i in range(first, end)
+            if not steps[i].idle
+        ]
+
+    def _runs(self) -> Iterator[tuple[int, int]]:
+        """A run that faults is replayed singly to find the exact state, so it may have had no
+        effect by then."""
+        first, effects = 0, False
+        for index, step in enumerate(self.steps):
+            if effects and step.traits.may_fault:
+                yield first, index
+                first, effects = index, False
+            effects |= step.traits.has_effects
+        yield first, self.count
+
+    def fuse(self) -> None:
+        parts = []
+        for first, end in self._runs():
+            singles, steps = self._single(first, end), self.steps[first:end]
+            if len(singles) > 1:
+                body = [(step.instruction, step.traits.crosses_lanes) for step in steps]
+                routine = Routine(steps[0].compiler, steps[0].mode, body)
+                singles = [Part(routine, self.offsets[first], first, end)]
+            parts += singles
+        self.parts = parts
+
+    def run(self, waves: Waves) -> Scalar | None:
+        """Give the target of a final jump. After an error, the waves stand at its instruction."""
+        if self.heat < FUSE_AFTER:
+            self.heat += 1 + waves.size // WAVES_PER_HEAT
+            if self.heat >= FUSE_AFTER:
+                self.fuse()
+        return self._run(self.parts, waves)
+
+    def _run(self, parts: list[Part], waves: Waves) -> Scalar | None:
+        pc, target = waves.pc, None
+        for routine, offset, first, end in parts:
+            try:
+                target = routine.run(waves, pc + offset)
+            except ExecutionError:
+                if end - first > 1:
+                    self._run(self._single(first, end), waves)
+                waves.pc += offset
+                waves.steps += first
+                raise
+        return target
+
+
+class Compiler:
+    """The caches for one target, wave size and source of definitions."""
+
+    def __init__(self, target: Target, wave_size: int, semantics: Semantics) -> None:
+        self.target, self.wave_size, self.semantics = target, wave_size, semantics
+        self._steps: dict[tuple[bytes, int], Step] = {}
+        self._blocks: dict[tuple[Step, ...], Block] = {}
+
+    def text(self, instruction: Instruction) -> str:
+        return format_instruction(instruction, self.target)
+
+    def step(self, data: bytes, offset: int, mode: int) -> Step:
+        # No instruction is the start of a longer one, so trying each length is safe.
+        for size in (4, 8, 12):
+            if step := self._steps.get((data[offset : offset + size], mode)):
+                return step
+        step = Step(self, mode, decode(data, offset, self.target, self.wave_size))
+        if len(self._steps) >= CACHED_INSTRUCTIONS:
+            self._steps.clear()
+        self._steps[step.instruction.code, mode] = step
+        return step
+
+    def block(self, steps: tuple[Step, ...]) -> Block:
+        block = self._blocks.get(steps)
+        if block is None:
+            if len(self._blocks) >= CACHED_BLOCKS:
+                self._blocks.clear()
+            block = self._blocks[steps] = Block(steps)
+        return block
+
+
+compiler_for = lru_cache(maxsize=32)(Compiler)

@@ -1,0 +1,147 @@
+"""Lays the expressions of a graph out as a Python function, and compiles it."""
+
+from __future__ import annotations
+
+import linecache
+import weakref
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from wavesim.codegen_numpy import RUNTIME, Expressions, is_array
+from wavesim.pcode.graph import Node, reachable
+
+_NEVER_INLINE = frozenset(["input", "method", "function", "parameter"])
+_DEEPEST_INLINE = 6
+_serial = count(1)
+
+Marks = Sequence[tuple[int, str]]  # the first node of each instruction, and its text
+
+
+class Body:
+    """The statements that compute some nodes, and keep `results` for the lines after them.
+
+    A value used once by its own instruction is written in place. A variable is reused as soon as
+    it is dead, so that its array goes back to the allocator while it is still in the cache.
+    """
+
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        results: Sequence[Node],
+        effects: Sequence[Node] = (),
+        marks: Marks = (),
+        given: dict[Node, str] | None = None,
+    ) -> None:
+        self.expressions = Expressions(namespace, self._spell)
+        self.namespace, self.marks = namespace, marks
+        self.names = dict(given or {})
+        self.nodes = reachable([*results, *effects], self.names)
+        self.uses = Counter([*results, *(arg for node in self.nodes for arg in node.args)])
+        self.kept = {*results, *self.names}
+        self.inlined = self._choose_inlined()
+        self.free: list[str] = []
+        self.fresh = (f"t{n}" for n in count())
+
+    def _choose_inlined(self) -> set[Node]:
+        starts = [start for start, _ in self.marks]
+        depth: dict[Node, int] = {}
+        for node in reversed(self.nodes):
+            for arg in node.args:
+                near = bisect_right(starts, arg.index) == bisect_right(starts, node.index)
+                once = self.uses[arg] == 1 and arg.op not in _NEVER_INLINE and arg not in self.kept
+                if near and once and depth.get(node, 0) < _DEEPEST_INLINE:
+                    depth[arg] = depth.get(node, 0) + 1
+        return set(depth)
+
+    def _spell(self, node: Node) -> str:
+        if node in self.inlined:
+            return self.expressions.of(node)
+        self.uses[node] -= 1
+        name = self.names[node]
+        if not self.uses[node] and node not in self.kept and node.op != "input":
+            self.free.append(name)
+        return name
+
+    def lines(self) -> list[str]:
+        lines: list[str] = []
+        marks = list(reversed(self.marks))
+        for node in self.nodes:
+            if node in self.inlined:
+                continue
+            while marks and marks[-1][0] <= node.index:
+                lines.append(f"# {marks.pop()[1]}")
+            lines += self.statement(node)
+        return lines + [f"# {text}" for _, text in reversed(marks)]
+
+    def statement(self, node: Node) -> list[str]:
+        if node.op == "function":
+            return self._function(node)
+        text = self.expressions.of(node)
+        if node.op == "input":
+            name = self.names[node] = text.replace("[", "").replace("]", "")
+            return [f"{name} = {text}"] if name != text else []
+        if not self.uses[node]:
+            return [text]
+        name = self.names[node] = self.free.pop() if self.free else next(self.fresh)
+        return [f"{name} = {text}"]
+
+    def _function(self, node: Node) -> list[str]:
+        """An atomic's update. Its parameters are arrays, whatever they were outside."""
+        parameters, result = node.data
+        given = {parameter: f"x{i}" for i, parameter in enumerate(parameters)}
+        body = Body(self.namespace, [result], given=given)
+        name = self.names[node] = f"update{node.index}"
+        self.kept.add(node)
+        inner = [*body.lines(), f"return {body.expressions.array(result)}"]
+        return [f"def {name}({', '.join(given.values())}):", *(f"    {line}" for line in inner)]
+
+
+def wave_function(
+    outputs: Sequence[tuple[str, Node]],
+    effects: Sequence[Node],
+    next_pc: Node | None,
+    marks: Marks,
+    lone: bool | None,
+    namespace: dict[str, Any],
+) -> str:
+    """The source of `run(waves, pc)`, which stores `outputs` and returns any jump's target.
+
+    It holds only for the same mix of integers and arrays among the scalar registers that it
+    reads, and for a lone wave or for several if `lone` says so. For any other it calls `other`.
+    """
+    results = [node for _, node in outputs] + ([next_pc] if next_pc else [])
+    body = Body(namespace, results, effects, marks)
+    scalars = [node for node in body.nodes if node.op == "input" and node.data.startswith("s[")]
+    lines = ["s, v = waves.s, waves.v"]
+    for node in scalars:
+        lines += body.statement(node)
+    tests = [f"type({body.names[x]}) is {'not ' * is_array(x)}ndarray" for x in scalars]
+    tests += [] if lone is None else ["waves.size > 1" if lone else "waves.size == 1"]
+    if tests:
+        lines += [f"if {' or '.join(tests)}:", "    return other(waves, pc)"]
+    body.nodes = [node for node in body.nodes if node not in body.names]
+    lines += body.lines()
+    for place, node in outputs:
+        spell = body.expressions.array if place.startswith("v[") else body.expressions.plain
+        lines.append(f"{place} = {spell(node)}")
+    if next_pc:
+        lines.append(f"return {body.expressions.plain(next_pc)}")
+    return "def run(waves, pc):\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def compile_function(source: str, title: str, namespace: dict[str, Any]) -> Callable[..., Any]:
+    """Tracebacks show the source for as long as the function lives."""
+    filename = f"<wavesim {next(_serial)}: {title}>"
+    namespace["__builtins__"] = _BUILTINS
+    exec(compile(source, filename, "exec"), namespace)
+    function: Callable[..., Any] = namespace.pop("run")
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    weakref.finalize(function, linecache.cache.pop, filename, None).atexit = False
+    return function
+
+
+# Shared as built-ins, so that thousands of small functions need no copy each.
+_BUILTINS = {f.__name__: f for f in (bool, int, min, max, object, type, __import__)} | RUNTIME

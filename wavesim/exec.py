@@ -1,0 +1,215 @@
+"""Which waves of a batch run next: branches, barriers and budgets.
+
+The waves at the lowest address run first, so those that parted at a branch meet again. The choices
+depend only on the code and its data, never on time, caches or observers.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator, Iterator
+
+import numpy as np
+
+from wavesim.batch import Batch
+from wavesim.blocks import Block
+from wavesim.code import Code
+from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
+from wavesim.isa.semantics import Semantics
+from wavesim.lower.registers import NEW_MODE
+from wavesim.numerics.lanes import Array
+from wavesim.state import Scalar, Waves
+
+# A turn is this many instructions. One that may be waiting for another wave counts for many.
+TURN, POLL = 1 << 14, 1 << 11
+ENDED = np.iinfo(np.int64).max  # in place of a count of barriers: nobody waits for such a wave
+
+Paused = Iterator[Waves]
+
+
+class Scheduler:
+    """A wave that has taken `max_steps` is an error or, with `stop_quietly`, just stops.
+
+    With `open_end`, a wave that reaches the end of the code has ended.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        code: Code,
+        semantics: Semantics,
+        max_steps: int | None,
+        *,
+        stop_quietly: bool = False,
+        open_end: bool = False,
+    ) -> None:
+        self.batch, self.code, self.semantics = batch, code, semantics
+        self.max_steps = sys.maxsize if max_steps is None else max_steps
+        self.stop_quietly, self.last = stop_quietly, code.end if open_end else -1
+        self.blocks = code.known_blocks(semantics)
+        self.ready: dict[tuple[int, int], list[Waves]] = {}  # by address and MODE
+        self.resting: list[Waves] = []  # they used up a turn, and wait until no other can run
+        self.waiting: list[Waves] = []  # at a barrier
+        self.current: Waves | None = None
+        self.live = batch.size
+        self.credit = 0
+        self.polled = False
+        for observer in batch.observers:
+            observer.start(batch)
+        for waves in batch.start():
+            self._enqueue(waves)
+
+    def groups(self) -> list[Waves]:
+        """Every wave that is still live."""
+        ready = [waves for groups in self.ready.values() for waves in groups]
+        return [*([self.current] if self.current else []), *ready, *self.resting, *self.waiting]
+
+    def turn(self) -> Paused:
+        """Run for one turn, or until every wave has ended. Yields where an observer pauses.
+
+        The caller must have silenced NumPy's floating-point warnings.
+        """
+        self.credit, self.polled = TURN, False
+        while self.live and self.credit > 0:
+            if not self.ready:
+                self._wake()
+            waves = self.current = Waves.merge(self.ready.pop(min(self.ready)))
+            try:
+                yield from self._advance(waves)
+            except ExecutionError as error:
+                raise self._placed(error, waves) from None
+            self.current = None
+        if not self.live:
+            for observer in self.batch.observers:
+                observer.finish(self.batch)
+
+    def _placed(self, error: ExecutionError, waves: Waves) -> ExecutionError:
+        self.code.describe(error, waves.pc)
+        if error.wave is None:
+            error.workgroup, error.wave = self.batch.identify(int(waves.slots.min()))
+        return error
+
+    def _enqueue(self, waves: Waves) -> None:
+        self.ready.setdefault((waves.pc, waves.mode), []).append(waves)
+
+    def _advance(self, waves: Waves) -> Paused:
+        """Run the waves for as long as they stay together and ahead of all others in the queue."""
+        meeting = min(self.ready)[0] if self.ready else sys.maxsize
+        allowed = self.max_steps - int(self.batch.steps[waves.slots].max())
+        observed, blocks = self.batch.observers, self.blocks
+        room = allowed - waves.steps
+        while True:
+            pc = waves.pc
+            if pc == self.last:
+                return self._retire(waves, ended=True)
+            if room <= 0:
+                return self._out_of_steps(waves)
+            block = blocks.get((pc, waves.mode)) or self.code.block(pc, waves.mode, self.semantics)
+            if pc < meeting < pc + block.size:
+                block = block.before(meeting - pc)
+            if block.count > room:
+                block = block.prefix(room)
+            if observed:
+                target = yield from self._observed(block, waves)
+            else:
+                target = block.run(waves)
+                waves.steps += block.count
+            room -= block.count
+            self.credit -= block.count + POLL * block.polls
+            self.polled |= block.polls
+            waves.pc = pc + block.size
+            if type(target) is int:
+                waves.pc = target
+            elif block.event and not self._event(block.event, waves, target):
+                return None
+            if self.credit <= 0:
+                return self.resting.append(waves)
+            if waves.pc >= meeting:
+                return self._enqueue(waves)
+
+    def _observed(self, block: Block, waves: Waves) -> Generator[Waves, None, Scalar | None]:
+        observers, target = self.batch.observers, None
+        for step in block.steps:
+            if any([observer.before(waves, step) for observer in observers]):  # noqa: C419
+                yield waves
+            target = None if step.idle else step.run(waves, waves.pc)
+            waves.steps += 1
+            for observer in observers:
+                observer.after(waves, step)
+            waves.pc += step.size
+        return target
+
+    def _event(self, event: str, waves: Waves, target: Scalar | None) -> bool:
+        """Act on the last instruction of a block, and say whether the waves go on as they are."""
+        if event == "end":
+            self._retire(waves, ended=True)
+            return False
+        if event == "barrier":
+            self.batch.waits[waves.slots] += 1
+            self.waiting.append(waves)
+            return False
+        parts = _split(waves, waves.s.pop(NEW_MODE) if target is None else target)
+        for value, part in parts:
+            setattr(part, "mode" if target is None else "pc", value)
+        if len(parts) > 1:
+            for _, part in parts:
+                self._enqueue(part)
+        return len(parts) == 1
+
+    def _retire(self, waves: Waves, ended: bool) -> None:
+        waves.count_steps()
+        self.live -= waves.size
+        self.batch.signals[waves.slots] = ENDED
+        self.batch.retire(waves, ended)
+
+    def _out_of_steps(self, waves: Waves) -> None:
+        waves.count_steps()
+        spent = self.batch.steps[waves.slots] >= self.max_steps
+        if not self.stop_quietly:
+            error = StepLimitExceeded(
+                f"a wave is still running after {self.max_steps} instructions",
+                max_steps=self.max_steps,
+                hint="look for an endless loop, or raise max_steps (None removes the limit)",
+            )
+            raise waves.blame(error, spent[:, None], by_lane=False)
+        for done, part in _split(waves, spent):
+            if done:
+                self._retire(part, ended=False)
+            else:
+                self._enqueue(part)
+
+    def _wake(self) -> None:
+        """No wave can run: open the barriers that are complete, and start a new round of turns."""
+        batch, waiting, self.waiting = self.batch, self.waiting, []
+        signalled = batch.signals.reshape(batch.workgroups, -1).min(axis=1)
+        may_pass = np.repeat(signalled, batch.waves_per_group) >= batch.waits
+        for waves in waiting:
+            for passes, part in _split(waves, may_pass[waves.slots]):
+                if not passes:
+                    self.waiting.append(part)
+                    continue
+                self._enqueue(part)
+                for observer in batch.observers:
+                    observer.released(part)
+        for waves in self.resting:
+            self._enqueue(waves)
+        self.resting = []
+        if not self.ready:
+            message = "waves wait at a barrier that others of their workgroup never signal"
+            raise self._placed(Deadlock(message), self.waiting[0])
+
+
+def _split(waves: Waves, values: Scalar) -> list[tuple[int, Waves]]:
+    """The waves in groups that agree on a value, each with that value."""
+    if not isinstance(values, np.ndarray):
+        return [(values, waves)]
+    flat: Array = values.ravel()
+    left = flat != flat[0]
+    if not left.any():
+        return [(flat.item(0), waves)]
+    parts = [(flat.item(0), waves.subset(np.flatnonzero(~left)))]
+    while (rest := np.flatnonzero(left)).size:
+        same = flat == flat[rest[0]]
+        parts.append((flat.item(rest[0]), waves.subset(np.flatnonzero(same))))
+        left &= ~same
+    return parts

@@ -1,0 +1,49 @@
+"""What each instruction does: our own definitions, in the .pcode files beside this one."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+
+from wavesim.errors import UsageTypeError
+from wavesim.isa.targets import Target
+from wavesim.pcode.elaborate import Elaborator
+from wavesim.pcode.graph import Graph
+from wavesim.pcode.library import Definition, Library
+from wavesim.pcode.scope import Machine
+from wavesim.pcode.values import Item
+
+
+class Semantics:
+    """A source of definitions. Compiled code is cached under it, so it must never change."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+
+    def definition(self, mnemonic: str, target: Target) -> Definition | None:
+        return self.library.find(mnemonic, target.has)
+
+    def elaborate(
+        self, definition: Definition, graph: Graph, target: Target, machine: Machine
+    ) -> dict[str, Item]:
+        return Elaborator(graph, self.library, target.has, machine).run(definition)
+
+
+@cache
+def built_in() -> Semantics:
+    library, folder = Library(), os.path.dirname(__file__)
+    for name in sorted(os.listdir(folder)):
+        if name.endswith(".pcode"):
+            with open(os.path.join(folder, name), encoding="utf-8") as file:
+                library.read(file.read(), name)
+    return Semantics(library)
+
+
+def chosen_semantics(semantics: object) -> Semantics:
+    """What a `semantics=` argument stands for: ours, or those that a manual offers."""
+    if semantics is None:
+        return built_in()
+    found = getattr(semantics, "semantics", semantics)
+    if not isinstance(found, Semantics):
+        raise UsageTypeError(f"semantics must come from wavesim.read_manual, not {semantics!r}")
+    return found

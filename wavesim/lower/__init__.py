@@ -1,0 +1,1 @@
+"""Binds an instruction's operands, modifiers and EXEC to its pseudocode, giving one graph."""

@@ -1,0 +1,45 @@
+"""Adds one instruction to a segment."""
+
+from __future__ import annotations
+
+from wavesim.errors import UnsupportedInstruction
+from wavesim.isa.instruction import Instruction
+from wavesim.isa.semantics import Semantics
+from wavesim.isa.targets import Target
+from wavesim.lower.machine import InstructionMachine
+from wavesim.lower.operands import Operands
+from wavesim.lower.segment import Segment
+
+# A load that misses the caches on purpose is how a wave watches for another's store.
+_COHERENT = ("glc", "dlc", "sc0", "sc1", "scope")
+
+
+def lower(
+    segment: Segment,
+    instruction: Instruction,
+    target: Target,
+    semantics: Semantics,
+    exact: bool = True,
+) -> InstructionMachine:
+    """`exact` may be False if the instruction, lowered alone, was found not to cross lanes."""
+    halves = [instruction, *([instruction.partner] if instruction.partner else [])]
+    machines = [
+        InstructionMachine(segment, Operands(segment.registers, h, target, exact)) for h in halves
+    ]
+    exec_mask = segment.registers.exec()
+    # Both halves of a VOPD pair read before either writes.
+    results = []
+    for machine in machines:
+        mnemonic = machine.instruction.mnemonic
+        definition = semantics.definition(mnemonic, target)
+        if definition is None or definition.source.kind != "op":
+            reason = definition.source.note if definition else "wavesim has no definition of it"
+            raise UnsupportedInstruction(f"{mnemonic} is not modelled: {reason}", mnemonic=mnemonic)
+        results.append(semantics.elaborate(definition, segment.graph, target, machine))
+    for machine, assigned in zip(machines, results, strict=True):
+        machine.store(assigned, exec_mask)
+    traits = segment.traits
+    traits.crosses_lanes |= segment.graph.crosses_lanes
+    traits.polls |= not traits.has_effects and any(map(instruction.modifier, _COHERENT))
+    segment.size += len(instruction.code)
+    return machines[0]

@@ -1,0 +1,141 @@
+"""Memory as pseudocode sees it: `ds_memory[address].b32`, and `atomic(place, T, update)`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from wavesim.errors import PseudocodeError
+from wavesim.lower.segment import Segment
+from wavesim.pcode.graph import PER_LANE, PER_WAVE, Graph, Node, reachable
+from wavesim.pcode.types import Type, integer
+from wavesim.pcode.values import Item, Operators, Port, Value
+
+if TYPE_CHECKING:
+    from wavesim.pcode.elaborate import Elaborator
+
+# The bits in an address of each space. Scalar memory is global memory, read once for a wave.
+SPACES = {"global": 64, "flat": 64, "scalar": 64, "ds": 32, "scratch": 32}
+
+_SCANNED = frozenset(["add", "sub", "and", "or", "xor", "umin", "umax", "smin", "smax"])
+
+
+class Place(Port):
+    """`memory[a][b]` is at a + b, but only `a` picks a flat address's aperture."""
+
+    def __init__(
+        self, segment: Segment, operators: Operators, space: str, terms: tuple[Node, ...] = ()
+    ) -> None:
+        self.segment, self.graph, self.operators = segment, segment.graph, operators
+        self.space, self.terms = space, terms
+
+    def at(self, position: Item) -> Place:
+        term = self.operators.cast(position, integer("u", SPACES[self.space])).node
+        return Place(self.segment, self.operators, self.space, (*self.terms, term))
+
+    def _address(self) -> tuple[Node, Node]:
+        """A base that all lanes share, and their offsets. Each is cheaper than their sum."""
+        graph, width = self.graph, SPACES[self.space]
+        if not self.terms:
+            raise PseudocodeError("this access has no address")
+        if self.space == "flat":
+            return _total(graph, list(self.terms[1:]), width), self.terms[0]
+        terms = [addend for term in self.terms for addend in _addends(term)]
+        offset = _total(graph, [term for term in terms if term.spread >= PER_WAVE], width)
+        if offset.op == "zext" and offset.bits <= 32:
+            offset = graph.resize(offset, 32)
+        return _total(graph, [term for term in terms if term.spread < PER_WAVE], width), offset
+
+    def _call(self, access: str, size: int, guard: Node, *rest: object, width: int = 0) -> Node:
+        segment, (base, offset) = self.segment, self._address()
+        traits = segment.traits
+        traits.may_fault |= self.space != "ds" or access == "atomic"
+        traits.has_effects |= access != "load"
+        if self.space != "scalar":
+            place = (self.space, segment.active(guard), base, offset, size)
+            return segment.method(access, *place, *rest, width=width)
+        spread = max(offset.spread, guard.spread, 1)
+        if spread == PER_LANE:
+            raise PseudocodeError("a scalar access cannot differ by lane")
+        if access != "load":
+            # One lane of each wave does the work.
+            mask = self.graph.resize(guard, self.graph.wave_size)
+            place = ("global", segment.registers.active(mask), base, offset, size)
+            result = segment.method(access, *place, *rest, width=width)
+            return self.graph.shuffle(result, self.graph.const(0, 32)) if width else result
+        return segment.method("load_scalar", guard, base, offset, size, width=width, spread=spread)
+
+    def read(self, view: Type | None, guard: Node) -> Item:
+        if view is None:
+            return self
+        graph, count = self.graph, -(-view.width // 32)
+        loaded = self._call("load", _bytes(view), guard, width=32 * count)
+        words = [graph.node("item", min(32, view.width), (loaded,), i) for i in range(count)]
+        return Value(graph.concat(words), view)
+
+    def write(self, value: Value, guard: Node) -> None:
+        self._call("store", _bytes(value.type), guard, self.graph.words(value.node))
+
+    def atomic(self, type: Type, old: Node, new: Node, guard: Node, returns: bool) -> Value:
+        """`new` is what memory becomes, as a function of the placeholder `old`."""
+        function, operands = _named_update(old, new) or _closure(self.graph, old, new)
+        self.segment.traits.polls |= returns
+        result = self._call(
+            "atomic", _bytes(type), guard, function, operands, returns, width=type.width
+        )
+        return Value(result, type)
+
+
+def atomic(returns: bool, e: Elaborator, place: Item, type: Item, update: Item) -> Value:
+    """Every active lane in turn replaces memory by `update(old)`, and gets `old`."""
+    if not isinstance(place, Place) or not isinstance(type, Type):
+        raise PseudocodeError("atomic takes a place in memory, a type and a function")
+    old = e.graph.node("parameter", type.width, (), object(), PER_LANE)
+    new = e.operators.assigned(e.call(update, [Value(old, type)]), type).node
+    return place.atomic(type, old, new, e.scope.guard, returns)
+
+
+def _named_update(old: Node, new: Node) -> tuple[str, tuple[Node]] | None:
+    """An update that can be applied for all lanes at once, and its operand."""
+    name, operand = "swap", new
+    if new.op in _SCANNED and old in new.args[: 1 if new.op == "sub" else 2]:
+        name, operand = new.op, new.args[new.args[0] is old]
+    return None if old in reachable([operand]) else (name, (operand,))
+
+
+def _closure(graph: Graph, old: Node, new: Node) -> tuple[Node, tuple[Node, ...]]:
+    """The update as a function of `old` and of the outside values that it uses, and those."""
+    inside = {old: graph.node("parameter", old.width, (), object(), PER_LANE)}
+    outside: dict[Node, Node] = {}
+
+    def moved(node: Node) -> Node:
+        if node.op != "const" and node not in inside and node not in outside:
+            outside[node] = graph.node("parameter", node.width, (), object(), PER_LANE)
+        return inside.get(node) or outside.get(node) or node
+
+    for node in reachable([new]):
+        if any(arg in inside for arg in node.args):
+            inside[node] = graph.node(node.op, node.width, tuple(map(moved, node.args)), node.data)
+    parameters = (inside[old], *outside.values())
+    return graph.node("function", 0, (), (parameters, inside[new]), PER_LANE), tuple(outside)
+
+
+def _addends(node: Node) -> list[Node]:
+    """The terms of a sum, taken apart only as far as that frees a term that all lanes share."""
+    if node.op == "add" and node.spread >= PER_WAVE:
+        terms = [addend for arg in node.args for addend in _addends(arg)]
+        if any(term.spread < PER_WAVE for term in terms):
+            return terms
+    return [node]
+
+
+def _total(graph: Graph, terms: list[Node], width: int) -> Node:
+    total = graph.const(0, width)
+    for term in terms:
+        total = graph.binary("add", total, term)
+    return total
+
+
+def _bytes(type: Type) -> int:
+    if type.width not in (8, 16) and type.width % 32:
+        raise PseudocodeError(f"memory cannot be accessed as a {type}")
+    return type.width // 8

@@ -1,0 +1,90 @@
+"""The registers of straight-line code, as nodes of its graph."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from wavesim.isa.instruction import EXEC, NULL, Register
+from wavesim.pcode.graph import PER_LANE, PER_WAVE, UNIFORM, Graph, Node
+
+# State that is kept with the scalar registers, past those that an operand can name.
+SCC, NEW_MODE, HARDWARE_REGISTERS = 128, 129, 130
+AGPR = 256  # where accumulation registers start among the vector registers
+
+
+class Pending(NamedTuple):
+    """A vector register holds `value` in the lanes of `mask`, and `base` in the others."""
+
+    value: Node
+    mask: Node
+    base: Node
+
+
+def vector_index(register: Register) -> int:
+    return register.index + (AGPR if register.file == "a" else 0)
+
+
+class Registers:
+    """`arrays` has the scalar registers in which the waves may differ on entry.
+
+    Writes under one EXEC are blended once, when EXEC changes or the code ends. Until then a lane
+    that is active cannot tell, so only an `exact` read pays for the blend.
+    """
+
+    def __init__(self, graph: Graph, arrays: Container[int]) -> None:
+        self.graph, self.arrays = graph, arrays
+        self.scalars: dict[int, Node] = {}
+        self.vectors: dict[int, Pending] = {}
+        self.scalars_read: set[int] = set()
+
+    def _scalar_input(self, index: int) -> Node:
+        spread = PER_WAVE if index in self.arrays else UNIFORM
+        return self.graph.node("input", 1 if index == SCC else 32, (), f"s[{index}]", spread)
+
+    def _vector_input(self, index: int) -> Node:
+        return self.graph.node("input", 32, (), f"v[{index}]", PER_LANE)
+
+    def scalar(self, index: int, count: int = 1) -> Node:
+        if index == NULL:
+            return self.graph.const(0, 32 * count)
+        if count > 1:
+            return self.graph.concat([self.scalar(index + i) for i in range(count)])
+        if index in self.scalars:
+            return self.scalars[index]
+        self.scalars_read.add(index)
+        return self._scalar_input(index)
+
+    def set_scalar(self, index: int, value: Node) -> None:
+        if index != NULL:
+            self.scalars.update(
+                enumerate((value,) if index == SCC else self.graph.words(value), index)
+            )
+
+    def exec(self) -> Node:
+        return self.scalar(EXEC, self.graph.wave_size // 32)
+
+    def active(self, mask: Node) -> Node:
+        return self.graph.node("active", mask.width, self.graph.words(mask), None, PER_LANE)
+
+    def vector(self, index: int, exact: bool) -> Node:
+        pending = self.vectors.get(index)
+        if pending is None:
+            return self._vector_input(index)
+        value, mask, base = pending
+        if mask.is_const(-1) or value is base or (not exact and mask is self.exec()):
+            return value
+        return self.graph.node("blend", 32, (self.active(mask), value, base))
+
+    def set_vector(self, index: int, value: Node, mask: Node) -> None:
+        old = self.vectors.get(index)
+        base = old.base if old and old.mask is mask else self.vector(index, exact=True)
+        self.vectors[index] = Pending(value, mask, base)
+
+    def outputs(self) -> Iterator[tuple[str, Node]]:
+        """Where the generated code stores each value that changed."""
+        for index, node in self.scalars.items():
+            if node.op != "input" or node.data != f"s[{index}]":
+                yield f"s[{index}]", node
+        for index in self.vectors:
+            yield f"v[{index}]", self.vector(index, exact=True)

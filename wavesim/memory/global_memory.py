@@ -1,0 +1,152 @@
+"""Checked access to the global address space."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from wavesim.errors import MemoryFault
+from wavesim.memory.access import (
+    SHIFTS,
+    ZERO,
+    Owner,
+    Picked,
+    Update,
+    Words,
+    any_bits,
+    check_aligned,
+    gather,
+    scatter,
+    word_count,
+)
+from wavesim.memory.atomics import apply_atomic
+from wavesim.memory.faults import stray_access
+from wavesim.memory.space import AddressSpace, Region
+from wavesim.numerics.lanes import Active, Array, as_array, select
+
+_WRAP = (1 << 64) - 1
+
+
+def full_address(base: int, offset: Array) -> Array:
+    return offset + np.uint64(base & _WRAP)
+
+
+class GlobalMemory:
+    def __init__(self, space: AddressSpace) -> None:
+        self.space = space
+
+    def _locate(
+        self, active: Active, base: int, offset: Array, unit: int, write: bool
+    ) -> tuple[Array, Array] | None:
+        """Elements of `unit` bytes and each lane's index, if that is aligned in one buffer.
+
+        The buffer is found from one lane. An index is never negative, but may be past the end.
+        """
+        if active.all or offset.size == 1:
+            first = offset.item(0)
+        else:
+            wave, lane = divmod(int(active.bits.argmax()), active.wave_size)
+            first = offset.item(wave % offset.shape[0], lane % offset.shape[1])
+            offset = select(active.bits, offset, as_array(first, offset.dtype.type))
+        region = self.space.find(base + first & _WRAP, unit, write)
+        if region is None:
+            return None
+        view, start = region.view(unit), base - region.base & _WRAP
+        if start < region.data.size and not start % unit and offset.itemsize == 4:
+            view = view[start // unit :]
+        else:
+            offset = full_address(start, offset)
+        if any_bits(offset) & (1 << 63 | unit - 1):
+            return None
+        index = offset >> SHIFTS[unit] if unit > 1 else offset
+        return view, index.view(np.int64) if index.itemsize == 8 else index.astype(np.intp)
+
+    def _by_region(
+        self, owner: Owner, picked: Picked, address: Array, size: int, access: str
+    ) -> list[tuple[Region, Array, Array]]:
+        """Each buffer that is touched, the lanes that touch it, and where. Or a fault."""
+        address = picked.take(address)
+        left, parts = np.arange(address.size), []
+        while left.size:
+            region = self.space.find(int(address[left[0]]), size, access != "load")
+            if region is None:
+                raise self._fault(owner, picked, address, size, access)
+            within = address[left] - np.uint64(region.base)
+            inside = within <= region.data.size - size
+            parts.append((region, left[inside], within[inside].astype(np.intp)))
+            left = left[~inside]
+        return parts
+
+    def _fault(
+        self, owner: Owner, picked: Picked, address: Array, size: int, access: str
+    ) -> MemoryFault:
+        stray = np.ones(address.size, bool)
+        for region in self.space.regions:
+            if size <= region.data.size and (region.writable or access == "load"):
+                stray &= address - np.uint64(region.base) > region.data.size - size
+        lanes = picked.put(stray)
+        wave = lanes.any(axis=1).argmax()
+        error = stray_access(self.space, picked.put(address)[wave][lanes[wave]], size, access)
+        return owner.blame(error, lanes)
+
+    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
+        if not active.any:
+            return [ZERO] * word_count(size)
+        if place := self._locate(active, base, offset, min(size, 4), False):
+            with suppress(IndexError):
+                return gather(*place, size)
+        picked = Picked(owner, active)
+        parts = self._by_region(owner, picked, full_address(base, offset), size, "load")
+        rows = np.empty((sum(lanes.size for _, lanes, _ in parts), size), np.uint8)
+        for region, lanes, start in parts:
+            rows[lanes] = region.data[start[:, None] + np.arange(size)]
+        return picked.put_bytes(rows)
+
+    def store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
+    ) -> None:
+        if not active.any:
+            return
+        picked = Picked(owner, active)
+        place = self._locate(active, base, offset, min(size, 4), True)
+        if place and place[1].max() + len(words) <= place[0].size:
+            return scatter(*place, picked, words)
+        rows = picked.take_bytes(words, size)
+        address = full_address(base, offset)
+        for region, lanes, start in self._by_region(owner, picked, address, size, "store"):
+            region.data[start[:, None] + np.arange(size)] = rows[lanes]
+
+    def atomic(
+        self,
+        owner: Owner,
+        active: Active,
+        base: int,
+        offset: Array,
+        size: int,
+        update: Update,
+        operands: Words,
+        returns: bool,
+    ) -> Array:
+        picked, address = Picked(owner, active), full_address(base, offset)
+        check_aligned(owner, active, address, size)
+        parts = self._by_region(owner, picked, address, size, "atomic")
+        values = [picked.take(operand) for operand in operands]
+        found = np.empty(sum(lanes.size for _, lanes, _ in parts), f"u{size}")
+        for region, lanes, start in parts:
+            skip = -region.base % size  # a buffer need not start on an aligned address
+            usable = (region.data.size - skip) // size * size
+            view = region.data[skip : skip + usable].view(found.dtype)
+            own = [value[lanes] for value in values]
+            found[lanes] = apply_atomic(view, (start - skip) // size, update, own, returns)
+        return picked.put(found)
+
+    def load_uniform(self, address: int, size: int) -> Sequence[int] | None:
+        """The words at one address, or None if they are not all mapped."""
+        region = self.space.find(address & _WRAP, size)
+        if region is None:
+            return None
+        start = (address & _WRAP) - region.base
+        words: list[int] = region.data[start : start + size].view(f"<u{min(size, 4)}").tolist()
+        return words

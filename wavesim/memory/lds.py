@@ -1,0 +1,112 @@
+"""The LDS of each workgroup in a batch. Out of range, loads give 0 and stores vanish."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wavesim.memory.access import (
+    SHIFTS,
+    Owner,
+    Picked,
+    Update,
+    Words,
+    any_bits,
+    check_aligned,
+    gather,
+    scatter,
+    wrapped_sum,
+)
+from wavesim.memory.atomics import apply_atomic
+from wavesim.numerics.lanes import Active, Array
+
+_MEMO_SIZE = 16
+
+
+class Lds:
+    """`data` has a row of bytes, a multiple of 8 long, for each workgroup. `size` are in range."""
+
+    def __init__(self, data: Array, size: int, waves_per_group: int) -> None:
+        self.data, self.size, self.waves_per_group = data, size, waves_per_group
+        self.views = {unit: data.reshape(-1).view(f"u{unit}") for unit in SHIFTS}
+
+    def _starts(self, owner: Owner, unit: int) -> Array:
+        """Where each wave's LDS starts, in elements."""
+        starts: Array = owner.slots[:, None] // self.waves_per_group * (self.data.shape[1] // unit)
+        return starts
+
+    def _index(self, owner: Owner, offset: Array, unit: int) -> tuple[Array, int] | None:
+        """Each lane's element, and the largest offset. None if any offset is misaligned.
+
+        Kernels use one address register with many constant offsets, so this is kept. Registers
+        are never changed in place, and an entry keeps its array alive, so ids cannot mislead.
+        """
+        key = (id(offset), unit)
+        if key not in owner.memo:
+            if len(owner.memo) >= _MEMO_SIZE:
+                owner.memo.clear()
+            top = any_bits(offset)
+            index = None if top % unit else (offset >> SHIFTS[unit]) + self._starts(owner, unit)
+            owner.memo[key] = offset, None if index is None else (index, int(offset.max()))
+        found: tuple[Array, int] | None = owner.memo[key][1]
+        return found
+
+    def _locate(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int, unit: int
+    ) -> tuple[Array, Array] | None:
+        """Elements and indices, if all active lanes are aligned and in range."""
+        found = None if base % unit else self._index(owner, offset, unit)
+        if found and base + found[1] + size <= self.size:
+            return self.views[unit][base // unit :], found[0]
+        address = wrapped_sum(base, offset)
+        address = address if active.all else address & active.words
+        found = self._index(owner, address, unit)
+        return (self.views[unit], found[0]) if found and found[1] + size <= self.size else None
+
+    def _bytes(
+        self, owner: Owner, picked: Picked, address: Array, size: int
+    ) -> tuple[Array, Array]:
+        """For each active lane and byte: its index, and whether it is in range."""
+        within = picked.take(address).astype(np.int64)[:, None] + np.arange(size)
+        return within + picked.take(self._starts(owner, 1))[:, None], within < self.size
+
+    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
+        if place := self._locate(owner, active, base, offset, size, min(size, 4)):
+            return gather(*place, size)
+        picked = Picked(owner, active)
+        index, inside = self._bytes(owner, picked, wrapped_sum(base, offset), size)
+        whole = inside[:, -1]  # a load that is partly out of range gives nothing
+        rows = np.zeros(index.shape, np.uint8)
+        rows[whole] = self.views[1][index[whole]]
+        return picked.put_bytes(rows)
+
+    def store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
+    ) -> None:
+        picked = Picked(owner, active)
+        if place := self._locate(owner, active, base, offset, size, min(size, 4)):
+            return scatter(*place, picked, words)
+        index, inside = self._bytes(owner, picked, wrapped_sum(base, offset), size)
+        self.views[1][index[inside]] = picked.take_bytes(words, size)[inside]
+
+    def atomic(
+        self,
+        owner: Owner,
+        active: Active,
+        base: int,
+        offset: Array,
+        size: int,
+        update: Update,
+        operands: Words,
+        returns: bool,
+    ) -> Array:
+        if place := self._locate(owner, active, base, offset, size, size):
+            view, index = place
+        else:
+            address = wrapped_sum(base, offset)
+            check_aligned(owner, active, address, size)
+            active = active.where(address.astype(np.int64) + size <= self.size)
+            view, index = self.views[size], (address >> SHIFTS[size]) + self._starts(owner, size)
+        picked = Picked(owner, active)
+        values = [picked.take(operand) for operand in operands]
+        found = apply_atomic(view, picked.take(index), update, values, returns)
+        return picked.put(found) if returns else found

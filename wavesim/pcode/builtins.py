@@ -1,0 +1,71 @@
+"""The functions that the compiler itself provides. All others are written in pseudocode."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import TYPE_CHECKING
+
+from wavesim.errors import PseudocodeError
+from wavesim.numerics.formats import FORMATS
+from wavesim.pcode.types import U32, Type, integer
+from wavesim.pcode.values import Item, Value
+
+if TYPE_CHECKING:
+    from wavesim.pcode.elaborate import Elaborator
+
+
+def _as_kind(kind: str, e: Elaborator, item: Item) -> Value:
+    node, type = e.operators.typed(item)
+    return Value(node, integer(kind, type.width))
+
+
+def _extreme(which: str, e: Elaborator, first: Item, *others: Item) -> Item:
+    return reduce(partial(e.operators.binary, which), others, first)
+
+
+def _ballot(e: Elaborator, bit: Item) -> Value:
+    e.graph.crosses_lanes = True
+    return Value(e.graph.ballot(e.operators.truth(bit)), integer("u", e.graph.wave_size))
+
+
+def _shuffle(e: Elaborator, item: Item, lane: Item) -> Value:
+    node, type = e.operators.typed(item)
+    return Value(e.graph.shuffle(node, e.operators.typed(lane).node), type)
+
+
+def _words(e: Elaborator, item: Item) -> list[Value]:
+    return [Value(word, U32) for word in e.graph.words(e.operators.typed(item).node)]
+
+
+BUILTINS: dict[str, Callable[..., Item]] = {
+    "signed": partial(_as_kind, "i"),
+    "unsigned": partial(_as_kind, "u"),
+    "bits": partial(_as_kind, "b"),
+    "typeof": lambda e, item: e.operators.typed(item).type,
+    "min": partial(_extreme, "min"),
+    "max": partial(_extreme, "max"),
+    "ballot": _ballot,
+    "shuffle": _shuffle,
+    "words": _words,
+    "has": lambda e, feature: int(e.has(feature)),
+    "nop": lambda e: None,
+}
+
+
+def type_member(type: Type, name: str) -> Item:
+    """`T.width` and the like."""
+    members: dict[str, Item] = {"width": type.width, "signed": int(type.signed)}
+    members["is_float"] = int(type.is_float)
+    if type.is_float:
+        form = FORMATS[type.name]
+        members |= {"mantissa_bits": form.mantissa_bits, "exponent_bits": form.exponent_bits}
+        members["bias"] = form.bias
+    elif type.element:
+        members |= {"element": type.element, "count": type.width // type.element.width}
+    else:
+        size = type.width - type.signed
+        members |= {"min": -(1 << size) if type.signed else 0, "max": (1 << size) - 1}
+    if name not in members:
+        raise PseudocodeError(f"{type} has no member {name}")
+    return members[name]

@@ -1,0 +1,239 @@
+"""The registers of the waves that stand at one address.
+
+A vector register is an array that broadcasts to (waves, lanes). A scalar register is an int while
+the waves agree on it, and else an array that broadcasts to (waves, 1). Neither is ever changed in
+place, so values can be shared freely.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
+from wavesim.isa.instruction import NULL
+from wavesim.lower.registers import SCC
+from wavesim.memory.access import ZERO, Update, Words
+from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
+from wavesim.observers import Access
+
+if TYPE_CHECKING:
+    from wavesim.batch import Batch
+
+Error = TypeVar("Error", bound=ExecutionError)
+Scalar = int | Array
+Initial = Callable[[int, Array], Any]  # a register's value, in some waves, before any write
+
+_STOPS = {"trap": Trap, "unsupported": UnsupportedInstruction, "fault": MemoryFault}
+
+
+class RegisterFile(dict[int, Any]):
+    """Only the registers that were used, so that waves split and merge cheaply."""
+
+    __slots__ = ("initial", "slots")
+
+    def __init__(self, initial: Initial, slots: Array) -> None:
+        self.initial, self.slots = initial, slots
+
+    def __missing__(self, index: int) -> Any:
+        value = self[index] = self.initial(index, self.slots)
+        return value
+
+
+def _rows(value: Any, chosen: Array) -> Any:
+    return value.take(chosen, axis=0) if type(value) is np.ndarray and len(value) > 1 else value
+
+
+def _stacked(values: list[Any], sizes: list[int], dtype: type) -> Any:
+    first = values[0]
+    if type(first) is not np.ndarray:
+        if all(type(value) is not np.ndarray and value == first for value in values):
+            return first
+    elif len(first) == 1 and all(value is first for value in values):
+        return first
+    width = max([value.shape[1] for value in values if type(value) is np.ndarray], default=1)
+    result, start = np.empty((sum(sizes), width), dtype), 0
+    for value, size in zip(values, sizes, strict=True):
+        result[start : start + size] = value
+        start += size
+    return result
+
+
+def _array(value: Scalar, dtype: type) -> Array:
+    return value if isinstance(value, np.ndarray) else as_array(value, dtype)
+
+
+class Waves:
+    """`slots` are their numbers in the batch. The methods are those that generated code calls."""
+
+    __slots__ = ("_active", "batch", "memo", "mode", "pc", "s", "size", "slots", "steps", "v")
+
+    def __init__(self, batch: Batch, slots: Array, pc: int, mode: int) -> None:
+        self.batch, self.slots, self.size = batch, slots, len(slots)
+        self.pc, self.mode = pc, mode
+        self.s = RegisterFile(batch.initial_scalar, slots)
+        self.v = RegisterFile(batch.initial_vector, slots)
+        self.steps = 0  # executed since they were last counted in the batch
+        self.memo: dict[Any, Any] = {}
+        self._active: tuple[Any, Any, Any] = (None, None, None)
+
+    # Splitting and merging
+
+    def count_steps(self) -> None:
+        if self.steps:
+            self.batch.steps[self.slots] += self.steps
+            self.steps = 0
+
+    def subset(self, chosen: Array) -> Waves:
+        """The waves at some positions among these."""
+        self.count_steps()
+        part = Waves(self.batch, self.slots[chosen], self.pc, self.mode)
+        part.v.update({index: _rows(value, chosen) for index, value in self.v.items()})
+        for index, value in self.s.items():
+            value = _rows(value, chosen)
+            part.s[index] = value.item() if type(value) is np.ndarray and len(value) == 1 else value
+        return part
+
+    @staticmethod
+    def merge(groups: Sequence[Waves]) -> Waves:
+        first = groups[0]
+        if len(groups) == 1:
+            return first
+        slots = np.concatenate([group.slots for group in groups])
+        whole, sizes = Waves(first.batch, slots, first.pc, first.mode), [g.size for g in groups]
+        for group in groups:
+            group.count_steps()
+        for index in {index for group in groups for index in group.s}:
+            values = [group.s[index] for group in groups]
+            whole.s[index] = _stacked(values, sizes, bool if index == SCC else np.uint32)
+        for index in {index for group in groups for index in group.v}:
+            whole.v[index] = _stacked([group.v[index] for group in groups], sizes, np.uint32)
+        return whole
+
+    # Lanes
+
+    def active(self, low: Scalar, high: Scalar | None = None) -> Active:
+        """The lanes of a mask, given as one word or two."""
+        last_low, last_high, active = self._active
+        if low is not last_low or high is not last_high:
+            size = self.batch.wave_size
+            if isinstance(low, int) and not isinstance(high, np.ndarray):
+                active = uniform_active(low | (high or 0) << 32, size)
+            elif high is None:
+                active = Active(_array(low, np.uint32), size)
+            else:
+                active = Active(_array(high, np.uint32).astype(np.uint64) << 32 | low, size)
+            self._active = low, high, active
+        return active  # type: ignore[no-any-return]
+
+    def blame(self, error: Error, lanes: Array, by_lane: bool = True) -> Error:
+        """Name the first wave that has any of `lanes`, and those."""
+        lanes = np.broadcast_to(lanes, (self.size, self.batch.wave_size))
+        row = int(lanes.any(axis=1).argmax())
+        error.workgroup, error.wave = self.batch.identify(int(self.slots[row]))
+        error.lanes = tuple(np.flatnonzero(lanes[row]).tolist()) if by_lane else ()
+        return error
+
+    def stop(self, where: Active, by_lane: bool, kind: str, reason: str, code: int) -> None:
+        if where.any:
+            error = Trap(reason, code=code) if kind == "trap" else _STOPS[kind](reason)
+            raise self.blame(error, where.bits, by_lane)
+
+    # Memory
+
+    def _report(self, kind: str, space: str, *details: Any) -> None:
+        for observer in self.batch.observers:
+            observer.access(self, Access(kind, space, *details))
+
+    def load(self, space: str, active: Active, base: int, offset: Scalar, size: int) -> Words:
+        base, offset = _address(space, base, offset)
+        words = self.batch.memory(space).load(self, active, base, offset, size)
+        if self.batch.observers:
+            self._report("load", space, active, base, offset, size, words)
+        return words
+
+    def store(
+        self, space: str, active: Active, base: int, offset: Scalar, size: int, words: Words
+    ) -> None:
+        base, offset = _address(space, base, offset)
+        self.batch.memory(space).store(self, active, base, offset, size, words)
+        if self.batch.observers:
+            self._report("store", space, active, base, offset, size, words)
+
+    def atomic(
+        self,
+        space: str,
+        active: Active,
+        base: int,
+        offset: Scalar,
+        size: int,
+        update: Update,
+        operands: Words,
+        returns: bool,
+    ) -> Array:
+        base, offset = _address(space, base, offset)
+        memory = self.batch.memory(space)
+        found = memory.atomic(self, active, base, offset, size, update, operands, returns)
+        if self.batch.observers:
+            self._report("atomic", space, active, base, offset, size, operands)
+        return found
+
+    def load_scalar(self, wanted: Scalar, base: int, offset: Scalar, size: int) -> Sequence[Scalar]:
+        """Words for the waves in which `wanted` holds: ints, if the arguments are."""
+        uniform = not isinstance(wanted, np.ndarray) and not isinstance(offset, np.ndarray)
+        if uniform and wanted and not self.batch.observers:
+            if words := self.batch.global_memory.load_uniform(base + int(offset), size):
+                return words
+        first_lanes = _array(wanted, bool).astype(f"u{self.batch.wave_size // 8}")
+        active = Active(first_lanes, self.batch.wave_size)
+        loaded = self.load("global", active, base, offset, size)
+        return [word.item(0) if uniform else word[:, :1].copy() for word in loaded]
+
+    # Registers whose numbers are known only now. Out of range, reads see register 0.
+
+    def _numbers(
+        self, number: Scalar, valid: Callable[[int], bool]
+    ) -> list[tuple[int | None, Array]]:
+        numbers = _array(number, np.uint32)
+        return [(n if valid(n) else None, numbers == n) for n in np.unique(numbers).tolist()]
+
+    def read_vector(self, number: Scalar) -> Array:
+        result = ZERO
+        for index, chosen in self._numbers(number, self.batch.has_vector):
+            result = np.where(chosen, self.v[index or 0], result)
+        return result
+
+    def write_vector(self, number: Scalar, value: Scalar, active: Active) -> None:
+        for index, chosen in self._numbers(number, self.batch.has_vector):
+            if index is not None:
+                self.v[index] = active.where(chosen).blend(_array(value, np.uint32), self.v[index])
+
+    def read_scalar(self, number: Scalar) -> Array:
+        result = ZERO
+        for index, chosen in self._numbers(number, self.batch.has_scalar):
+            result = np.where(chosen, _array(self.s[index or 0], np.uint32), result)
+        return result
+
+    def write_scalar(self, number: Scalar, value: Scalar, wanted: Scalar) -> None:
+        for index, chosen in self._numbers(number, self.batch.has_scalar):
+            if index is not None and index != NULL:
+                new, old = _array(value, np.uint32), _array(self.s[index], np.uint32)
+                merged = select(chosen & _array(wanted, bool), new, old)
+                self.s[index] = merged.item() if len(merged) == 1 else merged
+
+    # The scheduler's side
+
+    def signal_barrier(self) -> None:
+        self.batch.signals[self.slots] += 1
+
+    def fact(self, name: str) -> Array:
+        self.count_steps()
+        return self.batch.fact(name)[self.slots, None].astype(np.uint64)
+
+
+def _address(space: str, base: int, offset: Scalar) -> tuple[int, Array]:
+    if isinstance(offset, np.ndarray):
+        return base, offset
+    return (base, as_array(offset, np.uint64)) if space == "flat" else (base + offset, ZERO)
