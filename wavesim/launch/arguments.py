@@ -16,7 +16,7 @@ from wavesim.loader.elf import align
 from wavesim.loader.metadata import Parameter
 from wavesim.memory.space import AddressSpace
 
-_SCALARS: dict[str, np.dtype[Any]] = {
+SCALARS: dict[str, np.dtype[Any]] = {
     name: np.dtype(code)
     for names, code in {
         "bool": "?",
@@ -132,10 +132,10 @@ def _refuse_default_dtype(parameter: Parameter, dtype: np.dtype[Any]) -> None:
 
 def _named_type(name: str | None) -> tuple[np.dtype[Any] | None, int]:
     """The element type and count of an OpenCL scalar or vector."""
-    if name in _SCALARS:
-        return _SCALARS[name], 1
+    if name in SCALARS:
+        return SCALARS[name], 1
     match = _VECTOR.fullmatch(name or "")
-    return (_SCALARS.get(match[1]), int(match[2])) if match else (None, 1)
+    return (SCALARS.get(match[1]), int(match[2])) if match else (None, 1)
 
 
 def _alike(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
@@ -149,12 +149,12 @@ def _by_value(parameter: Parameter, value: object) -> bytes:
     if isinstance(value, np.generic):
         return _numpy_scalar(value, parameter.size, element, count)
     if element is not None and count == 1 and isinstance(value, int | float):
-        return _number(value, element)
+        return pack_number(value, element)
     if element is not None and count > 1 and isinstance(value, tuple | list | np.ndarray):
         items = value.tolist() if isinstance(value, np.ndarray) else value
         if not isinstance(items, tuple | list) or len(items) != count:
             raise UsageError(f"the vector needs {count} numbers")
-        return b"".join(_number(item, element) for item in items).ljust(parameter.size, b"\0")
+        return b"".join(pack_number(item, element) for item in items).ljust(parameter.size, b"\0")
     if isinstance(value, int | float):
         raise UsageError(
             f"the kernel does not name its type, so {value!r} could be several bit patterns",
@@ -180,7 +180,7 @@ def _numpy_scalar(value: np.generic, size: int, element: np.dtype[Any] | None, c
     return value.tobytes()
 
 
-def _number(value: object, dtype: np.dtype[Any]) -> bytes:
+def pack_number(value: object, dtype: np.dtype[Any]) -> bytes:
     if isinstance(value, np.generic):
         value = value.item()
     if not isinstance(value, (int, float) if dtype.kind == "f" else int):

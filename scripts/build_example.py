@@ -1,0 +1,8 @@
+"""Rebuilds the code object that `wavesim demo` runs, from the source beside it."""
+
+from wavesim.clang.driver import compile_object
+from wavesim.cli.demo import EXAMPLE
+
+if __name__ == "__main__":
+    source = EXAMPLE.with_suffix(".cl").read_text()
+    EXAMPLE.write_bytes(compile_object(source, "opencl", "gfx1100", None, ["-fno-ident"]))

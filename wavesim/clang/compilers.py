@@ -1,0 +1,90 @@
+"""Finds and runs clang."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
+
+from wavesim import limits
+from wavesim.errors import CompileError
+
+Command = tuple[str, ...]
+
+OLDEST = 19
+INSTALL_HINT = (
+    f"install clang {OLDEST} or newer, or wavesim's [compile] extra (pip install ziglang)"
+)
+
+
+def candidates() -> list[Command]:
+    """$WAVESIM_CLANG alone if it is set. Else clang, clang-NN from newest to oldest, and Zig's."""
+    if chosen := os.environ.get("WAVESIM_CLANG"):
+        if (path := shutil.which(chosen)) is None:
+            raise CompileError(f"WAVESIM_CLANG names {chosen!r}, which is not a program")
+        return [(path, "clang") if Path(path).stem == "zig" else (path,)]
+    versions = {
+        int(match[1])
+        for folder in os.get_exec_path()
+        for name in _names_in(folder)
+        if (match := re.fullmatch(r"clang-(\d+)(\.exe)?", name))
+    }
+    names = ["clang", *(f"clang-{v}" for v in sorted(versions, reverse=True) if v >= OLDEST)]
+    found: list[Command] = [(path,) for name in names if (path := shutil.which(name))]
+    spec = find_spec("ziglang")
+    if spec and spec.origin and (zig := shutil.which("zig", path=os.path.dirname(spec.origin))):
+        found.append((zig, "clang"))
+    return found
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name.startswith("clang-")]
+    except OSError:
+        return []
+
+
+def identity(command: Command) -> tuple[str, int, int]:
+    """What changes when a compiler is replaced."""
+    status = os.stat(command[0])
+    return os.path.realpath(command[0]), status.st_size, status.st_mtime_ns
+
+
+def run(command: Command, *args: str | Path) -> None:
+    """Raises CompileError, with the compiler's own words, unless it succeeds."""
+    try:
+        done = subprocess.run(
+            [*command, *args],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=limits.COMPILE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise CompileError(f"clang did not finish in {limits.COMPILE_SECONDS} s") from None
+    except (OSError, ValueError) as cause:
+        raise CompileError(f"cannot run {command[0]}: {cause}") from None
+    if done.returncode:
+        diagnostics = done.stderr.decode(errors="replace").strip()
+        raise CompileError(_summary(diagnostics, done.returncode), diagnostics=diagnostics)
+
+
+def _summary(diagnostics: str, status: int) -> str:
+    """The first few errors, each with its line of source, and none of the notes."""
+    errors = re.findall(r"^.*\berror: .*(?:\n +\d* \|.*){0,2}", diagnostics, re.MULTILINE)
+    more = [f"and {len(errors) - 3} more errors"] if len(errors) > 3 else []
+    return "\n".join(errors[:3] + more) or f"clang ended with status {status}"
+
+
+def can_build(command: Command, arch: str, folder: Path) -> bool:
+    """Whether a clang is new enough, and has a back end for the target."""
+    probe = folder / "probe.cl"
+    probe.write_text(f'_Static_assert(__clang_major__ >= {OLDEST}, "");\n')
+    flags = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib", "-cl-no-stdinc"]
+    try:
+        run(command, *flags, "-c", probe, "-o", folder / "probe.o")
+    except CompileError:
+        return False
+    return True

@@ -1,0 +1,41 @@
+"""The headers that a source is compiled with: ours, and the few that are made for each build."""
+
+from __future__ import annotations
+
+from itertools import product
+from pathlib import Path
+
+INCLUDE = Path(__file__).parent / "include"
+
+# Device code includes these out of habit. What it wants from them is in our header already.
+_HABITUAL = (
+    "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_fp16.h hip/hip_bf16.h hip/hip_vector_types.h "
+    "assert.h float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h "
+    "cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring"
+)
+_INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
+_WIDTHS = ("", "2", "3", "4", "8", "16")
+_ROUNDINGS = ("", "_rte", "_rtz", "_rtp", "_rtn")
+
+
+def write_generated(folder: Path, language: str) -> None:
+    if language == "opencl":
+        (folder / "wavesim_convert_names.h").write_text(_conversion_macros())
+        return
+    (folder / "hip").mkdir()
+    for name in _HABITUAL.split():
+        (folder / name).touch()
+
+
+def _conversion_macros() -> str:
+    """OpenCL's hundreds of convert_ and as_ names. The preprocessor cannot make up macros."""
+    lines = []
+    for element, width in product((*_INTEGERS, "half", "float", "double"), _WIDTHS):
+        name, integer = element + width, element in _INTEGERS
+        lines.append(f"#define as_{name}(x) __builtin_astype((x), {name})")
+        for saturation, rounding in product(("", "_sat") if integer else ("",), _ROUNDINGS):
+            mode = rounding or ("_rtz" if integer else "_rte")
+            how = f"__ws_to_{element}{saturation}, __ws{mode}"
+            body = f"__WS_CONVERT_VECTOR({name}, " if width else "__WS_CONVERT("
+            lines.append(f"#define convert_{name}{saturation}{rounding}(x) {body}{how}, x)")
+    return "\n".join(lines) + "\n"

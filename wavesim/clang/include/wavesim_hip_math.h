@@ -1,0 +1,167 @@
+// HIP's math functions, casts and bit tricks.
+#pragma clang system_header
+#include "wavesim_math.h"
+
+// As in <cmath>: namef takes floats, and name keeps floats as floats and makes doubles of the rest.
+template <class...> struct __ws_real {
+    using type = double;
+};
+template <> struct __ws_real<> {
+    using type = float;
+};
+template <class... Rest> struct __ws_real<float, Rest...> : __ws_real<Rest...> {};
+template <class... Rest> struct __ws_real<half, Rest...> : __ws_real<Rest...> {};
+
+#define __WS_OVERLOADS(name, parameters, value, ...)                                           \
+    template <class Real> __WS_INLINE Real __ws_of_##name parameters { return value; }         \
+    template <class... Numbers>                                                                \
+    __WS_INLINE auto name(Numbers... numbers)                                                  \
+        -> decltype(__ws_of_##name<typename __ws_real<Numbers...>::type>(numbers...)) {        \
+        return __ws_of_##name<typename __ws_real<Numbers...>::type>(numbers...);               \
+    }                                                                                          \
+    template <class Real = float> __WS_INLINE float name##f __VA_ARGS__                        \
+    namespace std {                                                                            \
+    using ::name, ::name##f;                                                                   \
+    }
+#define __WS_UNARY(name, value) \
+    __WS_OVERLOADS(name, (Real x), value, (float x) { return __ws_of_##name(x); })
+#define __WS_BINARY(name, value) \
+    __WS_OVERLOADS(name, (Real x, Real y), value, (float x, float y) { return __ws_of_##name(x, y); })
+#define __WS_VIA_DOUBLE1(name) __WS_UNARY(name, __ws_##name(x))
+#define __WS_VIA_DOUBLE2(name) __WS_BINARY(name, __ws_##name(x, y))
+__WS_UNARY_MATH(__WS_VIA_DOUBLE1)
+__WS_BINARY_MATH(__WS_VIA_DOUBLE2)
+
+__WS_UNARY(fabs, __builtin_elementwise_abs(x))
+__WS_UNARY(floor, __builtin_elementwise_floor(x))
+__WS_UNARY(ceil, __builtin_elementwise_ceil(x))
+__WS_UNARY(trunc, __builtin_elementwise_trunc(x))
+__WS_UNARY(rint, __builtin_elementwise_rint(x))
+__WS_UNARY(nearbyint, __builtin_elementwise_rint(x))
+__WS_UNARY(round, __builtin_elementwise_round(x))
+__WS_UNARY(sqrt, __builtin_elementwise_sqrt(x))
+__WS_UNARY(normcdf, __ws_erfc(-x * M_SQRT1_2) / 2)
+__WS_BINARY(fmin, __builtin_elementwise_min(x, y))
+__WS_BINARY(fmax, __builtin_elementwise_max(x, y))
+__WS_BINARY(copysign, __builtin_elementwise_copysign(x, y))
+__WS_OVERLOADS(fma, (Real x, Real y, Real z), __builtin_elementwise_fma(x, y, z),
+               (float x, float y, float z) { return __ws_of_fma(x, y, z); })
+
+#define __WS_MIXED(Real, f)                                                                    \
+    __WS_INLINE Real ldexp##f(Real x, int e) { return __builtin_ldexp(x, e); }                 \
+    __WS_INLINE Real scalbn##f(Real x, int e) { return __builtin_ldexp(x, e); }                \
+    __WS_INLINE long lrint##f(Real x) { return rint(x); }                                      \
+    __WS_INLINE long lround##f(Real x) { return round(x); }                                    \
+    __WS_INLINE void sincos##f(Real x, Real *sine, Real *cosine) {                             \
+        *sine = sin(x), *cosine = cos(x);                                                      \
+    }                                                                                          \
+    __WS_INLINE Real frexp##f(Real x, int *e) {                                                \
+        return *e = __builtin_amdgcn_frexp_exp(x), __builtin_amdgcn_frexp_mant(x);             \
+    }                                                                                          \
+    __WS_INLINE Real modf##f(Real x, Real *whole) {                                            \
+        return *whole = trunc(x), copysign(x == *whole ? 0 : x - *whole, x);                   \
+    }
+__WS_MIXED(double, ) __WS_MIXED(float, f) __WS_MIXED(float, )
+
+template <class Number> __WS_INLINE bool isnan(Number x) { return __ws_nan(x); }
+template <class Number> __WS_INLINE bool isinf(Number x) { return __ws_infinite(x); }
+template <class Number> __WS_INLINE bool isfinite(Number x) { return __ws_finite(x); }
+template <class Number> __WS_INLINE bool signbit(Number x) { return __ws_negative(x); }
+
+// Being less specialised than any other, these give way to a kernel's own min, max and abs.
+#define __WS_BY_BUILTIN(name, value)                                                           \
+    template <class First, class Second, class Common = decltype(First() + Second())>          \
+    __WS_INLINE Common name(First x, Second y) {                                               \
+        return value((Common)x, (Common)y);                                                    \
+    }
+__WS_BY_BUILTIN(min, __builtin_elementwise_min)
+__WS_BY_BUILTIN(max, __builtin_elementwise_max)
+template <class Number> __WS_INLINE auto abs(Number x) { return __builtin_elementwise_abs(+x); }
+__WS_INLINE long labs(long x) { return abs(x); }
+__WS_INLINE long long llabs(long long x) { return abs(x); }
+
+namespace std {
+using ::abs, ::isnan, ::isinf, ::isfinite, ::signbit, ::ldexp, ::frexp, ::modf, ::memcpy, ::memset;
+template <class Value> __WS_BOTH constexpr Value min(Value x, Value y) { return y < x ? y : x; }
+template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return x < y ? y : x; }
+}
+
+#define __WS_FAST(name) \
+    __WS_INLINE float __##name##f(float x) { return __ws_fast_##name(x); }
+__WS_FAST(exp) __WS_FAST(exp10) __WS_FAST(log) __WS_FAST(log2) __WS_FAST(log10)
+__WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan)
+__WS_INLINE float __powf(float x, float y) { return __ws_fast_powr(x, y); }
+__WS_INLINE float __fdividef(float x, float y) { return __ws_fast_divide(x, y); }
+__WS_INLINE float fdividef(float x, float y) { return x / y; }
+__WS_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+__WS_INLINE void __sincosf(float x, float *sine, float *cosine) {
+    *sine = __sinf(x), *cosine = __cosf(x);
+}
+
+#define __WS_HALF(name) \
+    __WS_INLINE half h##name(half x) { return name((double)x); }
+__WS_HALF(exp) __WS_HALF(exp2) __WS_HALF(log) __WS_HALF(log2) __WS_HALF(sin) __WS_HALF(cos)
+__WS_HALF(sqrt) __WS_HALF(rsqrt) __WS_HALF(floor) __WS_HALF(ceil) __WS_HALF(trunc) __WS_HALF(rint)
+
+// Rounded to nearest on their own: never fused with a neighbour.
+#define __WS_UNFUSED(Real, name, op)                        \
+    __WS_INLINE Real name##_rn(Real x, Real y) {            \
+        _Pragma("clang fp contract(off)") return x op y;    \
+    }
+#define __WS_ROUNDED(Real, f)                                                      \
+    __WS_UNFUSED(Real, __##f##add, +) __WS_UNFUSED(Real, __##f##sub, -)            \
+    __WS_UNFUSED(Real, __##f##mul, *) __WS_UNFUSED(Real, __##f##div, /)            \
+    __WS_INLINE Real __##f##rcp_rn(Real x) { return 1 / x; }                       \
+    __WS_INLINE Real __##f##sqrt_rn(Real x) { return sqrt(x); }
+__WS_ROUNDED(float, f) __WS_ROUNDED(double, d)
+__WS_INLINE float __fmaf_rn(float x, float y, float z) { return fma(x, y, z); }
+__WS_INLINE double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
+__WS_INLINE float __frsqrt_rn(float x) { return rsqrt(x); }
+
+#define __WS_TO_INTEGER(name, Real, Integer)                        \
+    __WS_INLINE Integer name##_rn(Real x) { return rint(x); }       \
+    __WS_INLINE Integer name##_rz(Real x) { return x; }             \
+    __WS_INLINE Integer name##_ru(Real x) { return ceil(x); }       \
+    __WS_INLINE Integer name##_rd(Real x) { return floor(x); }
+#define __WS_CASTS(Real, name, Integer)                       \
+    __WS_TO_INTEGER(__##Real##2##name, Real, Integer)         \
+    __WS_INLINE Real __##name##2##Real##_rn(Integer x) { return x; }
+__WS_CASTS(float, int, int) __WS_CASTS(float, uint, uint)
+__WS_CASTS(float, ll, long long) __WS_CASTS(float, ull, __ws_ull)
+__WS_CASTS(double, int, int) __WS_CASTS(double, uint, uint)
+__WS_CASTS(double, ll, long long) __WS_CASTS(double, ull, __ws_ull)
+__WS_INLINE float __double2float_rn(double x) { return x; }
+
+#define __WS_SAME_BITS(Real, name, Integer)                                                   \
+    __WS_INLINE Integer __##Real##_as_##name(Real x) { return __builtin_bit_cast(Integer, x); } \
+    __WS_INLINE Real __##name##_as_##Real(Integer x) { return __builtin_bit_cast(Real, x); }
+__WS_SAME_BITS(float, int, int) __WS_SAME_BITS(float, uint, uint)
+__WS_SAME_BITS(half, short, short) __WS_SAME_BITS(half, ushort, ushort)
+__WS_SAME_BITS(double, longlong, long long)
+
+#define __WS_BIT_COUNTS(Word, ll, bits)                                             \
+    __WS_INLINE int __popc##ll(Word x) { return __builtin_popcountg(x); }           \
+    __WS_INLINE int __clz##ll(Word x) { return __builtin_clzg(x, bits); }           \
+    __WS_INLINE int __ffs##ll(Word x) { return __builtin_ctzg(x, -1) + 1; }         \
+    __WS_INLINE Word __brev##ll(Word x) { return __builtin_bitreverse##bits(x); }
+__WS_BIT_COUNTS(uint, , 32) __WS_BIT_COUNTS(__ws_ull, ll, 64)
+
+__WS_INLINE int __mulhi(int x, int y) { return (long long)x * y >> 32; }
+__WS_INLINE uint __umulhi(uint x, uint y) { return (__ws_ull)x * y >> 32; }
+__WS_INLINE long long __mul64hi(long long x, long long y) { return (__int128)x * y >> 64; }
+__WS_INLINE __ws_ull __umul64hi(__ws_ull x, __ws_ull y) { return (unsigned __int128)x * y >> 64; }
+__WS_INLINE uint __umul24(uint x, uint y) { return (x & 0xffffff) * (y & 0xffffff); }
+__WS_INLINE int __mul24(uint x, uint y) { return (uint)((int)(x << 8) >> 8) * ((int)(y << 8) >> 8); }
+__WS_INLINE uint __sad(int x, int y, uint sum) { return (uint)max(x, y) - min(x, y) + sum; }
+__WS_INLINE uint __usad(uint x, uint y, uint sum) { return max(x, y) - min(x, y) + sum; }
+__WS_INLINE uint __funnelshift_l(uint low, uint high, uint by) {
+    return ((__ws_ull)high << 32 | low) << (by & 31) >> 32;
+}
+__WS_INLINE uint __funnelshift_r(uint low, uint high, uint by) {
+    return ((__ws_ull)high << 32 | low) >> (by & 31);
+}
+__WS_INLINE uint __byte_perm(uint low, uint high, uint nibbles) {
+    uint picks = 0;
+    for (int i = 0; i < 4; i++) picks |= (nibbles >> 4 * i & 7) << 8 * i;
+    return __builtin_amdgcn_perm(high, low, picks);
+}

@@ -1,0 +1,71 @@
+// OpenCL C's types and built-in functions, without a device library.
+#pragma once
+#pragma clang system_header
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#include "wavesim_core.h"
+
+#define __WS_FUNCTION __WS_INLINE __attribute__((overloadable))
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+typedef __SIZE_TYPE__ size_t;
+typedef __PTRDIFF_TYPE__ ptrdiff_t;
+typedef __INTPTR_TYPE__ intptr_t;
+typedef __UINTPTR_TYPE__ uintptr_t;
+
+#define NULL ((void *)0)
+#define MAXFLOAT FLT_MAX
+#define HALF_MAX ((half)0x1.ffcp15f)
+#define HALF_MIN ((half)0x1p-14f)
+#define HALF_EPSILON ((half)0x1p-10f)
+#define M_E_F ((float)M_E)
+#define M_LOG2E_F ((float)M_LOG2E)
+#define M_LOG10E_F ((float)M_LOG10E)
+#define M_LN2_F ((float)M_LN2)
+#define M_LN10_F ((float)M_LN10)
+#define M_PI_F ((float)M_PI)
+#define M_PI_2_F ((float)M_PI_2)
+#define M_PI_4_F ((float)M_PI_4)
+#define M_1_PI_F ((float)M_1_PI)
+#define M_2_PI_F ((float)M_2_PI)
+#define M_2_SQRTPI_F ((float)M_2_SQRTPI)
+#define M_SQRT2_F ((float)M_SQRT2)
+#define M_SQRT1_2_F ((float)M_SQRT1_2)
+
+// X(width, ...) for every vector width, and X(type, ...) for every type of a class.
+#define __WS_WIDTHS(X, ...) \
+    X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(8, __VA_ARGS__) X(16, __VA_ARGS__)
+#define __WS_REALS(X, ...) X(half, __VA_ARGS__) X(float, __VA_ARGS__) X(double, __VA_ARGS__)
+#define __WS_INTEGERS(X, ...)                                                             \
+    X(char, __VA_ARGS__) X(uchar, __VA_ARGS__) X(short, __VA_ARGS__) X(ushort, __VA_ARGS__) \
+    X(int, __VA_ARGS__) X(uint, __VA_ARGS__) X(long, __VA_ARGS__) X(ulong, __VA_ARGS__)
+#define __WS_TYPES(X, ...) __WS_INTEGERS(X, __VA_ARGS__) __WS_REALS(X, __VA_ARGS__)
+
+#define __WS_VECTOR(n, T) typedef T T##n __attribute__((ext_vector_type(n)));
+#define __WS_VECTORS(T, _) __WS_WIDTHS(__WS_VECTOR, T)
+__WS_TYPES(__WS_VECTORS, )
+
+// Pointer parameters need a version for each address space, unless the language has a generic one.
+#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_generic_address_space)
+#define __WS_SPACES(X, ...) X(__generic, __VA_ARGS__)
+#else
+#define __WS_SPACES(X, ...) \
+    X(__global, __VA_ARGS__) X(__local, __VA_ARGS__) X(__private, __VA_ARGS__)
+#endif
+
+// The body of a function that gives a vector of type V, whose element i is `element`.
+#define __WS_EACH(V, n, element)                                          \
+    {                                                                     \
+        V result;                                                         \
+        _Pragma("unroll") for (int i = 0; i < n; i++) result[i] = element; \
+        return result;                                                    \
+    }
+
+int printf(__constant const char *, ...) __WS_NO_PRINTF;
+
+#include "wavesim_opencl_math.h"
+#include "wavesim_opencl_data.h"
+#include "wavesim_opencl_groups.h"

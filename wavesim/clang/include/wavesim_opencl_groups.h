@@ -1,0 +1,174 @@
+// OpenCL C's work-item functions, barriers, and what work-groups and sub-groups do together.
+#pragma clang system_header
+
+__WS_FUNCTION uint get_work_dim(void) {
+    return ((__constant ushort *)__builtin_amdgcn_dispatch_ptr())[1] & 3;
+}
+__WS_FUNCTION size_t get_local_id(uint d) { return __ws_local_id(d); }
+__WS_FUNCTION size_t get_group_id(uint d) { return __ws_group_id(d); }
+__WS_FUNCTION size_t get_local_size(uint d) { return __ws_local_size(d); }
+__WS_FUNCTION size_t get_enqueued_local_size(uint d) { return __ws_local_size(d); }
+__WS_FUNCTION size_t get_global_size(uint d) { return __ws_global_size(d); }
+__WS_FUNCTION size_t get_num_groups(uint d) { return __ws_group_count(d); }
+__WS_FUNCTION size_t get_global_offset(uint d) { return 0; }
+__WS_FUNCTION size_t get_global_id(uint d) {
+    return __ws_group_id(d) * __ws_local_size(d) + __ws_local_id(d);
+}
+__WS_FUNCTION size_t get_local_linear_id(void) { return __ws_flat_id(); }
+__WS_FUNCTION size_t get_global_linear_id(void) {
+    size_t row = get_global_id(2) * get_global_size(1) + get_global_id(1);
+    return row * get_global_size(0) + get_global_id(0);
+}
+
+// A sub-group is a wave.
+__WS_FUNCTION uint get_max_sub_group_size(void) { return __WAVESIM_WAVE_SIZE; }
+__WS_FUNCTION uint get_sub_group_local_id(void) { return __ws_lane(); }
+__WS_FUNCTION uint get_sub_group_id(void) { return __ws_flat_id() / __WAVESIM_WAVE_SIZE; }
+__WS_FUNCTION uint get_num_sub_groups(void) {
+    return (__ws_flat_size() + __WAVESIM_WAVE_SIZE - 1) / __WAVESIM_WAVE_SIZE;
+}
+__WS_FUNCTION uint get_enqueued_num_sub_groups(void) { return get_num_sub_groups(); }
+__WS_FUNCTION uint get_sub_group_size(void) {
+    uint left = __ws_flat_size() - get_sub_group_id() * __WAVESIM_WAVE_SIZE;
+    return min(left, (uint)__WAVESIM_WAVE_SIZE);
+}
+
+typedef uint cl_mem_fence_flags;
+#define CLK_LOCAL_MEM_FENCE 1
+#define CLK_GLOBAL_MEM_FENCE 2
+#define CLK_IMAGE_MEM_FENCE 4
+
+__WS_FUNCTION void mem_fence(uint flags) { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
+__WS_FUNCTION void read_mem_fence(uint flags) { mem_fence(flags); }
+__WS_FUNCTION void write_mem_fence(uint flags) { mem_fence(flags); }
+__WS_FUNCTION void atomic_work_item_fence(uint flags, int order, int scope) { mem_fence(flags); }
+__WS_FUNCTION void barrier(uint flags) { __ws_barrier(); }
+__WS_FUNCTION void work_group_barrier(uint flags) { __ws_barrier(); }
+__WS_FUNCTION void work_group_barrier(uint flags, memory_scope scope) {
+    mem_fence(flags), __ws_barrier(), mem_fence(flags);
+}
+__WS_FUNCTION void sub_group_barrier(uint flags) {
+    __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+}
+__WS_FUNCTION void sub_group_barrier(uint flags, memory_scope scope) {
+    mem_fence(flags), sub_group_barrier(flags);
+}
+
+// Copies are made at once, by all work-items together, so waiting is only a barrier.
+#define __WS_COPY(to, from, count, to_step, from_step, event)                               \
+    ({                                                                                      \
+        for (size_t __ws_i = __ws_flat_id(); __ws_i < (count); __ws_i += __ws_flat_size())  \
+            (to)[__ws_i * (to_step)] = (from)[__ws_i * (from_step)];                        \
+        (event_t)(event);                                                                   \
+    })
+__WS_FUNCTION bool __ws_is_local(const __local void *p) { return true; }
+__WS_FUNCTION bool __ws_is_local(const __global void *p) { return false; }
+#define async_work_group_copy(to, from, count, event) __WS_COPY(to, from, count, 1, 1, event)
+#define async_work_group_strided_copy(to, from, count, step, event) \
+    __WS_COPY(to, from, count, __ws_is_local(to) ? 1 : (step), __ws_is_local(to) ? (step) : 1, event)
+#define wait_group_events(count, events) __ws_barrier()
+#define prefetch(pointer, count) ((void)0)
+
+__WS_FUNCTION int sub_group_any(int vote) { return __ws_ballot(vote != 0) != 0; }
+__WS_FUNCTION int sub_group_all(int vote) { return __ws_ballot(vote == 0) == 0; }
+__WS_FUNCTION uint4 sub_group_ballot(int vote) {
+    return (uint4)(as_uint2(__ws_ballot(vote != 0)), 0, 0);
+}
+
+#define __WS_SHUFFLES(T, _)                                                                  \
+    __WS_FUNCTION T sub_group_shuffle(T x, uint lane) {                                      \
+        union {                                                                              \
+            uint2 words;                                                                     \
+            T value;                                                                         \
+        } both = {0};                                                                        \
+        both.value = x;                                                                      \
+        both.words.x = __ws_shuffle(both.words.x, lane);                                     \
+        if (sizeof x > 4) both.words.y = __ws_shuffle(both.words.y, lane);                   \
+        return both.value;                                                                   \
+    }                                                                                        \
+    __WS_FUNCTION T sub_group_broadcast(T x, uint lane) { return sub_group_shuffle(x, lane); } \
+    __WS_FUNCTION T sub_group_shuffle_xor(T x, uint mask) {                                  \
+        return sub_group_shuffle(x, __ws_lane() ^ mask);                                     \
+    }                                                                                        \
+    __WS_FUNCTION T sub_group_shuffle_up(T x, uint by) {                                     \
+        return sub_group_shuffle(x, __ws_lane() - by);                                       \
+    }                                                                                        \
+    __WS_FUNCTION T sub_group_shuffle_down(T x, uint by) {                                   \
+        return sub_group_shuffle(x, __ws_lane() + by);                                       \
+    }
+__WS_TYPES(__WS_SHUFFLES, )
+
+// A value for each wave, in LDS. Only a kernel may declare local memory, so one that is always
+// inlined does, and hands its address back. Kernels that never call it pay nothing.
+inline __attribute__((always_inline)) kernel void __ws_declare_slots(uint reply) {
+    __local ulong slots[32];
+    *(__private uint *)reply = (uint)slots;
+}
+__WS_INLINE uint __ws_slots(void) {
+    uint address;
+    __ws_declare_slots((uint)&address);
+    return address;
+}
+#define __WS_SLOTS(T) ((volatile __local T *)__ws_slots())
+
+// `value` combines a and b. Waves scan by doubling, then add the totals of the waves before them.
+#define __WS_COLLECTIVE(T, name, identity, value)                                         \
+    __WS_FUNCTION T __ws_combine_##name(T a, T b) { return value; }                       \
+    __WS_FUNCTION T sub_group_scan_inclusive_##name(T x) {                                \
+        for (uint by = 1; by < __WAVESIM_WAVE_SIZE; by *= 2) {                            \
+            T before = sub_group_shuffle_up(x, by);                                       \
+            if (__ws_lane() >= by) x = __ws_combine_##name(before, x);                    \
+        }                                                                                 \
+        return x;                                                                         \
+    }                                                                                     \
+    __WS_FUNCTION T sub_group_scan_exclusive_##name(T x) {                                \
+        T before = sub_group_shuffle_up(sub_group_scan_inclusive_##name(x), 1);           \
+        return __ws_lane() ? before : (T)identity;                                        \
+    }                                                                                     \
+    __WS_FUNCTION T sub_group_reduce_##name(T x) {                                        \
+        return sub_group_shuffle(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1); \
+    }                                                                                     \
+    __WS_FUNCTION T __ws_first_waves_##name(T x, uint waves) {                            \
+        __WS_SLOTS(T)[get_sub_group_id()] = sub_group_reduce_##name(x);                   \
+        __ws_barrier();                                                                   \
+        T total = identity;                                                               \
+        for (uint i = 0; i < waves; i++) total = __ws_combine_##name(total, __WS_SLOTS(T)[i]); \
+        __ws_barrier();                                                                   \
+        return total;                                                                     \
+    }                                                                                     \
+    __WS_FUNCTION T work_group_reduce_##name(T x) {                                       \
+        return __ws_first_waves_##name(x, get_num_sub_groups());                          \
+    }                                                                                     \
+    __WS_FUNCTION T work_group_scan_inclusive_##name(T x) {                               \
+        T before = __ws_first_waves_##name(x, get_sub_group_id());                        \
+        return __ws_combine_##name(before, sub_group_scan_inclusive_##name(x));           \
+    }                                                                                     \
+    __WS_FUNCTION T work_group_scan_exclusive_##name(T x) {                               \
+        T before = __ws_first_waves_##name(x, get_sub_group_id());                        \
+        return __ws_combine_##name(before, sub_group_scan_exclusive_##name(x));           \
+    }
+#define __WS_COLLECTIVES(T, lowest, highest)                                          \
+    __WS_COLLECTIVE(T, add, 0, a + b)                                                 \
+    __WS_COLLECTIVE(T, min, highest, min(a, b))                                       \
+    __WS_COLLECTIVE(T, max, lowest, max(a, b))                                        \
+    __WS_FUNCTION T work_group_broadcast(T value, size_t x, size_t y, size_t z) {     \
+        if (__ws_flat_id() == (z * __ws_local_size(1) + y) * __ws_local_size(0) + x)  \
+            *__WS_SLOTS(T) = value;                                                   \
+        __ws_barrier();                                                               \
+        value = *__WS_SLOTS(T);                                                       \
+        __ws_barrier();                                                               \
+        return value;                                                                 \
+    }                                                                                 \
+    __WS_FUNCTION T work_group_broadcast(T value, size_t x, size_t y) {               \
+        return work_group_broadcast(value, x, y, 0);                                  \
+    }                                                                                 \
+    __WS_FUNCTION T work_group_broadcast(T value, size_t x) {                         \
+        return work_group_broadcast(value, x, 0, 0);                                  \
+    }
+__WS_COLLECTIVES(int, INT_MIN, INT_MAX) __WS_COLLECTIVES(uint, 0, UINT_MAX)
+__WS_COLLECTIVES(long, LONG_MIN, LONG_MAX) __WS_COLLECTIVES(ulong, 0, ULONG_MAX)
+__WS_REALS(__WS_COLLECTIVES, -INFINITY, INFINITY)
+
+__WS_FUNCTION int work_group_any(int vote) { return work_group_reduce_max(vote != 0); }
+__WS_FUNCTION int work_group_all(int vote) { return work_group_reduce_min(vote != 0); }

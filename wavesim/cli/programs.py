@@ -1,0 +1,54 @@
+"""Options and loading for the subcommands that take a program in any form."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from wavesim.clang.driver import LANGUAGES, compile
+from wavesim.errors import UsageError
+from wavesim.isa.targets import DEFAULT_ARCH
+from wavesim.launch.kernel import Kernel
+from wavesim.launch.module import Module, load
+
+
+def add_program_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", type=Path, help="a code object, bundle, HIP program, or .s, .cl or .hip source"
+    )
+    parser.add_argument("-k", "--kernel", help="a kernel's name")
+    parser.add_argument("--arch", help=f"the target (default: the file's own, or {DEFAULT_ARCH})")
+    parser.add_argument("--wave-size", type=int, choices=(32, 64), help="for .cl and .hip source")
+    parser.add_argument(
+        "-X",
+        dest="clang_options",
+        action="append",
+        default=[],
+        metavar="OPTION",
+        help="an option for clang, such as -X-DN=64 or -X-O0",
+    )
+
+
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() in LANGUAGES
+
+
+def load_program(options: argparse.Namespace) -> Module:
+    if is_source(options.file):
+        arch, wave_size = options.arch or DEFAULT_ARCH, options.wave_size
+        return compile(options.file, arch=arch, wave_size=wave_size, options=options.clang_options)
+    if options.clang_options:
+        raise UsageError(f"-X is for OpenCL C and HIP source, which {options.file} is not")
+    module = load(options.file, arch=options.arch)
+    if options.wave_size and any(k.wave_size != options.wave_size for k in module.values()):
+        raise UsageError(f"{options.file} is not built for wave{options.wave_size}")
+    return module
+
+
+def only_kernel(module: Module, name: str | None) -> Kernel:
+    if name is not None:
+        return module[name]
+    if len(module) != 1:
+        hint = "choose one with --kernel; `wavesim info` lists them" if module else None
+        raise UsageError(f"the file has {len(module)} kernels", hint=hint)
+    return next(iter(module.values()))
