@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wavesim.asm.program import Program, assemble
     from wavesim.clang.driver import compile
     from wavesim.errors import (
         AssemblyError,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "asm.program": "Program assemble",
     "errors": (
         "AssemblyError CodeObjectError CompileError Deadlock DecodeError LaunchError ManualError "
         "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
@@ -58,12 +60,14 @@ __all__ = [
     "ManualError",
     "MemoryFault",
     "Module",
+    "Program",
     "Run",
     "StepLimitExceeded",
     "Trap",
     "UnsupportedInstruction",
     "UsageError",
     "WavesimError",
+    "assemble",
     "compile",
     "load",
     "read_manual",

@@ -1,0 +1,1 @@
+"""The assembler: text in LLVM's syntax to programs and code objects."""

@@ -1,0 +1,71 @@
+"""Reads a whole text, statement by statement, into sections."""
+
+from __future__ import annotations
+
+import re
+
+from wavesim.asm.directives import run_directive
+from wavesim.asm.expressions import parse_expression
+from wavesim.asm.instructions import encode_line
+from wavesim.asm.lexer import Tokens
+from wavesim.asm.macros import Expander
+from wavesim.asm.sections import Fixup
+from wavesim.asm.source import Line, list_lines, read_lines
+from wavesim.asm.unit import Unit
+from wavesim.isa.instruction import Instruction
+
+_ASSIGNMENT = re.compile(r"\s*=(?!=)")
+_WAVE_SIZE = re.compile(
+    r"[\s-]*+\.(?:amdhsa_wavefront_size32\s+([01])|wavefront_size:\s*(32|64))\s*$"
+)
+
+
+def assemble_unit(
+    source: str | bytes | list[Instruction | str],
+    arch: str | None,
+    wave_size: int | None,
+    filename: str | None,
+) -> Unit:
+    lines = list_lines(source) if isinstance(source, list) else read_lines(source, filename)
+    unit = Unit(arch, wave_size, _declared_wave_size(lines))
+    expander = Expander(lines, unit, unit.add_label)
+    for line, word, end in expander:
+        if word and (assignment := _ASSIGNMENT.match(line.text, end)):
+            tokens = Tokens(line, assignment.end())
+            unit.assign(word, parse_expression(tokens, unit), line)
+            tokens.end()
+        elif word.startswith("."):
+            run_directive(unit, expander, line, word, end)
+        else:
+            _add_instruction(unit, line, end - len(word))
+    unit.finish()
+    return unit
+
+
+def _declared_wave_size(lines: list[Line]) -> int | None:
+    """A kernel's descriptor comes after its code, which cannot be read without the wave size."""
+    for line in lines:
+        if "wavefront_size" in line.text and (match := _WAVE_SIZE.match(line.text)):
+            return 32 if match[1] == "1" or match[2] == "32" else 64
+    return None
+
+
+def _add_instruction(unit: Unit, line: Line, start: int) -> None:
+    section, offset = unit.section, len(unit.section.data)
+    encoded = encode_line(line, start, unit)
+    if "x" not in section.flags:
+        raise line.error(
+            f"an instruction cannot go in {section.name}", start, hint="put .text before it"
+        )
+    if offset % 4:
+        raise line.error(
+            "an instruction must start at a multiple of 4 bytes", start, "put .p2align 2 before it"
+        )
+    unit.emit(encoded.instruction.code, line)
+    unit.statements.append((section, offset, line))
+    if encoded.branch is not None:
+        unit.fixups.append(Fixup(section, offset, 2, encoded.branch, line, is_branch=True))
+    if encoded.literal is not None:
+        unit.fixups.append(Fixup(section, len(section.data) - 4, 4, encoded.literal, line))
+    unit.next_free["v"] = max(unit.next_free["v"], encoded.next_vgpr)
+    unit.next_free["s"] = max(unit.next_free["s"], encoded.next_sgpr)

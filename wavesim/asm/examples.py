@@ -1,0 +1,73 @@
+"""A plain instruction for a mnemonic, for tools that are given no operands."""
+
+from __future__ import annotations
+
+from wavesim.asm.instructions import find_forms
+from wavesim.asm.suggestions import explain_unknown
+from wavesim.errors import AssemblyError
+from wavesim.isa.decode import decode
+from wavesim.isa.encode import Encoding
+from wavesim.isa.forms import Form, Slot
+from wavesim.isa.instruction import M0, VCC, Inline, Instruction, Literal, Operand, Register
+from wavesim.isa.tables import Tables, load_tables
+from wavesim.isa.targets import Target
+
+
+def example_instruction(mnemonic: str, target: Target, wave_size: int | None = None) -> Instruction:
+    """The mnemonic with other registers for each operand, and no modifiers that it can do without.
+
+    Operands are VGPRs where they can be. Without a suffix the encoding is the 64-bit one, whose
+    masks are operands of their own. Immediates are 0. A v_dual_ operation is paired with a move.
+    """
+    tables = load_tables(target, wave_size)
+    forms = find_forms(mnemonic.strip(), tables)
+    if not forms:
+        message, hint = explain_unknown(mnemonic, tables)
+        raise AssemblyError(message, hint=hint)
+    plain = [form for form in forms if form.suffix == "_e64"] or forms
+    form, free = plain[0], {"v": 0, "a": 0, "s": 0}
+    encoding = _fill(form, tables, free)
+    if form.format.startswith("VOPD"):
+        move = next(f for f in find_forms("v_dual_mov_b32", tables) if f.format != form.format)
+        encoding = _pair(encoding, move, tables)
+    return decode(bytes(encoding), 0, target, tables.wave_size)
+
+
+def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
+    encoding, scalars = Encoding(form, tables), 0
+    for slot in form.slots:
+        value: Register | Literal | int | None
+        if slot.syntax == "code":
+            value = _next_register(slot, free)
+            scalars += value.file == "s" and slot.role.startswith("src")
+            if value.file == "s" and scalars > form.facts.get("bus", scalars):
+                value = Register("s", M0)  # which does not count as a scalar value
+            if form.format == "VOPDY" and slot.role == "vdst":
+                value = Register("v", 255)  # its parity is the opposite of the first half's
+        else:
+            fixed = {"vcc": Register("s", VCC, slot.count), "off": None, "literal": Literal(0)}
+            value = fixed.get(slot.syntax, 0)
+        encoding.put_operand(slot, Operand(slot.role, slot.type, value))
+    for modifier in form.modifiers:
+        if not modifier.field.mask & form.mask:
+            encoding.put_default(modifier)
+    return encoding
+
+
+def _next_register(slot: Slot, free: dict[str, int]) -> Register:
+    file = next((letter for letter in "vas" if letter in slot.accepts), None)
+    if file is None:
+        return Register("s", M0 if "m" in slot.accepts else VCC, slot.count)
+    step = min(slot.count, 2) if file != "s" or slot.count <= 2 else 4
+    index = free[file] + -free[file] % step
+    free[file] = index + slot.count
+    return Register(file, index, slot.count)
+
+
+def _pair(encoding: Encoding, move: Form, tables: Tables) -> Encoding:
+    other = Encoding(move, tables)
+    result, source = move.slots
+    other.put_operand(result, Operand("vdst", "b32", Register("v", 253 + (move.format == "VOPDX"))))
+    other.put_operand(source, Operand("src0", "b32", Inline(0)))
+    encoding.join(other)
+    return encoding

@@ -1,0 +1,176 @@
+"""What expressions come to: numbers, places in sections, and sums that wait for a later symbol."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wavesim.asm.lexer import Tokens
+    from wavesim.asm.sections import Section
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """An offset in a section. With no section, it is a number that was worked out from labels.
+
+    As in LLVM, such a number takes a literal in an instruction even if it is small.
+    """
+
+    section: Section | Reference | None
+    offset: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Reference:
+    """What only the loader can work out: `target@kind`, or a distance from another section."""
+
+    kind: str
+    target: Value
+    origin: Section | Reference | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Pending:
+    """An operation on values that are not known yet, or (with no arguments) an undefined symbol."""
+
+    name: str
+    arguments: Sequence[Value]
+    tokens: Tokens
+    at: int
+    result: int | Place | None = None
+    blocker: Pending | None = field(default=None, repr=False)  # the symbol it last waited for
+
+
+Value = int | Place | Pending
+
+
+def _wrap(number: int) -> int:
+    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def _divide(left: int, right: int) -> int:
+    quotient = abs(left) // abs(right)
+    return quotient if (left < 0) == (right < 0) else -quotient
+
+
+def _align(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def _occupancy(most: int, granule: int, total: int, _: int, start: int, __: int, vgprs: int) -> int:
+    return min(start, most, max(1, total // _align(max(vgprs, 1), granule)))
+
+
+# A true comparison is -1, and >> shifts zeros in.
+OPERATIONS: dict[str, Callable[..., int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": _divide,
+    "%": lambda a, b: a - b * _divide(a, b),
+    "<<": lambda a, b: a << (b & 63),
+    ">>": lambda a, b: a % (1 << 64) >> (b & 63),
+    "|": operator.or_,
+    "&": operator.and_,
+    "^": operator.xor,
+    "!": lambda a, b: a | ~b,
+    "==": lambda a, b: -(a == b),
+    "!=": lambda a, b: -(a != b),
+    "<>": lambda a, b: -(a != b),
+    "<": lambda a, b: -(a < b),
+    "<=": lambda a, b: -(a <= b),
+    ">": lambda a, b: -(a > b),
+    ">=": lambda a, b: -(a >= b),
+    "&&": lambda a, b: int(bool(a and b)),
+    "||": lambda a, b: int(bool(a or b)),
+    "not": lambda a: int(not a),
+    "max": lambda *numbers: max(numbers),
+    "min": lambda *numbers: min(numbers),
+    "or": lambda *numbers: reduce(operator.or_, numbers),
+    "alignto": _align,
+    "occupancy": _occupancy,
+    "totalnumvgprs": lambda agprs, vgprs: _align(vgprs, 4) + agprs if agprs else vgprs,
+}
+
+
+def combine(name: str, arguments: Sequence[Value], tokens: Tokens, at: int) -> Value:
+    """An operation's result, or a promise of it."""
+    known = [argument for argument in arguments if not isinstance(argument, Pending)]
+    if len(known) < len(arguments):
+        return Pending(name, arguments, tokens, at)
+    return _apply(name, known, tokens, at)
+
+
+def _apply(name: str, arguments: Sequence[int | Place], tokens: Tokens, at: int) -> int | Place:
+    numbers = [each.offset if isinstance(each, Place) else each for each in arguments]
+    sections = [each.section if isinstance(each, Place) else None for each in arguments]
+    try:
+        number = _wrap(OPERATIONS[name](*numbers))
+    except ZeroDivisionError:
+        raise tokens.error("division by zero", at) from None
+    if not any(isinstance(argument, Place) for argument in arguments):
+        return number
+    if not any(sections):
+        return Place(None, number)
+    if name in ("+", "-"):
+        left, right = sections
+        if right is None or (name == "+" and left is None):
+            return Place(left or right, number)
+        if name == "-" and left is right:
+            return Place(None, number)
+        if name == "-" and left is not None:
+            return Place(Reference("", Place(left, 0), origin=right), number)
+    raise tokens.error(
+        f"'{name}' cannot be applied to an address", at, hint="subtract another label from it first"
+    )
+
+
+def resolve(value: Value) -> Value:
+    """The value if it is known by now, or else the symbol it waits for. Chains can be very long."""
+    if not isinstance(value, Pending):
+        return value
+    stack, open_nodes = [(value, iter(value.arguments))], {value}
+    while stack and value.result is None:
+        node, arguments = stack[-1]
+        blocker = node.blocker or node
+        if not blocker.arguments:
+            for waiting, _ in stack:
+                waiting.blocker = blocker
+            return blocker
+        child = next((a for a in arguments if isinstance(a, Pending) and a.result is None), None)
+        if child in open_nodes:
+            raise node.tokens.error("this value is defined in terms of itself", node.at)
+        if child is not None:
+            stack.append((child, iter(child.arguments)))
+            open_nodes.add(child)
+            continue
+        known = [a.result if isinstance(a, Pending) else a for a in node.arguments]
+        node.result = _apply(node.name, [a for a in known if a is not None], node.tokens, node.at)
+        open_nodes.remove(stack.pop()[0])
+    return value if value.result is None else value.result
+
+
+class Symbols:
+    """Labels and variables. A use before any definition gets the first definition."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Value] = {}
+        self.undefined: dict[str, Pending] = {}
+
+    def find(self, name: str, tokens: Tokens, at: int) -> Value:
+        if name in self.values:
+            return self.values[name]
+        return self.undefined.setdefault(name, Pending(name, (), tokens, at))
+
+    def define(self, name: str, value: Value) -> None:
+        self.values[name] = value
+        self.settle(name, value)
+
+    def settle(self, name: str, value: Value) -> None:
+        """Give a value to the uses of a name so far."""
+        if waiting := self.undefined.pop(name, None):
+            waiting.name, waiting.arguments = "+", (value, 0)
