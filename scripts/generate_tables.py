@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from scripts.tablegen import names, table
 from scripts.tablegen.layouts import Family, written_fields
+from scripts.tablegen.llvm import Llvm
 from scripts.tablegen.manuals import read_tables
 from scripts.tablegen.probe import Machine
 from wavesim.isa.operand_codes import OperandCodes
@@ -40,14 +41,15 @@ def generate(arch: str, manuals: Path) -> str:
     else:
         family = Family(source.family, written_fields(source.family))
     wave_sizes = (64,) if source.family == "cdna" else (32, 64)
-    codes = names.find_codes(arch, wave_sizes[0], family)
+    llvm = Llvm(arch, wave_sizes[0])
+    codes = names.find_codes(llvm)
     machine = Machine(arch, wave_sizes, OperandCodes(codes))
     drafts = table.find_forms(machine, family)
     opcodes, shapes = table.form_sections([table.form_of(draft) for draft in drafts])
     sections = {
         "formats": table.format_section(family),
         "codes": {str(code): name for code, name in codes.items()},
-        "symbols": {},
+        "symbols": names.find_symbols(llvm, drafts),
         "lacks": {},
         "aliases": {},
         "opcodes": opcodes,

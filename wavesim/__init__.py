@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         UsageError,
         WavesimError,
     )
+    from wavesim.isa.disassembly import disassemble
     from wavesim.manual.reader import read_manual
     from wavesim.launch.arguments import Local
     from wavesim.launch.kernel import Kernel
@@ -40,6 +41,7 @@ _HOMES = {
         "AssemblyError CodeObjectError CompileError Deadlock DecodeError LaunchError ManualError "
         "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
     ),
+    "isa.disassembly": "disassemble",
     "manual.reader": "read_manual",
     "launch.module": "Module load",
     "launch.kernel": "Kernel",
@@ -69,6 +71,7 @@ __all__ = [
     "WavesimError",
     "assemble",
     "compile",
+    "disassemble",
     "load",
     "read_manual",
 ]

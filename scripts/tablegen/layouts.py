@@ -12,6 +12,8 @@ from dataclasses import dataclass, field, replace
 
 from wavesim.isa.forms import Field, parse_field
 
+IMAGE_FORMATS = ("MIMG", "VIMAGE", "VSAMPLE")
+
 Fields = dict[str, dict[str, str]]
 
 # The leading bits that identify a format. The manuals misprint several.
@@ -120,6 +122,7 @@ _ROLES = {
 
 # Modifiers whose values are not simply a number's bits, by their fields' names.
 _ENUMERATIONS = {
+    "dmask": "dmask", "dim": "dim",
     "omod": "omod", "format": "format", "th": "th", "scope": "scope", "dpp_ctrl": "dpp_ctrl",
     "dst_sel": "dst_sel", "dst_u": "dst_unused", "src0_sel": "src0_sel", "src1_sel": "src1_sel",
 }  # fmt: skip
@@ -247,6 +250,9 @@ class Family:
             layout.seeds = [0, fields["opsel_hi"].mask | fields["opsel_hi2"].mask]
         elif name == "VOP3":
             layout.seeds = [0, fields["vdst"].put(0, 126)]
+        elif name in IMAGE_FORMATS:
+            ray_bits = sum(fields[key].mask for key in ("dmask", "r128", "unrm") if key in fields)
+            layout.seeds = [fields["dmask"].put(0, 1), ray_bits]
         elif name == "EXP":
             layout.choices = [tuple(_fix(fields["en"], value) for value in range(16))]
             layout.choices += [_flag(fields["compr"])] if "compr" in fields else []

@@ -126,8 +126,8 @@ def _type_by_first_source(draft: Draft) -> None:
     """Without a VOP3 form there is no neg to show a float, and no constant in the second source."""
     sources = [slot for slot in draft.slots if slot.role in ("src0", "src1", "imm")]
     for slot in sources:
-        if slot.type == "b32" and draft.line.mnemonic.endswith("_f32"):
-            slot.type = "f32"
+        if slot.type == "b32" and draft.line.mnemonic.endswith(("_f32", "_f16")):
+            slot.type = draft.line.mnemonic[-3:]  # LLVM takes s_cmp's f16 sources for integers
         elif draft.layout.format in ("VOP2", "VOPDX", "VOPDY") and slot.role == "src1":
             slot.type = sources[0].type
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from scripts.tablegen.layouts import IMAGE_FORMATS
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft, changed_operands
 from scripts.tablegen.text import Line
@@ -25,7 +26,7 @@ _RANGES = {
 }
 _DEFAULTS = {"dst_sel": 6, "src0_sel": 6, "src1_sel": 6, "dst_unused": 2, "format": 1}
 _DEFAULTS |= {"row_mask": 15, "bank_mask": 15}
-_SYNTAX = {"dst_sel": "select", "src0_sel": "select", "src1_sel": "select"}
+_SYNTAX = {"dmask": "hex", "dst_sel": "select", "src0_sel": "select", "src1_sel": "select"}
 
 
 def find_enumerations(draft: Draft) -> Probe[int]:
@@ -44,7 +45,7 @@ def find_enumerations(draft: Draft) -> Probe[int]:
             allowed.setdefault(name, []).append(span)
         if line and name in line.modifiers:
             syntax = _enumeration_syntax(name, line.modifiers[name])
-            always = name in draft.line.modifiers and name not in ("format", "th")
+            always = name in draft.line.modifiers and name not in ("format", "th", "dmask")
             draft.modifiers[name] = Modifier(name, syntax, where, _DEFAULTS.get(name, 0), always)
     for name, modifier in draft.modifiers.items():
         ranges = _merged([(0, 0)] * (name == "omod") + allowed[name])
@@ -98,7 +99,8 @@ def find_modifiers(draft: Draft) -> Probe[None]:
 
 def _note_change(draft: Draft, bit: int, line: Line) -> None:
     tokens = dict(line.modifiers)
-    for position in changed_operands(draft.line, line):
+    is_image = draft.layout.format in IMAGE_FORMATS  # their modifiers resize their operands
+    for position in [] if is_image else changed_operands(draft.line, line):
         slot, token = draft.slots[position], line.operands[position]
         if slot.syntax == "off":  # a scalar load's offset, in place of the register
             tokens["offset"] = f"offset:{token}"

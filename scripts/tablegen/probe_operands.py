@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import SGPR, Draft, changed_operands
+from scripts.tablegen.text import replace_operand
 from wavesim.isa.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Slot
 
 
@@ -18,13 +21,16 @@ def find_accepted(draft: Draft) -> Probe[None]:
         draft.code(_with(draft, draft.slots[n], code), code == LITERAL_CODE)
         for n, _, code in trials
     ]
-    lines = yield from draft.check(codes)
+    lines = yield from draft.show(codes)
+    for number, ((position, letter, _), line) in enumerate(zip(trials, lines, strict=True)):
+        if line and letter == "f":  # LLVM reads a 16-bit integer operand's 1.0, but prints 0x3c00
+            text = replace_operand(line, position, "1.0", draft.layout.format)
+            lines[number] = replace(line, text=text)
+    lines = yield from draft.confirm(codes, lines)
     for (position, letter, _), line in zip(trials, lines, strict=True):
         if line and len(line.operands) == len(draft.slots) and line.operands[position] != "off":
             draft.slots[position].accepts += letter
     for slot in draft.slots:
-        if "i" in slot.accepts:  # LLVM prints a 16-bit integer operand's floats as literals
-            slot.accepts += "f"
         letters = set(slot.accepts) - set("xzpwd" if slot.role == "sdst" else "")  # not writable
         slot.accepts = "".join(letter for letter in OPERAND_CLASSES if letter in letters)
 
@@ -64,16 +70,13 @@ def find_limits(draft: Draft) -> Probe[None]:
     lines = yield from draft.check([draft.code(word) for word in words])
     if not all(lines):
         draft.facts["bus"] = lines.index(None)
-    result = next((slot for slot in draft.slots if slot.role == "vdst"), None)
-    sources = [slot for slot in draft.slots if slot.role.startswith("src") and "v" in slot.accepts]
-    if result and result.count > 1 and sources:
-        overlapping = [slot.field.put(draft.word, result.field.get(draft.word)) for slot in sources]
-        lines = yield from draft.check([draft.code(word) for word in overlapping])
-        apart = sum(
-            1 << int(slot.role[3]) for slot, line in zip(sources, lines, strict=True) if not line
+    registers = {slot.role: slot for slot in draft.slots if "v" in slot.accepts and slot.count > 2}
+    if "vdst" in registers and "src2" in registers:
+        shifted = registers["src2"].field.put(
+            draft.word, registers["vdst"].field.get(draft.word) + 2
         )
-        if apart:
-            draft.facts["apart"] = apart
+        if not all((yield from draft.check([draft.code(shifted)]))):
+            draft.facts["whole_overlap"] = 1
 
 
 def find_immediates(draft: Draft) -> Probe[None]:

@@ -5,29 +5,26 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterator
-from itertools import compress
 
-from scripts.tablegen import operand_types, probe, probe_bits, probe_operands
-from scripts.tablegen.layouts import Family, Layout
+from scripts.tablegen import operand_types, probe, probe_bits, probe_images, probe_operands
+from scripts.tablegen.layouts import IMAGE_FORMATS, Family, Layout
 from scripts.tablegen.llvm import Probe, run_probes
 from scripts.tablegen.probe import Draft, Machine
 from scripts.tablegen.text import MODIFIER_ORDER
 from wavesim.isa.forms import Form
 
-IMAGE_FORMATS = ("MIMG", "VIMAGE", "VSAMPLE")
 
-
-def find_forms(machine: Machine, family: Family, only: str = "") -> list[Draft]:
-    formats = [layout for layout in family.formats() if layout.format not in IMAGE_FORMATS]
+def find_forms(machine: Machine, family: Family) -> list[Draft]:
+    formats = family.formats()
     plain = run_probes(
         machine.arch,
         (
             probe.find_variants(machine, layout, opcode)
             for layout in formats
-            for opcode in _opcodes(layout, family.formats())
+            for opcode in _opcodes(layout, formats)
         ),
     )
-    known = [drafts[0] for drafts in plain if drafts and re.search(only, drafts[0].line.mnemonic)]
+    known = [drafts[0] for drafts in plain if drafts]
     variants = run_probes(
         machine.arch,
         (
@@ -37,11 +34,11 @@ def find_forms(machine: Machine, family: Family, only: str = "") -> list[Draft]:
         ),
     )
     drafts = [draft for each in variants for draft in each]
-    valid = run_probes(machine.arch, map(_complete, drafts))
-    for draft, ok in zip(drafts, valid, strict=True):
-        if not ok:
+    completed = run_probes(machine.arch, map(_complete, drafts))
+    for draft, results in zip(drafts, completed, strict=True):
+        if not results:
             logging.info("%s prints but does not assemble %s", machine.arch, draft.line.text)
-    drafts = list(compress(drafts, valid))
+    drafts = [draft for results in completed for draft in results]
     operand_types.settle(drafts)
     for draft in drafts:
         _settle_roles(draft)
@@ -66,10 +63,12 @@ def _with_carry(family: Family, draft: Draft) -> Layout:
     )
 
 
-def _complete(draft: Draft) -> Probe[bool]:
+def _complete(draft: Draft) -> Probe[list[Draft]]:
+    if draft.layout.format in IMAGE_FORMATS:
+        return (yield from probe_images.find_templates(draft))
     yield from probe.find_slots(draft)
     if not (yield from probe.find_example(draft)):
-        return False
+        return []
     yield from probe_operands.find_immediates(draft)
     yield from probe_bits.find_modifiers(draft)
     yield from probe_operands.find_accepted(draft)
@@ -77,7 +76,7 @@ def _complete(draft: Draft) -> Probe[bool]:
         yield from operand_types.find_types(draft)
     yield from probe_operands.find_limits(draft)
     yield from operand_types.find_wave64_counts(draft)
-    return True
+    return [draft]
 
 
 def _settle_roles(draft: Draft) -> None:
@@ -101,6 +100,8 @@ def _settle_roles(draft: Draft) -> None:
 def form_of(draft: Draft) -> Form:
     layout = draft.layout
     modifiers = sorted(draft.modifiers.values(), key=lambda each: MODIFIER_ORDER.index(each.name))
+    if layout.format == "VINTERP":  # the one format that prints clamp before op_sel
+        modifiers.sort(key=lambda each: each.name != "clamp")
     used = layout.foreign
     for slot in draft.slots:
         used |= slot.field.mask | slot.neg | slot.abs | slot.sext | slot.half
@@ -155,7 +156,10 @@ def _fixed_operands(form: Form) -> int:
 
 
 def _shape(form: Form) -> str:
-    facts = [f"{name}={value}" for name, value in sorted(form.facts.items())]
+    facts = [
+        f"{name}={hex(value) if name == 'addresses' else value}"
+        for name, value in sorted(form.facts.items())
+    ]
     head = " ".join(
         [form.suffix or "-", str(form.size), f"{form.mask:x}", f"{form.bits:x}", *facts]
     )

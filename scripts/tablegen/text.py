@@ -14,7 +14,7 @@ MODIFIER_ORDER = """
 """.split()  # noqa: SIM905
 
 _DPP_CONTROLS = "quad_perm|row_(sh[lr]|ror|mirror|half_mirror|share|xmask|bcast|newbcast)|wave_.*"
-_TOKEN = re.compile(r"(?:[^\s,(\[]|\([^)]*\)|\[[^\]]*\])+")
+_TOKEN = re.compile(r"(?:[^\s,(\[]|\([^)]*\)|\[(?:[^\[\]]|\[[^\]]*\])*\])+")
 _REGISTER = re.compile(r"([vas])(?:(\d+)|\[(\d+):(\d+)\])(\.[lh])?")
 _SUFFIX = re.compile(r"(.*?)(_e32|_e64_dpp|_e64|_dpp|_sdwa)?")
 
@@ -32,6 +32,8 @@ class Line:
 def parse_line(text: str | None, format_name: str) -> Line | None:
     if text is None:
         return None
+    if format_name == "VOP3" and text in ("v_nop", "v_pipeflush", "v_clrexcp"):
+        text += "_e64"  # LLVM reads the suffix but does not print it
     own = text.partition(" :: ")[2 if format_name == "VOPDY" else 0]
     name, _, rest = re.sub(r"/\*.*?\*/|;.*", "", own).partition(" ")
     rest = rest or "0" * (name == "s_endpgm")  # LLVM leaves out its zero

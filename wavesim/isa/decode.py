@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from wavesim.errors import DecodeError
 from wavesim.isa.forms import LITERAL_CODE, VGPR_CODE, Form, Slot
+from wavesim.isa.images import specialise
 from wavesim.isa.instruction import VCC, Instruction, Literal, Operand, Register
 from wavesim.isa.operand_codes import OperandCodes
 from wavesim.isa.tables import Tables, load_tables
@@ -13,6 +14,7 @@ from wavesim.isa.targets import Target
 
 MAX_SIZE = 20  # bytes of the longest instruction
 
+_KEPT_AT_ZERO = ("dpp_ctrl", "dpp8", "select")  # their presence says that there is DPP or SDWA
 _NO_LITERAL = Literal(0)  # stands in until the word after the instruction has been read
 
 
@@ -85,13 +87,23 @@ def _find_form(word: int, format_name: str, tables: Tables) -> Form:
     forms = tables.forms_at(format_name, opcode)
     for form in forms:
         if not (word ^ form.bits) & form.mask:
-            return form
+            return _image_form(form, word) if "addresses" in form.facts else form
     if not forms:
         where = f" in wave{tables.wave_size}" if format_name.startswith("VOPD") else ""
         raise _Invalid(f"{format_name} has no opcode {opcode}{where}")
     nearest = min(forms, key=lambda form: ((word ^ form.bits) & form.mask).bit_count())
     fields = tables.formats[format_name].fields_under((word ^ nearest.bits) & nearest.mask)
     raise _Invalid(f"{nearest.mnemonic} cannot have this value in {fields}")
+
+
+def _image_form(template: Form, word: int) -> Form:
+    try:
+        form = specialise(template, _modifiers(template, word))
+    except ValueError as error:
+        raise _Invalid(error) from None
+    if not form.matches(word):
+        raise _Invalid(f"the length of {form.mnemonic} does not fit its addresses")
+    return form
 
 
 @lru_cache(maxsize=1 << 14)
@@ -119,8 +131,9 @@ def _operand(slot: Slot, bits: int, codes: OperandCodes) -> Operand:
 def _modifiers(form: Form, word: int) -> dict[str, int]:
     values = {}
     for modifier in form.modifiers:
-        if word & modifier.field.mask or modifier.name in ("dpp_ctrl", "dpp8"):
+        value = 0
+        if word & modifier.field.mask or modifier.syntax in _KEPT_AT_ZERO:
             value = values[modifier.name] = modifier.get(word)
-            if modifier.ranges and not modifier.allows(value):
-                raise _Invalid(f"{form.mnemonic} cannot have {modifier.name} {value:#x}")
+        if modifier.ranges and not modifier.allows(value):
+            raise _Invalid(f"{form.mnemonic} cannot have {modifier.name} {value:#x}")
     return values

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import struct
+from functools import cached_property
+
 from wavesim.isa.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Slot
 from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Inline, Literal, Register, Special
 
@@ -56,6 +59,13 @@ class OperandCodes:
             **{code: _SPECIAL_CLASSES[name] for code, name in self._specials.items()},
             LITERAL_CODE: "l",
         }
+
+    @cached_property
+    def by_class(self) -> dict[str, list[int]]:
+        codes: dict[str, list[int]] = {}
+        for code, letter in self.classes.items():
+            codes.setdefault(letter, []).append(code)
+        return codes
 
     def value(self, code: int, count: int, half: int | None = None) -> Register | Inline | Special:
         """What a valid code other than the literal's stands for."""
@@ -136,3 +146,30 @@ def _key_of(
     mapping: dict[int, int] | dict[int, float] | dict[int, str], value: object
 ) -> int | None:
     return next((key for key, each in mapping.items() if each == value), None)
+
+
+def _float_bits(letter: str, inverse_two_pi: int) -> tuple[int, ...]:
+    packed = (struct.pack(f"<{letter}", value) for value in list(INLINE_FLOATS.values())[:-1])
+    return (*(int.from_bytes(each, "little") for each in packed), inverse_two_pi)
+
+
+# The bits of the inline floats at each width, in the order of their codes.
+INLINE_FLOAT_BITS = {
+    "f16": _float_bits("e", 0x3118),
+    "bf16": tuple(bits >> 16 for bits in _float_bits("f", 0x3E22F983)),
+    "f32": _float_bits("f", 0x3E22F983),
+    "f64": _float_bits("d", 0x3FC45F306DC9C882),
+}
+
+
+def could_be_inline(word: int, type_: str) -> bool:
+    """Whether an assembler would turn this literal's value into an inline constant."""
+    element, _, lanes = type_.partition("x")
+    if element in ("f64", "b64"):
+        return word <= 64 or (element == "f64" and word << 32 in INLINE_FLOAT_BITS["f64"])
+    if word <= 64 or word >= 0xFFFFFFF0:
+        return True
+    if element in ("f16", "bf16"):
+        low = word & 0xFFFF if word >= 0xFFFF8000 and not lanes else word
+        return low in INLINE_FLOAT_BITS[element] or (not lanes and 0xFFF0 <= low <= 0xFFFF)
+    return word in INLINE_FLOAT_BITS["f32"]

@@ -37,6 +37,12 @@ def _parse_format(name: str, text: str) -> Format:
     return Format(name, int(mask, 16), int(bits, 16), parse_field(opcode), fields)
 
 
+@cache
+def _symbols(text: str) -> tuple[dict[int, str], dict[str, int]]:
+    numbers = {name: int(number) for number, name in (pair.split("=") for pair in text.split())}
+    return {number: name for name, number in reversed(numbers.items())}, numbers
+
+
 class Tables:
     """Every form of one target at one wave size, by opcode and by mnemonic."""
 
@@ -97,9 +103,12 @@ class Tables:
         return {alias: name for alias, name in aliases.items() if name in self._places}
 
     def symbols(self, kind: str) -> dict[int, str]:
-        """The names of the numbers of one kind: `hwreg`, `sendmsg`, `format`, `target`, ..."""
-        pairs = (pair.split("=") for pair in self._sections["symbols"].get(kind, "").split())
-        return {int(number): name for number, name in pairs}
+        """The names that LLVM prints for one kind of number: `hwreg`, `sendmsg`, `format`, ..."""
+        return _symbols(self._sections["symbols"].get(kind, ""))[0]
+
+    def numbers(self, kind: str) -> dict[str, int]:
+        """The inverse of `symbols`, with older names too."""
+        return _symbols(self._sections["symbols"].get(kind, ""))[1]
 
     @cached_property
     def _places(self) -> dict[str, list[tuple[str, int]]]:
@@ -132,7 +141,7 @@ class Tables:
             self.formats[format_name].opcode.put(int(bits, 16), opcode),
             tuple([self._slot(text) for text in slots.strip("-").split()]),
             tuple([parse_modifier(text) for text in modifiers.strip("-").split()]),
-            {name: int(value) for name, value in (fact.split("=") for fact in facts)},
+            {name: int(value, 0) for name, value in (fact.split("=") for fact in facts)},
         )
 
     def _slot(self, text: str) -> Slot:
