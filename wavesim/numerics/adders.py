@@ -1,0 +1,123 @@
+"""The adders behind dot products and matrix instructions, one for each generation.
+
+None is an IEEE sum: each cuts its terms down to whole units of some power of two, adds those, and
+leaves one rounding to the caller. Every step here is exact in float64. An infinity or a NaN among
+the terms makes the total one of the two, and the caller decides which.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from wavesim.numerics.encoding import Floats
+
+_EXPONENT_FIELD = np.uint64(0x7FF << 52)
+_SMALLEST_F32 = 2.0**-126
+
+
+class Term(NamedTuple):
+    """An exact value, and the power of two by which hardware aligns it.
+
+    A product aligns by the sum of its factors' exponents, without being normalised first.
+    """
+
+    value: Floats
+    scale: Floats
+
+
+@dataclass(frozen=True)
+class Adder:
+    # From the products, the accumulator and the smallest normal number of the accumulator's format.
+    add: Callable[[Sequence[Term], Floats, float], Floats]
+    width: int  # products added between two roundings
+    flushes: bool = False  # denormal bf16 and f32 values are zero, in and out
+    signs_underflow: bool = False  # a negative sum that rounds to zero gives -0
+    tags_nan: bool = True  # a NaN tells whether a factor or the accumulator caused it
+    tags_invalid: bool = False  # 0 x inf and inf - inf are tagged as a factor's NaN
+    bounds_products: bool = False  # a product beyond the range of f32 is infinite
+
+
+def add_rdna3(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """Magnitudes are truncated, and negated in ones' complement where the sign is not C's."""
+    lead = leading_bit(accumulator)
+    if smallest > _SMALLEST_F32:
+        lead = np.maximum(lead, smallest)
+    unit = np.copysign(np.maximum(_largest(products) * 2.0**-24, lead * 2.0**-26), accumulator)
+    total = np.trunc(accumulator / unit)
+    for product in products:
+        units = np.trunc(product.value / unit)
+        total += units
+        total -= np.signbit(units)
+    return total * unit
+
+
+def add_rdna4(products: Sequence[Term], accumulator: Floats, smallest: float, group: int) -> Floats:
+    """Each group of products is added by itself first. Every cut rounds down."""
+    starts = range(0, len(products), group)
+    sums = [_aligned_sum(products[start : start + group], np.floor) for start in starts]
+    lead = np.maximum(leading_bit(accumulator), smallest)
+    unit = np.maximum(_largest(sums) * 2.0**-24, lead * 2.0**-26)
+    units = accumulator / unit
+    # A negative C that is shifted out whole borrows nothing, except from the finest units.
+    total: Floats = np.floor(units) * ((units <= -1) | (units >= 0) | (unit <= smallest))
+    for part in sums:
+        total += np.floor(part.value / unit)
+    return total * unit
+
+
+def add_cdna(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """Products are truncated and added, and only their sum meets the accumulator."""
+    return _accumulate_cdna(_aligned_sum(products, np.trunc), accumulator, smallest)
+
+
+def add_cdna_bytes(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """Even and odd products have an adder each, and an accumulator far below them is lost."""
+    dot = _aligned_sum([_aligned_sum(products[odd::2], np.trunc) for odd in (0, 1)], np.floor)
+    is_near = np.maximum(leading_bit(accumulator), smallest) >= dot.scale * 2.0**-25
+    return _accumulate_cdna(dot, accumulator * is_near, smallest)
+
+
+def _accumulate_cdna(dot: Term, accumulator: Floats, smallest: float) -> Floats:
+    top = np.maximum(np.maximum(leading_bit(accumulator), smallest), dot.scale)
+    total = _round_down(dot.value, top * 2.0**-32) + _round_down(accumulator, top * 2.0**-24)
+    return _round_down(total, np.maximum(leading_bit(total), smallest) * 2.0**-31)
+
+
+def _aligned_sum(terms: Sequence[Term], cut: np.ufunc) -> Term:
+    """The sum of terms that each keep 24 bits below the largest scale."""
+    scale = _largest(terms)
+    unit = scale * 2.0**-24
+    total = cut(terms[0].value / unit)
+    for term in terms[1:]:
+        total += cut(term.value / unit)
+    return Term(total * unit, scale)
+
+
+def _round_down(value: Floats, unit: Floats) -> Floats:
+    return np.floor(value / unit) * unit
+
+
+def _largest(terms: Sequence[Term]) -> Floats:
+    return reduce(np.maximum, (term.scale for term in terms))
+
+
+def leading_bit(value: Floats) -> Floats:
+    bit: Floats = (value.view(np.uint64) & _EXPONENT_FIELD).view(np.float64)
+    return bit
+
+
+RDNA3 = Adder(add_rdna3, 2, flushes=True)
+RDNA4 = Adder(partial(add_rdna4, group=2), 4)
+RDNA4_BYTES = Adder(partial(add_rdna4, group=4), 8, tags_invalid=True)
+CDNA = Adder(add_cdna, 8, signs_underflow=True, tags_nan=False, bounds_products=True)
+CDNA_XF32 = replace(CDNA, width=4)
+CDNA_BYTES = replace(CDNA, add=add_cdna_bytes, width=16)
+
+# Nobody has published measurements of these, so they borrow the nearest adder.
+CDNA_SCALED = replace(CDNA, width=32)
+PLAIN_DOT = replace(CDNA, flushes=True)

@@ -1,0 +1,181 @@
+"""Where the elements of a matrix instruction's operands sit in a wave's registers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavesim.errors import UnsupportedInstruction
+
+Indices = NDArray[np.intp]
+Family = Literal["rdna3", "rdna4", "cdna"]
+
+SCALE_BLOCK = 32  # factors that share one scale
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`blocks` products of a (size, depth) matrix A and a (depth, size) matrix B.
+
+    A sparse A stores two of every four columns.
+    """
+
+    family: Family
+    lanes: int
+    size: int
+    depth: int
+    blocks: int = 1
+    sparse: bool = False
+
+    @property
+    def stored_depth(self) -> int:
+        return self.depth // 2 if self.sparse else self.depth
+
+
+class Location(NamedTuple):
+    """A register counts from the operand's first. A wide element runs on into the next one."""
+
+    lane: int
+    register: int
+    low_bit: int
+    high_bit: int
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The place of every element, in arrays indexed by [block, row, column].
+
+    RDNA3 has one block but keeps a copy of A and of B in each 16 lanes: there the first axis
+    counts the copies.
+    """
+
+    lane: Indices
+    offset: Indices  # in bits, from bit 0 of the operand's first register
+    bits: int
+
+    @property
+    def register(self) -> Indices:
+        return self.offset // 32
+
+    @property
+    def low_bit(self) -> Indices:
+        return self.offset % 32
+
+    @property
+    def register_count(self) -> int:
+        return (int(self.offset.max()) + self.bits + 31) // 32
+
+    def locate(self, row: int, column: int, block: int = 0) -> Location:
+        register, low = divmod(int(self.offset[block, row, column]), 32)
+        return Location(int(self.lane[block, row, column]), register, low, low + self.bits - 1)
+
+    def transposed(self) -> Layout:
+        return Layout(self.lane.swapaxes(1, 2), self.offset.swapaxes(1, 2), self.bits)
+
+
+def a_layout(shape: Shape, bits: int) -> Layout:
+    """The columns of a sparse A are those it stores."""
+    return _factor_layout(shape, shape.stored_depth, bits)
+
+
+def b_layout(shape: Shape, bits: int) -> Layout:
+    return _factor_layout(shape, shape.depth, bits).transposed()
+
+
+def result_layout(shape: Shape, bits: int, high_half: bool = False) -> Layout:
+    """C and D. RDNA3 gives a 16-bit result a register of its own, and uses one half of it."""
+    block, row, column = np.indices((shape.blocks, shape.size, shape.size))
+    groups = shape.lanes // shape.size
+    if shape.family == "rdna3":
+        item, group = np.divmod(row, groups)
+        return Layout(column + 16 * group, 32 * item + 16 * (high_half and bits == 16), bits)
+    if shape.family == "rdna4":
+        group, item = _halve(row, shape.size, groups, bits)
+    else:
+        run = 1 if bits == 64 else 4
+        if shape.size // run < groups:  # small blocks sit side by side
+            group, item = block + shape.blocks * (row // run), row % run
+        else:
+            group, item = _deal(row + shape.size * block, run, groups)
+    return Layout(column + shape.size * group, bits * item, bits)
+
+
+def index_layout(shape: Shape, bits: int, key: int) -> Layout:
+    """For each element of a sparse A, the two bits that pick one of its four columns.
+
+    A register holds as many sets of these as fit, and `key` picks one.
+    """
+    a = a_layout(shape, bits)
+    item = a.offset // bits
+    set_bits = 2 * (int(item.max()) + 1)
+    return Layout(a.lane, 2 * item + key * set_bits % 32, 2)
+
+
+def scale_layout(shape: Shape, byte: int) -> Layout:
+    """A's scales, one for each 32 columns of a row. B's are the transpose."""
+    _, row, group = np.indices((1, shape.size, shape.depth // SCALE_BLOCK))
+    return Layout(row + shape.size * group, np.full_like(row, 8 * byte), 8)
+
+
+def share_blocks(a: Layout, cbsz: int, abid: int) -> Layout:
+    """Each run of 2**cbsz blocks reads A from its member number `abid`."""
+    if cbsz == 0:
+        return a
+    if 1 << cbsz > len(a.lane) or abid >> cbsz:
+        raise UnsupportedInstruction(
+            f"cbsz:{cbsz} abid:{abid} is undefined for {len(a.lane)} matrix block(s)",
+            hint="2**cbsz must not exceed the number of blocks, and abid must be less than 2**cbsz",
+        )
+    source = (np.arange(len(a.lane)) >> cbsz << cbsz) + abid
+    return Layout(a.lane[source], a.offset[source], a.bits)
+
+
+def swizzle_lanes(b: Layout, blgp: int) -> Layout:
+    """B as the lanes read it under a lane-group pattern."""
+    return replace(b, lane=np.array(_LANE_GROUPS[blgp])[b.lane // 16] * 16 + b.lane % 16)
+
+
+# For each value of blgp, the group of 16 lanes that each group reads.
+_LANE_GROUPS = [
+    (0, 1, 2, 3),
+    (0, 1, 0, 1),
+    (2, 3, 2, 3),
+    (1, 2, 3, 0),
+    *((group,) * 4 for group in range(4)),
+]
+
+
+def _factor_layout(shape: Shape, depth: int, bits: int) -> Layout:
+    groups = shape.lanes // (shape.size * shape.blocks)
+    if shape.family == "rdna3":
+        copy, row, k = np.indices((groups, shape.size, depth))
+        return Layout(row + 16 * copy, bits * k, bits)
+    block, row, k = np.indices((shape.blocks, shape.size, depth))
+    if shape.family == "cdna":
+        # Bytes and wider elements move on to the next lanes after four registers.
+        run = depth // groups if bits < 8 else min(depth // groups, 128 // bits)
+        group, item = _deal(k, run, groups)
+    elif bits == 16:
+        group, item = _deal(k, depth // 4, groups)
+    else:
+        group, item = _halve(k, depth, groups, bits)
+    return Layout(row + shape.size * (block + shape.blocks * group), bits * item, bits)
+
+
+def _deal(index: Indices, run: int, groups: int) -> tuple[Indices, Indices]:
+    """The lane group and item of each index, when runs of them go to each group in turn."""
+    turn, within = np.divmod(index, run)
+    return turn % groups, turn // groups * run + within
+
+
+def _halve(index: Indices, count: int, groups: int, bits: int) -> tuple[Indices, Indices]:
+    """The same for RDNA4, which gives lanes 0-15 and 16-31 half of the indices each.
+
+    In wave64 each passes the upper half of its share 32 lanes on, unless it is one register.
+    """
+    half, within = np.divmod(index, count // 2)
+    upper, item = np.divmod(within, max(count // groups, 32 // bits))
+    return half + 2 * upper, item

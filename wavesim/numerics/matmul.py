@@ -1,0 +1,319 @@
+"""Matrix instructions: which elements meet, in what order, and in which adder.
+
+Factors are arrays of (product, block, row, column, wave), in which A has one column and B one row.
+Their products are added to C in the order of the first axis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from wavesim.errors import UnsupportedInstruction
+from wavesim.numerics import adders, layouts
+from wavesim.numerics.adders import Adder
+from wavesim.numerics.arithmetic import fma
+from wavesim.numerics.dot import accumulate, factors
+from wavesim.numerics.encoding import Bits, Floats, flush_input
+from wavesim.numerics.formats import F32, F64, FORMATS, FloatFormat
+from wavesim.numerics.fragments import Port, Registers, apply
+from wavesim.numerics.layouts import Indices, Layout, Shape
+from wavesim.numerics.mode import DEFAULT, FP16_OVFL, saturates
+
+# A float format, or one of the names below. Modifiers say whether iu8 and iu4 are signed.
+Element = FloatFormat | str
+Arithmetic = Callable[[Bits, Bits, Bits], Bits]
+
+_WIDTHS = {"xf32": 32, "i32": 32, "i8": 8, "iu8": 8, "iu4": 4}
+_SMALL_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # as cbsz and blgp number them
+_XF32_MASK = 0xFFFFE000
+
+
+def width(element: Element) -> int:
+    return _WIDTHS[element] if isinstance(element, str) else element.width
+
+
+def small_format(code: int) -> FloatFormat:
+    """The format that cbsz or blgp selects in an f8f6f4 instruction."""
+    if not 0 <= code < len(_SMALL_FORMATS):
+        choices = ", ".join(f"{n} is {name}" for n, name in enumerate(_SMALL_FORMATS))
+        raise UnsupportedInstruction(f"{code} selects no matrix format", hint=choices)
+    return FORMATS[_SMALL_FORMATS[code]]
+
+
+def wmma_rdna3(
+    factor: Element,
+    result: Element,
+    lanes: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    high_half: int,
+    neg_lo: int,
+    neg_hi: int,
+    clamp: int,
+    mode: int,
+) -> list[Bits]:
+    """A 16-bit result leaves zeros in the other half of its registers."""
+    shape = Shape("rdna3", lanes, 16, 16)
+    wiring = _wire(shape, width(factor), width(factor), width(result), high_half=bool(high_half))
+    if isinstance(result, str):
+        step = 16 // width(factor) if clamp else None
+        return wiring.run(partial(_integer_sum, width(factor), neg_lo, step), a, b, c)
+    add = partial(_float_sum, adders.RDNA3, factor, factor, result, saturates(result, mode))
+    return wiring.run(partial(_negated, add, factor, result, neg_lo, neg_hi), a, b, c)
+
+
+def wmma_rdna4(
+    a_type: Element,
+    b_type: Element,
+    result: Element,
+    depth: int,
+    lanes: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    neg_lo: int,
+    neg_hi: int,
+    clamp: int,
+    mode: int,
+    index: Bits | None = None,
+    key: int = 0,
+) -> list[Bits]:
+    """With an `index` register, A is sparse."""
+    shape = Shape("rdna4", lanes, 16, depth, sparse=index is not None)
+    wiring = _wire(shape, width(a_type), width(b_type), width(result), key=key)
+    add: Arithmetic
+    if isinstance(result, str):
+        step = shape.stored_depth // 2 if clamp else None
+        add = partial(_integer_sum, width(a_type), neg_lo, step)
+    elif width(a_type) == 8:
+        add = partial(_float_sum, adders.RDNA4_BYTES, a_type, b_type, result, False)
+    else:
+        add = partial(_float_sum, adders.RDNA4, a_type, b_type, result, saturates(result, mode))
+        add = partial(_negated, add, a_type, result, neg_lo, neg_hi)
+    return wiring.run(add, a, b, c, index)
+
+
+def mfma(
+    a_type: Element,
+    b_type: Element,
+    size: int,
+    depth: int,
+    blocks: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    cbsz: int,
+    abid: int,
+    blgp: int,
+    mode: int,
+) -> list[Bits]:
+    shape = Shape("cdna", 64, size, depth, blocks)
+    if a_type is F64:
+        return _wire(shape, 64, 64, 64).run(partial(_double_sum, blgp), a, b, c)
+    wiring = _wire(shape, width(a_type), width(b_type), 32, broadcast=(cbsz, abid, blgp))
+    return wiring.run(_cdna_arithmetic(a_type, b_type, mode), a, b, c)
+
+
+def smfmac(
+    a_type: Element,
+    b_type: Element,
+    size: int,
+    depth: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    index: Bits,
+    key: int,
+    mode: int,
+) -> list[Bits]:
+    shape = Shape("cdna", 64, size, depth, sparse=True)
+    wiring = _wire(shape, width(a_type), width(b_type), 32, key=key)
+    return wiring.run(_cdna_arithmetic(a_type, b_type, mode), a, b, c, index)
+
+
+def mfma_scaled(
+    size: int,
+    depth: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    a_code: int,
+    b_code: int,
+    a_scale: Bits,
+    b_scale: Bits,
+    mode: int,
+) -> list[Bits]:
+    """Each scale is an exponent in the low byte, biased by 127."""
+    shape = Shape("cdna", 64, size, depth)
+    a_fmt, b_fmt = small_format(a_code), small_format(b_code)
+    wiring = _wire(shape, a_fmt.width, b_fmt.width, 32)
+    adder = adders.CDNA_SCALED
+
+    def add(a: Bits, b: Bits, c: Bits, a_scale: Bits, b_scale: Bits) -> Bits:
+        x, y = factors(adder, a_fmt, a, _gain(a_scale)), factors(adder, b_fmt, b, _gain(b_scale))
+        return accumulate(adder, x, y, F32, c, bool(mode & FP16_OVFL))
+
+    ports = (wiring.a, wiring.b, wiring.d, *_scale_ports(shape))
+    return apply(add, wiring.d, *zip(ports, (a, b, c, a_scale, b_scale), strict=True))
+
+
+@dataclass(frozen=True)
+class _Wiring:
+    a: Port
+    b: Port
+    d: Port
+    index: Port | None
+
+    def run(
+        self, add: Arithmetic, a: Registers, b: Registers, c: Registers, index: Bits | None = None
+    ) -> list[Bits]:
+        inputs = (self.a, a), (self.b, b), (self.d, c)
+        if self.index is None or index is None:
+            return apply(add, self.d, *inputs)
+        return apply(partial(_sparse, add), self.d, *inputs, (self.index, index))
+
+
+@lru_cache(maxsize=256)
+def _wire(
+    shape: Shape,
+    a_bits: int,
+    b_bits: int,
+    d_bits: int,
+    *,
+    high_half: bool = False,
+    key: int = 0,
+    broadcast: tuple[int, int, int] = (0, 0, 0),
+) -> _Wiring:
+    cbsz, abid, blgp = broadcast
+    a = layouts.share_blocks(layouts.a_layout(shape, a_bits), cbsz, abid)
+    b = layouts.swizzle_lanes(layouts.b_layout(shape, b_bits), blgp)
+    d = layouts.result_layout(shape, d_bits, high_half)
+    if shape.family == "rdna3":
+        # Each 16 lanes compute their own rows from their own copy, as if they were a block.
+        rows = np.arange(16).reshape(-1, shape.lanes // 16).T
+        a, d = _pick(a, (rows % len(rows), rows)), _pick(d, (0, rows))
+    elif shape == Shape("rdna4", 32, 16, 16) and a_bits == 16:
+        # Products are added as they are stored: all of lanes 0-15, then all of lanes 16-31.
+        order = np.argsort(a.lane[0, 0], kind="stable")
+        a, b = _pick(a, (..., order)), _pick(b, (slice(None), order))
+    index = _a_port(layouts.index_layout(shape, a_bits, key), shape) if shape.sparse else None
+    return _Wiring(_a_port(a, shape), _b_port(b, shape), Port(d, shape.lanes), index)
+
+
+@lru_cache(maxsize=2)
+def _scale_ports(shape: Shape) -> tuple[Port, Port]:
+    scales = layouts.scale_layout(shape, 0)
+    each = _pick(scales, (..., np.arange(shape.depth) // layouts.SCALE_BLOCK))
+    return _a_port(each, shape), _b_port(each.transposed(), shape)
+
+
+def _rearranged(layout: Layout, move: Callable[[Indices], Indices]) -> Layout:
+    return replace(layout, lane=move(layout.lane), offset=move(layout.offset))
+
+
+def _pick(layout: Layout, index: Any) -> Layout:
+    return _rearranged(layout, lambda places: places[index])
+
+
+def _a_port(a: Layout, shape: Shape) -> Port:
+    return Port(_rearranged(a, lambda places: places.transpose(2, 0, 1)[..., None]), shape.lanes)
+
+
+def _b_port(b: Layout, shape: Shape) -> Port:
+    return Port(_rearranged(b, lambda places: places.swapaxes(0, 1)[:, :, None]), shape.lanes)
+
+
+def _sparse(add: Arithmetic, a: Bits, b: Bits, c: Bits, index: Bits) -> Bits:
+    """Each stored element of A picks its partner among four rows of B. The rest are not read."""
+    first = np.arange(len(a)).reshape(-1, 1, 1, 1, 1) // 2 * 4
+    return add(a, np.take_along_axis(b, first + index, 0), c)
+
+
+def _float_sum(
+    adder: Adder,
+    a_fmt: Element,
+    b_fmt: Element,
+    result: FloatFormat,
+    saturate: bool,
+    a: Bits,
+    b: Bits,
+    c: Bits,
+) -> Bits:
+    if isinstance(a_fmt, str) or isinstance(b_fmt, str):
+        a_fmt, b_fmt, a, b = F32, F32, a & _XF32_MASK, b & _XF32_MASK
+    x, y = factors(adder, a_fmt, a), factors(adder, b_fmt, b)
+    return accumulate(adder, x, y, result, c, saturate)
+
+
+def _negated(
+    add: Arithmetic,
+    factor: Element,
+    result: FloatFormat,
+    neg_lo: int,
+    neg_hi: int,
+    a: Bits,
+    b: Bits,
+    c: Bits,
+) -> Bits:
+    """The low bits negate even products and the high bits odd ones. For C they are neg and abs."""
+    for odd, bits in enumerate((neg_lo, neg_hi)):
+        if (bits ^ bits >> 1) & 1:
+            a[odd::2] ^= 1 << width(factor) - 1
+    if neg_hi & 4:
+        c &= result.magnitude_mask
+    if neg_lo & 4:
+        c ^= result.sign
+    return add(a, b, c)
+
+
+def _integer_sum(bits: int, signed: int, step: int | None, a: Bits, b: Bits, c: Bits) -> Bits:
+    """`signed` has a bit for A and one for B. The sum saturates every `step` products, or wraps."""
+    x, y = (
+        (factor << 32 - bits).view(np.int32) >> 32 - bits if signed & bit else factor.view(np.int32)
+        for factor, bit in ((a, 1), (b, 2))
+    )
+    total = c.view(np.int32).astype(np.int64)
+    for start in range(0, len(x), step or len(x)):
+        part = slice(start, start + (step or len(x)))
+        total += np.einsum("k...,k...->...", x[part], y[part])
+        if step:
+            np.clip(total, -(2**31), 2**31 - 1, out=total)
+    return total.astype(np.uint32)
+
+
+def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
+    saturate = bool(mode & FP16_OVFL)
+    if a_type is F32:
+        return partial(_single_sum, mode)
+    if a_type == "i8":
+        return partial(_integer_sum, 8, 3, 64 if saturate else None)
+    adder = {8: adders.CDNA_BYTES, 16: adders.CDNA, 32: adders.CDNA_XF32}[width(a_type)]
+    return partial(_float_sum, adder, a_type, b_type, F32, saturate)
+
+
+def _single_sum(mode: int, a: Bits, b: Bits, c: Bits) -> Bits:
+    """A chain of fused multiply-adds. Only the factors obey MODE's denormal control."""
+    for x, y in zip(flush_input(F32, a, mode), flush_input(F32, b, mode), strict=True):
+        total = fma(F32, x, y, c, DEFAULT)
+        if mode & FP16_OVFL:
+            finite = np.isfinite(np.stack(np.broadcast_arrays(x, y, c)).view(np.float32)).all(0)
+            total = total - (finite & (total & F32.magnitude_mask == F32.infinity))
+        c = total
+    return c
+
+
+def _double_sum(negate: int, a: Bits, b: Bits, c: Bits) -> Bits:
+    a, b, c = (x ^ F64.sign if negate >> n & 1 else x for n, x in enumerate((a, b, c)))
+    for x, y in zip(a, b, strict=True):
+        c = fma(F64, x, y, c, DEFAULT)
+    return c
+
+
+def _gain(scale: Bits) -> Floats:
+    return np.where(scale == 255, np.nan, np.ldexp(1.0, scale.view(np.int32) - 127))

@@ -1,0 +1,42 @@
+"""What a transposing load does with the registers that its lanes have loaded."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from wavesim.numerics.encoding import Bits
+from wavesim.numerics.fragments import Port, Registers, apply
+from wavesim.numerics.layouts import Layout
+
+
+def transpose_eights(bits: int, lanes: int, loaded: Registers) -> list[Bits]:
+    """RDNA4: each eight lanes hold a square of 8 x 8 elements.
+
+    In wave64 only lanes 0-31 load, and lanes 32-63 take the last four elements of each.
+    """
+    return _transpose(bits, lanes, 8, 8, 256 // lanes, loaded)
+
+
+def transpose_sixteens(bits: int, loaded: Registers) -> list[Bits]:
+    """CDNA4: each 16 lanes hold rows of 16 elements, end to end, and each lane takes a column."""
+    items = 16 if bits == 6 else 64 // bits
+    return _transpose(bits, 64, 16, items, items, loaded)
+
+
+def _transpose(
+    bits: int, lanes: int, group: int, held: int, taken: int, loaded: Registers
+) -> list[Bits]:
+    source, result = _ports(bits, lanes, group, held, taken)
+    return apply(lambda elements: elements, result, (source, loaded))
+
+
+@lru_cache(maxsize=16)
+def _ports(bits: int, lanes: int, group: int, held: int, taken: int) -> tuple[Port, Port]:
+    """Each group of lanes holds `held` elements a lane, and each lane ends up with `taken`."""
+    item, lane = np.indices((taken, lanes))
+    part, within = np.divmod(lane, lanes * taken // held)
+    position = (item + part * taken) * group + within % group
+    source = Layout(within // group * group + position // held, position % held * bits, bits)
+    return Port(source, lanes), Port(Layout(lane, item * bits, bits), lanes)
