@@ -20,7 +20,8 @@ from wavesim.pcode.types import BIT, U32, U64, Type, integer
 from wavesim.pcode.values import Item, Operators, Value, constant
 
 OPERAND_NAMES = {
-    **{"S0": "src0", "S1": "src1", "S2": "src2", "SIMM32": "imm", "SIMM16": "simm16"},
+    **{f"S{n}": f"src{n}" for n in range(5)},
+    **{"SIMM32": "imm", "SIMM16": "simm16"},
     **{"DATA": "vdata", "DATA2": "vdata1"},
     **{role.upper(): role for role in ("vaddr", "saddr", "sbase", "srsrc", "soffset")},
 }
