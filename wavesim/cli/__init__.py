@@ -19,6 +19,9 @@ from wavesim.errors import WavesimError
 COMMANDS = {
     "demo": "run the example kernel and check it against NumPy",
     "run": "launch a kernel on .npy files",
+    "info": "list a program's kernels, their arguments and any unsupported instructions",
+    "asm": "assemble text",
+    "disasm": "disassemble machine code",
 }
 
 

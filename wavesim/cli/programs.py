@@ -12,9 +12,12 @@ from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module, load
 
 
-def add_program_options(parser: argparse.ArgumentParser) -> None:
+def add_program_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
-        "file", type=Path, help="a code object, bundle, HIP program, or .s, .cl or .hip source"
+        "file",
+        type=Path,
+        nargs=None if required else "?",
+        help="a code object, bundle, HIP program, or .s, .cl or .hip source",
     )
     parser.add_argument("-k", "--kernel", help="a kernel's name")
     parser.add_argument("--arch", help=f"the target (default: the file's own, or {DEFAULT_ARCH})")
