@@ -23,8 +23,9 @@ FLOAT_FIELDS = ROUNDING | KEEP_DENORMALS | DX10_CLAMP | IEEE | FP16_OVFL
 
 ALWAYS_OMOD = 1 << 32  # output modifiers apply whatever the other bits say
 TRANSCENDENTAL = 1 << 33  # f32 output modifiers apply even where denormals are kept
-SECOND_NAN = 1 << 34  # of two NaNs that lose, min and max give the second
-SATURATE_INFINITY = 1 << 35  # FP16_OVFL makes infinity finite too, in 8-bit results
+NEVER_OMOD = 1 << 34  # they do not apply at all
+SECOND_NAN = 1 << 35  # of two NaNs that lose, min and max give the second
+SATURATE_INFINITY = 1 << 36  # FP16_OVFL makes infinity finite too, in 8-bit results
 
 DEFAULT = KEEP_DENORMALS | DX10_CLAMP | IEEE
 
@@ -50,6 +51,7 @@ OVERRIDES: dict[str, Callable[[int], int]] = {
     "keep_inputs": lambda mode: mode | KEEP_INPUTS,
     "nearest_even": lambda mode: mode & ~ROUNDING,
     "toward_zero": lambda mode: mode | ROUNDING,
+    "no_omod": lambda mode: mode | NEVER_OMOD,
     "ieee": lambda mode: mode | IEEE,
 }
 

@@ -6,7 +6,14 @@ import numpy as np
 
 from wavesim.numerics.encoding import Bits, greatest, is_nan, magnitude
 from wavesim.numerics.formats import F32, FloatFormat
-from wavesim.numerics.mode import ALWAYS_OMOD, DX10_CLAMP, IEEE, TRANSCENDENTAL, flushes_outputs
+from wavesim.numerics.mode import (
+    ALWAYS_OMOD,
+    DX10_CLAMP,
+    IEEE,
+    NEVER_OMOD,
+    TRANSCENDENTAL,
+    flushes_outputs,
+)
 from wavesim.numerics.rounding import overflow_magnitude
 
 # By the omod field: mul:2, mul:4 and div:2.
@@ -14,8 +21,8 @@ _BINADES = {1: 1, 2: 2, 3: -1}
 
 
 def omod_applies(fmt: FloatFormat, mode: int) -> bool:
-    if mode & ALWAYS_OMOD:
-        return True
+    if mode & (ALWAYS_OMOD | NEVER_OMOD):
+        return not mode & NEVER_OMOD
     flushing = flushes_outputs(fmt, mode) or (fmt is F32 and bool(mode & TRANSCENDENTAL))
     return flushing and not mode & IEEE
 
