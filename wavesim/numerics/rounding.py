@@ -153,9 +153,9 @@ def round_double(nearest: Floats, error: Floats, scale: NDArray[Any], mode: int)
     dropped = 3 + np.clip(kept_field - field, 0, 56)
     unit = np.left_shift(1, dropped, dtype=INT64)
     if rounding(F64, mode) == NEAREST_EVEN:
-        units += (unit >> 1) - 1 + (units >> dropped & 1)
+        units = units + (unit >> 1) - 1 + (units >> dropped & 1)
     else:
-        units += (unit - 1) * rounds_away(F64, negative, mode)
+        units = units + (unit - 1) * rounds_away(F64, negative, mode)
     size = (((kept_field - 1) << 52) + (units >> dropped)).view(UINT64)
     vanishes = nearest == 0
     if flushing:
