@@ -26,11 +26,14 @@ if TYPE_CHECKING:
         UsageError,
         WavesimError,
     )
+    from wavesim.interactive.function import Op, op
+    from wavesim.interactive.wave import Wave
     from wavesim.isa.disassembly import disassemble
-    from wavesim.manual.reader import read_manual
     from wavesim.launch.arguments import Local
     from wavesim.launch.kernel import Kernel
     from wavesim.launch.module import Module, load
+    from wavesim.manual.reader import read_manual
+    from wavesim.mode import Mode
     from wavesim.result import Run
 
 __version__ = "0.1.0"
@@ -47,6 +50,9 @@ _HOMES = {
     "launch.kernel": "Kernel",
     "launch.arguments": "Local",
     "result": "Run",
+    "mode": "Mode",
+    "interactive.wave": "Wave",
+    "interactive.function": "Op op",
     "clang.driver": "compile",
 }
 
@@ -61,18 +67,22 @@ __all__ = [
     "Local",
     "ManualError",
     "MemoryFault",
+    "Mode",
     "Module",
+    "Op",
     "Program",
     "Run",
     "StepLimitExceeded",
     "Trap",
     "UnsupportedInstruction",
     "UsageError",
+    "Wave",
     "WavesimError",
     "assemble",
     "compile",
     "disassemble",
     "load",
+    "op",
     "read_manual",
 ]
 

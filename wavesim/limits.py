@@ -28,3 +28,4 @@ CACHED_KERNEL_BYTES = 256 << 20  # compiled code objects on disk
 ASSEMBLY_SECTIONS = 30_000  # ELF numbers them, and their relocations, in 16 bits
 CACHED_INSTRUCTIONS = 50_000  # compiled instructions kept for each target and wave size
 CACHED_BLOCKS = 20_000
+WAVE_BATCH = 1 << 20  # states in one Wave

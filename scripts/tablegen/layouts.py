@@ -7,6 +7,7 @@ the enumerations must be known: probing finds what every other bit does.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -161,6 +162,10 @@ def _fix(where: Field, value: int) -> tuple[int, int]:
     return where.mask, where.put(0, value)
 
 
+def _shifted(where: Field, shift: int) -> Field:
+    return Field(tuple((low + shift, ones, at) for low, ones, at in where.runs))
+
+
 def _flag(where: Field) -> Choice:
     lowest = where.mask & -where.mask
     return (lowest, 0), (lowest, lowest)
@@ -182,6 +187,7 @@ class Family:
         layouts = [
             self._plain(*pair) for pair in (_SCALAR | _VECTOR | _PREFIXES[self.name]).items()
         ]
+        layouts += [self._scaled()] if self.name == "cdna" else []
         return sorted(layouts, key=lambda layout: -layout.mask.bit_count())
 
     def variants(self, layout: Layout) -> Iterator[Layout]:
@@ -196,9 +202,33 @@ class Family:
         if short and "SDWA" in self._fields:
             yield self._extended(layout, "SDWAB" if layout.format == "VOPC" else "SDWA", 249)
 
-    def with_carry(self, layout: Layout) -> Layout:
-        """A VOP3 layout as VOP3SD, which shares its opcodes' numbering."""
-        return replace(layout, operands={**layout.operands, "sdst": self._fields["VOP3SD"]["sdst"]})
+    def for_mnemonic(self, layout: Layout, mnemonic: str) -> Layout:
+        """The layout with what only some of its opcodes have."""
+        if layout.format == "VOP3" and re.match(r"v_(.*_co_|div_scale|mad_[iu]64_)", mnemonic):
+            carry = self._fields["VOP3SD"]["sdst"]
+            return replace(layout, operands={**layout.operands, "sdst": carry})
+        if mnemonic.endswith(
+            "f8f6f4"
+        ):  # two fields give the formats, and so the widths, of A and B
+            shift = (layout.size - 8) * 8
+            formats = [_shifted(self._fields["VOP3P-MAI"][key], shift) for key in ("cbsz", "blgp")]
+            return replace(
+                layout,
+                fields=layout.fields | dict(zip(("cbsz", "blgp"), formats, strict=True)),
+                choices=[tuple(_fix(where, value) for value in range(5)) for where in formats],
+            )
+        return layout
+
+    def _scaled(self) -> Layout:
+        """A v_mfma_ld_scale_b32 and the matrix instruction after it, which act as one."""
+        scales = self._plain("VOP3P", _PREFIXES["cdna"]["VOP3P"])
+        fields = {key: _shifted(where, 64) for key, where in scales.fields.items()}
+        operands = {role: _shifted(where, 64) for role, where in scales.operands.items()}
+        operands |= {"src3": scales.operands["src0"], "src4": scales.operands["src1"]}
+        prefix = scales.opcode.put(scales.bits, 44)
+        scaled = 1 << 11  # abid
+        mask, bits = 0xFFFF0000 | (0xFFFC0000 | scaled) << 64, prefix | (prefix | scaled) << 64
+        return Layout("VOP3PX", 16, mask, bits, fields["op"], fields, operands, {})
 
     def _plain(self, name: str, prefix: str) -> Layout:
         fields = self._fields_of(name)
@@ -268,10 +298,7 @@ class Family:
 
     def _extended(self, layout: Layout, name: str, code: int) -> Layout:
         shift = (layout.size - 4) * 8
-        fields = {
-            key: Field(tuple((low + shift, ones, at) for low, ones, at in where.runs))
-            for key, where in self._fields[name].items()
-        }
+        fields = {key: _shifted(where, shift) for key, where in self._fields[name].items()}
         mask, bits = _fix(layout.operands["src0"], code)
         extended = replace(
             layout,

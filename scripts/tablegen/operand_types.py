@@ -116,9 +116,10 @@ def settle(drafts: list[Draft]) -> None:
     has_true16 = any(slot.true16 for draft in drafts for slot in draft.slots)
     for draft in drafts:
         for slot in draft.slots:
-            slot.type = models.get(
-                (draft.line.mnemonic.replace("v_dual_", "v_"), slot.role), slot
-            ).type
+            if "f8f6f4" not in draft.line.mnemonic:  # whose forms differ in width
+                slot.type = models.get(
+                    (draft.line.mnemonic.replace("v_dual_", "v_"), slot.role), slot
+                ).type
             _mark_half(draft, slot, has_true16)
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 
 from scripts.tablegen.layouts import Layout
@@ -19,7 +19,16 @@ from wavesim.isa.operand_codes import OperandCodes
 LITERAL = 0x1234  # fits every operand type, and is no inline constant
 SGPR = 16  # aligned for every width
 # Far enough apart for the widest operands, and low enough for a 16-bit operand's 7-bit field.
-_VGPRS = {"vdst": 0, "src0": 32, "src1": 64, "src2": 96, "vaddr": 32, "vdata": 64, "vdata1": 96}
+_VGPRS = {
+    "src3": 4,
+    "vdst": 0,
+    "src0": 32,
+    "src1": 64,
+    "src2": 96,
+    "vaddr": 32,
+    "vdata": 64,
+    "vdata1": 96,
+}
 _FILES = {"s": 0, "v": VGPR_CODE, "a": AGPR_CODE}
 
 
@@ -155,6 +164,8 @@ def _candidates(draft: Draft) -> dict[str, Field]:
     if layout.format == "VOP3" and draft.line.mnemonic.startswith("v_interp"):
         del fields["src0"]
         fields["attr"] = parse_field("39:38+37:32")
+    if layout.format == "SMEM" and "prefetch" in draft.line.mnemonic:
+        fields["offset"] = layout.fields["ioffset"]
     if "imm" in layout.fields and not layout.fields["imm"].get(draft.word):
         if not layout.fields["soe"].get(draft.word):  # the offset field names the register
             fields["soffset"] = parse_field("38:32")

@@ -8,7 +8,7 @@ from scripts.tablegen.layouts import IMAGE_FORMATS
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft, changed_operands
 from scripts.tablegen.text import Line
-from wavesim.isa.forms import Field, Modifier, Slot
+from wavesim.isa.forms import Field, Modifier, Slot, parse_field
 
 _DPP_RANGES = [(0, 0xFF), (0x101, 0x10F), (0x111, 0x11F), (0x121, 0x12F)]
 _DPP_RANGES += [(code, code) for code in (0x130, 0x134, 0x138, 0x13C, 0x140, 0x141, 0x142, 0x143)]
@@ -95,6 +95,19 @@ def find_modifiers(draft: Draft) -> Probe[None]:
     for modifier in draft.modifiers.values():
         if modifier.name == "op_sel_hi":
             modifier.default = modifier.field.get(draft.word)
+    if draft.layout.format == "VOP3P" and draft.line.mnemonic.startswith("v_dot"):
+        _add_unspoken_selects(draft)
+
+
+def _add_unspoken_selects(draft: Draft) -> None:
+    """The hardware obeys op_sel and op_sel_hi in every dot product, though LLVM has not all."""
+    fields = draft.layout.fields
+    high = parse_field(f"{fields['opsel_hi']}+{fields['opsel_hi2']}")
+    for name, where in ("op_sel", fields["opsel"]), ("op_sel_hi", high):
+        unspoken = Modifier(
+            name, "list", where, where.get(draft.word), entries=(0, 1, 2), unspoken=True
+        )
+        draft.modifiers.setdefault(name, unspoken)
 
 
 def _note_change(draft: Draft, bit: int, line: Line) -> None:
@@ -174,8 +187,7 @@ def _add_demanded(draft: Draft) -> None:
             second = fields["src0"].runs[0][0] + 1
             draft.modifiers[name] = Modifier(name, "number", Field(((second, 1, 0),)))
         elif name in fields:
-            draft.modifiers[name] = Modifier(name, "flag", fields[name])
-        elif name in ("cbsz", "blgp"):
-            continue
+            syntax = "number" if ":" in draft.line.modifiers[name] else "flag"
+            draft.modifiers[name] = Modifier(name, syntax, fields[name])
         else:
             raise ValueError(f"no field accounts for {name!r} in {draft.line.text!r}")

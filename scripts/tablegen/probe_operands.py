@@ -90,7 +90,7 @@ def find_immediates(draft: Draft) -> Probe[None]:
                 for line in lines
             )
             slot.syntax = _immediate_syntax(draft, slot, low, high)
-            slot.type = "b16"
+            slot.type = "b16" if slot.field.values <= 0xFFFF else "b32"
 
 
 def _immediate_syntax(draft: Draft, slot: Slot, low: str, high: str) -> str:
@@ -104,6 +104,8 @@ def _immediate_syntax(draft: Draft, slot: Slot, low: str, high: str) -> str:
             return syntax
     if draft.line.mnemonic == "s_endpgm":
         return "optional"
+    if slot.role == "offset":
+        return "signed" if high.startswith("-") else "hex"
     if high.isdigit() and slot.role == "simm16":
         return "branch"
     return "hex" if low.startswith("0x") else "number"

@@ -30,7 +30,7 @@ def find_forms(machine: Machine, family: Family) -> list[Draft]:
         (
             probe.find_variants(machine, layout, draft.opcode)
             for draft in known
-            for layout in family.variants(_with_carry(family, draft))
+            for layout in family.variants(family.for_mnemonic(draft.layout, draft.line.mnemonic))
         ),
     )
     drafts = [draft for each in variants for draft in each]
@@ -52,15 +52,6 @@ def _opcodes(layout: Layout, formats: list[Layout]) -> Iterator[int]:
         word = layout.opcode.put(layout.bits, opcode)
         if word & layout.mask == layout.bits and not any(word & f.mask == f.bits for f in narrower):
             yield opcode
-
-
-def _with_carry(family: Family, draft: Draft) -> Layout:
-    carries = re.match(r"v_(.*_co_|div_scale|mad_[iu]64_)", draft.line.mnemonic)
-    return (
-        family.with_carry(draft.layout)
-        if carries and draft.layout.format == "VOP3"
-        else draft.layout
-    )
 
 
 def _complete(draft: Draft) -> Probe[list[Draft]]:

@@ -73,7 +73,7 @@ def _line(instruction: Instruction, form: Form, tables: Tables) -> str:
         _operand(*pair, tables) for pair in zip(instruction.operands, form.slots, strict=True)
     ]
     shown = [m for m in form.modifiers if m.always or values.get(m.name, 0) != m.default]
-    if form.format == "SMEM" and operands and _offset_stands_alone(instruction):
+    if form.format == "SMEM" and form.modifier("offset") and _offset_stands_alone(instruction):
         operands[-1] = hex(instruction.modifier("offset"))
         shown = [modifier for modifier in shown if modifier.name != "offset"]
     elif operands == ["0"] and form.slots[0].syntax == "optional":

@@ -14,6 +14,8 @@ from functools import cache
 # Operand codes: the hardware's 9-bit source code, with bit 9 for accumulation registers.
 LITERAL_CODE, VGPR_CODE, AGPR_CODE = 255, 256, 768
 
+_ENCODINGS = {"VOPDX": "VOPD", "VOPDY": "VOPD", "VOP3PX": "VOP3P"}
+
 # The letters of `Slot.accepts`.
 OPERAND_CLASSES = {
     "v": "a VGPR",
@@ -167,6 +169,7 @@ class Modifier:
     default: int = 0  # when the text leaves it out
     always: bool = False  # LLVM prints it even at its default
     signed: bool = False
+    unspoken: bool = False  # the hardware has it, but assembly text cannot set it
     entries: tuple[int, ...] = ()  # of a list such as op_sel:[0,1,1]: the bit behind each entry
     ranges: tuple[tuple[int, int], ...] = ()  # the valid values, inclusive, if not all are
 
@@ -186,6 +189,7 @@ class Modifier:
     def __str__(self) -> str:
         options = [f"default={self.default}"] if self.default else []
         options += ["always"] * self.always + ["signed"] * self.signed
+        options += ["unspoken"] * self.unspoken
         if self.entries:
             options.append("entries=" + "/".join(map(str, self.entries)))
         if self.ranges:
@@ -211,7 +215,7 @@ def parse_modifier(text: str) -> Modifier:
 
 @dataclass(slots=True, eq=False)
 class Format:
-    """One of the manual's microcode formats. Its first dword has `bits` under `mask`."""
+    """One of the manual's microcode formats. Its words have `bits` under `mask`."""
 
     name: str
     mask: int
@@ -253,7 +257,7 @@ class Form:
     @property
     def encoding(self) -> str:
         """The format as `Instruction.encoding` names it."""
-        return "VOPD" if self.format in ("VOPDX", "VOPDY") else self.format
+        return _ENCODINGS.get(self.format, self.format)
 
     def matches(self, word: int) -> bool:
         return (word ^ self.bits) & self.mask == 0

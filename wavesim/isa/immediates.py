@@ -37,7 +37,11 @@ def write_immediate(slot: Slot, value: int, tables: Tables) -> str:
             text = _WRITERS[slot.syntax](value, tables)
             if read_immediate(slot, text, tables, parse_integer) == value:
                 return text
-    decimal = slot.syntax in ("branch", "optional") or (slot.syntax != "hex" and value <= 64)
+    if slot.syntax == "signed" and value > slot.field.values >> 1:
+        return hex(value - slot.field.values - 1)
+    decimal = slot.syntax in ("branch", "optional") or (
+        slot.syntax not in ("hex", "signed") and value <= 64
+    )
     return str(value) if decimal else hex(value)
 
 
@@ -49,7 +53,8 @@ def read_immediate(slot: Slot, text: str, tables: Tables, evaluate: Evaluate) ->
         value = evaluate(text)
         top = slot.field.values
         unsigned = slot.syntax in ("optional", "hwreg", "sendmsg", "gpr_idx") or top < 0xFFFF
-        check_range("the operand", value, 0 if unsigned else ~(top >> 1), top)
+        highest = top >> (slot.role == "offset")
+        check_range("the operand", value, 0 if unsigned else ~(top >> 1), highest)
         return value & top
     return check_range("the operand", value, 0, slot.field.values)
 

@@ -76,6 +76,8 @@ class Sampler:
         return word, form.size
 
     def _modifier(self, modifier: Modifier, form: Form) -> int:
+        if modifier.unspoken:
+            return modifier.default
         if modifier.ranges and (modifier.always or self.random.random() < 0.6):
             value = self.random.randint(*self.random.choice(modifier.ranges))
         elif modifier.always or self.random.random() < 0.4:

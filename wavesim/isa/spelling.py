@@ -85,7 +85,7 @@ def read_modifier(
     if modifier.syntax == "flag":
         return int(key == modifier.name)
     value = _read_value(modifier, key, (argument or "").strip(), items, tables, evaluate)
-    if modifier.allows(value):
+    if modifier.allows(value) and not modifier.unspoken:
         return value
     if modifier.syntax in ("number", "hex", "swizzle") and not modifier.ranges:
         top = modifier.field.values >> modifier.signed

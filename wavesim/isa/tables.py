@@ -14,6 +14,7 @@ from wavesim.isa.operand_codes import OperandCodes
 from wavesim.isa.targets import Target
 
 DATA = os.path.join(os.path.dirname(__file__), "data")
+_PREFIX = 0xFF800000  # the bits that nearly always settle the format
 
 Sections = dict[str, dict[str, str]]
 
@@ -61,13 +62,13 @@ class Tables:
         self._slots: dict[str, Slot] = {}
 
     def format_of(self, word: int) -> Format | None:
-        prefix = word & 0xFF800000
+        prefix = word & _PREFIX
         candidates = self._by_prefix.get(prefix)
         if candidates is None:
             candidates = self._by_prefix[prefix] = [
                 each
                 for each in self.formats.values()
-                if not (prefix ^ each.bits) & each.mask >> 23 << 23
+                if not (prefix ^ each.bits) & each.mask & _PREFIX
             ]
         for candidate in candidates:  # the table lists narrower formats first
             if word & candidate.mask == candidate.bits:

@@ -1,0 +1,1 @@
+"""Running code by hand: one wave, or one instruction as an array function."""

@@ -1,0 +1,206 @@
+"""What an ALU instruction takes and gives, read off its lowered graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wavesim.dtypes import has_dtype
+from wavesim.errors import UsageError
+from wavesim.isa.instruction import EXEC, NULL, VCC, Instruction, Operand, Register
+from wavesim.isa.semantics import Semantics
+from wavesim.isa.targets import Target
+from wavesim.lower.instruction import lower
+from wavesim.lower.machine import Use
+from wavesim.lower.registers import SCC, vector_index
+from wavesim.lower.segment import Segment
+from wavesim.pcode.graph import Node, reachable
+from wavesim.pcode.types import BIT, Type, integer
+
+
+@dataclass(frozen=True)
+class Port:
+    """A value in registers: from bit `low` of the `count` that start at `index`."""
+
+    name: str
+    type: Type
+    file: str  # v (accumulation registers too), s, or mask for a bit of a scalar register a lane
+    index: int
+    count: int = 1
+    low: int | None = None  # None if any field of its width may be the one that is read
+
+    def places(self) -> set[str]:
+        file = "v" if self.file == "v" else "s"
+        return {f"{file}[{self.index + i}]" for i in range(self.count)}
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    by_lane: bool  # every value is a lane's own, so each lane can take another element
+
+
+def signature_of(
+    instruction: Instruction, target: Target, wave_size: int, semantics: Semantics
+) -> Signature:
+    segment = Segment(wave_size, target.default_mode, range(256), lone=False)
+    if instruction.partner:
+        raise _needs_wave(instruction, "is a pair of instructions")
+    machine = lower(segment, instruction, target, semantics)
+    reader = _Reader(segment, machine.named, machine.uses, instruction, machine.is_vector)
+    return reader.signature()
+
+
+def _needs_wave(instruction: Instruction, reason: str) -> UsageError:
+    message = f"{instruction.mnemonic} {reason}, so it is not a function of its operands alone"
+    return UsageError(message, hint="run it on a wavesim.Wave")
+
+
+class _Reader:
+    def __init__(
+        self,
+        segment: Segment,
+        named: dict[str, Operand],
+        uses: list[Use],
+        instruction: Instruction,
+        is_vector: bool,
+    ) -> None:
+        self.segment, self.graph, self.registers = segment, segment.graph, segment.registers
+        self.named, self.uses, self.instruction, self.is_vector = (
+            named,
+            uses,
+            instruction,
+            is_vector,
+        )
+        self.whole_registers = "src0_sel" in instruction.modifiers  # SDWA picks the fields itself
+
+    def signature(self) -> Signature:
+        outputs = tuple(self._outputs())
+        needed = reachable(self._value(port) for port in outputs)
+        self._refuse_wave_state(outputs, needed)
+        inputs = self._inputs({node.data for node in needed if node.op == "input"})
+        by_lane = all(port.file != "s" for port in (*inputs, *outputs))
+        return Signature(inputs, outputs, by_lane)
+
+    def _refuse_wave_state(self, outputs: tuple[Port, ...], needed: list[Node]) -> None:
+        touched = {*self.registers.scalars} - {
+            i for p in outputs for i in range(p.index, p.index + p.count) if p.file != "v"
+        }
+        if self.graph.crosses_lanes or any(node.op in ("lane_id", "table") for node in needed):
+            raise _needs_wave(self.instruction, "works across lanes")
+        if self.graph.effects or self.segment.traits.event or touched:
+            raise _needs_wave(self.instruction, "uses memory or the state of its wave")
+        if not outputs:
+            raise _needs_wave(self.instruction, "writes no register")
+
+    def _port(self, name: str, written: bool) -> Port | None:
+        operand = self.named[name]
+        register = operand.value
+        if not isinstance(register, Register) or (register.file, register.index) == ("s", NULL):
+            return None
+        if operand.type == "mask":
+            return Port(operand.role, BIT, "mask", register.index, register.count)
+        width = (
+            16 if operand.type in ("b16", "f16", "bf16") and self.is_vector else 32 * register.count
+        )
+        uses = [use for use in self.uses if use.name == name and use.written == written]
+        type, low = _span(uses, written) if uses and not self.whole_registers else (None, 0)
+        if self.whole_registers:
+            width = 32
+        if type is None or not has_dtype(type):
+            type, low = _plain_type("b", width), 0
+        elif type.kind in "uib" and type.width < width and not written:
+            type = _plain_type(type.kind, width)
+        elif type.width > width and width > 16:
+            type = _plain_type(type.kind, width)
+        start = 16 * register.half + low if register.half is not None else low if written else None
+        file, index = (
+            ("s", register.index) if register.file == "s" else ("v", vector_index(register))
+        )
+        return Port(operand.role, type, file, index, register.count, start)
+
+    def _is_written(self, port: Port) -> bool:
+        return port.index in (
+            self.registers.vectors if port.file == "v" else self.registers.scalars
+        )
+
+    def _outputs(self) -> Iterator[Port]:
+        swapped = [
+            name
+            for name in self.named
+            if name[0] == "S" and any(u.written and u.name == name for u in self.uses)
+        ]
+        ports = [self._port(name, True) for name in ("D0", "D1", *swapped) if name in self.named]
+        yield from (port for port in ports if port and self._is_written(port))
+        words = self.graph.wave_size // 32
+        if self.is_vector and EXEC in self.registers.scalars and "D0" not in self.named:
+            yield Port("exec", BIT, "mask", EXEC, words)
+        if SCC in self.registers.scalars:
+            yield Port("scc", BIT, "s", SCC)
+
+    def _value(self, port: Port) -> Node:
+        if port.file != "v":
+            return self.registers.scalar(port.index, port.count)
+        words = [self.registers.vectors[port.index + i].value for i in range(port.count)]
+        return self.graph.extract(self.graph.concat(words), port.low or 0, port.type.width)
+
+    def _inputs(self, needed: set[str]) -> tuple[Port, ...]:
+        sources = [name for name, operand in self.named.items() if operand.role.startswith("src")]
+        sources.sort(key=lambda name: self.instruction.operands.index(self.named[name]))
+        ports: list[Port] = []
+        for port in filter(None, (self._port(name, False) for name in sources)):
+            same = [p for p in ports if p.places() & port.places() and p.low in (port.low, None)]
+            if any(p.places() != port.places() for p in same):
+                raise _needs_wave(self.instruction, "has sources that partly overlap")
+            ports += [] if same else [port]
+        words = self.graph.wave_size // 32
+        needed -= {place for port in ports for place in port.places()}
+        needed -= {f"s[{EXEC + i}]" for i in range(words * self.is_vector)}
+        implicit = [
+            self._accumulator(),
+            Port("vcc", BIT, "mask", VCC, words),
+            Port("scc", BIT, "s", SCC),
+        ]
+        for port in filter(None, implicit):
+            if port.places() & needed or (port is implicit[0] and self._reads_result(ports)):
+                ports.append(port)
+                needed -= port.places()
+        if needed:
+            raise _needs_wave(self.instruction, "uses the state of its wave")
+        return tuple(ports)
+
+    def _reads_result(self, sources: list[Port]) -> bool:
+        """Whether the old result is an input of its own, even if a constant makes it moot."""
+        old = self._accumulator()
+        shared = old is None or any(old.places() & port.places() for port in sources)
+        return not shared and any(use.name == "D0" and not use.written for use in self.uses)
+
+    def _accumulator(self) -> Port | None:
+        if "D0" not in self.named:
+            return None
+        is_read = any(use.name == "D0" and not use.written for use in self.uses)
+        return self._port("D0", written=not is_read)
+
+
+def _span(uses: list[Use], written: bool) -> tuple[Type | None, int]:
+    """The one type that covers all uses, and its lowest bit. Fields of one type are packed."""
+    if written:  # clearing the register first says nothing about the result's type
+        uses = [use for use in uses if use.view.kind != "b"] or uses
+    widest = max((use.view for use in uses), key=lambda view: (view.width, view.kind != "b"))
+    lows = sorted({use.low for use in uses})
+    if len(lows) == 1 or not written:
+        return widest, lows[0]
+    if {use.view for use in uses} == {widest} and lows == list(
+        range(0, len(lows) * widest.width, widest.width)
+    ):
+        element = widest.element or widest
+        width = len(lows) * widest.width
+        return Type(f"{element}x{width // element.width}", "v", width, element), 0
+    return None, 0
+
+
+def _plain_type(kind: str, width: int) -> Type:
+    if width <= 64:
+        return integer(kind if kind in "uib" else "b", width)
+    return Type(f"b32x{width // 32}", "v", width, integer("b", 32))
