@@ -17,6 +17,7 @@ import numpy as np
 from wavesim.numerics.encoding import Floats
 
 _EXPONENT_FIELD = np.uint64(0x7FF << 52)
+_SIGN = np.uint64(1 << 63)
 _SMALLEST_F32 = 2.0**-126
 
 
@@ -47,13 +48,15 @@ def add_rdna3(products: Sequence[Term], accumulator: Floats, smallest: float) ->
     lead = leading_bit(accumulator)
     if smallest > _SMALLEST_F32:
         lead = np.maximum(lead, smallest)
-    unit = np.copysign(np.maximum(_largest(products) * 2.0**-24, lead * 2.0**-26), accumulator)
-    total = np.trunc(accumulator / unit)
+    unit = _rdna_unit(products, lead)
+    unit.view(np.uint64)[...] |= accumulator.view(np.uint64) & _SIGN
+    total = _count(accumulator, unit, np.trunc)
     for product in products:
-        units = np.trunc(product.value / unit)
+        units = _count(product.value, unit, np.trunc)
         total += units
         total -= np.signbit(units)
-    return total * unit
+    total *= unit
+    return total
 
 
 def add_rdna4(products: Sequence[Term], accumulator: Floats, smallest: float, group: int) -> Floats:
@@ -61,13 +64,23 @@ def add_rdna4(products: Sequence[Term], accumulator: Floats, smallest: float, gr
     starts = range(0, len(products), group)
     sums = [_aligned_sum(products[start : start + group], np.floor) for start in starts]
     lead = np.maximum(leading_bit(accumulator), smallest)
-    unit = np.maximum(_largest(sums) * 2.0**-24, lead * 2.0**-26)
+    unit = _rdna_unit(sums, lead)
     units = accumulator / unit
     # A negative C that is shifted out whole borrows nothing, except from the finest units.
     total: Floats = np.floor(units) * ((units <= -1) | (units >= 0) | (unit <= smallest))
     for part in sums:
-        total += np.floor(part.value / unit)
-    return total * unit
+        total += _count(part.value, unit, np.floor)
+    total *= unit
+    return total
+
+
+def _rdna_unit(terms: Sequence[Term], lead: Floats) -> Floats:
+    """24 bits below the largest product, or 26 below the accumulator's leading bit."""
+    unit = lead * 2.0**-2
+    for term in terms:
+        np.maximum(unit, term.scale, out=unit)
+    unit *= 2.0**-24
+    return unit
 
 
 def add_cdna(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
@@ -90,20 +103,24 @@ def _accumulate_cdna(dot: Term, accumulator: Floats, smallest: float) -> Floats:
 
 def _aligned_sum(terms: Sequence[Term], cut: np.ufunc) -> Term:
     """The sum of terms that each keep 24 bits below the largest scale."""
-    scale = _largest(terms)
+    scale = reduce(np.maximum, (term.scale for term in terms))
     unit = scale * 2.0**-24
-    total = cut(terms[0].value / unit)
+    total = _count(terms[0].value, unit, cut)
     for term in terms[1:]:
-        total += cut(term.value / unit)
-    return Term(total * unit, scale)
+        total += _count(term.value, unit, cut)
+    total *= unit
+    return Term(total, scale)
 
 
 def _round_down(value: Floats, unit: Floats) -> Floats:
-    return np.floor(value / unit) * unit
+    return _count(value, unit, np.floor) * unit
 
 
-def _largest(terms: Sequence[Term]) -> Floats:
-    return reduce(np.maximum, (term.scale for term in terms))
+def _count(value: Floats, unit: Floats, cut: np.ufunc) -> Floats:
+    """How many whole units a value has."""
+    units: Floats = value / unit
+    cut(units, out=units)
+    return units
 
 
 def leading_bit(value: Floats) -> Floats:

@@ -16,8 +16,8 @@ from wavesim.numerics.layouts import Layout
 # A register tuple: a list with an array for each register, or one array of up to 64 bits.
 Registers = Sequence[Bits] | Bits
 
-_TILE_ELEMENTS = 16000  # results computed together: their float64 arrays stay in cache
-_TILE_WAVES = 16  # but fewer waves than this make the inner loops too short
+_TILE_ELEMENTS = 16384  # results computed together: their float64 arrays stay in cache
+_TILE_WAVES = 32  # but fewer waves than this make the inner loops too short
 
 
 class Port:

@@ -232,7 +232,8 @@ def _b_port(b: Layout, shape: Shape) -> Port:
 def _sparse(add: Arithmetic, a: Bits, b: Bits, c: Bits, index: Bits) -> Bits:
     """Each stored element of A picks its partner among four rows of B. The rest are not read."""
     first = np.arange(len(a)).reshape(-1, 1, 1, 1, 1) // 2 * 4
-    return add(a, np.take_along_axis(b, first + index, 0), c)
+    within_row = np.arange(b[0].size).reshape(b[0].shape)
+    return add(a, b.take((first + index) * within_row.size + within_row), c)
 
 
 def _float_sum(

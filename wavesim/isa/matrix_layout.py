@@ -1,0 +1,74 @@
+"""Which lane, register and bits hold each element of a matrix instruction's operands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from wavesim.errors import UsageError
+from wavesim.isa.semantics import built_in
+from wavesim.isa.tables import load_tables
+from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
+from wavesim.numerics import layouts
+from wavesim.numerics.formats import FORMATS
+from wavesim.numerics.layouts import Family, Layout, Shape
+from wavesim.numerics.matmul import small_format, width
+
+
+def matrix_mnemonics(target: Target) -> list[str]:
+    mnemonics = load_tables(target, target.wave_size()).mnemonics
+    return sorted(mnemonic for mnemonic in mnemonics if _variables(mnemonic, target))
+
+
+def operand_layouts(
+    mnemonic: str,
+    *,
+    arch: str = DEFAULT_ARCH,
+    wave_size: int | None = None,
+    modifiers: Mapping[str, int] | None = None,
+) -> dict[str, Layout]:
+    """The layouts of "A", "B", "C" and "D", and of "index", "A scale" and "B scale" if it has them.
+
+    `modifiers` are those of a decoded instruction. Some move operands, or choose their formats.
+    """
+    target, given = find_target(arch), dict(modifiers or {})
+    if mnemonic not in (known := matrix_mnemonics(target)):
+        hint = "it has " + (", ".join(known) or "none")
+        raise UsageError(f"{mnemonic!r} is not a matrix instruction of {target.name}", hint=hint)
+    names = _variables(mnemonic, target)
+    sizes = int(names.get("M", 16)), int(names["K"]), int(names.get("BLOCKS", 1))
+    shape = Shape(_family(target), target.wave_size(wave_size), *sizes, names.get("SPARSE") == "1")
+    cbsz, abid, blgp, op_sel = (given.get(name, 0) for name in ("cbsz", "abid", "blgp", "op_sel"))
+
+    is_mixed = "SCALED" in names
+    types = [
+        FORMATS.get(name, name) for name in (names["A"], names.get("B", names["A"]), names["D"])
+    ]
+    if is_mixed:
+        types[:2] = small_format(cbsz), small_format(blgp)
+    a_bits, b_bits, d_bits = map(width, types)
+    a, b = layouts.a_layout(shape, a_bits), layouts.b_layout(shape, b_bits)
+    if shape.family == "cdna" and not (is_mixed or shape.sparse or a_bits == 64):
+        a, b = layouts.share_blocks(a, cbsz, abid), layouts.swizzle_lanes(b, blgp)
+    result = layouts.result_layout(shape, d_bits, high_half=bool(op_sel & 4))
+    found = {"A": a, "B": b, "C": result, "D": result}
+    if shape.sparse:
+        key = given.get("index_key", 0 if cbsz & 3 else abid)
+        found["index"] = layouts.index_layout(shape, a_bits, key)
+    if names.get("SCALED") == "1":
+        high = given.get("op_sel_hi", 0)
+        a_byte, b_byte = (2 * (high >> n & 1) + (op_sel >> n & 1) for n in (0, 1))
+        found["A scale"] = layouts.scale_layout(shape, a_byte)
+        found["B scale"] = layouts.scale_layout(shape, b_byte).transposed()
+    return found
+
+
+def _variables(mnemonic: str, target: Target) -> Mapping[str, str]:
+    """The shape and types that matrix.pcode gives an instruction, or nothing for any other."""
+    definition = built_in().definition(mnemonic, target)
+    return definition.bindings if definition and definition.source.origin == "matrix.pcode" else {}
+
+
+def _family(target: Target) -> Family:
+    if target.has("rdna4"):
+        return "rdna4"
+    return "cdna" if target.has("agprs") else "rdna3"
