@@ -64,8 +64,10 @@ def _add_instruction(unit: Unit, line: Line, start: int) -> None:
     unit.emit(encoded.instruction.code, line)
     unit.statements.append((section, offset, line))
     if encoded.branch is not None:
-        unit.fixups.append(Fixup(section, offset, 2, encoded.branch, line, is_branch=True))
+        unit.fixups.append(Fixup(section, offset, 2, encoded.branch, line, "branch"))
     if encoded.literal is not None:
-        unit.fixups.append(Fixup(section, len(section.data) - 4, 4, encoded.literal, line))
+        unit.fixups.append(
+            Fixup(section, len(section.data) - 4, 4, encoded.literal, line, "literal")
+        )
     unit.next_free["v"] = max(unit.next_free["v"], encoded.next_vgpr)
     unit.next_free["s"] = max(unit.next_free["s"], encoded.next_sgpr)

@@ -54,6 +54,8 @@ def constant(
             raise Refusal("this operand cannot have neg or abs")
         sign = 1 << kind.width - 1
         bits = (bits % (2 * sign) & ~(sign * abs)) ^ sign * neg
+    if slot.syntax == "literal" and isinstance(number, int):
+        bits = number  # LLVM leaves a negative 16-bit constant sign-extended here
     if not literal and (inline := _inline(bits, kind)) is not None:
         return inline
     if kind.width < 64:

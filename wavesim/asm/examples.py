@@ -8,7 +8,8 @@ from wavesim.errors import AssemblyError
 from wavesim.isa.decode import decode
 from wavesim.isa.encode import Encoding
 from wavesim.isa.forms import Form, Slot
-from wavesim.isa.instruction import M0, VCC, Inline, Instruction, Literal, Operand, Register
+from wavesim.isa.images import is_template, specialise
+from wavesim.isa.instruction import M0, NULL, VCC, Inline, Instruction, Literal, Operand, Register
 from wavesim.isa.tables import Tables, load_tables
 from wavesim.isa.targets import Target
 
@@ -34,6 +35,9 @@ def example_instruction(mnemonic: str, target: Target, wave_size: int | None = N
 
 
 def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
+    needed = {m.name: m.ranges[0][0] for m in form.modifiers if not m.allows(m.default)}
+    if is_template(form):
+        form = specialise(form, needed)
     encoding, scalars = Encoding(form, tables), 0
     for slot in form.slots:
         value: Register | Literal | int | None
@@ -49,7 +53,9 @@ def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
             value = fixed.get(slot.syntax, 0)
         encoding.put_operand(slot, Operand(slot.role, slot.type, value))
     for modifier in form.modifiers:
-        if not modifier.field.mask & form.mask:
+        if modifier.name in needed:
+            encoding.put_modifier(modifier, needed[modifier.name])
+        elif not modifier.field.mask & form.mask:
             encoding.put_default(modifier)
     return encoding
 
@@ -57,7 +63,7 @@ def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
 def _next_register(slot: Slot, free: dict[str, int]) -> Register:
     file = next((letter for letter in "vas" if letter in slot.accepts), None)
     if file is None:
-        return Register("s", M0 if "m" in slot.accepts else VCC, slot.count)
+        return Register("s", NULL if "n" in slot.accepts else M0, slot.count)
     step = min(slot.count, 2) if file != "s" or slot.count <= 2 else 4
     index = free[file] + -free[file] % step
     free[file] = index + slot.count

@@ -27,9 +27,9 @@ _FUNCTIONS = {
     "occupancy": 7,
 }
 _INTEGER = re.compile(
-    r"(?:0x([0-9a-f]+)|0b([01]+)|0([0-7]*)|([1-9]\d{0,30}))u?l{0,2}|(\d[0-9a-f]*)h", re.IGNORECASE
+    r"(?:0x([0-9a-f]+)|0b([01]+)|0([0-7]*)|([1-9]\d{0,30}))u?l{0,2}", re.IGNORECASE
 )
-_BASES = (16, 2, 8, 10, 16)
+_BASES = (16, 2, 8, 10)
 
 
 class Scope(Protocol):

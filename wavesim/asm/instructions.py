@@ -8,7 +8,7 @@ from functools import lru_cache
 from wavesim.asm.lexer import Tokens, is_name
 from wavesim.asm.matching import Match, Matcher, Mismatch
 from wavesim.asm.source import Line
-from wavesim.asm.suggestions import explain_unknown, split_suffix
+from wavesim.asm.suggestions import explain_unknown, full_suffix, split_suffix
 from wavesim.asm.unit import Unit
 from wavesim.asm.values import Value
 from wavesim.errors import AssemblyError, DecodeError
@@ -21,7 +21,7 @@ from wavesim.isa.spelling import modifier_name
 from wavesim.isa.tables import Tables, load_tables
 from wavesim.isa.targets import Target
 
-_PREFERENCE = ("_e32", "", "_e64", "_sdwa", "_dpp", "_e64_dpp")
+_PREFERENCE = ("_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp")
 _LONGEST_CACHED = 300  # characters
 
 
@@ -120,15 +120,8 @@ def find_forms(word: str, tables: Tables) -> tuple[Form, ...]:
     """The forms that a mnemonic, with or without a suffix, can mean, in the order to try them."""
     name, suffix = split_suffix(word.lower())
     forms = tables.forms(tables.aliases.get(name, name))
-    if suffix:
-        forms = tuple(form for form in forms if _answers_to(form, suffix))
-    return tuple(sorted(forms, key=lambda form: _PREFERENCE.index(form.suffix)))
-
-
-def _answers_to(form: Form, suffix: str) -> bool:
-    if form.suffix or not form.format.startswith("VOP"):
-        return form.suffix == suffix
-    return suffix == ("_e64" if form.format.startswith("VOP3") else "_e32")
+    named = (form for form in forms if suffix in ("", form.suffix, full_suffix(form)))
+    return tuple(sorted(named, key=lambda form: _PREFERENCE.index(full_suffix(form))))
 
 
 def _encode(matcher: Matcher) -> Encoded:
@@ -193,7 +186,7 @@ def _match_half(matcher: Matcher, wrong_half: str) -> Match:
 
 def _is_wide(form: Form) -> bool:
     """Whether a form takes whatever the mnemonic's shorter one does, so that its refusal stands."""
-    return form.suffix.startswith("_e64")
+    return full_suffix(form).startswith("_e64")
 
 
 def _with_dpp_as_written(forms: tuple[Form, ...], tokens: Tokens) -> list[Form] | tuple[Form, ...]:
@@ -202,4 +195,4 @@ def _with_dpp_as_written(forms: tuple[Form, ...], tokens: Tokens) -> list[Form] 
     names = {modifier_name(word.lower()) for word in tokens.items if len(word) > 3}
     if control := next((name for name in ("dpp8", "dpp_ctrl") if name in names), None):
         return [form for form in forms if form.modifier(control)] or forms
-    return [form for form in forms if not form.suffix.endswith("_dpp")] or forms
+    return [form for form in forms if not full_suffix(form).endswith("_dpp")] or forms

@@ -187,6 +187,8 @@ class Expander:
         if count < 0:
             raise tokens.error(f"cannot repeat {count} times", 0)
         body = self.block(tokens.line, _REPEATS, (".endr",))
+        if count * _least_lines(body) > limits.EXPANDED_LINES:
+            self._charge(tokens.line, limits.EXPANDED_LINES + 1, 0)
         copies: Iterable[Iterable[Line]] = repeat(body, count)
         if any("\\+" in line.text for line in body):
             copies = (self._substituted(body, {"+": str(n)}, None) for n in range(count))
@@ -309,9 +311,30 @@ def _first_word(line: Line, label: Callable[[str, Line], None] | None) -> tuple[
     while match := _LABEL.match(line.text, start):
         start = match.end()
         if label is not None:
-            label(match[1].strip('"'), line)
+            is_quoted = match[1].startswith('"')
+            label(Tokens(line, match.start(1)).name() if is_quoted else match[1], line)
     match = _WORD.match(line.text, start)
     return (match[1] or "", match.end()) if match else ("", start)
+
+
+def _least_lines(body: list[Line]) -> int:
+    """How many lines a body surely expands to, to refuse nested repeats before they run."""
+    total, factors = 0, [1]
+    for line in body:
+        word, _, rest = line.text.strip().replace("\t", " ").partition(" ")
+        total += factors[-1]
+        if (
+            word in _CONDITIONS
+            or word in (".exitm", ".end", ".macro")
+            or total > limits.EXPANDED_LINES
+        ):
+            break
+        if word in _REPEATS:
+            is_plain = word == ".rept" and re.fullmatch(r"\s*[1-9][0-9]{0,18}", rest)
+            factors.append(factors[-1] * int(rest) if is_plain else 0)
+        elif word == ".endr" and len(factors) > 1:
+            factors.pop()
+    return total
 
 
 def _unquoted(text: str) -> str:

@@ -17,6 +17,7 @@ from wavesim.isa.images import is_template, specialise
 from wavesim.isa.instruction import NULL, Literal, Operand, Register
 from wavesim.isa.tables import Tables
 
+_IMAGE_FORMATS = ("MIMG", "VIMAGE", "VSAMPLE")
 _REQUIRED = {
     "dpp_ctrl": "a lane pattern, such as row_shl:1 or quad_perm:[1,0,3,2]",
     "dpp8": "a lane pattern, such as dpp8:[7,6,5,4,3,2,1,0]",
@@ -71,18 +72,20 @@ class Matcher:
             raise Mismatch(refusal, self._at) from None
         return match
 
-    def _take_modifiers(self, items: dict[str, Item]) -> None:
+    def _take_modifiers(self, form: Form, items: dict[str, Item]) -> None:
         while self.tokens.peek() not in ("", "::"):
             self._at = self.tokens.index
-            if self.operands.is_register():
+            if self.operands.is_register() and not self.modifiers.is_next(form):  # a16 is both
                 raise Refusal("too many operands")
             self.modifiers.take(items)
 
     def _read_modifiers(self, match: Match, items: dict[str, Item]) -> None:
         encoding, given = match.encoding, match.given
-        self._take_modifiers(items)
+        self._take_modifiers(encoding.form, items)
         for key, item in items.items():
             self._at = item.at
+            if self.modifiers.denies_other_form(encoding.form, key, items):
+                continue
             modifier, value = self.modifiers.value(encoding.form, key, items)
             earlier = given.setdefault(modifier.name, key)
             if earlier != key and {earlier, key} != set(SPLIT_FORMAT):
@@ -104,7 +107,7 @@ class Matcher:
             self._at = tokens.index
             self.operands.operand()
             tokens.accept(",")
-        self._take_modifiers(items)
+        self._take_modifiers(template, items)
         for key, item in items.items():
             self._at = item.at
             modifier, values[modifier.name] = self.modifiers.value(template, key, items)
@@ -138,7 +141,7 @@ class Matcher:
                 and written == Written(written.value)
             ):
                 self._put_scalar_offset(match, slot, written.value)
-            elif slot.role == "vaddr" and form.modifier("r128"):
+            elif slot.role == "vaddr" and form.format in _IMAGE_FORMATS:
                 self._start_addresses(match, slot, written)
             else:
                 match.encoding.put_operand(slot, self._operand(match, slot, written))

@@ -37,7 +37,10 @@ class Written:
 
 @cache
 def _named_values(tables: Tables) -> dict[str, Register | Special]:
-    return tables.codes.named_values()
+    values = tables.codes.named_values()
+    for file, count in (("v", 256), ("s", tables.codes.sgpr_count)):
+        values |= {f"{file}{index}": Register(file, index) for index in range(count)}
+    return values
 
 
 class OperandReader:
@@ -49,6 +52,9 @@ class OperandReader:
     def operand(self) -> Written:
         """The next operand. Each is parsed once, however many encodings are tried."""
         start = self.tokens.index
+        if register := self.named.get(self.tokens.items[start]):  # most operands are one word
+            self.tokens.index += 1
+            return Written(register)
         if start not in self._read:
             self._read[start] = self._modified(), self.tokens.index
         written, self.tokens.index = self._read[start]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from wavesim.asm.source import Line
 from wavesim.asm.values import Pending, Place, Reference, Value, resolve
@@ -64,13 +65,13 @@ class Fixup:
     size: int
     value: Value
     line: Line
-    is_branch: bool = False  # the hole is the first 16 bits of a 4-byte instruction
+    role: Literal["data", "literal", "branch"] = "data"  # a branch's hole starts its instruction
 
     def fill(self) -> Relocation | None:
         """Write the value, or say how the loader must."""
         value = known(self.value)
         place = value if isinstance(value, Place) else Place(None, value)
-        if self.is_branch:
+        if self.role == "branch":
             place = self._branch_distance(place)
         if place.section is not None:
             return self._relocation(place)
@@ -96,7 +97,9 @@ class Fixup:
         return Place(None, words)
 
     def _relocation(self, place: Place) -> Relocation:
-        kind, addend, target = f"abs{8 * self.size}", 0, place
+        # As in LLVM, a bare label in an instruction is the distance to it from the literal.
+        kind = "rel32" if self.role == "literal" else f"abs{8 * self.size}"
+        addend, target = 0, place
         if isinstance(reference := place.section, Reference):
             kind, addend, symbol = reference.kind, place.offset, known(reference.target)
             target = symbol if isinstance(symbol, Place) else Place(None, symbol)

@@ -19,6 +19,7 @@ _LOOKALIKES = str.maketrans(
     | dict.fromkeys([0x201C, 0x201D], '"')
     | dict.fromkeys([0x1A, 0xAD, 0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF], "")
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")  # from a terminal
 _LINE_END = re.compile("\r\n?|[\n\x85\u2028\u2029]")
 _QUOTE_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'|;|//|/\*""")
 
@@ -131,7 +132,7 @@ def _decode(source: str | bytes, filename: str | None) -> str:
             filename=filename,
             hint="if it is UTF-16 or UTF-32, save it as UTF-8",
         )
-    return text
+    return _COLOUR.sub("", text)
 
 
 def _strip_comments(line: Line) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from wavesim.asm.lexer import nearest
+from wavesim.isa.forms import Form
 from wavesim.isa.tables import Tables, load_tables
 from wavesim.isa.targets import TARGETS
 
@@ -15,6 +16,16 @@ def split_suffix(word: str) -> tuple[str, str]:
     match = _SUFFIXED.fullmatch(word)
     assert match is not None
     return match[1], match[2] or ""
+
+
+def full_suffix(form: Form) -> str:
+    """The suffix that selects a form. LLVM does not print it where there is nothing to select."""
+    if form.suffix:
+        return form.suffix
+    is_wide = form.format.startswith(("VOP3", "VINTERP"))
+    if form.modifier("dpp_ctrl") or form.modifier("dpp8"):
+        return "_e64_dpp" if is_wide else "_dpp"
+    return "_sdwa" if form.modifier("src0_sel") else "_e64" if is_wide else "_e32"
 
 
 def explain_unknown(word: str, tables: Tables) -> tuple[str, str | None]:

@@ -79,6 +79,9 @@ class Encoding:
 
     def join(self, second: Encoding) -> None:
         """Add the second half of a VOPD pair."""
+        if (self.word ^ second.word) & self.settled & second.settled:
+            # The second destination's lowest bit is not stored: it is the opposite of the first's.
+            raise Refusal("the destinations of a pair must be one even and one odd register")
         self.word |= second.word
         if second.literal is not None:
             self._put_literal(second.literal)
