@@ -252,7 +252,7 @@ def columns(fmt, rows):
 
 
 def assert_bits(got, want, *sources):
-    got, want = [int(x) for x in np.ravel(got)], [int(x) for x in want]
+    got, want = [int(x) for x in np.array(got, object).ravel()], [int(x) for x in want]
     wrong = [i for i, (g, w) in enumerate(zip(got, want, strict=True)) if g != w]
     assert not wrong, f"{len(wrong)} of {len(got)} differ: " + "; ".join(
         f"{[hex(int(s[i])) for s in sources]} gave {got[i]:#x}, not {want[i]:#x}" for i in wrong[:4]
