@@ -133,24 +133,28 @@ def fma(fmt: FloatFormat, a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
     return scaled_fma(fmt, a, b, c, 0, mode)
 
 
+def _fma_via_float64(a: Floats, b: Floats, c: Floats) -> Floats:
+    """An exact product and a rounded sum, in as few float64 arrays as the shapes allow."""
+    total, term = a.astype(FLOAT64, "C"), b.astype(FLOAT64, "C")
+    if a.shape == b.shape == c.shape:
+        total *= term
+        term[...] = c
+        total += term
+        return total
+    total = total * term
+    total = np.add(total, c.astype(FLOAT64, "C"), total if total.shape == c.shape else None)
+    return total
+
+
 def _nearest_fma_single(a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
-    wide = a.view(FLOAT32).astype(FLOAT64, "C")
-    factor = b.view(FLOAT32).astype(FLOAT64, "C")
-    if wide.shape == factor.shape:
-        wide *= factor
-    else:
-        wide = wide * factor
-    addend = c.view(FLOAT32).astype(FLOAT64, "C")
-    if wide.shape == addend.shape:
-        wide += addend
-    else:
-        wide = wide + addend
+    wide = _fma_via_float64(a.view(FLOAT32), b.view(FLOAT32), c.view(FLOAT32))
     x = wide.astype(FLOAT32)
     # High words are tested along with low ones. The few that match only take the longer way.
     words = wide.view(INT32)
     words <<= _TO_LOW_29_BITS
     if least(words) == _HALFWAY:
-        x = odd_sum(doubles(F32, a) * factor, addend).astype(FLOAT32)
+        x = odd_sum(doubles(F32, a) * doubles(F32, b), doubles(F32, c)).astype(FLOAT32)
+    del wide, words  # so that the next array takes their place in the cache
     result = x.view(UINT32)
     if has_tiny(F32, result):
         tiny = magnitude(F32, result) - 1 < F32.smallest_normal
