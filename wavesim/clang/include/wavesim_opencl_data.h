@@ -99,7 +99,7 @@ __WS_READABLE(__constant, ) __WS_SPACES(__WS_READABLE, ) __WS_SPACES(__WS_WRITAB
         __auto_type __ws_y = (y);                                                            \
         __auto_type __ws_mask = (__VA_ARGS__);                                               \
         enum { __ws_m = vec_step(__ws_x), __ws_n = vec_step(__ws_mask) };                    \
-        typedef __typeof__((__ws_x + __ws_x).x) __ws_element;                                \
+        typedef __typeof__((__ws_x + __ws_x).s0) __ws_element;                               \
         __ws_element __attribute__((ext_vector_type(__ws_n))) __ws_picked;                   \
         _Pragma("unroll") for (int __ws_i = 0; __ws_i < __ws_n; __ws_i++) {                  \
             uint __ws_at = __ws_mask[__ws_i];                                                \

@@ -1,0 +1,134 @@
+"""Finding a compiler, giving it the source, and remembering what it made."""
+
+import importlib.util
+import shutil
+
+import numpy as np
+import pytest
+
+import wavesim
+from tests.corpus import check_case
+from tests.corpus.cases import CASES
+from tests.toolchain import missing, tool
+from wavesim.clang import compilers
+
+OPENCL = "kernel void put(global int *out) { *out = VALUE; }"
+HIP = "#include <hip/hip_runtime.h>\n__global__ void put(int *out) { *out = VALUE; }"
+
+
+def value_of(module):
+    out = np.zeros(1, np.int32)
+    module["put"].launch(1, 1, [out])
+    return out[0]
+
+
+@pytest.fixture
+def runs(monkeypatch, tmp_path):
+    """An empty cache, and a list that grows whenever a compiler is run."""
+    monkeypatch.setenv("WAVESIM_CACHE", str(tmp_path / "cache"))
+    calls, run = [], compilers.run
+    monkeypatch.setattr(compilers, "run", lambda *args: (calls.append(args[0]), run(*args)))
+    return calls
+
+
+def test_definitions_reach_the_source_and_not_our_header():
+    options = ["-Dx=5", "-D", "T=int", "-DVALUE=(T)(x+ON)", "-DON", "-Dn", "-Un"]
+    assert value_of(wavesim.compile(OPENCL, options=options)) == 6
+
+
+def test_arch_and_wave_size_are_obeyed():
+    module = wavesim.compile(HIP, arch="gfx1151", wave_size=64, options=["-DVALUE=warpSize"])
+    assert (module.arch, module["put"].wave_size, value_of(module)) == ("gfx1151", 64, 64)
+
+
+def test_a_file_is_compiled_again_only_when_it_or_its_header_changes(runs, tmp_path):
+    folder = tmp_path / "mes noyaux é"
+    folder.mkdir()
+    source = folder / "Put.HIP"
+    source.write_text(f'// café\n#include "value.h"\n{HIP}', encoding="utf-16", newline="\r\n")
+    (folder / "value.h").write_text("#define VALUE 1")
+    assert value_of(wavesim.compile(source)) == 1
+    runs.clear()
+    assert (value_of(wavesim.compile(str(source))), runs) == (1, [])
+    (folder / "value.h").write_text("#define VALUE 2")
+    assert value_of(wavesim.compile(source)) == 2
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_time(runs, tmp_path):
+    wavesim.compile(HIP, options=["-DVALUE=3"])
+    (entry,) = (tmp_path / "cache" / "kernels").iterdir()
+    entry.write_bytes(entry.read_bytes()[:-9] + bytes(9))
+    assert value_of(wavesim.compile(HIP, options=["-DVALUE=3"])) == 3
+    shutil.rmtree(tmp_path / "cache")
+    (tmp_path / "cache").touch()
+    assert value_of(wavesim.compile(HIP, options=["-DVALUE=3"])) == 3
+
+
+def test_an_error_shows_the_line_as_the_user_numbers_it():
+    with pytest.raises(wavesim.CompileError, match=r"(?s)<source>:2:.*undeclared.*\^") as caught:
+        wavesim.compile(HIP, options=["-DOTHER"])
+    assert "1 error generated" in caught.value.diagnostics
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ('__global__ void k() { printf("hello"); }', "no printf"),
+        ("__device__ int absent(); __global__ void k(int *p) { *p = absent(); }", "absent"),
+    ],
+)
+def test_what_needs_a_device_library_is_refused(source, cause):
+    with pytest.raises(wavesim.CompileError, match=cause):
+        wavesim.compile(source)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "cause"),
+    [
+        (OPENCL, {"language": "cuda"}, "'opencl' or 'hip'"),
+        (OPENCL, {"options": "-O2"}, "list of strings"),
+        (OPENCL, {"arch": "gfx600"}, "no target"),
+        (OPENCL, {"wave_size": 16}, "wave_size"),
+        ("absent.cl", {}, "cannot read absent.cl"),
+        (None, {}, "text or a path"),
+    ],
+)
+def test_wrong_arguments_are_refused_before_any_compiler_runs(runs, source, options, cause):
+    with pytest.raises(wavesim.WavesimError, match=cause):
+        wavesim.compile(source, **options)
+    assert runs == []
+
+
+def test_with_no_compiler_the_error_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(compilers, "find_spec", lambda name: None)
+    with pytest.raises(wavesim.CompileError, match=r"(?s)found no clang.*ziglang"):
+        wavesim.compile(OPENCL)
+
+
+def test_a_clang_that_cannot_build_for_gpus_is_passed_over(runs, monkeypatch, tmp_path):
+    (tmp_path / "clang-19").symlink_to(tool("clang-19"))
+    (tmp_path / "clang").symlink_to(shutil.which("false"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert value_of(wavesim.compile(HIP, options=["-DVALUE=4"])) == 4
+    assert runs[-1] == (str(tmp_path / "clang-19"),)
+
+
+@pytest.mark.parametrize("source", [OPENCL, HIP], ids=["opencl", "hip"])
+def test_ziglang_serves_when_path_has_no_clang(monkeypatch, tmp_path, source):
+    if not importlib.util.find_spec("ziglang"):
+        missing("ziglang")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert value_of(wavesim.compile(source, options=["-DVALUE=5"])) == 5
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, id=case.name, marks=() if case.name == "casts" else pytest.mark.slow)
+        for case in CASES
+    ],
+)
+def test_sources_that_bring_their_own_built_ins_compile_too(case):
+    arch, wave_size = next((t for t in case.targets() if t[0] == "gfx1100"), case.targets()[0])
+    check_case(case, wavesim.compile(case.source, arch=arch, wave_size=wave_size))

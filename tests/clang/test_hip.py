@@ -1,0 +1,132 @@
+"""Textbook HIP device code compiles as typed and computes what HIP documents."""
+
+import math
+
+import numpy as np
+import pytest
+
+import wavesim
+
+RNG = np.random.default_rng(0)
+SLOW = {"marks": pytest.mark.slow}
+TARGETS = [("gfx1100", 32), ("gfx1100", 64), pytest.param("gfx942", 64, **SLOW)]
+
+
+def evaluate(expressions, items, setup="", **settings):
+    """Each expression, as a double, in each thread of one block. `x` is 3 in thread 0."""
+    source = "__global__ void k(double *out, float three) {\n"
+    source += f"int i = threadIdx.x; float x = three + i; {setup}\n"
+    source += "".join(f"out[{n * items} + i] = {text};\n" for n, text in enumerate(expressions))
+    out = np.zeros((len(expressions), items))
+    wavesim.compile(source + "}", **settings)["k"].launch(1, items, [out, np.float32(3)])
+    return dict(zip(expressions, out.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("opt", ["-O2", pytest.param("-O0", **SLOW)])
+def test_a_templated_transpose_with_dynamic_shared_memory_and_a_constant(opt):
+    source = """
+        #include <hip/hip_runtime.h>
+        #include <cstdint>
+        __constant__ float gain;
+        namespace tiles {
+        template <typename T>
+        __global__ void __launch_bounds__(512) transpose(T *__restrict__ out, const T *in) {
+            extern __shared__ T tile[];
+            dim3 size = blockDim;
+            const uint32_t width = gridDim.x * size.x, height = gridDim.y * size.y;
+            std::size_t x = blockIdx.x * blockDim.x, y = blockIdx.y * blockDim.y;
+            tile[threadIdx.y * size.x + threadIdx.x] =
+                in[(y + threadIdx.y) * width + x + threadIdx.x];
+            __syncthreads();
+            out[(x + threadIdx.y) * height + y + threadIdx.x] =
+                gain * tile[threadIdx.x * size.x + threadIdx.y];
+        }
+        template __global__ void transpose<float>(float *, const float *);
+        }"""
+    module = wavesim.compile(source, language="hip", options=[opt])
+    module.globals["gain"].view(np.float32)[0] = 2
+    data, out = RNG.random((40, 60), np.float32), np.zeros((60, 40), np.float32)
+    module["transpose"].launch((3, 2), (20, 20), [out, data], shared_memory=1600)
+    np.testing.assert_array_equal(out, 2 * data.T)
+
+
+@pytest.mark.parametrize(("arch", "wave_size"), TARGETS)
+def test_shuffles_and_votes(arch, wave_size):
+    i = np.arange(128)
+    lane = i % wave_size
+    want = {
+        "__shfl(i, 37)": i - lane + 37 % wave_size,
+        "__shfl((double)i, -1, 8)": i | 7,
+        "__shfl_up(i, 3)": np.where(lane >= 3, i - 3, i),
+        "__shfl_down(i, 5, 16)": np.where(i % 16 < 11, i + 5, i),
+        "__shfl_down_sync(~0ull, (float)i, 16)": np.where(lane + 16 < wave_size, i + 16, i),
+        "__shfl_xor(i, warpSize - 1)": i ^ (wave_size - 1),
+        "__popcll(__ballot(i % 4 == 0))": i * 0 + wave_size // 4,
+        "__any(i == 70) + 2 * __all(i != 3)": (i - lane == 64) + 2 * (i >= wave_size),
+        "__syncthreads_count(i % 3 == 0) + 100 * __syncthreads_and(i)": i * 0 + 43,
+    }
+    got = evaluate(list(want), 128, arch=arch, wave_size=wave_size)
+    assert got == {text: values.tolist() for text, values in want.items()}
+
+
+def test_a_mask_too_narrow_for_the_wave_is_refused():
+    with pytest.raises(wavesim.CompileError, match="64-bit mask"):
+        evaluate(["__ballot_sync(0xffffffff, i)"], 64, wave_size=64)
+
+
+def test_atomics_take_effect_for_every_thread():
+    source = """
+        __device__ float atomicMax(float *address, float value) {  // a kernel's own version wins
+            return __int_as_float(atomicMax((int *)address, __float_as_int(value + 1000)));
+        }
+        extern "C" __global__ void k(int *ints, unsigned *counts, float *reals, double *wide) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            atomicAdd(ints, i), atomicMin(ints + 1, 5 - i), atomicOr(ints + 2, i);
+            for (int seen = ints[3], old = -1; seen != old;)
+                seen = atomicCAS(ints + 3, old = seen, seen + 3);
+            atomicInc(counts, 6), atomicAdd(counts + 1, 1), atomicExch(counts + 2, 9);
+            atomicAdd(reals, 0.5f), atomicMax(reals + 1, i), atomicAdd(wide, i);
+        }"""
+    args = [np.zeros(n, dtype) for n, dtype in [(4, "i4"), (3, "u4"), (2, "f4"), (1, "f8")]]
+    wavesim.compile(source)["k"].launch(2, 40, args)
+    assert [a.tolist() for a in args] == [
+        [3160, -74, 127, 240],
+        [80 % 7, 80, 9],
+        [40, 1079],
+        [3160],
+    ]
+
+
+def test_math_vectors_halves_and_bit_tricks():
+    def single(value):
+        return float(np.float32(value))
+
+    want = {
+        "expf(x)": single(math.exp(3)),
+        "std::tanh(x)": single(math.tanh(3)),
+        "powf(x, 0.5f)": single(math.sqrt(3)),
+        "sqrt(i + 3)": math.sqrt(3),
+        "sizeof(pow(x, 2.0)) + 10 * sizeof(fmax(x, x)) + 100 * sizeof(max(i, x))": 448,
+        "fmaxf(-x, 1) + fabsf(-x) + min(i, -2) + std::max(i, 7) + abs(i - 5) + floorf(x / 2)": 15,
+        "fmaf(x, x, 1) + ldexpf(x, 2) + __saturatef(x) + isnan(x) + isinf(x / i)": 24,
+        "rintf(1000 * (__expf(x) + __sinf(x) + __logf(x) + __fdividef(x, 2)))": 22825,
+        "__fadd_rn(__fmul_rn(x, 1.0f / 3), -1)": 0,
+        "__float2int_rn(x - 0.5f) + 10 * __float2int_ru(x / 2) + __float_as_uint(x)": 0x40400016,
+        "(v * 2.0f + v).y + (1 / -v).w + (v += v).x": -12 - 0.125 + 6,
+        "(make_int2(i, 5) << 1 == make_int2(0, 10)) + alignof(float4) + sizeof(float3)": 29,
+        "__half2float(__hfma(__float2half(x), half(2), hsqrt(half(x * x))))": 9,
+        "__half22float2(__hadd2(__floats2half2_rn(x, 2048), __float2half2_rn(1))).y": 2048,
+        "__bfloat162float(__float2bfloat16(x + 0.01f))": 3.015625,
+        "__clz(i) + __ffs(i + 8) + __ffs(i) + __popc(i - 1) + __brev(i + 6)": 68 + 0x60000000,
+        "__byte_perm(0x33221100 + i, 0x77665544, 0x0527)": 0x00552277,
+        "__umulhi(~i, 6) + __mul24(i - 2, 3) + __funnelshift_l(0x80000000, i + 1, 1)": 2,
+    }
+    got = evaluate(list(want), 1, "float4 v = make_float4(x, -4, 12, 8);")
+    assert {text: value for text, (value,) in got.items()} == want
+
+
+def test_a_failed_assertion_traps():
+    module = wavesim.compile("__global__ void k(int n) { assert(n > 0); }")
+    module["k"].launch(1, 1, [np.int32(1)])
+    with pytest.raises(wavesim.Trap):
+        module["k"].launch(1, 1, [np.int32(0)])

@@ -1,0 +1,225 @@
+"""Textbook OpenCL C compiles as typed and computes what the specification says."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import wavesim
+
+RNG = np.random.default_rng(0)
+DTYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
+DTYPES |= {"long": "i8", "ulong": "u8", "half": "f2", "float": "f4", "double": "f8"}
+
+
+def evaluate(result, expressions, *, items=None, setup="", settings=None, **inputs):
+    """Each expression in each work-item of one workgroup. Inputs are (type, values)."""
+    arrays = [np.array(values, DTYPES[kind]) for kind, values in inputs.values()]
+    items = items or len(arrays[0])
+    parameters = "".join(f", global {kind} *{name}s" for name, (kind, _) in inputs.items())
+    source = f"kernel void k(global {result} *out{parameters}) {{ int i = get_local_id(0);\n"
+    source += (
+        "".join(f"{kind} {name} = {name}s[i];\n" for name, (kind, _) in inputs.items()) + setup
+    )
+    source += "".join(f"out[{n * items} + i] = {text};\n" for n, text in enumerate(expressions))
+    out = np.zeros((len(expressions), items), DTYPES[result])
+    wavesim.compile(source + "}", **settings or {})["k"].launch(1, items, [out, *arrays])
+    return dict(zip(expressions, out.tolist(), strict=True))
+
+
+def test_work_item_functions_describe_the_launch():
+    module = wavesim.compile("""
+        __kernel void where(__global uint *out) {
+            out += 26 * get_global_linear_id();
+            for (uint d = 0; d < 4; d++) {
+                *out++ = get_global_id(d), *out++ = get_local_id(d), *out++ = get_group_id(d);
+                *out++ = get_global_size(d), *out++ = get_local_size(d), *out++ = get_num_groups(d);
+            }
+            *out++ = get_work_dim(), *out = get_local_linear_id();
+        }""")
+    grid, block = (2, 3, 2, 1), (5, 2, 3, 1)
+    out = np.zeros((6, 6, 10, 26), np.uint32)
+    module["where"].launch(grid[:3], block[:3], [out])
+    for z, y, x in np.ndindex(6, 6, 10):
+        axes = zip((x, y, z, 0), grid, block, strict=True)
+        want = [value for i, g, b in axes for value in (i, i % b, i // b, g * b, b, g)]
+        assert out[z, y, x].tolist() == [*want, 3, (z % 3 * 2 + y % 2) * 5 + x % 5]
+
+
+@pytest.mark.parametrize("standard", ["CL1.2", pytest.param("CL3.0", marks=pytest.mark.slow)])
+def test_a_reduction_with_local_memory_vectors_and_atomics(standard):
+    source = """
+        __kernel void total(__global const int *data, __local int *partial, __global int *sum) {
+            size_t own = get_local_id(0);
+            int4 four = vload4(get_global_id(0), data);
+            partial[own] = four.x + four.y + four.s2 + four.hi.y;
+            for (size_t step = get_local_size(0) / 2; step > 0; step /= 2) {
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (own < step) partial[own] += partial[own + step];
+            }
+            if (own == 0) atomic_add(sum, partial[0]), atomic_inc(sum + 1);
+            atomic_min(sum + 2, four.x), atomic_cmpxchg(sum + 3, 0, 7);
+        }"""
+    data, sums = RNG.integers(-999, 999, 1536, np.int32), np.zeros(4, np.int32)
+    module = wavesim.compile(source, options=[f"-cl-std={standard}"])
+    module["total"].launch(3, 128, [data, wavesim.Local(512), sums])
+    assert sums.tolist() == [data.sum(), 3, data[::4].min(), 7]
+
+
+def test_opencl_2_atomics_and_asynchronous_copies():
+    source = """
+        kernel void k(global atomic_int *cells, global int *out, global const int *in) {
+            local int staged[40];
+            event_t copied = async_work_group_strided_copy(staged, in, 40, 2, 0);
+            wait_group_events(1, &copied);
+            int own = staged[get_local_id(0)], seen = atomic_load(cells + 2);
+            atomic_fetch_add(cells, own);
+            atomic_fetch_max_explicit(cells + 1, own, memory_order_relaxed, memory_scope_device);
+            while (!atomic_compare_exchange_weak(cells + 2, &seen, seen + 2));
+            copied = async_work_group_copy(out, staged, 40, 0);
+            wait_group_events(1, &copied);
+        }"""
+    cells, out, data = np.zeros(3, np.int32), np.zeros(40, np.int32), np.arange(80, dtype=np.int32)
+    wavesim.compile(source)["k"].launch(1, 16, [cells, out, data])
+    assert (cells.tolist(), out.tolist()) == ([240, 30, 32], data[::2].tolist())
+
+
+def integer_cases():
+    slow = {"marks": pytest.mark.slow}
+    return [pytest.param(k, **{} if k in ("char", "ulong") else slow) for k in list(DTYPES)[:8]]
+
+
+@pytest.mark.parametrize("kind", integer_cases())
+def test_integer_functions(kind):
+    info = np.iinfo(DTYPES[kind])
+    bits, mask = info.bits, 2**info.bits - 1
+    edges = [info.min, info.min + 1, info.max, info.max // 2, 0, 1, 5, info.min // 3]
+    xs, ys = [x for x in edges for _ in edges], edges * len(edges)
+
+    def saturate(value):
+        return min(max(value, info.min), info.max)
+
+    functions = {
+        "abs(x)": lambda x, y: abs(x),
+        "abs_diff(x, y)": lambda x, y: abs(x - y),
+        "add_sat(x, y)": lambda x, y: saturate(x + y),
+        "sub_sat(x, y)": lambda x, y: saturate(x - y),
+        "mad_sat(x, y, y)": lambda x, y: saturate(x * y + y),
+        "hadd(x, y)": lambda x, y: (x + y) >> 1,
+        "rhadd(x, y)": lambda x, y: (x + y + 1) >> 1,
+        "mul_hi(x, y)": lambda x, y: x * y >> bits,
+        "mad_hi(x, y, x)": lambda x, y: (x * y >> bits) + x,
+        "clz(x)": lambda x, y: bits - (x & mask).bit_length(),
+        "ctz(x)": lambda x, y: (x & -x).bit_length() - 1 if x else bits,
+        "popcount(x)": lambda x, y: (x & mask).bit_count(),
+        "rotate(x, y)": lambda x, y: (x & mask) * (mask + 2) >> (bits - y % bits),
+        f"clamp(({kind}3)x, ({kind})1, ({kind})4).z": lambda x, y: min(max(x, 1), 4),
+        "select(x, y, x)": lambda x, y: y if x else x,
+        f"select(({kind}2)x, ({kind}2)y, ({kind}2)x).y": lambda x, y: y if x >> (bits - 1) else x,
+    }
+    got = evaluate(kind, list(functions), x=(kind, xs), y=(kind, ys))
+    for text, function in functions.items():
+        assert [v & mask for v in got[text]] == [v & mask for v in map(function, xs, ys)], text
+
+
+ROUNDINGS = {"rte": round, "rtz": math.trunc, "rtp": math.ceil, "rtn": math.floor}
+
+
+def test_conversions_to_integers_round_and_saturate():
+    xs = [0.5, 1.5, -2.5, -0.25, 254.5, 255.5, -128.5, 2.0**31, -(2.0**40), 2.0**63, 2.0**70]
+    forms = [(kind, name) for kind in ("char", "uchar", "int", "long") for name in ROUNDINGS]
+    texts = [f"convert_{kind}2_sat_{name}((float2)(0, x)).y" for kind, name in forms]
+    others = ["convert_uchar_sat(convert_long_sat(x))", "convert_int_sat(x * NAN)"]
+    got = evaluate("long", texts + others, x=("float", xs))
+    for text, (kind, name) in zip(texts, forms, strict=True):
+        info = np.iinfo(DTYPES[kind])
+        assert got[text] == [min(max(ROUNDINGS[name](x), info.min), info.max) for x in xs], text
+    assert got[others[0]] == [min(max(int(x), 0), 255) for x in xs]
+    assert got[others[1]] == [0] * len(xs)
+
+
+@pytest.mark.parametrize(
+    ("kind", "xs"),
+    [
+        ("long", [0, -3, 2049, 2**24 + 1, -(2**24) - 3, 2**53 + 1, 2**63 - 1, -(2**63) + 1]),
+        pytest.param("ulong", [1, 2**64 - 1, 2**63 + 2**39 + 1], marks=pytest.mark.slow),
+        pytest.param("int", [2**31 - 1, -(2**31) + 1, 65519], marks=pytest.mark.slow),
+        pytest.param("char", [-128, -1, 127], marks=pytest.mark.slow),
+        pytest.param("double", [1 / 3, -1 / 3, 1 + 2**-11 + 2**-40], marks=pytest.mark.slow),
+    ],
+)
+def test_conversions_to_floats_round_in_the_direction_asked_for(kind, xs):
+    def rounded(x, precision, function):
+        unit = Fraction(2) ** (math.floor(math.log2(abs(x))) + 1 - precision) if x else 1
+        unit /= 2 if x and abs(x) < unit * 2 ** (precision - 1) else 1  # log2 rounded up
+        return float(function(Fraction(x) / unit) * unit)
+
+    precisions = {"half": 11, "float": 24, "double": 53}
+    forms = [(to, name) for to in precisions for name in ROUNDINGS]
+    texts = [f"convert_{to}_{name}(x)" for to, name in forms]
+    got = evaluate("double", texts, x=(kind, xs))
+    for text, (to, name) in zip(texts, forms, strict=True):
+        want = [rounded(x, precisions[to], ROUNDINGS[name]) for x in xs]
+        for at, value in enumerate(want):
+            if to == "half" and abs(value) > 65504:
+                away = name in ("rte", "rtp" if value > 0 else "rtn")
+                want[at] = math.copysign(math.inf if away else 65504, value)
+        assert got[text] == want, text
+
+
+def test_common_geometric_and_relational_functions():
+    want = {
+        "dot(v, (float4)(1, 2, 3, 4))": 3 - 8 + 36,
+        "length(v)": 13,
+        "length(v * 0x1p100f) * 0x1p-100f": 13,
+        "distance(v.xy, (float2)0)": 5,
+        "normalize(v.xy).y": float(np.float32(-0.8)),
+        "cross(v.xyz, (float3)(0, 0, 1)).y": -3,
+        "fmax(v, 1.0f).y + fmin(v, 1).x + max(x, 2.0f)": 5,
+        "mix(v, 2 * v, 0.5f).z + step(0.0f, v).x + smoothstep(2.0f, 4.0f, x) + sign(v).y": 18.5,
+        "round(x - 0.5f) + rint(x - 0.5f) + floor(-x / 2) + ceil(x / 2)": 5,
+        "fract(-x / 4, &whole) + whole": -0.75,
+        "fract(-x * 0x1p-99f, &whole)": 1 - 2**-24,
+        "modf(-x / 2, &whole) + 10 * whole": -10.5,
+        "frexp(x, &exponent) + 10 * exponent + ldexp(v, 2).x + ilogb(x)": 33.75,
+        "sincos(x - 3, &whole) + whole + pown(x, 3) + sqrt(v * v).y": 32,
+        "nextafter(x, 0.0f)": 3 - 2**-22,
+        "isnan(v / v).w + 10 * isnan(v.w / v.w) + 100 * signbit(v).y": -91,
+        "any(v < 0) + 2 * all(v < 0) + 4 * isfinite(x)": 5,
+        "shuffle(v, (uint2)(2, 5)).y + 10 * shuffle2(v, -v, (uint8)6).s7": -124,
+        "as_float(as_uint(x) + 0x800000) + as_float4(as_ulong2(v)).z": 18,
+        "(vstore_half_rtp(x + 0x1p-20f, 1, halves), vload_half(1, halves))": 3 + 2**-9,
+        "(vstore3(v.xyz, 1, floats), floats[5])": 12,
+        "mad24(-i - 3, 5, 1) + upsample((char)-1, (uchar)2)": -14 - 254,
+        "rint(1000 * (native_exp(x) + native_sin(x) + half_log(x) + native_powr(x, 2.0f)))": 30325,
+    }
+    setup = (
+        "float4 v = (float4)(x, -4, 12, 0); float whole, floats[6]; int exponent; half halves[2];"
+    )
+    got = evaluate("float", list(want), setup=setup, x=("float", [3]))
+    assert {text: value for text, (value,) in got.items()} == want
+
+
+@pytest.mark.parametrize(
+    ("arch", "wave_size"),
+    [("gfx1100", 32), ("gfx1100", 64), pytest.param("gfx942", 64, marks=pytest.mark.slow)],
+)
+def test_sub_groups_and_work_groups_combine_values(arch, wave_size):
+    x = RNG.integers(-(2**40), 2**40, 150)
+    waves = np.split(x, range(wave_size, x.size, wave_size))
+    want = {
+        "sub_group_reduce_add(x)": [w.sum() for w in waves for _ in w],
+        "sub_group_scan_inclusive_max(x)": [v for w in waves for v in np.maximum.accumulate(w)],
+        "sub_group_broadcast(x, 3)": [w[3] for w in waves for _ in w],
+        "sub_group_shuffle_xor(x, 1)": x[np.arange(150) ^ 1],
+        "get_sub_group_size()": [w.size for w in waves for _ in w],
+        "work_group_reduce_min(x)": [x.min()] * 150,
+        "work_group_scan_exclusive_add(x)": x.cumsum() - x,
+        "work_group_broadcast(x, 140)": [x[140]] * 150,
+        "work_group_any(i == 149) + 2 * work_group_all(i < 149)": [1] * 150,
+    }
+    got = evaluate(
+        "long", list(want), settings={"arch": arch, "wave_size": wave_size}, x=("long", x)
+    )
+    assert got == {text: list(values) for text, values in want.items()}
