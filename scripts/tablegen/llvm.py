@@ -64,15 +64,15 @@ class Llvm:
         return [block.partition("\n")[0].strip() or None for block in blocks]
 
     def _assemble(self, lines: Sequence[str]) -> list[bytes | str | None] | None:
-        done = self._run("--show-encoding", "\n".join(lines) + "\n")
+        done = self._run("--show-encoding", "".join(f"{line}\n.byte 0\n" for line in lines))
         if done is None:
             return None
-        errors = dict(re.findall(r"^<stdin>:(\d+):\d+: error: (.*)", done.stderr, re.MULTILINE))
-        encodings = re.findall(r"; encoding: \[(.*)\]", done.stdout)
-        if len(errors) + len(encodings) != len(lines):
+        errors = re.findall(r"^<stdin>:(\d+):\d+: error: (.*)", done.stderr, re.MULTILINE)
+        complaints = {int(number) // 2: message for number, message in reversed(errors)}
+        blocks = done.stdout.split("\t.byte\t0\n")[:-1]
+        if len(blocks) != len(lines):
             return None
-        codes = map(_parse_encoding, encodings)
-        return [errors.get(str(number)) or next(codes) for number in range(1, len(lines) + 1)]
+        return [complaints.get(n) or _parse_encoding(block) for n, block in enumerate(blocks)]
 
 
 def _directory() -> str:
@@ -83,8 +83,9 @@ def _bracketed(code: bytes) -> str:
     return "[0x" + code.hex(",").replace(",", ",0x") + "]\n"
 
 
-def _parse_encoding(text: str) -> bytes | str:
-    if "A" in text:
+def _parse_encoding(block: str) -> bytes | str:
+    text = block.partition("; encoding: [")[2].partition("]")[0]
+    if not text or "A" in text:
         return "an operand was taken for a symbol"
     return bytes.fromhex(text.replace("0x", "").replace(",", ""))
 

@@ -127,10 +127,10 @@ def _type_by_first_source(draft: Draft) -> None:
     """Without a VOP3 form there is no neg to show a float, and no constant in the second source."""
     sources = [slot for slot in draft.slots if slot.role in ("src0", "src1", "imm")]
     for slot in sources:
-        if slot.type == "b32" and draft.line.mnemonic.endswith(("_f32", "_f16")):
-            slot.type = draft.line.mnemonic[-3:]  # LLVM takes s_cmp's f16 sources for integers
-        elif draft.layout.format in ("VOP2", "VOPDX", "VOPDY") and slot.role == "src1":
+        if draft.layout.format in ("VOP2", "VOPDX", "VOPDY") and slot.role == "src1":
             slot.type = sources[0].type
+        elif slot.type == "b32" and re.fullmatch(r".*_f32|s_cmp_.*_f16", draft.line.mnemonic):
+            slot.type = draft.line.mnemonic[-3:]  # LLVM takes s_cmp's f16 sources for integers
 
 
 def _mark_half(draft: Draft, slot: Slot, has_true16: bool) -> None:
@@ -140,6 +140,8 @@ def _mark_half(draft: Draft, slot: Slot, has_true16: bool) -> None:
         slot.type = "b16"
     if slot.syntax != "code" or format_name == "VOP3P" or draft.line.suffix == "_sdwa":
         return  # these pick their halves with modifiers of their own
+    if mnemonic == "s_cvt_hi_f32_f16":
+        return
     slot.narrow = slot.type in ("b16", "f16", "bf16")
     op_sel = draft.modifiers.get("op_sel")
     if slot.narrow and not slot.half and op_sel:

@@ -104,6 +104,8 @@ def _immediate_syntax(draft: Draft, slot: Slot, low: str, high: str) -> str:
             return syntax
     if draft.line.mnemonic == "s_endpgm":
         return "optional"
+    if draft.line.mnemonic.startswith("s_cmpk") and draft.line.mnemonic.endswith("u32"):
+        return "unsigned"
     if slot.role == "offset":
         return "signed" if high.startswith("-") else "hex"
     if high.isdigit() and slot.role == "simm16":

@@ -16,6 +16,7 @@ MODIFIER_ORDER = """
 _DPP_CONTROLS = "quad_perm|row_(sh[lr]|ror|mirror|half_mirror|share|xmask|bcast|newbcast)|wave_.*"
 _TOKEN = re.compile(r"(?:[^\s,(\[]|\([^)]*\)|\[(?:[^\[\]]|\[[^\]]*\])*\])+")
 _REGISTER = re.compile(r"([vas])(?:(\d+)|\[(\d+):(\d+)\])(\.[lh])?")
+_EXTENSIONS = {"dpp_ctrl": "_dpp", "dpp8": "_dpp", "src0_sel": "_sdwa"}
 _SUFFIX = re.compile(r"(.*?)(_e32|_e64_dpp|_e64|_dpp|_sdwa)?")
 
 
@@ -53,7 +54,9 @@ def parse_line(text: str | None, format_name: str) -> Line | None:
     parts = _SUFFIX.fullmatch(name)
     assert parts is not None
     valid = "/*" not in text and ";" not in text
-    return Line(parts[1], parts[2] or "", tuple(operands), modifiers, text, valid)
+    # LLVM reads the suffix on a DPP compare or v_nop, but does not print it.
+    implied = next((suffix for key, suffix in _EXTENSIONS.items() if key in modifiers), "")
+    return Line(parts[1], parts[2] or implied, tuple(operands), modifiers, text, valid)
 
 
 def parse_register(token: str) -> tuple[str, int, int] | None:

@@ -42,7 +42,8 @@ class RegisterFile:
             )
         first, last = map(int, ends)
         name = f"{self._letter}[{first}:{last}]" if first != last else f"{self._letter}[{first}]"
-        if not 0 <= first <= last < (count := self._words.shape[-1]):
+        count = self._words.shape[-1]
+        if not 0 <= first <= last < count:
             raise NoSuchRegister(f"there is no {name}: registers go from 0 to {count - 1}")
         return Registers(name, self._words[..., first : last + 1])
 

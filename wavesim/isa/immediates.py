@@ -40,7 +40,7 @@ def write_immediate(slot: Slot, value: int, tables: Tables) -> str:
     if slot.syntax == "signed" and value > slot.field.values >> 1:
         return hex(value - slot.field.values - 1)
     decimal = slot.syntax in ("branch", "optional") or (
-        slot.syntax not in ("hex", "signed") and value <= 64
+        slot.syntax not in ("hex", "signed", "unsigned") and value <= 64
     )
     return str(value) if decimal else hex(value)
 
@@ -52,7 +52,9 @@ def read_immediate(slot: Slot, text: str, tables: Tables, evaluate: Evaluate) ->
     if value is None:
         value = evaluate(text)
         top = slot.field.values
-        unsigned = slot.syntax in ("optional", "hwreg", "sendmsg", "gpr_idx") or top < 0xFFFF
+        unsigned = (
+            slot.syntax in ("optional", "unsigned", "hwreg", "sendmsg", "gpr_idx") or top < 0xFFFF
+        )
         highest = top >> (slot.role == "offset")
         check_range("the operand", value, 0 if unsigned else ~(top >> 1), highest)
         return value & top

@@ -1,0 +1,72 @@
+"""Single instructions on one wave are the plain path. Every faster way must match it."""
+
+from random import Random
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import wavesim
+from tests.engine.programs import assert_same_state, modelled, only, outcome, random_wave, sampler
+from wavesim import blocks
+from wavesim.isa.targets import TARGETS
+
+MACHINES = sorted({(t.tables, size) for t in TARGETS.values() for size in t.wave_sizes})
+# What compilers emit most, and so what the optimisations look for.
+COMMON = """v_mov_b32 v_add_co_u32 v_add_co_ci_u32 v_addc_co_u32 v_cndmask_b32 v_cmp_lt_u32
+v_cmpx_ne_u32 v_lshlrev_b64 v_ashrrev_i32 v_mad_u64_u32 v_lshlrev_b32 v_and_b32 v_readlane_b32
+s_and_saveexec_b32 s_and_saveexec_b64 s_or_b32 s_or_b64 s_and_b32 s_add_u32 s_addc_u32 s_mov_b32
+v_add_f32 v_mul_f32 v_fma_f32 ds_load_b32 ds_store_b32 ds_read_b32 ds_write_b32""".split()  # noqa: SIM905
+
+
+def random_program(seed, arch, wave_size):
+    random, everything = Random(seed), modelled(arch, wave_size)
+    draw, common = sampler(random, arch, wave_size), sorted({*COMMON} & {*everything})
+    pools = [common] * random.choice([0, 1, 9]) + [everything]
+    names = [random.choice(random.choice(pools)) for _ in range(random.randint(2, 16))]
+    return b"".join(bytes(draw.instruction(name)) for name in names)
+
+
+def run_singly(block, waves, *_):
+    return block._run(block._single(0, block.count), waves)
+
+
+def check_program(seed, arch, wave_size):
+    program = random_program(seed, arch, wave_size)
+    plain, fused = (random_wave(seed, arch, wave_size, 3) for _ in range(2))
+    singles = [only(plain, index) for index in range(3)]
+    with mock.patch.object(blocks.Block, "run", run_singly):
+        error = outcome(plain, program)
+    for block in plain._code.known_blocks(plain._semantics).values():
+        block.fuse()
+    assert outcome(fused, program) == error
+    assert_same_state(fused, plain, program)
+    for index, alone in enumerate(singles * (error is None)):
+        alone.run(program)
+        assert_same_state(plain, alone, program, slice(index, index + 1))
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 2**32), st.sampled_from(MACHINES))
+def test_fused_batched_and_lone_runs_agree(seed, machine):
+    check_program(seed, *machine)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("arch", "wave_size"), MACHINES)
+def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
+    for seed in range(1000):
+        check_program(seed, arch, wave_size)
+
+
+def test_a_hot_block_is_fused_and_gives_the_same_result():
+    wave = wavesim.Wave()
+    wave.run("""
+      again:
+        v_add_nc_u32 v0, s0, v0
+        s_add_u32 s0, s0, 1
+        s_cmp_lt_u32 s0, 1000
+        s_cbranch_scc1 again""")
+    (block,) = wave._code.known_blocks(wave._semantics).values()
+    assert (len(block.parts), wave.v[0].u32[0]) == (1, 499500)

@@ -1,0 +1,131 @@
+import pickle
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import wavesim
+from wavesim import op
+
+
+def test_arguments_broadcast_across_many_pieces():
+    a, b = np.arange(300, dtype=np.uint32)[:, None], np.arange(257, dtype=np.uint32)[::-1]
+    assert np.array_equal(op("v_mad_u32_u24")(a, b, 7), a * b + 7)
+
+
+def test_numbers_give_a_numpy_scalar_and_empty_arrays_an_empty_one():
+    result = op("v_add_f32")(1, 0.5)
+    assert type(result) is np.float32 and result == 1.5
+    assert op("v_add_f32")(np.zeros((0, 3), np.float32), 1).shape == (0, 3)
+
+
+def test_an_unsigned_array_is_raw_bits_but_a_list_is_values():
+    assert op("v_add_f32")(np.array([0x3F800000], np.uint32), [1]).tolist() == [2.0]
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        np.ones(2),
+        np.ones(2, np.int32),
+        np.ones(2, np.uint16),
+        np.float64(1),
+        np.ones(2, ">f4"),
+        "1",
+        None,
+    ],
+)
+def test_any_other_dtype_is_a_type_error(argument):
+    with pytest.raises(TypeError, match="src0") as caught:
+        op("v_add_f32")(argument, 1.0)
+    assert isinstance(caught.value, wavesim.WavesimError)
+
+
+def test_untyped_operands_take_any_dtype_of_their_width():
+    result = op("v_cndmask_b32")(np.float32(1), np.array([-1, -2], np.int32), [False, True])
+    assert result.dtype == np.uint32 and result.tolist() == [0x3F800000, 0xFFFFFFFE]
+
+
+def test_carries_and_scc_come_after_the_destination():
+    total, carry = op("v_add_co_u32")([2**32 - 1, 1], 1)
+    assert (total.tolist(), carry.tolist(), carry.dtype) == ([0, 2], [True, False], bool)
+    total, scc = op("s_addc_u32")([2**32 - 1, 1, 1], 0, [True, True, False])
+    assert (total.tolist(), scc.tolist()) == ([0, 2, 1], [True, False, False])
+
+
+def test_implicit_inputs_follow_the_sources():
+    assert op("v_fmac_f32")(2, 3, [1, 10]).tolist() == [7, 16]
+    assert op("v_div_fmas_f32")(1, 1, 0, [False, True]).tolist() == [1.0, 2.0**-64]
+
+
+def test_a_line_brings_modifiers_constants_and_repeated_registers():
+    assert op("v_add_f32 v0, -|v1|, v2 clamp")([-0.25, 4], 1).tolist() == [0.75, 0]
+    assert op("v_fma_f32 v0, v1, v1, 2.0")([3, 4]).tolist() == [11, 18]
+    assert op("v_sub_nc_u32 v0, s9, v0")([10, 20], [1, 2]).tolist() == [9, 18]
+    assert op("v_sub_f16 v0.h, v1.h, v1.l")([5, 6], 1).tolist() == [4, 5]
+
+
+def test_packed_operands_have_a_trailing_axis_or_are_whole_words():
+    add = op("v_pk_add_f16")
+    assert add(np.array([[1, 2], [3, 4]], np.float16), [10, 20]).tolist() == [[11, 22], [13, 24]]
+    assert add(np.array([0x40003C00], np.uint32), 1).tolist() == [[2, 3]]
+    with pytest.raises(wavesim.UsageError, match="last axis"):
+        add(np.zeros(3, np.float16), 1)
+
+
+def test_bf16_uses_ml_dtypes():
+    pair = np.array([1, 2], ml_dtypes.bfloat16)
+    result = op("v_dot2_bf16_bf16")(pair, pair, 1)
+    assert result.dtype == ml_dtypes.bfloat16 and result == 6
+
+
+def test_mode_changes_the_rounding():
+    up = wavesim.Mode(rounding="toward_positive")
+    assert op("v_add_f32")(1, 2.0**-40, mode=up) == np.nextafter(np.float32(1), np.float32(2))
+
+
+def test_compares_give_bools_in_either_wave_size():
+    values = np.arange(100, dtype=np.int32)
+    for wave_size in (32, 64):
+        for name in ("v_cmp_lt_i32", "v_cmpx_lt_i32"):
+            assert np.array_equal(op(name, wave_size=wave_size)(values, 70), values < 70)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v_readlane_b32",
+        "v_mov_b32 v0, v1 row_shl:1",
+        "v_mbcnt_lo_u32_b32",
+        "ds_load_b32",
+        "s_branch",
+    ],
+)
+def test_what_is_not_a_function_of_its_operands_points_to_wave(text):
+    with pytest.raises(wavesim.UsageError, match="Wave"):
+        op(text)
+
+
+def test_wrong_counts_and_shapes_are_named():
+    with pytest.raises(TypeError, match="takes 2 arguments, not 1"):
+        op("v_add_f32")(1)
+    with pytest.raises(wavesim.UsageError, match="do not broadcast"):
+        op("v_add_f32")([1, 2], [1, 2, 3])
+    with pytest.raises(wavesim.UsageError, match="one instruction, not 2"):
+        op("v_nop\nv_nop")
+
+
+def test_an_op_shows_its_operands_pseudocode_and_numpy():
+    bfe = op("v_bfe_i32")
+    assert [(x.name, x.type) for x in bfe.inputs] == [
+        ("src0", "i32"),
+        ("src1", "u32"),
+        ("src2", "u32"),
+    ]
+    assert bfe.outputs[0].dtype == np.int32
+    assert "T = i32" in bfe.pseudocode and "bit_field" in bfe.pseudocode
+    assert "# v_bfe_i32 v0, v1, v2, v3" in bfe.numpy_source()
+
+
+def test_an_op_survives_pickling():
+    assert pickle.loads(pickle.dumps(op("v_mul_f32 v0, -v1, v2")))(2, 3) == -6
