@@ -22,6 +22,8 @@ COMMANDS = {
     "info": "list a program's kernels, their arguments and any unsupported instructions",
     "asm": "assemble text",
     "disasm": "disassemble machine code",
+    "explain": "show what an instruction does",
+    "manual": "check the instructions' definitions against one of AMD's manuals",
 }
 
 

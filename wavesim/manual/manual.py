@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from wavesim.manual.entries import Entry, Example
+from wavesim.manual.semantics import ManualSemantics
 
 # The target that each manual describes in full.
 ARCHES = {
@@ -17,11 +18,17 @@ ARCHES = {
 
 
 class Manual(Mapping[str, Entry]):
-    """A manual's entries by lower-case mnemonic."""
+    """A manual's entries by lower-case mnemonic. Pass it as `semantics=` to run its pseudocode."""
 
     def __init__(self, name: str, entries: Iterable[Entry], *, fallback: bool = True) -> None:
-        self.name, self.arch, self.fallback = name, ARCHES[name], fallback
+        self.name, self.arch = name, ARCHES[name]
         self._entries = {entry.mnemonic: entry for entry in entries}
+        self.semantics = ManualSemantics(name, self._entries, fallback)
+
+    @property
+    def fallbacks(self) -> dict[str, str]:
+        """Each mnemonic that has run on its built-in definition so far, with the reason."""
+        return dict(self.semantics.fallbacks)
 
     @property
     def examples(self) -> tuple[Example, ...]:
@@ -35,3 +42,6 @@ class Manual(Mapping[str, Entry]):
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"<the {self.name} manual: {len(self)} instructions>"

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
-from collections.abc import Iterable
-from typing import Any
 
 from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
@@ -14,6 +11,7 @@ from wavesim.files import decode_text, read_file
 from wavesim.manual import cache, markdown, pdf
 from wavesim.manual.entries import Entry, read_entries
 from wavesim.manual.manual import ARCHES, Manual
+from wavesim.manual.progress import with_bar
 
 _TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
 _KNOWN = "wavesim reads AMD's manuals for " + ", ".join(ARCHES) + ", as PDF or as Markdown"
@@ -50,7 +48,7 @@ def _from_pdf(data: bytes, progress: bool | None) -> tuple[str, list[Entry]]:
     try:
         document = pdf.Document(data)
         name = _identify(document.title())
-        pages = _with_bar(document.instruction_pages(), f"Reading the {name} manual", progress)
+        pages = with_bar(document.instruction_pages(), f"Reading the {name} manual", progress)
         lines = [line for page in pages for line in pdf.read_lines(page)]
     except ManualError:
         raise
@@ -59,16 +57,6 @@ def _from_pdf(data: bytes, progress: bool | None) -> tuple[str, list[Entry]]:
     entries = _not_empty(read_entries(lines, "page"))
     cache.store(data, name, entries)
     return name, entries
-
-
-def _with_bar(pages: list[Any], label: str, progress: bool | None) -> Iterable[Any]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    if progress is None:
-        progress = console.is_jupyter or (sys.stderr is not None and console.is_terminal)
-    return track(pages, label, console=console) if progress else pages
 
 
 def _identify(title: str) -> str:

@@ -1,0 +1,296 @@
+"""Which differences each erratum explains. docs/errata.md gives the account and the evidence.
+
+A function picks its cases by their inputs and, where that is cheap, also demands the right result
+of ours, worked out here with plain NumPy. So a bug of ours does not pass as the manual's.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from wavesim.manual.check.cases import Cases, Column, Number
+from wavesim.manual.check.erratum import Erratum, erratum
+from wavesim.numerics.mode import IEEE
+
+RDNA3 = "RDNA3, RDNA3.5"
+RDNA = f"{RDNA3}, RDNA4"
+CDNA = "CDNA3, CDNA4"
+ALL = f"{RDNA}, {CDNA}"
+
+
+def _any(masks: list[Column]) -> Column:
+    return reduce(np.logical_or, masks)
+
+
+def _is(number: Number, value: Column) -> Column:
+    """Whether it is this float, with the same sign."""
+    return (number.value == value) & (np.signbit(number.value) == np.signbit(value))
+
+
+def _rounded(value: Column, like: Number) -> Column:
+    return value.astype(f"f{like.type.width // 8}").astype(np.float64)
+
+
+def _results(c: Cases, type_name: str) -> list[tuple[Number, Number]]:
+    """Ours and the manual's, for each part of a register."""
+    count = 32 // c.ours.part(type_name).type.width
+    return [(c.ours.part(type_name, i), c.manuals.part(type_name, i)) for i in range(count)]
+
+
+def _each(c: Cases, type_name: str, allowed: list[Column]) -> Column:
+    """Whether each part of the result is either the same in both, or allowed to differ."""
+    pairs = zip(_results(c, type_name), allowed, strict=True)
+    return ~_any([(ours.bits != manuals.bits) & ~may for (ours, manuals), may in pairs])
+
+
+# Slips that a later manual corrects
+
+
+@erratum("Scalar maximum of equal values", "RDNA3", "s_max_i32, s_max_u32", "SCC")
+def scalar_maximum_tie(c: Cases) -> Column:
+    return (c["S0"].bits == c["S1"].bits) & (c.ours.bits == 1)
+
+
+@erratum("Borrow of the reversed subtraction", "RDNA3", "v_subrev_co_ci_u32", "D1")
+def reversed_borrow(c: Cases) -> Column:
+    return c.ours.bits == (c["S0"].bits + c["S2"].bits > c["S1"].bits)
+
+
+@erratum("Arithmetic shift of 16 bits", "RDNA3", "v_ashrrev_i16")
+def unsigned_shift(c: Cases) -> Column:
+    value = c["S1"].part("i16").value
+    return (value < 0) & (c.ours.part("i16").value == value >> c["S0"].part("u4").value)
+
+
+@erratum("Class of a double", "RDNA3", "v_cmp_class_f64, v_cmpx_class_f64", "D0, EXEC")
+def class_exponent(c: Cases) -> Column:
+    x = c["S0"].value
+    outer = np.isinf(x)
+    bit = np.where(x < 0, 3 - outer, 8 + outer)
+    return (outer | (c["S0"].exponent == 1023)) & (c.ours.bits == c["S1"].value >> bit & 1)
+
+
+@erratum("Rounding toward zero", "RDNA3", "v_cvt_pk_rtz_f16_f32")
+def rounds_to_nearest(c: Cases) -> Column:
+    halves = zip(_results(c, "f16"), c.sources, strict=True)
+    rounded_up = [
+        (ours.distance(manuals) == 1)
+        & (abs(ours.value) < abs(x.value))
+        & (abs(x.value) < abs(manuals.value))
+        for (ours, manuals), x in halves
+    ]
+    return _each(c, "f16", rounded_up)
+
+
+# Rules that only the prose has
+
+
+@erratum("Jumps to unaligned addresses", ALL, "s_setpc_b64, s_swappc_b64", "PC")
+def unaligned_jump(c: Cases) -> Column:
+    return c.ours.bits == c["S0"].bits >> 2 << 2
+
+
+@erratum(
+    "Relative moves of register pairs", ALL, "s_movrels_b64, s_movreld_b64", "D0, another register"
+)
+def odd_register_pair(c: Cases) -> Column:
+    return c["M0"].bits & 1 == 1
+
+
+@erratum("Permuting from an inactive lane", RDNA, "v_permlane16_b32, v_permlanex16_b32")
+def inactive_source(c: Cases) -> Column:
+    table = Number(c["S2"].bits << 32 | c["S1"].bits, c["M0"].type)
+    column = table.bits >> (4 * (c.lane & 15)).astype(np.uint64) & 15
+    row = c.lane & ~15 ^ 16 * ("x16" in c.instruction.mnemonic)
+    return ~c.is_active(row | column.astype(np.int64)) & (c.ours.bits == c["D0"].bits)
+
+
+@erratum("Fractions stay below one", ALL, "v_fract_f*")
+def fraction_of_one(c: Cases) -> Column:
+    return (c.manuals.value == 1) & (c.ours.bits == c.manuals.bits - 1)
+
+
+@erratum("Reciprocals flush denormals", ALL, "v_rcp_f32, v_rcp_iflag_f32")
+def reciprocal_flush(c: Cases) -> Column:
+    x = c["S0"]
+    flushed = np.copysign(np.where(x.is_denormal, np.inf, 0), x.value)
+    return (x.is_denormal | c.manuals.is_denormal) & _is(c.ours, flushed)
+
+
+@erratum("Zero times infinity in lighting", RDNA, "v_mullit_f32")
+def lighting_zero(c: Cases) -> Column:
+    return ((c["S0"].value == 0) | (c["S1"].value == 0)) & (c.ours.bits == 0)
+
+
+# Formulas that hold for real numbers, and not for floats
+
+
+@erratum("Adding a half to round", ALL, "?_rndne_f*")
+def nearest_even(c: Cases) -> Column:
+    return _is(c.ours, np.rint(c["S0"].value))
+
+
+@erratum("Adding a half to convert", ALL, "v_cvt_nearest_i32_f32, v_cvt_rpi_i32_f32")
+def nearest_up(c: Cases) -> Column:
+    return c.ours.part("i32").value == np.floor(c["S0"].value + 0.5)
+
+
+@erratum("Powers of two out of range", ALL, "v_ldexp_f*")
+def power_out_of_range(c: Cases) -> Column:
+    x = c["S0"]
+    n = c["S1"].part("i16" if x.type.width == 16 else "i32").value
+    power = _rounded(np.ldexp(1.0, n), x)
+    return ((power == 0) | np.isinf(power)) & _is(c.ours, _rounded(np.ldexp(x.value, n), x))
+
+
+@erratum("Exponents of zeros and denormals", ALL, "v_frexp_exp_*")
+def small_exponent(c: Cases) -> Column:
+    ours = c.ours.part(f"i{c.ours.type.width}").value
+    return (c["S0"].exponent == 0) & (ours == np.frexp(c["S0"].value)[1])
+
+
+@erratum("The reciprocal square root rounds once", ALL, "v_rsq_f16, v_rsq_f32")
+def reciprocal_root(c: Cases) -> Column:
+    nearest = _rounded(1 / np.sqrt(c["S0"].value), c["S0"])
+    return (c.ours.distance(c.manuals) == 1) & _is(c.ours, nearest)
+
+
+@erratum("Sines and cosines take turns", ALL, "v_sin_f*, v_cos_f*")
+def turns(c: Cases) -> Column:
+    x = c["S0"].value
+    function = np.sin if "sin" in c.instruction.mnemonic else np.cos
+    exact = function(2 * np.pi * (x - np.rint(x)))
+    zero = (abs(exact) < 1e-15) & (x * 4 == np.rint(x * 4))
+    passed_on = c["S0"].is_signalling & (c.ours.bits == c["S0"].bits) & (not c.mode & IEEE)
+    return passed_on | np.where(zero, c.ours.bits == 0, _is(c.ours, _rounded(exact, c.ours)))
+
+
+@erratum("The median of zeros", ALL, "v_med3_*f*")
+def median_zero(c: Cases) -> Column:
+    negative = sum(np.signbit(x.value).astype(int) for x in c.sources)
+    return (c.manuals.value == 0) & _is(c.ours, np.where(negative >= 2, -0.0, 0.0))
+
+
+# Measurements of silicon
+
+
+@erratum("Signalling NaNs are quieted", ALL, "v_frexp_mant_f*, v_cubesc_f32, v_cubetc_f32")
+def quieted(c: Cases) -> Column:
+    quiet = c.manuals.bits | c.manuals.format.quiet_bit
+    return c.manuals.is_signalling & (c.ours.bits == quiet) & bool(c.mode & IEEE)
+
+
+@erratum("Packing is a float operation", ALL, "v_pack_b32_f16")
+def packing_quiets(c: Cases) -> Column:
+    halves = _results(c, "f16")
+    quiet = [x.is_signalling & (ours.bits == x.bits | x.format.quiet_bit) for ours, x in halves]
+    return _each(c, "f16", quiet) & bool(c.mode & IEEE)
+
+
+@erratum("Cube maps flush denormals", ALL, "v_cubeid_f32, v_cubesc_f32, v_cubetc_f32, v_cubema_f32")
+def cube_flush(c: Cases) -> Column:
+    # A denormal matters only where it would be compared with a zero or another denormal.
+    tiny = sum((x.exponent == 0).astype(int) for x in c.sources)
+    nan = _any([x.is_nan for x in c.sources])
+    matters = _any([x.is_denormal for x in c.sources]) & ((tiny >= 2) | nan)
+    return matters | (
+        (c.manuals.value == 0) & (c.ours.bits == 0) & ("ma_" in c.instruction.mnemonic)
+    )
+
+
+@erratum("The Direct3D 9 multiply-add", RDNA, "v_fma*_dx9_zero_f32")
+def dx9_multiply_add(c: Cases) -> Column:
+    a, b, addend = (*c.sources, c["D0"])[:3]
+    flushes = _any([x.is_denormal for x in (a, b, addend)]) | (c.manuals.magnitude <= 1 << 23)
+    vanishes = (a.value == 0) | (b.value == 0)
+    added = np.where(addend.is_nan, addend.bits | addend.format.quiet_bit, 0)
+    special = addend.is_signalling | (addend.value == 0)
+    return (flushes & ~c.ours.is_denormal) | (vanishes & special & (c.ours.bits == added))
+
+
+@erratum("Mixed precision rounds once", RDNA, "v_fma_mixlo_f16, v_fma_mixhi_f16")
+def mixed_rounding(c: Cases) -> Column:
+    modifier, sources = c.instruction.modifier, []
+    for i in range(3):
+        whole = Number(c.trial.value(f"S{i}", {})[c.chosen], c["M0"].type)
+        narrow = whole.part("f16", modifier("op_sel") >> i & 1)
+        sources.append((narrow if modifier("op_sel_hi") >> i & 1 else whole.part("f32")).value)
+    single = _rounded(sources[0] * sources[1] + sources[2], c.ours.part("f32"))
+    halves = _results(c, "f16")
+    # The f32 in between lies exactly halfway, or just at the overflow.
+    ties = [
+        (ours.distance(x) == 1) & ((single == (ours.value + x.value) / 2) | (abs(single) == 65520))
+        for ours, x in halves
+    ]
+    return _each(c, "f16", ties)
+
+
+@erratum("Converting to a byte rounds", ALL, "v_cvt_pk_u8_f32")
+def byte_rounding(c: Cases) -> Column:
+    nearest = np.rint(c["S0"].value)
+    parts = _results(c, "u8")
+    return _each(c, "u8", [(ours.value == nearest) & (x.value == nearest - 1) for ours, x in parts])
+
+
+@erratum("Float dot products", RDNA, "v_*dot2*f16")
+def dot_products(c: Cases) -> Column:
+    a, b, addend = (*c.sources, c["D0"])[:3]
+    pairs = list(zip(a.elements(), b.elements(), strict=True))
+    terms = [addend.value, *(x.value * y.value for x, y in pairs)]
+    tiny = [addend.is_denormal, *(x.is_denormal | y.is_denormal for x, y in pairs)]
+    fmt, exact = c.ours.format, sum(terms)
+    slack = sum(
+        abs(t) * np.where(flushed, 1, 2.0 ** (1 - fmt.mantissa_bits))
+        for t, flushed in zip(terms, tiny, strict=True)
+    )
+    near = abs(c.ours.value - exact) <= slack + 2.0 ** (1 - fmt.bias)
+    overflows = np.isinf(c.ours.value) & (np.sign(c.ours.value) * exact >= 2.0**fmt.bias * 1.99)
+    invalid = np.isnan(exact) | (np.isinf(exact) & _any(tiny[1:]))
+    return np.where(np.isfinite(exact), near, False) | overflows | (invalid & c.ours.is_nan)
+
+
+@erratum("Scaling for a division", ALL, "v_div_scale_f*", "D0, D1")
+def division_scale(c: Cases) -> Column:
+    x, below, above = c.sources
+    extreme, tiny = (96, 24) if x.type.width == 32 else (768, 53)
+    gap = above.exponent - below.exponent
+    if c.result == "D1":
+        return c.ours.bits == (abs(gap) >= extreme)
+    unassigned = (c.manuals.bits == c["D0"].bits) & (c.ours.bits == x.bits)
+    unassigned |= (
+        (c.manuals.bits == c["D0"].bits)
+        & x.is_signalling
+        & (c.ours.bits == x.bits | x.format.quiet_bit)
+    )
+    # Where the manual asks whether a quotient is a denormal, silicon looks at exponent fields.
+    rules_differ = (
+        (gap <= -extreme) | (below.exponent >= 2 * x.format.bias - 1) | (above.exponent == tiny)
+    )
+    return unassigned | rules_differ | (x.is_nan & (x.bits == below.bits))
+
+
+@erratum("Unscaling a quotient", ALL, "v_div_fmas_f*")
+def division_unscale(c: Cases) -> Column:
+    a, b, addend = c.sources
+    step = 2 * a.type.width * np.where(addend.exponent > a.format.bias, 1, -1)
+    product = a.value * b.value
+    expected = _rounded(np.ldexp(product + addend.value, step), a)
+    slack = np.ldexp(abs(product) + abs(addend.value), step - a.format.mantissa_bits)
+    near = abs(c.ours.value - expected) <= slack + 2.0 ** (
+        1 - a.format.bias - a.format.mantissa_bits
+    )
+    beyond_float64 = (np.isinf(product + addend.value) | (abs(product) < 1e-300)) & (
+        a.type.width == 64
+    )
+    return (c["VCC"].bits == 1) & (near | (c.ours.value == expected) | beyond_float64)
+
+
+@erratum("Quotients that are not finite", ALL, "v_div_fixup*")
+def division_overflow(c: Cases) -> Column:
+    quotient, below, above = c.sources
+    return quotient.is_nan & _is(c.ours, np.copysign(np.inf, below.value) * np.sign(above.value))
+
+
+ERRATA = tuple(value for value in globals().values() if isinstance(value, Erratum))
