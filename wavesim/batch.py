@@ -76,8 +76,11 @@ class Batch:
                 scratch = self.memory("scratch")
                 assert isinstance(scratch, Scratch)
                 space = Flat(self.global_memory, self.memory("ds"), scratch)
+            elif name == "ds":
+                space = lds = self.make_lds()
+                lds.checks_dwords = self.target.has("rdna4")
             else:
-                space = self.make_lds() if name == "ds" else self.make_scratch()
+                space = self.make_scratch()
             self._spaces[name] = space
         return space
 
@@ -97,5 +100,5 @@ class Batch:
             signals = self.signals.reshape(self.workgroups, -1)
             ended = signals == np.iinfo(np.int64).max
             live = np.where(ended, -1, signals)
-            return (np.arange(self.waves_per_group) == live.argmax(axis=1)[:, None]).ravel()
+            return np.ravel(np.arange(self.waves_per_group) == live.argmax(axis=1)[:, None])
         raise PseudocodeError(f"the scheduler does not know {name!r}")

@@ -16,6 +16,7 @@ from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruc
 from wavesim.isa.instruction import NULL
 from wavesim.lower.registers import SCC
 from wavesim.memory.access import ZERO, Update, Words
+from wavesim.memory.buffer import BufferAccess
 from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
 from wavesim.observers import Access
 
@@ -180,11 +181,30 @@ class Waves:
             self._report("atomic", space, active, base, offset, size, operands)
         return found
 
+    def check_store(self, space: str, active: Active, base: int, offset: Scalar, size: int) -> None:
+        """Fault now if the store would, for an instruction that makes several."""
+        self.batch.memory(space).check_store(self, active, *_address(space, base, offset), size)
+
+    def buffer(self, *fields: Any) -> BufferAccess:
+        return BufferAccess(*fields)
+
+    def load_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, count: int) -> Words:
+        return buffer.load(self, size, whole, count)
+
+    def store_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, words: Words) -> None:
+        buffer.store(self, size, whole, words)
+
+    def atomic_buffer(
+        self, buffer: BufferAccess, size: int, update: Update, operands: Words, returns: bool
+    ) -> Array:
+        return buffer.atomic(self, size, update, operands, returns)
+
     def load_scalar(self, wanted: Scalar, base: int, offset: Scalar, size: int) -> Sequence[Scalar]:
         """Words for the waves in which `wanted` holds: ints, if the arguments are."""
         uniform = not isinstance(wanted, np.ndarray) and not isinstance(offset, np.ndarray)
         if uniform and wanted and not self.batch.observers:
-            if words := self.batch.global_memory.load_uniform(base + int(offset), size):
+            words = self.batch.global_memory.load_uniform(base + int(offset), size)
+            if words:
                 return words
         first_lanes = _array(wanted, bool).astype(f"u{self.batch.wave_size // 8}")
         active = Active(first_lanes, self.batch.wave_size)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from wavesim.errors import PseudocodeError
+from wavesim.errors import PseudocodeError, UnsupportedInstruction
 from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Operand, Register
-from wavesim.lower.memory import SPACES, Place, atomic
+from wavesim.lower.memory import SPACES, Place, atomic, buffer_place, check_store
 from wavesim.lower.operands import SOURCES, Operands
 from wavesim.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
 from wavesim.lower.registers import NEW_MODE, SCC, vector_index
@@ -86,7 +86,7 @@ class InstructionMachine:
     def _number(self, name: str) -> int:
         operand = self.named.get(name)
         if operand is None or not isinstance(register := operand.value, Register):
-            raise PseudocodeError(f"{name} is not a register, so it has no number")
+            raise UnsupportedInstruction(f"{self.instruction.mnemonic} needs a register as {name}")
         return register.index if register.file == "s" else vector_index(register)
 
     def _source_flags(self, flag: str, modifier: str) -> Value:
@@ -115,6 +115,8 @@ class InstructionMachine:
         return int(getattr(self._operand(name).value, "file", "s") == "s")
 
     def raw(self, _: Elaborator, name: str, type: Type | None = None) -> Value:
+        if type:
+            self.note(name, type, 0, written=False)
         return _plain_bits(self.operands.raw(self._operand(name), type))
 
     def _operand(self, name: str) -> Operand:
@@ -128,6 +130,9 @@ class InstructionMachine:
                 raise PseudocodeError(f"{name} is not one of {', '.join(OVERRIDES)}")
             mode = constant(e.scope.get((None, "FLOAT_MODE")))
             e.scope.variables[None, "FLOAT_MODE"] = OVERRIDES[name](mode)
+
+    def buffer_memory(self, _: Elaborator, *fields: Item) -> Place:
+        return buffer_place(self.segment, self.operators, self.is_vector, fields)
 
     def all_lanes(self, _: Elaborator) -> None:
         self.ignores_exec = self.graph.crosses_lanes = True
@@ -243,7 +248,10 @@ def _function(name: str, m: InstructionMachine) -> Any:
     return getattr(m, name)
 
 
-_FUNCTIONS = "modifier present is_inline is_scalar raw all_lanes ignore_clamp event poll signal_barrier stop ask"
+_FUNCTIONS = (
+    "modifier present is_inline is_scalar raw all_lanes ignore_clamp "
+    "event poll signal_barrier stop ask"
+)
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 
 _READERS: dict[str, Callable[[InstructionMachine], Item]] = {
@@ -254,6 +262,8 @@ _READERS: dict[str, Callable[[InstructionMachine], Item]] = {
     **{f"{space}_memory": partial(_memory, space) for space in SPACES},
     **{name: partial(_function, name) for name in _FUNCTIONS.split()},
     "float_mode": lambda m: m.set_float_mode,
+    "buffer_memory": lambda m: m.buffer_memory,
+    "check_store": lambda _: check_store,
     "atomic": lambda _: _ATOMIC,
     "atomic_update": lambda _: _ATOMIC_NO_RESULT,
     "VCC": InstructionMachine._vcc,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from wavesim.errors import PseudocodeError
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 # The bits in an address of each space. Scalar memory is global memory, read once for a wave.
 SPACES = {"global": 64, "flat": 64, "scalar": 64, "ds": 32, "scratch": 32}
+
+# The bits in the fields of a BufferAccess from `base` on, and then in a formatted element's size.
+_BUFFER_WIDTHS = (64, 32, 32, 1, 32, 32, 32, 64, 64, 1, 1, 32)
 
 _SCANNED = frozenset(["add", "sub", "and", "or", "xor", "umin", "umax", "smin", "smax"])
 
@@ -45,11 +49,18 @@ class Place(Port):
             offset = graph.resize(offset, 32)
         return _total(graph, [term for term in terms if term.spread < PER_WAVE], width), offset
 
+    def _note(self, access: str) -> None:
+        traits = self.segment.traits
+        traits.may_fault |= self.space != "ds" or access == "atomic"
+        traits.has_effects |= access in ("store", "atomic")
+
+    def _first_lanes(self, guard: Node) -> Node:
+        """One lane of each wave does the work of a scalar access, whatever EXEC says."""
+        return self.segment.registers.active(self.graph.resize(guard, self.graph.wave_size))
+
     def _call(self, access: str, size: int, guard: Node, *rest: object, width: int = 0) -> Node:
         segment, (base, offset) = self.segment, self._address()
-        traits = segment.traits
-        traits.may_fault |= self.space != "ds" or access == "atomic"
-        traits.has_effects |= access != "load"
+        self._note(access)
         if self.space != "scalar":
             place = (self.space, segment.active(guard), base, offset, size)
             return segment.method(access, *place, *rest, width=width)
@@ -57,9 +68,7 @@ class Place(Port):
         if spread == PER_LANE:
             raise PseudocodeError("a scalar access cannot differ by lane")
         if access != "load":
-            # One lane of each wave does the work.
-            mask = self.graph.resize(guard, self.graph.wave_size)
-            place = ("global", segment.registers.active(mask), base, offset, size)
+            place = ("global", self._first_lanes(guard), base, offset, size)
             result = segment.method(access, *place, *rest, width=width)
             return self.graph.shuffle(result, self.graph.const(0, 32)) if width else result
         return segment.method("load_scalar", guard, base, offset, size, width=width, spread=spread)
@@ -83,6 +92,60 @@ class Place(Port):
             "atomic", _bytes(type), guard, function, operands, returns, width=type.width
         )
         return Value(result, type)
+
+
+class BufferPlace(Place):
+    """`fields` are those of `BufferAccess`. A `size` that is not 0 makes it a formatted access."""
+
+    def __init__(
+        self, segment: Segment, operators: Operators, space: str, fields: list[Node], size: Node
+    ) -> None:
+        super().__init__(segment, operators, space)
+        self.fields, self.size = fields, size
+
+    def at(self, position: Item) -> Place:
+        raise PseudocodeError("a place in a buffer cannot be indexed")
+
+    def _call(self, access: str, size: int, guard: Node, *rest: object, width: int = 0) -> Node:
+        segment, scalar = self.segment, self.space == "scalar"
+        self._note(access)
+        active = self._first_lanes(guard) if scalar else segment.active(guard)
+        buffer = segment.method("buffer", active, *self.fields)
+        if access == "atomic":
+            result = segment.method("atomic_buffer", buffer, size, *rest, width=width)
+            return self.graph.shuffle(result, self.graph.const(0, 32)) if scalar else result
+        extent = (size, False) if self.size.is_const(0) else (self.size, True)
+        return segment.method(
+            f"{access}_buffer", buffer, *extent, *rest or [width // 32], width=width
+        )
+
+    def read(self, view: Type | None, guard: Node) -> Item:
+        item = super().read(view, guard)
+        if view is None or self.space != "scalar":
+            return item
+        words = (
+            self.graph.shuffle(w, self.graph.const(0, 32)) for w in self.graph.words(item.node)
+        )
+        return Value(self.graph.extract(self.graph.concat(list(words)), 0, view.width), view)
+
+
+def buffer_place(
+    segment: Segment, operators: Operators, is_vector: bool, arguments: Sequence[Item]
+) -> Place:
+    if len(arguments) != len(_BUFFER_WIDTHS):
+        raise PseudocodeError(f"buffer_memory takes {len(_BUFFER_WIDTHS)} arguments")
+    *fields, size = (
+        operators.cast(item, integer("u", width)).node
+        for item, width in zip(arguments, _BUFFER_WIDTHS, strict=True)
+    )
+    return BufferPlace(segment, operators, "global" if is_vector else "scalar", fields, size)
+
+
+def check_store(e: Elaborator, place: Item, type: Item) -> None:
+    """Fault now if a store would, so that an instruction with several makes all or none."""
+    if not isinstance(place, Place) or isinstance(place, BufferPlace) or not isinstance(type, Type):
+        raise PseudocodeError("check_store takes an address in memory and a type")
+    place._call("check_store", _bytes(type), e.scope.guard)
 
 
 def atomic(returns: bool, e: Elaborator, place: Item, type: Item, update: Item) -> Value:

@@ -36,6 +36,11 @@ class Space(Protocol):
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
     ) -> None: ...
 
+    def check_store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int
+    ) -> None:
+        """Fault if the store would."""
+
     def atomic(
         self,
         owner: Owner,

@@ -59,6 +59,12 @@ class Flat:
             result = list(map(part.blend, words, result)) if result else words
         return result or [ZERO] * word_count(size)
 
+    def check_store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int
+    ) -> None:
+        for name, part, start, own in self._parts(active, base, offset):
+            self.spaces[name].check_store(owner, part, start, own, size)
+
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
     ) -> None:

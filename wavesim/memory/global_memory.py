@@ -104,6 +104,11 @@ class GlobalMemory:
             rows[lanes] = region.data[start[:, None] + np.arange(size)]
         return picked.put_bytes(rows)
 
+    def check_store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int
+    ) -> None:
+        self._by_region(owner, Picked(owner, active), full_address(base, offset), size, "store")
+
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
     ) -> None:

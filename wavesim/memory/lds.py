@@ -25,6 +25,8 @@ _MEMO_SIZE = 16
 class Lds:
     """`data` has a row of bytes, a multiple of 8 long, for each workgroup. `size` are in range."""
 
+    checks_dwords = False  # whether each dword of a load is in or out of range on its own
+
     def __init__(self, data: Array, size: int, waves_per_group: int) -> None:
         self.data, self.size, self.waves_per_group = data, size, waves_per_group
         self.views = {unit: data.reshape(-1).view(f"u{unit}") for unit in SHIFTS}
@@ -74,10 +76,17 @@ class Lds:
             return gather(*place, size)
         picked = Picked(owner, active)
         index, inside = self._bytes(owner, picked, wrapped_sum(base, offset), size)
-        whole = inside[:, -1]  # a load that is partly out of range gives nothing
+        # A load, or a dword of it, that is partly out of range gives nothing.
+        unit = min(size, 4) if self.checks_dwords else size
+        whole = inside[:, unit - 1 :: unit].repeat(unit, axis=1)
         rows = np.zeros(index.shape, np.uint8)
         rows[whole] = self.views[1][index[whole]]
         return picked.put_bytes(rows)
+
+    def check_store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int
+    ) -> None:
+        """No store to LDS faults."""
 
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words

@@ -87,6 +87,11 @@ class Scratch:
         found[inside] = self.words.view(np.uint8)[index[inside]]
         return picked.put_bytes(found)
 
+    def check_store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int
+    ) -> None:
+        self.check(owner, active, wrapped_sum(base, offset), size, "store")
+
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
     ) -> None:

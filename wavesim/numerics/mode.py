@@ -52,6 +52,7 @@ OVERRIDES: dict[str, Callable[[int], int]] = {
     "nearest_even": lambda mode: mode & ~ROUNDING,
     "toward_zero": lambda mode: mode | ROUNDING,
     "no_omod": lambda mode: mode | NEVER_OMOD,
+    "no_fp16_ovfl": lambda mode: mode & ~FP16_OVFL,
     "ieee": lambda mode: mode | IEEE,
 }
 
