@@ -38,7 +38,8 @@ class Timing(NamedTuple):
 def measure(name: str, peer: str | None, options: argparse.Namespace) -> Timing:
     case = CASES[name]
     kernel = wavesim.load(build(case.source, options.arch))[case.kernel]
-    launcher: Launcher = partial(kernel.launch, **({"check": "all"} if options.check else {}))
+    extra: dict[str, Any] = {"check": "all"} if options.check else {}
+    launcher: Launcher = partial(kernel.launch, **extra)
     if peer:
         launcher = peer_launcher(peer, kernel)
     seconds, run = [], None

@@ -24,7 +24,7 @@ def peer_launcher(peer: str, kernel: wavesim.Kernel) -> Launcher:
     run_asm: Callable[..., int]
     if peer.endswith((".so", ".dylib", ".dll")):
         run_asm, extra = ctypes.CDLL(peer).run_asm, []
-        run_asm.argtypes = [ctypes.c_void_p, *[ctypes.c_uint32] * 7, ctypes.c_void_p]  # type: ignore[attr-defined]
+        run_asm.argtypes = [ctypes.c_void_p, *[ctypes.c_uint32] * 7, ctypes.c_void_p]
     else:
         lds_granules = -(-descriptor.lds_size // 512)
         run_asm = importlib.import_module(peer).run_asm

@@ -128,9 +128,9 @@ class Expressions:
 
     def _arithmetic(self, node: Node) -> str:
         a, b = node.args
-        left = self._operand(a, node)
-        if is_array(b) and not is_array(a) and node.width > 64:
-            left = self.array(a)
+        left = (
+            _grouped(self.array(a)) if is_array(b) and node.width > 64 else self._operand(a, node)
+        )
         text = f"{left} {_SYMBOLS[node.op]} {self._operand(b, node, a.width)}"
         return text if node.op in ("and", "or", "xor", "lshr") else self._wrapped(text, node)
 

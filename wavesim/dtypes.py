@@ -39,7 +39,8 @@ def numpy_dtype(type: Type) -> np.dtype[Any]:
     """Of one element."""
     type = type.element or type
     if type.name in _ML_DTYPES:
-        return np.dtype(getattr(import_module("ml_dtypes"), _ML_DTYPES[type.name]))
+        found: np.dtype[Any] = np.dtype(getattr(import_module("ml_dtypes"), _ML_DTYPES[type.name]))
+        return found
     if type.width == 1:
         return np.dtype(bool)
     return np.dtype(f"{'u' if type.kind == 'b' else type.kind}{type.width // 8}")

@@ -110,9 +110,9 @@ class _Reader:
             width = 32
         if type is None or not has_dtype(type):
             type, low = _plain_type("b", width), 0
-        elif type.kind in "uib" and type.width < width and not written:
-            type = _plain_type(type.kind, width)
-        elif type.width > width and width > 16:
+        elif (type.kind in "uib" and type.width < width and not written) or (
+            type.width > width and width > 16
+        ):
             type = _plain_type(type.kind, width)
         start = 16 * register.half + low if register.half is not None else low if written else None
         file, index = (

@@ -35,7 +35,9 @@ class RegisterFile:
         self._letter, self._words = letter, words  # registers are the last axis
 
     def __getitem__(self, key: SupportsIndex | slice) -> Registers:
-        ends = (key.start, key.stop) if isinstance(key, slice) and key.step is None else (key, key)
+        ends: tuple[Any, Any] = (
+            (key.start, key.stop) if isinstance(key, slice) and key.step is None else (key, key)
+        )
         if not all(isinstance(end, SupportsIndex) for end in ends):
             raise UsageTypeError(
                 f"write {self._letter}[2], or {self._letter}[2:3] for two registers"

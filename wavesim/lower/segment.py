@@ -22,7 +22,7 @@ class Traits:
 
 
 class Segment:
-    """`arrays` has the scalar registers in which waves differ, and `lone` says there is one wave."""
+    """`arrays` has the scalar registers in which waves differ. `lone` says there is one wave."""
 
     def __init__(self, wave_size: int, mode: int, arrays: Container[int], lone: bool) -> None:
         self.graph = Graph(wave_size, lone)
@@ -38,9 +38,9 @@ class Segment:
         return self.graph.binary("add", start, self.graph.const(offset, 64))
 
     def jump(self, target: Node) -> None:
-        if target.op == "select" and target.spread == PER_WAVE == target.args[0].spread:
-            if all(side.spread <= UNIFORM for side in target.args[1:]):
-                target = self.graph.node("branch", 64, target.args)
+        two_ways = target.op == "select" and all(x.spread <= UNIFORM for x in target.args[1:])
+        if two_ways and target.spread == PER_WAVE:
+            target = self.graph.node("branch", 64, target.args)
         self.next_pc, self.traits.event = target, "jump"
 
     def method(self, name: str, *arguments: Any, width: int = 0, spread: int = PER_LANE) -> Node:

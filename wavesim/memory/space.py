@@ -55,7 +55,7 @@ class AddressSpace:
     def map(self, array: NDArray[Any], name: str) -> int:
         """Map an array and give its address. Arrays that overlap keep their relative places."""
         data = _bytes_of(array, name)
-        host = data.__array_interface__["data"][0]
+        host: int = data.__array_interface__["data"][0]
         for other in self.regions:
             if host < other.host + other.data.size and other.host < host + data.size:
                 base = other.base + host - other.host

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,12 @@ LANE_IDS = {size: frozen(np.arange(size, dtype=np.uint32)[None]) for size in _MA
 _SPREAD_BYTES = frozen(
     -np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little").astype(np.uint32)
 )
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc maps fresh pages for each large array until it has seen a larger one freed."""
+    np.empty(1 << 24, np.uint8)
 
 
 def as_array(value: int, dtype: type) -> Array:
@@ -65,8 +71,8 @@ def shuffle(value: Array, lane: int | Array) -> Array:
     if lane.shape[0] == 1:
         return value.take(lane[0], axis=1)
     if value.shape[0] == 1:
-        return value[0].take(lane)
-    return value.take(lane + np.arange(0, value.size, value.shape[1])[:, None])
+        return np.take(value, lane)
+    return np.take(value, lane + np.arange(0, value.size, value.shape[1])[:, None])
 
 
 def branch(taken: Array, target: int, otherwise: int) -> int | Array:

@@ -107,10 +107,11 @@ class Graph:
         """Both have the result's width, but for a shift count. Shifting everything out is valid."""
         if a.op == b.op == "const":
             return self.const(_FOLD[op](a.data, b.data, a.width), a.width)
-        if a.width == 1 and op not in _BITWISE:
-            return self.extract(self.binary(op, self.resize(a, 32), self.resize(b, 32)), 0, 1)
         if op in _SHIFTS:
             b = self._shift_count(b, a.width)
+        if a.width == 1 and op not in _BITWISE:  # booleans have no arithmetic
+            sign = op in ("ashr", "smin", "smax")
+            return self.extract(self.binary(op, *(self.resize(x, 32, sign) for x in (a, b))), 0, 1)
         if op in _COMMUTES and (a.spread, a.index) < (b.spread, b.index):
             a, b = b, a
         simpler = self._with_constant(op, a, b.data) if b.op == "const" else None

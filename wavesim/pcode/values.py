@@ -321,10 +321,8 @@ class Operators:
                 nodes.append(argument.node)
                 argument = Slot()
             elif isinstance(argument, Value | list):
-                wide = isinstance(argument, Value)
-                words = (
-                    graph.words(argument.node) if wide else [self.typed(x).node for x in argument]
-                )
+                parts = argument if isinstance(argument, list) else [argument]
+                words = [word for part in parts for word in graph.words(self.typed(part).node)]
                 nodes += words
                 argument = Slot(len(words))
             elif not isinstance(argument, int | str | Type):
