@@ -5,9 +5,15 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+from wavesim.clang import compilers
+from wavesim.clang.driver import compile_object
+from wavesim.files import write_files
+from wavesim.isa.targets import TARGETS
 
 CACHE = Path(__file__).resolve().parent.parent / "build" / "test-kernels"
 CORPUS = Path(__file__).resolve().parent / "corpus" / "kernels"
@@ -23,6 +29,18 @@ def missing(what):
 def tool(name):
     """The path of a program such as `llvm-mc-22`."""
     return shutil.which(name) or missing(name)
+
+
+def need_any_clang():
+    """For tests of `wavesim.compile`, which takes whichever it finds."""
+    if not _has_clang():
+        missing("clang 19 or newer, or ziglang")
+
+
+@cache
+def _has_clang():
+    with tempfile.TemporaryDirectory() as folder:
+        return any(compilers.can_build(c, "gfx1100", Path(folder)) for c in compilers.candidates())
 
 
 def run_tool(name, *args, **options):
@@ -47,12 +65,24 @@ def build(source, arch="gfx1100", wave_size=None, opt="O2", clang=19, flags=()):
     suffix = ".s" if "-S" in flags else ".o" if "-c" in flags else ".hsaco"
     output = CACHE / (hashlib.sha256(key.encode()).hexdigest()[:24] + suffix)
     if not output.exists():
-        tool(f"ld.lld-{version}")
         CACHE.mkdir(parents=True, exist_ok=True)
+        if not (flags or os.environ.get("CI") or shutil.which(f"clang-{version}")):
+            return _build_with_any_clang(text, arch, wave_size, opt, output.with_suffix(".any.o"))
+        tool(f"ld.lld-{version}")
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             draft = Path(folder, output.name)
             run_tool(f"clang-{version}", *command, "-", "-o", draft, input=text.encode())
             draft.replace(output)
+    return output
+
+
+def _build_with_any_clang(text, arch, wave_size, opt, output):
+    """Without Debian's clang, another (Zig's, say) still lets most tests run."""
+    need_any_clang()
+    if arch not in TARGETS:
+        missing(f"Debian's clang, for {arch}")
+    options = [f"-{opt}", f"-I{CORPUS}"]
+    write_files({str(output): compile_object(text, "opencl", arch, wave_size, options)})
     return output
 
 

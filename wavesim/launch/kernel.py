@@ -74,6 +74,7 @@ class Kernel:
         stack_size: int | None = None,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
         progress: Callable[[int, int], None] | None = None,
+        semantics: object = None,
     ) -> Run:
         """Run `grid` workgroups of `block` work-items each, in place on the arrays in `args`.
 
@@ -83,14 +84,17 @@ class Kernel:
 
         `shared_memory` is bytes of dynamic LDS, and `stack_size` bytes of stack for each work-item
         beyond what the compiler counted. `max_steps` limits the instructions of each wave.
-        `progress(done, total)` is called as workgroups finish.
+        `progress(done, total)` is called as workgroups finish. `semantics` is a manual from
+        `read_manual`, whose definitions then replace ours.
         """
         if max_steps is not None:
             max_steps = _count("max_steps", max_steps, 1)
         if progress is not None and not callable(progress):
             raise LaunchError(f"progress must be a function of (done, total), not {progress!r}")
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
-        count = run_dispatch(dispatch, self._code, space, max_steps=max_steps, progress=progress)
+        count = run_dispatch(
+            dispatch, self._code, space, max_steps=max_steps, progress=progress, semantics=semantics
+        )
         return Run(instructions=count)
 
     def _prepare(
@@ -135,6 +139,8 @@ class Kernel:
             message = f"block {block} has {math.prod(block)} work-items, and {name} allows {most}"
             raise LaunchError(message, hint=hint)
         for axis, groups, size, limit in zip("xyz", grid, block, metadata.max_grid, strict=True):
+            if axis != "x" and self._code.target.has("rdna4"):  # y and z share a register
+                limit = min(limit or 1 << 16, 1 << 16)
             if groups * size >= 1 << 32:
                 raise LaunchError(
                     f"the grid has {groups * size} work-items along {axis}, which is over 32 bits",

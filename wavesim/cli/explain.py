@@ -1,0 +1,54 @@
+"""`wavesim explain`: an instruction's operands, its definition and the NumPy that it becomes."""
+
+from __future__ import annotations
+
+import argparse
+from contextlib import suppress
+from textwrap import indent
+
+from wavesim.asm.examples import example_instruction
+from wavesim.asm.program import assemble
+from wavesim.blocks import compiler_for
+from wavesim.errors import UsageError
+from wavesim.interactive.function import OperandInfo, op
+from wavesim.isa.disassembly import format_instruction
+from wavesim.isa.instruction import Instruction
+from wavesim.isa.semantics import chosen_semantics
+from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("instruction", help="a mnemonic, or a whole line in quotes")
+    parser.add_argument("--arch", default=DEFAULT_ARCH, help="the target (default: %(default)s)")
+    parser.add_argument("--wave-size", type=int, choices=(32, 64))
+
+
+def run(options: argparse.Namespace) -> None:
+    target, semantics = find_target(options.arch), chosen_semantics(None)
+    wave_size = target.wave_size(options.wave_size)
+    instruction = _instruction(options.instruction, target, wave_size)
+    print(format_instruction(instruction, target))
+    print(f"  encoding  {instruction.encoding} on {target.name}: {instruction.code.hex(' ')}")
+    step = compiler_for(target, wave_size, semantics).step(instruction.code, 0, target.default_mode)
+    with suppress(UsageError):  # only ALU instructions are functions
+        function = op(instruction, arch=target.name, wave_size=wave_size)
+        print(f"  takes     {_listed(function.inputs)}\n  gives     {_listed(function.outputs)}")
+    for half in filter(None, [instruction, instruction.partner]):
+        if definition := semantics.definition(half.mnemonic, target):
+            print(f"\nDefinition, from {definition.source.origin}:")
+            print(indent(semantics.pseudocode(half.mnemonic, target).rstrip(), "  "))
+    print(f"\nNumPy, in MODE {target.default_mode:#x}:")
+    print(indent(step.source(step.lowered(), {}).rstrip(), "  "))
+
+
+def _instruction(text: str, target: Target, wave_size: int) -> Instruction:
+    if len(text.split()) == 1:
+        return example_instruction(text.lower(), target, wave_size)
+    found = list(assemble(text, arch=target.name, wave_size=wave_size).instructions.values())
+    if len(found) != 1:
+        raise UsageError(f"explain takes one instruction, not {len(found)}")
+    return found[0]
+
+
+def _listed(operands: tuple[OperandInfo, ...]) -> str:
+    return ", ".join(f"{operand.name}: {operand.type}" for operand in operands) or "nothing"
