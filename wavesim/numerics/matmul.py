@@ -198,10 +198,6 @@ def _wire(
         # Each 16 lanes compute their own rows from their own copy, as if they were a block.
         rows = np.arange(16).reshape(-1, shape.lanes // 16).T
         a, d = _pick(a, (rows % len(rows), rows)), _pick(d, (0, rows))
-    elif shape == Shape("rdna4", 32, 16, 16) and a_bits == 16:
-        # Products are added as they are stored: all of lanes 0-15, then all of lanes 16-31.
-        order = np.argsort(a.lane[0, 0], kind="stable")
-        a, b = _pick(a, (..., order)), _pick(b, (slice(None), order))
     index = _a_port(layouts.index_layout(shape, a_bits, key), shape) if shape.sparse else None
     return _Wiring(_a_port(a, shape), _b_port(b, shape), Port(d, shape.lanes), index)
 

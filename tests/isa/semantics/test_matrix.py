@@ -91,8 +91,6 @@ def fused_chain(name, a, b, c):
 def expected_sum(case, row, column, c, saturate=False, gains=None):
     if case.a in ("f32", "f64"):
         return fused_chain(case.a, row, column, c)
-    if (case.family, case.lanes, bits_of(case.a), case.sparse) == ("rdna4", 32, 16, False):
-        row, column = (x[:4] + x[8:12] + x[4:8] + x[12:] for x in (row, column))
     model = "scaled" if "f8f6f4" in case.mnemonic else case.family
     return sums.dot(model, (case.a, case.b, case.d), row, column, c, saturate, gains)
 
