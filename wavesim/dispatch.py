@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -18,7 +18,7 @@ from wavesim.limits import RESIDENT_WAVES
 from wavesim.memory.lds import Lds
 from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
-from wavesim.numerics.lanes import Array, ballot, frozen
+from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.observers import Observer
 from wavesim.state import Scalar, Waves
 
@@ -132,12 +132,6 @@ def _work_items(
     return [frozen(value * present) for value in ids], list(map(frozen, words))
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """glibc maps fresh pages for each large array until it has seen a larger one freed."""
-    np.empty(1 << 24, np.uint8)
-
-
 def _batch_size(dispatch: Dispatch, wave_size: int) -> int:
     """In workgroups."""
     lanes = -(-prod(dispatch.block) // wave_size) * wave_size
@@ -159,7 +153,7 @@ def paused_dispatch(
 
     Resume it only with NumPy's floating-point warnings silenced.
     """
-    _keep_freed_memory()
+    keep_freed_memory()
     definitions, total = chosen_semantics(semantics), prod(dispatch.grid)
     size = _batch_size(dispatch, code.wave_size)
     running: list[Scheduler] = []

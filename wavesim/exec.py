@@ -51,13 +51,13 @@ class Scheduler:
         self.resting: list[Waves] = []  # they used up a turn, and wait until no other can run
         self.waiting: list[Waves] = []  # at a barrier
         self.current: Waves | None = None
-        self.live = batch.size
         self.credit = 0
         self.polled = False
         for observer in batch.observers:
             observer.start(batch)
         for waves in batch.start():
             self._enqueue(waves)
+        self.live = sum(waves.size for waves in self.groups())
 
     def groups(self) -> list[Waves]:
         """Every wave that is still live."""
