@@ -223,3 +223,12 @@ def test_sub_groups_and_work_groups_combine_values(arch, wave_size):
         "long", list(want), settings={"arch": arch, "wave_size": wave_size}, x=("long", x)
     )
     assert got == {text: list(values) for text, values in want.items()}
+
+
+def test_kernels_and_variables_may_have_the_names_of_built_in_functions():
+    names = ["dot", "shuffle", "normalize", "step", "select", "prefetch"]
+    body = "(global int *length) { int min = max(*length, 5); *length = min; }\n"
+    module = wavesim.compile("".join(f"kernel void {name}{body}" for name in names))
+    out = np.zeros(1, np.int32)
+    module["shuffle"].launch(1, 1, [out])
+    assert (list(module), out[0]) == (names, 5)

@@ -127,3 +127,10 @@ def test_generic_code_runs_for_a_member_of_its_family(generic, member):
     module = wavesim.load(build(CORPUS / "globals.cl", generic, clang=22), arch=member)
     assert module.arch == generic
     check_case(CASE["globals"], module)
+
+
+def test_rdna4_refuses_a_grid_whose_ids_would_not_fit():
+    kernel = wavesim.load(build("kernel void idle(void) {}", "gfx1201"))["idle"]
+    assert kernel.launch((1, 65536), 1).instructions >= 65536
+    with pytest.raises(wavesim.LaunchError, match="65536 workgroups along z"):
+        kernel.launch((1, 1, 65537), 1)

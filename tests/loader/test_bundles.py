@@ -102,10 +102,11 @@ HIP_UNIT = """
 struct dim3 { unsigned x, y, z; };
 extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
 __attribute__((device)) int offset_UNIT = 100 * UNIT;
+__attribute__((managed)) int seven_UNIT = 7;
 namespace {
 __attribute__((global)) void hidden(int *out) { *out = UNIT; }
 }
-__attribute__((global)) void kernel_UNIT(int *out) { *out = offset_UNIT + 7; }
+__attribute__((global)) void kernel_UNIT(int *out) { *out = offset_UNIT + seven_UNIT; }
 void *keep_UNIT = (void *)hidden;
 """
 
@@ -127,7 +128,8 @@ def test_a_hip_program_gives_the_kernels_of_all_its_source_files(tmp_path, clang
 
     module = wavesim.load(tmp_path / "program")
     module.globals["offset_2"].view(np.int32)[0] += 30
-    assert [result_of(module[f"kernel_{unit}"]) for unit in "12"] == [107, 237]
+    module.globals["seven_2"].view(np.int32)[0] += 1
+    assert [result_of(module[f"kernel_{unit}"]) for unit in "12"] == [107, 238]
     assert [result_of(module[name]) for name in module if "hidden" in name] == [1, 2]
     with pytest.raises(KeyError, match="2 kernels are named 'hidden'"):
         module["hidden"]

@@ -131,7 +131,14 @@ class Module(Mapping[str, Kernel]):
 
     def _find_globals(self) -> Iterator[tuple[str, NDArray[np.uint8]]]:
         for image in self._images:
-            for symbol in image.symbols:
-                internal = symbol.name.endswith(".kd") or symbol.name.startswith("__hip_cuid_")
-                if symbol.kind == elf.OBJECT and not internal:
-                    yield symbol.name, image.view(symbol.value, symbol.size)
+            variables = [symbol for symbol in image.symbols if symbol.kind == elf.OBJECT]
+            managed = {s.name[:-8]: s for s in variables if s.name.endswith(".managed")}
+            for symbol in variables:
+                if symbol.name.endswith((".kd", ".managed")) or symbol.name.startswith(
+                    "__hip_cuid_"
+                ):
+                    continue
+                # HIP reaches a __managed__ variable through a pointer that its runtime sets.
+                if storage := managed.get(symbol.name):
+                    image.store(symbol.value, 8, storage.value)
+                yield symbol.name, image.view((storage or symbol).value, (storage or symbol).size)

@@ -161,16 +161,16 @@ class Image:
         value = self.base if kind == _RELATIVE64 else self._resolve(table, relocation.symbol)
         if through_table:
             slot = self._slots[table.link, relocation.symbol]
-            self._store(slot, 8, value)
+            self.store(slot, 8, value)
             value = slot
         value += relocation.addend - (place if relative else 0)
         if kind == _REL16:
             value -= 4  # a branch counts words from the next instruction
             if not -(1 << 17) <= value < 1 << 17:
                 raise CodeObjectError("a branch to another section is out of range")
-        self._store(place, size, value >> shift)
+        self.store(place, size, value >> shift)
 
-    def _store(self, address: int, size: int, value: int) -> None:
+    def store(self, address: int, size: int, value: int) -> None:
         place = cut(self.memory.data, address - self.base, size, "a relocation")
         place[:] = (value % (1 << 8 * size)).to_bytes(size, "little")
 

@@ -92,26 +92,21 @@ __WS_TO_REALS(half) __WS_TO_REALS(float) __WS_TO_REALS(double)
     __WS_STORE_HALF_ROUNDED(space, float) __WS_STORE_HALF_ROUNDED(space, double)
 __WS_READABLE(__constant, ) __WS_SPACES(__WS_READABLE, ) __WS_SPACES(__WS_WRITABLE, )
 
-// The result has the mask's length and the data's element type, which only a macro can say.
-#define shuffle2(x, y, ...)                                                                  \
-    ({                                                                                       \
-        __auto_type __ws_x = (x);                                                            \
-        __auto_type __ws_y = (y);                                                            \
-        __auto_type __ws_mask = (__VA_ARGS__);                                               \
-        enum { __ws_m = vec_step(__ws_x), __ws_n = vec_step(__ws_mask) };                    \
-        typedef __typeof__((__ws_x + __ws_x).s0) __ws_element;                               \
-        __ws_element __attribute__((ext_vector_type(__ws_n))) __ws_picked;                   \
-        _Pragma("unroll") for (int __ws_i = 0; __ws_i < __ws_n; __ws_i++) {                  \
-            uint __ws_at = __ws_mask[__ws_i];                                                \
-            __ws_picked[__ws_i] = (__ws_at & __ws_m ? __ws_y : __ws_x)[__ws_at % __ws_m];    \
-        }                                                                                    \
-        __ws_picked;                                                                         \
-    })
-#define shuffle(x, ...)                           \
-    ({                                            \
-        __auto_type __ws_only = (x);              \
-        shuffle2(__ws_only, __ws_only, __VA_ARGS__); \
-    })
+// From vectors of m elements, as many as the mask has. U is the unsigned type of T's size.
+#define __WS_SHUFFLE(T, U, m, n)                                                    \
+    __WS_FUNCTION T##n shuffle2(T##m x, T##m y, U##n mask)                          \
+        __WS_EACH(T##n, n, (mask[i] & m ? y : x)[mask[i] % m])                      \
+    __WS_FUNCTION T##n shuffle(T##m x, U##n mask) { return shuffle2(x, x, mask); }
+#define __WS_SHUFFLE_FROM(...)                                \
+    __WS_SHUFFLE(__VA_ARGS__, 2) __WS_SHUFFLE(__VA_ARGS__, 4) \
+    __WS_SHUFFLE(__VA_ARGS__, 8) __WS_SHUFFLE(__VA_ARGS__, 16)
+#define __WS_SHUFFLES(T, U)                               \
+    __WS_SHUFFLE_FROM(T, U, 2) __WS_SHUFFLE_FROM(T, U, 4) \
+    __WS_SHUFFLE_FROM(T, U, 8) __WS_SHUFFLE_FROM(T, U, 16)
+__WS_SHUFFLES(char, uchar) __WS_SHUFFLES(uchar, uchar)
+__WS_SHUFFLES(short, ushort) __WS_SHUFFLES(ushort, ushort) __WS_SHUFFLES(half, ushort)
+__WS_SHUFFLES(int, uint) __WS_SHUFFLES(uint, uint) __WS_SHUFFLES(float, uint)
+__WS_SHUFFLES(long, ulong) __WS_SHUFFLES(ulong, ulong) __WS_SHUFFLES(double, ulong)
 
 // OpenCL 1's atomics, as atomic_ and as atom_.
 #define __WS_UPDATE(space, T, name, operation) \

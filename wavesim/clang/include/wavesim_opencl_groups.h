@@ -68,7 +68,7 @@ __WS_FUNCTION bool __ws_is_local(const __global void *p) { return false; }
 #define async_work_group_strided_copy(to, from, count, step, event) \
     __WS_COPY(to, from, count, __ws_is_local(to) ? 1 : (step), __ws_is_local(to) ? (step) : 1, event)
 #define wait_group_events(count, events) __ws_barrier()
-#define prefetch(pointer, count) ((void)0)
+__WS_FUNCTION void prefetch(const __global void *p, size_t count) {}
 
 __WS_FUNCTION int sub_group_any(int vote) { return __ws_ballot(vote != 0) != 0; }
 __WS_FUNCTION int sub_group_all(int vote) { return __ws_ballot(vote == 0) == 0; }
@@ -76,7 +76,7 @@ __WS_FUNCTION uint4 sub_group_ballot(int vote) {
     return (uint4)(as_uint2(__ws_ballot(vote != 0)), 0, 0);
 }
 
-#define __WS_SHUFFLES(T, _)                                                                  \
+#define __WS_LANE_MOVES(T, _)                                                                \
     __WS_FUNCTION T sub_group_shuffle(T x, uint lane) {                                      \
         union {                                                                              \
             uint2 words;                                                                     \
@@ -97,7 +97,7 @@ __WS_FUNCTION uint4 sub_group_ballot(int vote) {
     __WS_FUNCTION T sub_group_shuffle_down(T x, uint by) {                                   \
         return sub_group_shuffle(x, __ws_lane() + by);                                       \
     }
-__WS_TYPES(__WS_SHUFFLES, )
+__WS_TYPES(__WS_LANE_MOVES, )
 
 // A value for each wave, in LDS. Only a kernel may declare local memory, so one that is always
 // inlined does, and hands its address back. Kernels that never call it pay nothing.
