@@ -21,7 +21,9 @@ from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_BLOCKS, CACHED_INSTRUCTIONS
+from wavesim.liveness import Flow, flow_of
 from wavesim.lower.instruction import lower
+from wavesim.lower.registers import EVERYTHING, Live
 from wavesim.lower.segment import Segment
 from wavesim.state import Scalar, Waves
 
@@ -37,10 +39,14 @@ class Routine:
     """Instructions as one function, in a variant for each mix of ints and arrays that it meets."""
 
     def __init__(
-        self, compiler: Compiler, mode: int, body: Sequence[tuple[Instruction, bool]]
+        self,
+        compiler: Compiler,
+        mode: int,
+        body: Sequence[tuple[Instruction, bool]],
+        live: Live = EVERYTHING,
     ) -> None:
         """`body` pairs each instruction with whether it needs exact values in inactive lanes."""
-        self.compiler, self.mode, self.body = compiler, mode, body
+        self.compiler, self.mode, self.body, self.live = compiler, mode, body, live
         self.run: Run = self._choose
         self._variants: dict[tuple[frozenset[int], bool], Run] = {}
         self._probe: Segment | None = None
@@ -58,7 +64,7 @@ class Routine:
         return segment
 
     def source(self, segment: Segment, namespace: dict[str, Any]) -> str:
-        graph, outputs = segment.graph, list(segment.registers.outputs())
+        graph, outputs = segment.graph, list(segment.registers.outputs(self.live))
         lone = graph.lone if graph.lone_matters else None
         return wave_function(
             outputs, graph.effects, segment.next_pc, segment.marks, lone, namespace
@@ -91,7 +97,7 @@ class Step(Routine):
         super().__init__(compiler, mode, [(instruction, True)])
         self.instruction, self.size = instruction, len(instruction.code)
         probe = self._probe = self.lowered()
-        self.traits = probe.traits
+        self.traits, self.flow = probe.traits, flow_of(probe)
         self.idle = not (probe.graph.effects or probe.next_pc or any(probe.registers.outputs()))
 
 
@@ -103,10 +109,15 @@ class Part(NamedTuple):
 
 
 class Block:
-    """Steps that run one after another. They run singly until fusing them will pay."""
+    """Steps that run one after another. They run singly until fusing them will pay.
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self.steps, self.count = steps, len(steps)
+    `live_after(offset, flow)` says which registers matter after a step. Without it, all do.
+    """
+
+    def __init__(
+        self, steps: Sequence[Step], live_after: Callable[[int, Flow], Live] | None = None
+    ) -> None:
+        self.steps, self.count, self.live_after = steps, len(steps), live_after
         self.offsets = [0, *accumulate(step.size for step in steps)]
         self.size = self.offsets[-1]
         self.event = steps[-1].traits.event
@@ -117,7 +128,8 @@ class Block:
 
     def prefix(self, count: int) -> Block:
         if count not in self._prefixes:
-            self._prefixes[count] = self if count >= self.count else Block(self.steps[:count])
+            whole = count >= self.count
+            self._prefixes[count] = self if whole else Block(self.steps[:count], self.live_after)
         return self._prefixes[count]
 
     def before(self, offset: int) -> Block:
@@ -148,7 +160,10 @@ class Block:
             singles, steps = self._single(first, end), self.steps[first:end]
             if len(singles) > 1:
                 body = [(step.instruction, step.traits.crosses_lanes) for step in steps]
-                routine = Routine(steps[0].compiler, steps[0].mode, body)
+                live = EVERYTHING
+                if self.live_after:
+                    live = self.live_after(self.offsets[end - 1], steps[-1].flow)
+                routine = Routine(steps[0].compiler, steps[0].mode, body, live)
                 singles = [Part(routine, self.offsets[first], first, end)]
             parts += singles
         self.parts = parts
@@ -159,18 +174,24 @@ class Block:
             self.heat += 1 + waves.size // WAVES_PER_HEAT
             if self.heat >= FUSE_AFTER:
                 self.fuse()
-        return self._run(self.parts, waves)
-
-    def _run(self, parts: list[Part], waves: Waves) -> Scalar | None:
         pc, target = waves.pc, None
-        for routine, offset, first, end in parts:
+        for routine, offset, first, end in self.parts:
             try:
                 target = routine.run(waves, pc + offset)
             except ExecutionError:
                 if end - first > 1:
-                    self._run(self._single(first, end), waves)
-                waves.pc += offset
-                waves.steps += first
+                    self.run_singly(waves, first, end)
+                waves.pc, waves.steps = pc + offset, waves.steps + first
+                raise
+        return target
+
+    def run_singly(self, waves: Waves, first: int = 0, end: int | None = None) -> Scalar | None:
+        pc, target = waves.pc, None
+        for routine, offset, index, _ in self._single(first, end or self.count):
+            try:
+                target = routine.run(waves, pc + offset)
+            except ExecutionError:
+                waves.pc, waves.steps = pc + offset, waves.steps + index
                 raise
         return target
 

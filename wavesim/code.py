@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from wavesim.blocks import Block, compiler_for
 from wavesim.errors import DecodeError, ExecutionError, PseudocodeError, Trap
@@ -11,6 +12,8 @@ from wavesim.isa.decode import decode
 from wavesim.isa.disassembly import format_instruction
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
+from wavesim.liveness import Flow, Liveness
+from wavesim.lower.registers import Live
 
 _LONGEST_BLOCK = 200
 
@@ -21,13 +24,24 @@ class Code:
     """Executable bytes, decoded and compiled as waves reach them. Keep it to keep that work."""
 
     def __init__(
-        self, data: bytes, base: int, target: Target, wave_size: int, symbols: Mapping[str, int]
+        self,
+        data: bytes,
+        base: int,
+        target: Target,
+        wave_size: int,
+        symbols: Mapping[str, int],
+        *,
+        fragment: bool = False,
     ) -> None:
-        """`symbols` gives the addresses of functions and labels, for error messages."""
+        """`symbols` gives the addresses of functions and labels, for error messages.
+
+        A `fragment` ends where its bytes do, and its registers are looked at afterwards.
+        """
         self.data, self.base, self.target, self.wave_size = data, base, target, wave_size
-        self.symbols = symbols
+        self.symbols, self.fragment = symbols, fragment
         self.end = base + len(data)
         self._blocks: dict[Semantics, Blocks] = {}
+        self._liveness: dict[tuple[Semantics, int], Liveness] = {}
 
     def known_blocks(self, semantics: Semantics) -> Blocks:
         return self._blocks.setdefault(semantics, {})
@@ -49,8 +63,27 @@ class Code:
                 if step.traits.alone:
                     break
                 steps.append(step)
-        block = self.known_blocks(semantics)[pc, mode] = compiler.block(tuple(steps))
+        if self.fragment:
+            block = compiler.block(tuple(steps))
+        else:
+            block = Block(steps, partial(self._live_after, pc, mode, semantics))
+        self.known_blocks(semantics)[pc, mode] = block
         return block
+
+    def _live_after(
+        self, pc: int, mode: int, semantics: Semantics, offset: int, flow: Flow
+    ) -> Live:
+        fresh = Liveness(partial(self._flows, mode, semantics))
+        return self._liveness.setdefault((semantics, mode), fresh).after(pc + offset, flow)
+
+    def _flows(self, mode: int, semantics: Semantics, pc: int) -> list[tuple[int, Flow]] | None:
+        try:
+            block = self.known_blocks(semantics).get((pc, mode)) or self.block(pc, mode, semantics)
+        except (ExecutionError, PseudocodeError):
+            return None
+        return [
+            (offset, step.flow) for offset, step in zip(block.offsets, block.steps, strict=False)
+        ]
 
     def location(self, pc: int) -> str:
         """`name+0x4c`, from the nearest symbol at or before an address."""

@@ -28,10 +28,7 @@ Paused = Iterator[Waves]
 
 
 class Scheduler:
-    """A wave that has taken `max_steps` is an error or, with `stop_quietly`, just stops.
-
-    With `open_end`, a wave that reaches the end of the code has ended.
-    """
+    """A wave that has taken `max_steps` is an error or, with `stop_quietly`, just stops."""
 
     def __init__(
         self,
@@ -41,11 +38,10 @@ class Scheduler:
         max_steps: int | None,
         *,
         stop_quietly: bool = False,
-        open_end: bool = False,
     ) -> None:
         self.batch, self.code, self.semantics = batch, code, semantics
         self.max_steps = sys.maxsize if max_steps is None else max_steps
-        self.stop_quietly, self.last = stop_quietly, code.end if open_end else -1
+        self.stop_quietly, self.last = stop_quietly, code.end if code.fragment else -1
         self.blocks = code.known_blocks(semantics)
         self.ready: dict[tuple[int, int], list[Waves]] = {}  # by address and MODE
         self.resting: list[Waves] = []  # they used up a turn, and wait until no other can run
@@ -148,6 +144,8 @@ class Scheduler:
             self.batch.waits[waves.slots] += 1
             self.waiting.append(waves)
             return False
+        if event == "jump" and target is None:  # fusing showed that it is never taken
+            return True
         parts = _split(waves, waves.s.pop(NEW_MODE) if target is None else target)
         for value, part in parts:
             setattr(part, "mode" if target is None else "pc", value)

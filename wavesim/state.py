@@ -163,6 +163,35 @@ class Waves:
         if self.batch.observers:
             self._report("store", space, active, base, offset, size, words)
 
+    def load_elements(
+        self, active: Active, base: int, index: Array, high: Scalar, wraps: bool, size: int
+    ) -> Words:
+        """A global load of `base + {high, index} * size`: most are elements of one array."""
+        if not self.batch.observers and _is_zero(high):
+            words = self.batch.global_memory.load_elements(base, index, size)
+            if words:
+                return words
+        return self.load("global", active, base, _element_offset(index, high, wraps, size), size)
+
+    def store_elements(
+        self,
+        active: Active,
+        base: int,
+        index: Array,
+        high: Scalar,
+        wraps: bool,
+        size: int,
+        words: Words,
+    ) -> None:
+        plain = not self.batch.observers and _is_zero(high)
+        if not (
+            plain
+            and self.batch.global_memory.store_elements(self, active, base, index, size, words)
+        ):
+            self.store(
+                "global", active, base, _element_offset(index, high, wraps, size), size, words
+            )
+
     def atomic(
         self,
         space: str,
@@ -257,3 +286,12 @@ def _address(space: str, base: int, offset: Scalar) -> tuple[int, Array]:
     if isinstance(offset, np.ndarray):
         return base, offset
     return (base, as_array(offset, np.uint64)) if space == "flat" else (base + offset, ZERO)
+
+
+def _is_zero(value: Scalar) -> bool:
+    return not (np.count_nonzero(value) if isinstance(value, np.ndarray) else value)
+
+
+def _element_offset(index: Array, high: Scalar, wraps: bool, size: int) -> Array:
+    whole = index if wraps else _array(high, np.uint32).astype(np.uint64) << 32 | index
+    return whole << size.bit_length() - 1

@@ -100,9 +100,9 @@ def outcome(wave, code):
     return None
 
 
-def assert_same_state(got, want, program, index=slice(None)):
-    for name, array in state(want).items():
-        assert np.array_equal(state(got)[name][index], array), (
+def assert_same_state(got, want, program, index=slice(None), names=None):
+    for name in names or state(want):
+        assert np.array_equal(state(got)[name][index], state(want)[name]), (
             f"{name} differ after\n"
             + wavesim.disassemble(program, arch=want.arch, wave_size=want.wave_size)
         )

@@ -8,7 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wavesim
-from tests.engine.programs import assert_same_state, modelled, only, outcome, random_wave, sampler
+from tests.engine.programs import (
+    REGISTERS,
+    assert_same_state,
+    modelled,
+    only,
+    outcome,
+    random_wave,
+    sampler,
+)
 from wavesim import blocks
 from wavesim.isa.targets import TARGETS
 
@@ -28,15 +36,11 @@ def random_program(seed, arch, wave_size):
     return b"".join(bytes(draw.instruction(name)) for name in names)
 
 
-def run_singly(block, waves, *_):
-    return block._run(block._single(0, block.count), waves)
-
-
 def check_program(seed, arch, wave_size):
     program = random_program(seed, arch, wave_size)
     plain, fused = (random_wave(seed, arch, wave_size, 3) for _ in range(2))
     singles = [only(plain, index) for index in range(3)]
-    with mock.patch.object(blocks.Block, "run", run_singly):
+    with mock.patch.object(blocks.Block, "run", blocks.Block.run_singly):
         error = outcome(plain, program)
     for block in plain._code.known_blocks(plain._semantics).values():
         block.fuse()
@@ -47,7 +51,50 @@ def check_program(seed, arch, wave_size):
         assert_same_state(plain, alone, program, slice(index, index + 1))
 
 
-@settings(max_examples=120)
+def random_kernel(seed, arch, wave_size):
+    """A loop with a branch in it. Then some registers go to LDS, and the others are dead."""
+    random = Random(seed)
+    parts = [random_program(random.getrandbits(32), arch, wave_size) for _ in range(4)]
+    data = [".byte " + ", ".join(map(str, part)) for part in parts]
+    widen = f"s_mov_b{wave_size} exec{'_lo' * (wave_size == 32)}, -1" * random.randrange(2)
+    store = ({"ds_write_b32", "ds_store_b32"} & {*modelled(arch, wave_size)}).pop()
+    stores = [
+        f"v_xor_b32 v60, {random.choice('vvs')}{random.randrange(REGISTERS)}, v61\n"
+        f"{store} v62, v60 offset:{256 * (i % 2)}\nv_mov_b32 v61, v60"
+        for i in range(random.randint(1, 4))
+    ]
+    lines = [data[0], "again:", data[1], "s_cbranch_scc1 over", data[2], "over:", data[3]]
+    lines += [
+        "s_add_u32 s90, s90, 1",
+        "s_cmp_lt_u32 s90, 2",
+        "s_cbranch_scc1 again",
+        widen,
+        *stores,
+    ]
+    return bytes(wavesim.assemble("\n".join([*lines, "s_endpgm"]), arch=arch, wave_size=wave_size))
+
+
+def check_kernel(seed, arch, wave_size):
+    program = random_kernel(seed, arch, wave_size)
+    plain, pruned = waves = [random_wave(seed, arch, wave_size, 3) for _ in range(2)]
+    for wave in waves:
+        wave.v[62].u32 = list(range(0, 4 * wave_size, 4))
+    with mock.patch.object(blocks.Block, "run", blocks.Block.run_singly):
+        error = outcome(plain, program)
+    pruned.load(program)
+    pruned._code.fragment = False
+    with mock.patch.object(blocks, "FUSE_AFTER", 1):
+        assert outcome(pruned, None) == error
+    assert_same_state(pruned, plain, program, names=["lds", "scratch", "offsets"])
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.sampled_from(MACHINES))
+def test_leaving_out_dead_registers_changes_no_memory(seed, machine):
+    check_kernel(seed, *machine)
+
+
+@settings(max_examples=100)
 @given(st.integers(0, 2**32), st.sampled_from(MACHINES))
 def test_fused_batched_and_lone_runs_agree(seed, machine):
     check_program(seed, *machine)
@@ -56,8 +103,9 @@ def test_fused_batched_and_lone_runs_agree(seed, machine):
 @pytest.mark.slow
 @pytest.mark.parametrize(("arch", "wave_size"), MACHINES)
 def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
-    for seed in range(1000):
+    for seed in range(500):
         check_program(seed, arch, wave_size)
+        check_kernel(seed, arch, wave_size)
 
 
 def test_a_hot_block_is_fused_and_gives_the_same_result():

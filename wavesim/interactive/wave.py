@@ -247,7 +247,7 @@ class Wave:
             made_for = f"{program.arch} wave{program.wave_size}"
             raise UsageError(f"the program is for {made_for}, and this is {target.name} wave{size}")
         labels = {name: CODE_BASE + offset for name, offset in program.labels.items()}
-        self._code = Code(program.code, CODE_BASE, target, size, labels)
+        self._code = Code(program.code, CODE_BASE, target, size, labels, fragment=True)
         self._image = np.frombuffer(bytearray(program.code + program.data), np.uint8)
         self._program = program
         self._storage.offsets[:], self._storage.ended[:] = 0, False
@@ -277,9 +277,7 @@ class Wave:
         space = self._space.copy()
         space.map_at(CODE_BASE, self._image, "program")
         batch = StoredBatch(self._storage, space, observers)
-        scheduler = Scheduler(
-            batch, self._code, self._semantics, steps, stop_quietly=stop_quietly, open_end=True
-        )
+        scheduler = Scheduler(batch, self._code, self._semantics, steps, stop_quietly=stop_quietly)
         try:
             with np.errstate(all="ignore"):
                 while scheduler.live:

@@ -61,6 +61,10 @@ class Place(Port):
     def _call(self, access: str, size: int, guard: Node, *rest: object, width: int = 0) -> Node:
         segment, (base, offset) = self.segment, self._address()
         self._note(access)
+        indexed = self.space == "global" and access in ("load", "store")
+        if indexed and (index := _element_index(self.graph, offset, size)):
+            place = (segment.active(guard), base, *index, size)
+            return segment.method(f"{access}_elements", *place, *rest, width=width)
         if self.space != "scalar":
             place = (self.space, segment.active(guard), base, offset, size)
             return segment.method(access, *place, *rest, width=width)
@@ -180,6 +184,21 @@ def _closure(graph: Graph, old: Node, new: Node) -> tuple[Node, tuple[Node, ...]
             inside[node] = graph.node(node.op, node.width, tuple(map(moved, node.args)), node.data)
     parameters = (inside[old], *outside.values())
     return graph.node("function", 0, (), (parameters, inside[new]), PER_LANE), tuple(outside)
+
+
+def _element_index(graph: Graph, offset: Node, size: int) -> tuple[Node, Node, bool] | None:
+    """For an offset of `index * size`: the index's two words, and whether it wraps at 32 bits."""
+    index = offset
+    if size > 1:
+        if size.bit_count() > 1 or offset.op != "shl" or offset.spread != PER_LANE:
+            return None
+        index, count = offset.args
+        if not count.is_const(size.bit_length() - 1):
+            return None
+    low, high = graph.extract(index, 0, 32), graph.extract(index, 32, 32)
+    # Taking apart a 64-bit array would cost more than the plain path does.
+    in_words = index.width == 32 or index.op in ("zext", "sext", "concat")
+    return (low, high, offset.width == 32) if in_words and low.spread == PER_LANE else None
 
 
 def _addends(node: Node) -> list[Node]:

@@ -55,7 +55,10 @@ class VectorFile(_File):
             mask = graph.binary("and", hit, graph.ballot(guard))
         if mask.spread == PER_LANE:
             raise PseudocodeError("lanes cannot each choose a lane to write")
-        for number, word in zip(numbers, graph.words(value.node), strict=True):
+        node = value.node
+        if node.width < 32:
+            node = graph.insert(self._word(numbers[0]), 0, node)
+        for number, word in zip(numbers, graph.words(node), strict=True):
             if number.op == "const":
                 self.registers.set_vector(number.data, word, mask)
             else:

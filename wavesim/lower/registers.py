@@ -21,6 +21,20 @@ class Pending(NamedTuple):
     base: Node
 
 
+class Live(NamedTuple):
+    """Sets of bits: the registers whose values may yet be read."""
+
+    scalars: int
+    in_active_lanes: int
+    in_any_lane: int
+
+    def union(self, other: Live) -> Live:
+        return Live(self[0] | other[0], self[1] | other[1], self[2] | other[2])
+
+
+EVERYTHING, NOTHING = Live(-1, -1, -1), Live(0, 0, 0)
+
+
 def vector_index(register: Register) -> int:
     return register.index + (AGPR if register.file == "a" else 0)
 
@@ -38,7 +52,7 @@ class Registers:
         self.vectors: dict[int, Pending] = {}
         self.scalars_read: set[int] = set()
 
-    def _scalar_input(self, index: int) -> Node:
+    def scalar_input(self, index: int) -> Node:
         spread = PER_WAVE if index in self.arrays else UNIFORM
         return self.graph.node("input", 1 if index == SCC else 32, (), f"s[{index}]", spread)
 
@@ -53,7 +67,7 @@ class Registers:
         if index in self.scalars:
             return self.scalars[index]
         self.scalars_read.add(index)
-        return self._scalar_input(index)
+        return self.scalar_input(index)
 
     def set_scalar(self, index: int, value: Node) -> None:
         if index != NULL:
@@ -81,10 +95,11 @@ class Registers:
         base = old.base if old and old.mask is mask else self.vector(index, exact=True)
         self.vectors[index] = Pending(value, mask, base)
 
-    def outputs(self) -> Iterator[tuple[str, Node]]:
-        """Where the generated code stores each value that changed."""
+    def outputs(self, live: Live = EVERYTHING) -> Iterator[tuple[str, Node]]:
+        """Where the generated code stores each value that changed and is live."""
         for index, node in self.scalars.items():
-            if node.op != "input" or node.data != f"s[{index}]":
+            if live.scalars >> index & 1 and node is not self.scalar_input(index):
                 yield f"s[{index}]", node
         for index in self.vectors:
-            yield f"v[{index}]", self.vector(index, exact=True)
+            if (live.in_active_lanes | live.in_any_lane) >> index & 1:
+                yield f"v[{index}]", self.vector(index, exact=bool(live.in_any_lane >> index & 1))

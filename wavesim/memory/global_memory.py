@@ -27,6 +27,7 @@ from wavesim.memory.space import AddressSpace, Region
 from wavesim.numerics.lanes import Active, Array, as_array, select
 
 _WRAP = (1 << 64) - 1
+_REMEMBERED_BASES = 256
 
 
 def full_address(base: int, offset: Array) -> Array:
@@ -36,6 +37,48 @@ def full_address(base: int, offset: Array) -> Array:
 class GlobalMemory:
     def __init__(self, space: AddressSpace) -> None:
         self.space = space
+        self._arrays: dict[tuple[int, int, bool], Array | None] = {}
+
+    def _elements(self, base: int, size: int, write: bool) -> Array | None:
+        """The buffer from `base` on, as elements; a row of words each, if they are wider than one."""
+        key = (base, size, write)
+        if key not in self._arrays:
+            if len(self._arrays) >= _REMEMBERED_BASES:
+                self._arrays.clear()
+            region, array = self.space.find(base, size, write), None
+            if region:
+                # Past 4 GiB, a 32-bit offset would have wrapped.
+                data = region.data[base - region.base :][: 1 << 32]
+                array = data[: data.size // size * size].view(f"u{min(size, 4)}")
+                array = array.reshape(-1, size // 4) if size > 4 else array
+                array = array if array.flags.aligned else None  # `take` would copy it whole
+            self._arrays[key] = array
+        return self._arrays[key]
+
+    def load_elements(self, base: int, index: Array, size: int) -> Words | None:
+        """None unless every lane, active or not, has an element of the buffer at `base`."""
+        array = self._elements(base, size, False)
+        if array is None:
+            return None
+        try:
+            found = array.take(index, 0)
+        except IndexError:
+            return None
+        if size > 4:
+            return list(np.ascontiguousarray(found.transpose(2, 0, 1)))
+        return [found if size == 4 else found.astype(np.uint32)]
+
+    def store_elements(
+        self, owner: Owner, active: Active, base: int, index: Array, size: int, words: Words
+    ) -> bool:
+        """False, with nothing stored, unless each active lane has an element of that buffer."""
+        array, picked = self._elements(base, size, True), Picked(owner, active)
+        index = picked.take(index).astype(np.intp)
+        if array is None or index.max(initial=0) >= len(array):
+            return False
+        for column, word in zip(array.T if size > 4 else [array], words, strict=True):
+            column[index] = picked.take(word)
+        return True
 
     def _locate(
         self, active: Active, base: int, offset: Array, unit: int, write: bool

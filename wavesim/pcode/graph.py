@@ -280,7 +280,21 @@ class Graph:
                 return self.extract(whole, start, width)
         if high.op == "ashr" and high.args[0] is low and high.args[1].is_const(low.width - 1):
             return self.resize(low, width, True)
-        return None
+        return self._wide_sum(low, high) if low.op == "add" and low.width == high.width else None
+
+    def _wide_sum(self, low: Node, high: Node) -> Node | None:
+        """Two halves that were added with a carry, as one sum. Addresses are made this way."""
+        terms = _terms(high, depth=2)
+        carries = [self.resize(self.compare("ult", low, addend), low.width) for addend in low.args]
+        carry = next((term for term in terms if term in carries), None)
+        if carry is None or len(terms) > 3:
+            return None
+        terms.remove(carry)
+        terms += [self.const(0, low.width)] * (2 - len(terms))
+        lows, highs = (sorted(x, key=lambda node: node.spread) for x in (low.args, terms))
+        if lows[0].spread < PER_WAVE and highs[0].op == "const" and highs[1].spread == UNIFORM:
+            highs.reverse()  # keep the halves of a base that all lanes share together
+        return self.binary("add", *map(self.concat, zip(lows, highs, strict=True)))
 
     def insert(self, whole: Node, low: int, part: Node) -> Node:
         end = low + part.width
@@ -333,6 +347,12 @@ class Graph:
         lane = self.binary("and", self.resize(lane, 32), self.const(self.wave_size - 1, 32))
         spread = PER_LANE if lane.spread == PER_LANE else self.per_wave()
         return self.node("shuffle", value.width, (value, lane), None, spread)
+
+
+def _terms(node: Node, depth: int) -> list[Node]:
+    if node.op != "add" or not depth:
+        return [node]
+    return [term for arg in node.args for term in _terms(arg, depth - 1)]
 
 
 def reachable(roots: Iterable[Node], stop: Iterable[Node] = ()) -> list[Node]:

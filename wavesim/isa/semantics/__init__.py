@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import cache
+from typing import Any, SupportsIndex
 
 from wavesim.errors import UsageTypeError
 from wavesim.isa.targets import Target
@@ -22,6 +23,19 @@ class Semantics:
 
     def definition(self, mnemonic: str, target: Target) -> Definition | None:
         return self.library.find(mnemonic, target.has)
+
+    def pseudocode(self, mnemonic: str, target: Target) -> str:
+        """A definition's text, after a comment that says which member of its family is meant."""
+        definition = self.definition(mnemonic, target)
+        if definition is None:
+            return ""
+        values = ", ".join(
+            f"{name} = {value or repr('')}" for name, value in definition.bindings.items()
+        )
+        return (f"// {definition.name}: {values}\n" if values else "") + definition.source.text
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return (built_in, ()) if self is built_in() else super().__reduce_ex__(protocol)
 
     def elaborate(
         self, definition: Definition, graph: Graph, target: Target, machine: Machine
