@@ -7,6 +7,7 @@ PSEUDOCODE_STATEMENTS = 100_000  # in one instruction, with loops unrolled and c
 MANUAL_BYTES = 64 << 20  # AMD's are under 10 MiB
 MANUAL_PAGES = 5000
 MANUAL_PAGE_BYTES = 4 << 20  # unpacked
+MANUAL_STATEMENTS = 5000  # as PSEUDOCODE_STATEMENTS, for a manual's
 MANUAL_CACHE_BYTES = 16 << 20
 
 ASSEMBLY_BYTES = 256 << 20  # one file of assembly text
@@ -29,3 +30,9 @@ ASSEMBLY_SECTIONS = 30_000  # ELF numbers them, and their relocations, in 16 bit
 CACHED_INSTRUCTIONS = 50_000  # compiled instructions kept for each target and wave size
 CACHED_BLOCKS = 20_000
 WAVE_BATCH = 1 << 20  # states in one Wave
+
+MATRIX_FILE_BYTES = 16 << 20  # TOML
+MATRIX_CELLS = 1_000_000
+MATRIX_CASES = 1 << 40  # from one source of inputs, for one cell
+MATRIX_STEPS = 100_000  # instructions for each wave of a snippet or a compiled subject
+CHECKPOINT_BYTES = 2 << 30

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wavesim.errors import PseudocodeError
+from wavesim.limits import MANUAL_STATEMENTS
 from wavesim.manual.names import LANE_MASKS, ManualMachine
 from wavesim.numerics.formats import FORMATS
 from wavesim.numerics.mode import ROUNDING
@@ -31,7 +32,7 @@ class ManualElaborator(Elaborator):
 
     def __init__(self, library: Library, machine: ManualMachine) -> None:
         super().__init__(machine.graph, library, machine.target.has, machine)
-        self.machine = machine
+        self.machine, self.budget = machine, MANUAL_STATEMENTS
 
     @property
     def _in_manual(self) -> bool:
@@ -69,6 +70,10 @@ class ManualElaborator(Elaborator):
         return target
 
     def evaluate(self, expression: tree.Expression) -> Item:
+        if isinstance(expression, tree.Native):  # the prelude's primitives all take floats
+            for item in map(self.value, expression.arguments):
+                if isinstance(item, Type) and not item.is_float:
+                    raise PseudocodeError(f"a {item} is not a float")
         match expression if self._in_manual else None:
             case tree.Name("ROUND_MODE"):
                 return constant(self.scope.get(_FLOAT_MODE)) & ROUNDING

@@ -143,6 +143,8 @@ class Operators:
             raise PseudocodeError(f"{source.width} plain bits are not a {to}")
         if "b" in (source.kind, to.kind) or not (source.is_float or to.is_float):
             return Value(self.graph.resize(node, to.width, source.signed), to)
+        if "v" in (source.kind, to.kind) or max(source.width, to.width) > 64:
+            raise PseudocodeError(f"a {source} cannot be converted to a {to}")
         if not to.is_float:
             return self.native("convert.to_int", to, source, item, to.width, to.signed, self.mode())
         if not source.is_float:
@@ -280,7 +282,8 @@ class Operators:
             return graph.binary("or", self._test("<", a, b), self._test("<", b, a))
         if symbol in (">", ">="):
             return self._test(symbol.replace(">", "<"), b, a)
-        if isinstance(a, Type | str) or (isinstance(a, int | float) and isinstance(b, int | float)):
+        named = isinstance(a, Type | str) and symbol == "=="
+        if named or (isinstance(a, int | float) and isinstance(b, int | float)):
             return graph.const(a == b if symbol == "==" else _PLAIN[symbol](a, b), 1)
         a, b = self.unify(a, b, wrapping=symbol == "==")
         if a.type.is_float:

@@ -107,5 +107,8 @@ class Cases:
         if name not in self.trial.operands and name not in self.trial.outputs():
             return Number(np.zeros(np.count_nonzero(self.chosen), np.uint64), U64)
         type = self.trial.types.get(name, U64)
-        bits = self.trial.value(name, after)[self.chosen]
+        register = getattr(self.trial.operands.get(name), "value", None)
+        bits = self.trial.value(name, after)[self.chosen] >> 16 * (
+            getattr(register, "half", 0) or 0
+        )
         return Number(bits & (1 << min(type.width, 64)) - 1, type)

@@ -12,6 +12,7 @@ import numpy as np
 
 from wavesim.manual.check.cases import Cases, Column, Number
 from wavesim.manual.check.erratum import Erratum, erratum
+from wavesim.numerics.formats import decode
 from wavesim.numerics.mode import IEEE
 
 RDNA3 = "RDNA3, RDNA3.5"
@@ -112,7 +113,7 @@ def fraction_of_one(c: Cases) -> Column:
     return (c.manuals.value == 1) & (c.ours.bits == c.manuals.bits - 1)
 
 
-@erratum("Reciprocals flush denormals", ALL, "v_rcp_f32, v_rcp_iflag_f32")
+@erratum("Reciprocals flush denormals", ALL, "v_rcp_f32, v_rcp_iflag_f32, v_s_rcp_f32")
 def reciprocal_flush(c: Cases) -> Column:
     x = c["S0"]
     flushed = np.copysign(np.where(x.is_denormal, np.inf, 0), x.value)
@@ -151,7 +152,7 @@ def small_exponent(c: Cases) -> Column:
     return (c["S0"].exponent == 0) & (ours == np.frexp(c["S0"].value)[1])
 
 
-@erratum("The reciprocal square root rounds once", ALL, "v_rsq_f16, v_rsq_f32")
+@erratum("The reciprocal square root rounds once", ALL, "v_*rsq_f16, v_*rsq_f32")
 def reciprocal_root(c: Cases) -> Column:
     nearest = _rounded(1 / np.sqrt(c["S0"].value), c["S0"])
     return (c.ours.distance(c.manuals) == 1) & _is(c.ours, nearest)
@@ -234,7 +235,39 @@ def byte_rounding(c: Cases) -> Column:
     return _each(c, "u8", [(ours.value == nearest) & (x.value == nearest - 1) for ours, x in parts])
 
 
-@erratum("Float dot products", RDNA, "v_*dot2*f16")
+@erratum("Converting a NaN", "RDNA4", "v_cvt_floor_i32_f32, v_cvt_nearest_i32_f32")
+def nan_saturates(c: Cases) -> Column:
+    return c["S0"].is_nan & (c.ours.bits == 0x7FFFFFFF + (c["S0"].bits >> 31))
+
+
+@erratum("The first NaN wins", "RDNA4", "*_minimum*, *_maximum*")
+def first_nan(c: Cases) -> Column:
+    allowed = []
+    for ours, *sources in zip(*(x.elements() for x in (c.ours, *c.sources)), strict=True):
+        first = np.select([x.is_nan for x in sources], [x.bits for x in sources])
+        signals = _any([x.is_signalling for x in sources[1:]])
+        allowed.append(signals & (ours.bits == first | ours.format.quiet_bit))
+    pairs = zip(c.ours.elements(), c.manuals.elements(), allowed, strict=True)
+    return ~_any([(ours.bits != manuals.bits) & ~may for ours, manuals, may in pairs])
+
+
+@erratum("Stochastic rounding truncates", f"RDNA4, {CDNA}", "v_cvt_sr_fp8_f32, v_cvt_sr_bf8_f32")
+def stochastic_rounding(c: Cases) -> Column:
+    size, allowed = abs(c["S0"].value), []
+    small = ("fp8" if "fp8" in c.instruction.mnemonic else "bf8") + "fnuz" * c.trial.target.has(
+        "cdna3"
+    )
+    for ours, _ in _results(c, small):
+        fmt = ours.format
+        unit = np.ldexp(1.0, np.maximum(np.frexp(size)[1] - 1, 1 - fmt.bias) - fmt.mantissa_bits)
+        noise = c["S1"].bits >> 9 + fmt.mantissa_bits
+        expected = np.floor(size / unit + noise * 2.0 ** (fmt.mantissa_bits - 23)) * unit
+        overflows = ~(expected <= decode(fmt, fmt.largest)) & ~np.isfinite(ours.value)
+        allowed.append((ours.value == np.copysign(expected, c["S0"].value)) | overflows)
+    return _each(c, small, allowed)
+
+
+@erratum("Float dot products", RDNA, "v_*dot2*f16, v_dot4_f32_*")
 def dot_products(c: Cases) -> Column:
     a, b, addend = (*c.sources, c["D0"])[:3]
     pairs = list(zip(a.elements(), b.elements(), strict=True))
@@ -242,7 +275,7 @@ def dot_products(c: Cases) -> Column:
     tiny = [addend.is_denormal, *(x.is_denormal | y.is_denormal for x, y in pairs)]
     fmt, exact = c.ours.format, sum(terms)
     slack = sum(
-        abs(t) * np.where(flushed, 1, 2.0 ** (1 - fmt.mantissa_bits))
+        abs(t) * np.where(flushed, 1, len(terms) * 2.0**-fmt.mantissa_bits)
         for t, flushed in zip(terms, tiny, strict=True)
     )
     near = abs(c.ours.value - exact) <= slack + 2.0 ** (1 - fmt.bias)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wavesim.numerics.formats import FORMATS, FloatFormat
 from wavesim.numerics.lanes import Array
-from wavesim.pcode.types import Type
+from wavesim.pcode.types import Type, integer
 
 
 @lru_cache(maxsize=64)
@@ -21,7 +21,9 @@ def operand_words(type: Type, position: int, count: int) -> tuple[Array, ...]:
     """
     element = type.element or type
     if element.width > 64:
-        element = Type("b32", "b", 32)
+        element = integer("b", 32)
+    elif element.width < 16:  # few enough for random bits to cover
+        element = integer("b", 8)
     random = np.random.default_rng([position, element.width, element.is_float])
     shape = (count, max(type.width, 32) // element.width)
     edges = _edges(element)

@@ -8,7 +8,7 @@ from random import Random
 from wavesim.isa.decode import decode
 from wavesim.isa.encode import Encoding, Refusal
 from wavesim.isa.forms import Form, Slot
-from wavesim.isa.instruction import NULL, VCC, Instruction, Literal, Operand, Register
+from wavesim.isa.instruction import M0, NULL, VCC, Instruction, Literal, Operand, Register
 from wavesim.isa.tables import Tables
 
 # Far enough apart for the widest operands, and in the banks that VOPD needs.
@@ -67,7 +67,8 @@ def _operand(slot: Slot, form: Form, constant: int) -> Register | Literal | int:
     for file in "va":
         if file in slot.accepts:
             return Register(file, _VECTOR_HOMES[slot.role] + (form.format == "VOPDY"), slot.count)
-    return Register("s", _SCALAR_HOMES[slot.role] if "s" in slot.accepts else NULL, slot.count)
+    index = _SCALAR_HOMES[slot.role] if "s" in slot.accepts else M0 if "m" in slot.accepts else NULL
+    return Register("s", index, slot.count)
 
 
 def _other_half(form: Form, tables: Tables) -> Encoding:

@@ -198,4 +198,4 @@ def operand_types(instruction: Instruction, setting: Setting) -> dict[str, Type]
 
 def _is_float(type: Type) -> bool:
     element = type.element or type
-    return element.is_float and element.width >= 16
+    return element.is_float and element.width >= 8
