@@ -357,7 +357,7 @@ def _rounded_integer(arch, name):
     half = Fraction(name in ("nearest", "rpi"), 2)
 
     def lane(a, mode):
-        if F32.is_nan(a) and arch == "gfx1201":
+        if F32.is_nan(a):
             return 0x7FFFFFFF + (a >> 31)
         x = F32.value(F32.flushed(a, mode))
         return ref.to_integer(x, 32, True, lambda x: math.floor(Fraction(x) + half))

@@ -12,9 +12,7 @@ from tests.semantics.float_models import CDNA, find_model, join, split, width
 from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import TARGETS
 
-ARCHS = [
-    a for a in ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"] if a in TARGETS
-]
+ARCHS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
 MODES = [ref.DEFAULT_MODE, *ref.ODD_MODES]
 FLOAT = re.compile(r"[sv]_(?!.*(dot|mma|mfma|interp))(.*_b?f(16|32|64)(_.*)?|prng_b32)")
 FIRST_SOURCE = (32, 64, 96)
