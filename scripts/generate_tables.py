@@ -10,12 +10,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from scripts.tablegen import names, table
+from scripts.tablegen import names, relatives, table
 from scripts.tablegen.layouts import Family, written_fields
-from scripts.tablegen.llvm import Llvm
 from scripts.tablegen.manuals import read_tables
 from scripts.tablegen.probe import Machine
-from wavesim.isa.operand_codes import OperandCodes
 from wavesim.isa.tables import DATA
 
 
@@ -40,18 +38,16 @@ def generate(arch: str, manuals: Path) -> str:
         family = Family(source.family, read_tables(manuals / source.manual).fields)
     else:
         family = Family(source.family, written_fields(source.family))
-    wave_sizes = (64,) if source.family == "cdna" else (32, 64)
-    llvm = Llvm(arch, wave_sizes[0])
-    codes = names.find_codes(llvm)
-    machine = Machine(arch, wave_sizes, OperandCodes(codes))
+    machine = Machine.of(arch, source.family)
     drafts = table.find_forms(machine, family)
-    opcodes, shapes = table.form_sections([table.form_of(draft) for draft in drafts])
+    forms = [table.form_of(draft) for draft in drafts]
+    opcodes, shapes = table.form_sections(forms)
     sections = {
-        "formats": table.format_section(family),
-        "codes": {str(code): name for code, name in codes.items()},
-        "symbols": names.find_symbols(llvm, drafts),
-        "lacks": {},
-        "aliases": {},
+        "formats": table.format_section(family, forms),
+        "codes": {str(code): name for code, name in machine.codes.names.items()},
+        "symbols": names.find_symbols(machine.llvm, drafts),
+        "lacks": relatives.find_lacking(arch, machine.wave_sizes[0], drafts),
+        "aliases": relatives.find_aliases(machine.llvm, drafts),
         "opcodes": opcodes,
         "shapes": shapes,
     }

@@ -148,6 +148,7 @@ class Layout:
         default_factory=lambda: [0]
     )  # bits that some opcodes cannot do without
     extension: str = ""
+    takes_literal: bool = True  # where it does not, a literal can crash LLVM
     foreign: int = 0  # the bits of the other half of a VOPD pair
 
 
@@ -212,8 +213,14 @@ class Family:
         ):  # two fields give the formats, and so the widths, of A and B
             shift = (layout.size - 8) * 8
             formats = [_shifted(self._fields["VOP3P-MAI"][key], shift) for key in ("cbsz", "blgp")]
+            # LLVM crashes on these unless they are registers, so fix the bit that says so.
+            a_and_b = {"src0": parse_field("39:32"), "src1": parse_field("48:41")}
+            vector = (1 << 40 | 1 << 49) << shift
             return replace(
                 layout,
+                mask=layout.mask | vector,
+                bits=layout.bits | vector,
+                operands=layout.operands | {k: _shifted(v, shift) for k, v in a_and_b.items()},
                 fields=layout.fields | dict(zip(("cbsz", "blgp"), formats, strict=True)),
                 choices=[tuple(_fix(where, value) for value in range(5)) for where in formats],
             )
@@ -228,7 +235,9 @@ class Family:
         prefix = scales.opcode.put(scales.bits, 44)
         scaled = 1 << 11  # abid
         mask, bits = 0xFFFF0000 | (0xFFFC0000 | scaled) << 64, prefix | (prefix | scaled) << 64
-        return Layout("VOP3PX", 16, mask, bits, fields["op"], fields, operands, {})
+        return Layout(
+            "VOP3PX", 16, mask, bits, fields["op"], fields, operands, {}, takes_literal=False
+        )
 
     def _plain(self, name: str, prefix: str) -> Layout:
         fields = self._fields_of(name)
@@ -246,6 +255,7 @@ class Family:
         size = 8 if name in ("MIMG", "VOPDX") else (end + 31) // 32 * 4
         opcode = fields.get("op", Field())
         layout = Layout(name, size, mask, bits, opcode, fields, operands, enumerations)
+        layout.takes_literal = self.name != "cdna" or size == 4
         self._adjust(layout)
         return layout
 
@@ -315,7 +325,10 @@ class Family:
             extended.enumerations["dpp8"] = Field(
                 ((fields["src0"].mask.bit_length(), 2**24 - 1, 0),)
             )
+        elif name.startswith("SDWA"):  # a further bit makes each source a scalar
+            for role, bit in ("src0", 55), ("src1", 63):
+                if role in extended.operands:
+                    extended.operands[role] = parse_field(f"{extended.operands[role]}+{bit}")
         elif name == "DPP16":  # 64-bit operands take only row_newbcast
-            controls = [fields["dpp_ctrl"].put(0, value) for value in (0xE4, 0x151)]
-            extended.seeds = [seed | control for control in controls for seed in layout.seeds]
+            extended.seeds = [fields["dpp_ctrl"].put(seed, 0x151) for seed in layout.seeds]
         return extended

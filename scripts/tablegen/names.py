@@ -1,4 +1,4 @@
-"""The names that LLVM gives to numbers: operand codes, hardware registers, messages, formats."""
+"""The names that LLVM gives to numbers: hardware registers, messages, formats, counters."""
 
 from __future__ import annotations
 
@@ -11,21 +11,6 @@ from scripts.tablegen.probe import Draft
 from wavesim.isa.forms import Field
 
 Pairs = list[tuple[int, str]]
-
-
-def find_codes(llvm: Llvm) -> dict[int, str]:
-    """The source operand codes that are written as a word, from how a v_mov_b32 prints them."""
-    codes = [*range(100, 108), *range(124, 128), *range(230, 240), *range(251, 255)]
-    words = [(0x7E000200 | code).to_bytes(4, "little") for code in codes]
-    texts = [text or "" for text in llvm.disassemble(words)]
-    names = {}
-    for code, word, text, back in zip(
-        codes, words, texts, llvm.assemble([t or "?" for t in texts]), strict=True
-    ):
-        name = text.rpartition(" ")[2]
-        if back == word and name != f"s{code}":
-            names[code] = name
-    return names
 
 
 def find_symbols(llvm: Llvm, drafts: list[Draft]) -> dict[str, str]:

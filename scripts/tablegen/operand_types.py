@@ -9,11 +9,10 @@ from scripts.tablegen.probe import Draft
 from scripts.tablegen.text import parse_register, replace_operand
 from wavesim.isa.forms import Slot
 
-# A constant is inline only for an operand whose type reads these bits as 1.0 (or as -1).
+# A constant is inline only for an operand whose type reads these bits as 1.0. For b16, none is.
 _INLINE_FOR = {
     "0x3c00": "f16",
     "0x3f80": "bf16",
-    "0xffff": "b16",
     "0x3ff0000000000000": "b64",
     "0x3f800000": "b32",
 }
@@ -42,7 +41,8 @@ def find_types(draft: Draft) -> Probe[None]:
         literal = int.from_bytes((answers.pop("1.5") or b"")[draft.layout.size :], "little")
         inline = [_INLINE_FOR[text] for text, code in answers.items() if _is_inline(slot, code)]
         element = _ONE_AND_A_HALF.get(literal) if not inline or slot.count == 2 else None
-        slot.type = _type(draft, slot, element or (inline or [f"b{32 * slot.count}"])[0])
+        otherwise = "b16" if slot.syntax == "code" and slot.count == 1 else slot.type
+        slot.type = _type(draft, slot, element or (inline or [otherwise])[0])
 
 
 def _takes_constants(slot: Slot) -> bool:
@@ -52,7 +52,7 @@ def _takes_constants(slot: Slot) -> bool:
 def _is_inline(slot: Slot, code: bytes | None) -> bool:
     if code is None or slot.syntax == "literal":
         return False
-    return slot.field.get(int.from_bytes(code, "little")) & 511 in (193, 242)
+    return slot.field.get(int.from_bytes(code, "little")) & 511 == 242
 
 
 def _type(draft: Draft, slot: Slot, element: str) -> str:
@@ -65,6 +65,8 @@ def _type(draft: Draft, slot: Slot, element: str) -> str:
         if slot.count == 2:
             return "f32x2" if mnemonic.endswith("f32") else "b32x2"
         return _filled(element if element in ("f16", "bf16") else "b16", 1)
+    if re.match("v_cvt_scalef32_(sr_)?pk_", mnemonic) and element in ("f16", "bf16"):
+        return _filled(element, 1)
     if "dot2" in mnemonic:
         if slot.role != "src2":
             return _filled(element if element in ("f16", "bf16") else "b16", 1)
@@ -129,7 +131,9 @@ def _type_by_first_source(draft: Draft) -> None:
     for slot in sources:
         if draft.layout.format in ("VOP2", "VOPDX", "VOPDY") and slot.role == "src1":
             slot.type = sources[0].type
-        elif slot.type == "b32" and re.fullmatch(r".*_f32|s_cmp_.*_f16", draft.line.mnemonic):
+        elif slot.type in ("b16", "b32") and re.fullmatch(
+            r".*_f32|s_cmp_.*_f16", draft.line.mnemonic
+        ):
             slot.type = draft.line.mnemonic[-3:]  # LLVM takes s_cmp's f16 sources for integers
 
 

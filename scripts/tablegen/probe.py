@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from scripts.tablegen.layouts import Layout
-from scripts.tablegen.llvm import Probe, Questions
+from scripts.tablegen.llvm import Llvm, Probe, Questions
 from scripts.tablegen.text import Line, parse_line, parse_register
 from wavesim.isa.forms import AGPR_CODE, VGPR_CODE, Field, Modifier, Slot, parse_field
 from wavesim.isa.operand_codes import OperandCodes
@@ -37,6 +37,27 @@ class Machine:
     arch: str
     wave_sizes: tuple[int, ...]
     codes: OperandCodes
+
+    @staticmethod
+    def of(arch: str, family: str) -> Machine:
+        wave_sizes = (64,) if family == "cdna" else (32, 64)
+        return Machine(arch, wave_sizes, OperandCodes(_named_codes(Llvm(arch, wave_sizes[0]))))
+
+    @property
+    def llvm(self) -> Llvm:
+        return Llvm(self.arch, self.wave_sizes[0])
+
+
+def _named_codes(llvm: Llvm) -> dict[int, str]:
+    """The source operand codes that are written as a word, from how a v_mov_b32 prints them."""
+    codes = [*range(100, 108), *range(124, 128), *range(230, 240), *range(251, 255)]
+    words = [(0x7E000200 | code).to_bytes(4, "little") for code in codes]
+    texts = [text or "?" for text in llvm.disassemble(words)]
+    return {
+        code: text.rpartition(" ")[2]
+        for code, word, text, back in zip(codes, words, texts, llvm.assemble(texts), strict=True)
+        if back == word and not text.endswith(f" s{code}")
+    }
 
 
 @dataclass

@@ -133,9 +133,8 @@ def _note_decoration(slot: Slot, bit: int, before: str, token: str) -> None:
         slot.sext = 1 << bit
     elif token.endswith(".h"):
         slot.half = 1 << bit
-    elif (before[0], token[0]) in (("v", "a"), ("v", "s")):
-        at = 9 if token[0] == "a" else 8
-        slot.field = Field((*slot.field.runs, (bit, 1, at)), slot.field.flip)
+    elif (before[0], token[0]) == ("v", "a"):
+        slot.field = Field((*slot.field.runs, (bit, 1, 9)), slot.field.flip)
     else:
         raise ValueError(f"bit {bit} turns {before} into {token}")
 
@@ -182,12 +181,13 @@ def with_bit(where: Field, bit: int, at: int) -> Field:
 def _add_demanded(draft: Draft) -> None:
     """Flags that the form always has lie under its fixed bits, so no flip finds them."""
     fields = draft.layout.fields
+    for name in fields.keys() & {"cbsz", "blgp"}:
+        draft.modifiers[name] = Modifier(name, "number", fields[name])
     for name in draft.line.modifiers.keys() - draft.modifiers.keys():
         if name == "fi":  # DPP8 with fi is src0 code 234, and without it 233
             second = fields["src0"].runs[0][0] + 1
             draft.modifiers[name] = Modifier(name, "number", Field(((second, 1, 0),)))
         elif name in fields:
-            syntax = "number" if ":" in draft.line.modifiers[name] else "flag"
-            draft.modifiers[name] = Modifier(name, syntax, fields[name])
+            draft.modifiers[name] = Modifier(name, "flag", fields[name])
         else:
             raise ValueError(f"no field accounts for {name!r} in {draft.line.text!r}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import SGPR, Draft, changed_operands
 from scripts.tablegen.text import replace_operand
-from wavesim.isa.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Slot
+from wavesim.isa.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Field, Slot
 
 
 def find_accepted(draft: Draft) -> Probe[None]:
@@ -31,8 +31,20 @@ def find_accepted(draft: Draft) -> Probe[None]:
         if line and len(line.operands) == len(draft.slots) and line.operands[position] != "off":
             draft.slots[position].accepts += letter
     for slot in draft.slots:
-        letters = set(slot.accepts) - set("xzpwd" if slot.role == "sdst" else "")  # not writable
+        # LLVM lets sources that are no registers through wherever a register class has them.
+        is_scalar_source = slot.role != "sdst" and "s" in slot.accepts
+        letters = set(slot.accepts) - set("" if is_scalar_source else "xzpw")
+        slot.tolerates = _tolerated(draft, slot)
         slot.accepts = "".join(letter for letter in OPERAND_CLASSES if letter in letters)
+
+
+def _tolerated(draft: Draft, slot: Slot) -> str:
+    """What the hardware takes, and earlier LLVMs emit, though LLVM 22 does not."""
+    if draft.layout.format == "VOP3PX" and slot.role in ("src3", "src4"):
+        return "stcmeEif"
+    if slot.accepts == "n":  # s_waitcnt_vscnt and its kin
+        return "stcmeE"
+    return "f" * ("i" in slot.accepts and "f" not in slot.accepts)
 
 
 def _with(draft: Draft, slot: Slot, code: int) -> int:
@@ -48,6 +60,8 @@ def _samples(draft: Draft, slot: Slot) -> dict[str, int]:
     index = current & 255 if current & VGPR_CODE else 128
     samples |= {"s": current if current < 100 else SGPR, "i": 129, "f": 242}
     samples |= {"v": VGPR_CODE + index, "a": AGPR_CODE + index}
+    if not draft.layout.takes_literal:
+        del samples["l"]
     if slot.count > 1:
         samples["o"] = (
             (current if current & VGPR_CODE else samples["v"])
@@ -82,6 +96,11 @@ def find_limits(draft: Draft) -> Probe[None]:
 def find_immediates(draft: Draft) -> Probe[None]:
     """Name the syntax of each operand that is a plain number, from how LLVM prints it."""
     for position, slot in enumerate(draft.slots):
+        if slot.syntax == "number" and draft.layout.format == "SMEM":  # some use part of the field
+            ((low, ones, _),) = slot.field.runs
+            bits = range(low, low + ones.bit_length())
+            lines = yield from draft.check([draft.code(draft.word | 1 << bit) for bit in bits])
+            slot.field = Field(((low, (1 << sum(map(bool, lines))) - 1, 0),))
         if slot.syntax == "number":
             words = [slot.field.put(draft.word, value) for value in (1, slot.field.values)]
             lines = yield from draft.show([draft.code(word) for word in words])
@@ -107,7 +126,7 @@ def _immediate_syntax(draft: Draft, slot: Slot, low: str, high: str) -> str:
     if draft.line.mnemonic.startswith("s_cmpk") and draft.line.mnemonic.endswith("u32"):
         return "unsigned"
     if slot.role == "offset":
-        return "signed" if high.startswith("-") else "hex"
+        return "signed" if high.startswith("-") else "unsigned"
     if high.isdigit() and slot.role == "simm16":
         return "branch"
     return "hex" if low.startswith("0x") else "number"

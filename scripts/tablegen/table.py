@@ -14,17 +14,19 @@ from scripts.tablegen.text import MODIFIER_ORDER
 from wavesim.isa.forms import Form
 
 
-def find_forms(machine: Machine, family: Family) -> list[Draft]:
+def find_opcodes(machine: Machine, family: Family) -> list[Draft]:
+    """A first draft for each opcode that LLVM prints."""
     formats = family.formats()
-    plain = run_probes(
-        machine.arch,
-        (
-            probe.find_variants(machine, layout, opcode)
-            for layout in formats
-            for opcode in _opcodes(layout, formats)
-        ),
+    probes = (
+        probe.find_variants(machine, layout, opcode)
+        for layout in formats
+        for opcode in _opcodes(layout, formats)
     )
-    known = [drafts[0] for drafts in plain if drafts]
+    return [drafts[0] for drafts in run_probes(machine.arch, probes) if drafts]
+
+
+def find_forms(machine: Machine, family: Family) -> list[Draft]:
+    known = find_opcodes(machine, family)
     variants = run_probes(
         machine.arch,
         (
@@ -107,7 +109,7 @@ def form_of(draft: Draft) -> Form:
     )  # fmt: skip
 
 
-def format_section(family: Family) -> dict[str, str]:
+def format_section(family: Family, forms: list[Form]) -> dict[str, str]:
     return {
         layout.format: "\t".join(
             [
@@ -118,6 +120,7 @@ def format_section(family: Family) -> dict[str, str]:
             ]
         )
         for layout in family.formats()
+        if any(form.format == layout.format for form in forms)
     }
 
 

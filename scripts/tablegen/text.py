@@ -47,7 +47,7 @@ def parse_line(text: str | None, format_name: str) -> Line | None:
             if key.startswith(("quad", "row_", "wave_")) and re.fullmatch(_DPP_CONTROLS, key)
             else key
         )
-        if key in MODIFIER_ORDER:
+        if key in MODIFIER_ORDER and (key != "a16" or name.startswith("image")):  # or an AGPR
             modifiers[key] = token
         else:
             operands.append(token)

@@ -16,7 +16,7 @@ from wavesim.isa.tables import Tables
 
 SPLIT_FORMAT = ("dfmt", "nfmt")
 _LISTS = ("waitcnt", "depctr", "delay_alu")  # run to the end of the line, commas and all
-_PLAIN = ("number", "hex", "optional", "list", "dpp8", "dpp_ctrl", "omod")
+_PLAIN = ("number", "hex", "signed", "unsigned", "optional", "list", "dpp8", "dpp_ctrl", "omod")
 _LOWER_CASE = ("attr", "target", "interp_slot")
 _OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
 

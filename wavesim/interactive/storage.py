@@ -87,8 +87,9 @@ class StoredBatch(Batch):
         words: Array = self.storage.vectors[index].take(slots, axis=0)
         return words
 
-    def fact(self, name: str) -> Array:
-        return self.steps + self.storage.clocks if name == "clock" else super().fact(name)
+    def fact(self, name: str, slots: Array) -> Array:
+        numbers = super().fact(name, slots)
+        return numbers + self.storage.clocks[slots] if name == "clock" else numbers
 
     def retire(self, waves: Waves, ended: bool) -> None:
         storage, slots = self.storage, waves.slots

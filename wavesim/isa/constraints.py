@@ -17,6 +17,11 @@ _PAIR_BUS = 2  # scalar values that the halves of a VOPD pair may read between t
 
 def violation(instruction: Instruction, tables: Tables) -> str | None:
     """The first rule that a decoded instruction (or VOPD pair) breaks, as a message."""
+    if instruction.mnemonic.startswith("ds_gws") and tables.target.has("agprs"):
+        registers = [
+            each.value for each in instruction.operands if isinstance(each.value, Register)
+        ]
+        return "the register must be even" if any(each.index % 2 for each in registers) else None
     if not instruction.encoding.startswith("VOP"):
         return None
     if instruction.partner:

@@ -121,7 +121,7 @@ def _operand(slot: Slot, bits: int, codes: OperandCodes) -> Operand:
             code, half = code & ~128, code >> 7 & 1
         else:
             half = 0
-    if refusal := codes.refusal(slot, code):
+    if refusal := codes.refusal(slot, code, decoding=True):
         raise _Invalid(refusal)
     value = _NO_LITERAL if code == LITERAL_CODE else codes.value(code, slot.count, half)
     flags = bool(bits & slot.neg), bool(bits & slot.abs), bool(bits & slot.sext)

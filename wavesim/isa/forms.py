@@ -126,6 +126,7 @@ class Slot:
     syntax: str
     field: Field
     accepts: str = ""
+    tolerates: str = ""  # more classes that decode, because the hardware has them, but LLVM has not
     neg: int = 0
     abs: int = 0
     sext: int = 0
@@ -135,7 +136,8 @@ class Slot:
     mask: int = 0  # all of its bits
 
     def __str__(self) -> str:
-        kind = f"[{self.accepts}]" if self.syntax == "code" else self.syntax
+        classes = "/".join(filter(None, [self.accepts, self.tolerates]))
+        kind = f"[{classes}]" if self.syntax == "code" else self.syntax
         flags = {"neg": self.neg, "abs": self.abs, "sext": self.sext, "half": self.half}
         options = [f"{name}={bit.bit_length() - 1}" for name, bit in flags.items() if bit]
         options += ["true16"] * self.true16 + ["narrow"] * self.narrow
@@ -147,8 +149,9 @@ def parse_slot(text: str, wave_size: int) -> Slot:
     role, types, kind, bits, *options = text.split(",")
     type_ = types.split("/")[-1 if wave_size == 64 else 0]
     count = wave_size // 32 if type_ == "mask" else (type_bits(type_) + 31) // 32
-    syntax, accepts = ("code", kind[1:-1]) if kind[0] == "[" else (kind, "")
-    slot = Slot(role, type_, count, syntax, parse_field(bits), accepts)
+    syntax, classes = ("code", kind[1:-1]) if kind[0] == "[" else (kind, "")
+    accepts, _, tolerates = classes.partition("/")
+    slot = Slot(role, type_, count, syntax, parse_field(bits), accepts, tolerates)
     for option in options:
         name, _, bit = option.partition("=")
         setattr(slot, name, 1 << int(bit) if bit else True)

@@ -55,7 +55,7 @@ def read_immediate(slot: Slot, text: str, tables: Tables, evaluate: Evaluate) ->
         unsigned = (
             slot.syntax in ("optional", "unsigned", "hwreg", "sendmsg", "gpr_idx") or top < 0xFFFF
         )
-        highest = top >> (slot.role == "offset")
+        highest = top >> (slot.syntax == "signed")
         check_range("the operand", value, 0 if unsigned else ~(top >> 1), highest)
         return value & top
     return check_range("the operand", value, 0, slot.field.values)

@@ -45,6 +45,7 @@ class OperandCodes:
     """One generation's operand codes. `names` has those that LLVM writes as a word."""
 
     def __init__(self, names: dict[int, str]) -> None:
+        self.names = names
         self._specials = {c: n.removeprefix("src_") for c, n in names.items() if c > EXEC + 1}
         named = {code: name for code, name in names.items() if code <= EXEC + 1}
         self._indices = {code: _MOVED.get(name, code) for code, name in named.items()}
@@ -98,12 +99,12 @@ class OperandCodes:
             return "a" if code >= AGPR_CODE else "v"
         return self.classes.get(code)
 
-    def refusal(self, slot: Slot, code: int) -> str | None:
+    def refusal(self, slot: Slot, code: int, *, decoding: bool = False) -> str | None:
         """Why a slot cannot take the operand that starts at a code, or None if it can."""
         letter = self.class_of(code)
         if letter is None:
             return f"{slot.role} has the reserved operand code {code}"
-        if letter not in slot.accepts:
+        if letter not in slot.accepts and not (decoding and letter in slot.tolerates):
             return f"{slot.role} cannot be {OPERAND_CLASSES[letter]}"
         if slot.count == 1 or letter in "nifl" or code in self._specials:
             return None

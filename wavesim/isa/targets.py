@@ -37,10 +37,47 @@ class Target:
         return int(requested)
 
 
+_RDNA2 = Target("gfx1030", "rdna2", "gfx1030", 0x36)
 _RDNA3 = Target("gfx1100", "rdna3", "gfx1100", 0x41)
-_RDNA3_5 = replace(_RDNA3, name="gfx1151", generation="rdna3.5", tables="gfx1151", elf_machine=0x4A)
+_RDNA3_5 = Target("gfx1151", "rdna3.5", "gfx1151", 0x4A)
+_RDNA4 = Target("gfx1201", "rdna4", "gfx1201", 0x4E, default_mode=0x0F0)
+_CDNA3 = Target(
+    "gfx942",
+    "cdna3",
+    "gfx942",
+    0x4C,
+    wave_sizes=(64,),
+    sgpr_count=102,
+    features=frozenset({"agprs", "vector_modes", "zeroes_high_half"}),
+)
+_CDNA4 = replace(
+    _CDNA3,
+    name="gfx950",
+    generation="cdna4",
+    tables="gfx950",
+    elf_machine=0x4F,
+    max_lds=163840,
+    lds_granule=1280,
+)
 
-TARGETS = {target.name: target for target in (_RDNA3, _RDNA3_5)}
+# Targets that run another's instructions, less any that its table says they lack.
+_SIBLINGS = {
+    _RDNA2: {
+        "gfx1031": 0x37, "gfx1032": 0x38, "gfx1033": 0x39, "gfx1034": 0x3E, "gfx1035": 0x3D,
+        "gfx1036": 0x45, "gfx10-3-generic": 0x53,
+    },
+    _RDNA3: {"gfx1101": 0x46, "gfx1102": 0x47, "gfx1103": 0x44, "gfx11-generic": 0x54},
+    _RDNA3_5: {"gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58},
+    _RDNA4: {"gfx1200": 0x48, "gfx12-generic": 0x59},
+    _CDNA3: {"gfx9-4-generic": 0x5F},
+    _CDNA4: {},
+}  # fmt: skip
+
+TARGETS = {
+    name: replace(model, name=name, elf_machine=machine)
+    for model, siblings in _SIBLINGS.items()
+    for name, machine in {model.name: model.elf_machine, **siblings}.items()
+}
 
 
 def find_target(arch: str) -> Target:
