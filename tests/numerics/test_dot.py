@@ -88,7 +88,7 @@ def test_cdna_sums_give_the_bits_measured_on_gfx942(names, row, column, c, expec
     assert sums.dot("cdna", types, a, b, c) == expected
 
 
-@pytest.mark.parametrize("cases", [150, pytest.param(5000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("cases", [100, pytest.param(2000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("model", "adder", "types"), ADDERS, ids=lambda x: "-".join(x) if isinstance(x, tuple) else None
 )

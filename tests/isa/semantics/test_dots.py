@@ -137,7 +137,8 @@ def test_a_16_bit_dot_reads_and_writes_the_halves_it_names(arch):
     assert run(arch, text, 0x42004000, 0x47004500, 0x1234BC00) == [0x5000BC00]
 
 
-# Measured on gfx1100 and gfx1201 (see `captured_sums`), except for the 16-bit results. B is (1, 2).
+# Measured on gfx1100 and gfx1201 (see `captured_sums`), but for the last three.
+# v1 has the f16 values (1, 2), and v2 the same as bf16.
 INLINE = on_each(
     [
         (NEWER, "v_dot2_f32_f16 v0, 1.0, v1, 0", 0x3F800000),
@@ -158,6 +159,7 @@ INLINE = on_each(
         (NEWER, "v_dual_dot2acc_f32_f16 v0, 1.0, v1 :: v_dual_mov_b32 v5, 0", 0x40400000),
         (NEWER, "v_dual_dot2acc_f32_f16 v0, 1, v1 :: v_dual_mov_b32 v5, 0", 0x34400000),
         (NEWER, "v_dual_mov_b32 v5, 0 :: v_dual_dot2acc_f32_bf16 v0, 0.15915494, v2", 0x3EF30000),
+        (NEWER, "v_dot2_f32_bf16 v0, 2.0, 2.0, 1.0", 0x41100000),
         (NEWER, "v_dot2_f16_f16 v0.l, 1.0, v1, 2.0", 0x4500),
         (NEWER, "v_dot2_bf16_bf16 v0.l, v2, 1.0, 2.0", 0x40A0),
     ]

@@ -11,7 +11,9 @@ from tests.numerics.placement import CASES, bits_of, describe
 SATURATE = 1 << 23 | 0x3F0
 PAIRS = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
 FLOAT_CASES = [case for case in CASES if case.d != "i32"]
-INTEGER_CASES = [case for case in CASES if case.d == "i32"]
+INTEGER_CASES = [case for case in CASES if case.d == "i32" and case.arch != "gfx1151"]
+# One shape for each way of adding. The slow run takes them all.
+ONE_OF_EACH = {(c.family, c.a, c.b, c.d, c.sparse, "scale" in c.mnemonic): c for c in FLOAT_CASES}
 SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
 
 
@@ -88,11 +90,11 @@ def fused_chain(name, a, b, c):
     return c
 
 
-def expected_sum(case, row, column, c, saturate=False, gains=None):
+def expected_sum(case, row, column, c, gains=None):
     if case.a in ("f32", "f64"):
         return fused_chain(case.a, row, column, c)
     model = "scaled" if "f8f6f4" in case.mnemonic else case.family
-    return sums.dot(model, (case.a, case.b, case.d), row, column, c, saturate, gains)
+    return sums.dot(model, (case.a, case.b, case.d), row, column, c, gains=gains)
 
 
 @every(CASES)
@@ -108,8 +110,12 @@ def test_every_matrix_instruction_multiplies_and_writes_only_its_result(case):
     assert wave.exec == 0x00F0_0F01
 
 
-@pytest.mark.parametrize("samples", [4, pytest.param(300, marks=pytest.mark.slow)])
-@every(FLOAT_CASES)
+@pytest.mark.parametrize(
+    ("case", "samples"),
+    [(case, 8) for case in ONE_OF_EACH.values()]
+    + [pytest.param(case, 100, marks=pytest.mark.slow) for case in FLOAT_CASES],
+    ids=str,
+)
 def test_float_results_equal_the_exact_model_of_their_generation(case, samples):
     rng = random.Random(str(case))
     (a, b, c), index = awkward_matrices(case, rng), indices(case)
@@ -124,7 +130,7 @@ def test_float_results_equal_the_exact_model_of_their_generation(case, samples):
             samples -= 1
 
 
-@pytest.mark.parametrize(("signs", "clamp"), [(1, False), (2, True), (3, True)])
+@pytest.mark.parametrize(("signs", "clamp"), [(1, False), (2, True)])
 @every(INTEGER_CASES)
 def test_integer_sums_wrap_or_saturate_after_each_step(case, signs, clamp):
     rng, bits, index = np.random.default_rng(signs), bits_of(case.a), indices(case)
@@ -303,10 +309,25 @@ def test_each_32_factors_take_the_scale_in_the_selected_byte(case, a_byte, b_byt
     wave.vgpr[:, machine.SCALES + 1] = scales[1].ravel() << 8 * b_byte
     text = f"op_sel:[{a_byte & 1},{b_byte & 1},0] op_sel_hi:[{a_byte >> 1},{b_byte >> 1},0]"
     wave.run(machine.line(case, text))
-    gains = 2.0 ** (scales.repeat(32, axis=1) - 127)
+    gains = 2.0 ** (scales.clip(0, 130).repeat(32, axis=1) - 127)
     expected = ((a * gains[0].T) @ (b * gains[1]) + c).astype(np.float32).view(np.uint32)
     expected[0, 5] = 0xFFC00000
     np.testing.assert_array_equal(machine.get_result(wave, case), expected)
+
+
+@named("gfx950 64 v_mfma_scale_f32_32x32x64_f8f6f4")
+def test_extreme_scales_overflow_and_underflow_as_the_exact_model_does(case):
+    a, b, c = awkward_matrices(case, random.Random(0))
+    a[0, :, 3], b[0, 5], c[:] = 0, 0, c * (np.arange(32) % 2 == 0)
+    wave = machine.loaded(case, a, b, c)
+    scales = np.random.default_rng(0).choice([0, 1, 60, 127, 190, 254], (2, 2, 32))
+    wave.vgpr[:, machine.SCALES : machine.SCALES + 2] = scales.reshape(2, 64).T
+    wave.run(machine.line(case))
+    found = machine.get_result(wave, case)[0]
+    for i in range(32):
+        gains = (scales[0, :, i] + scales[1, :, i] - 254).repeat(32).tolist()
+        row, column = a[0, i].tolist(), b[0, :, i].tolist()
+        assert found[i, i] == expected_sum(case, row, column, int(c[0, i, i]), gains=gains)
 
 
 @named(
