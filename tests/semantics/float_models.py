@@ -209,7 +209,10 @@ def _trig_preop(arch):
 
 @rule(f"div_scale_{F}")
 def _div_scale(arch, f):
-    return Model(f, [f] * 3, lambda *args: fn.div_scale(BY_NAME[f], *args), writes_carry=True)
+    def lane(a, b, c, mode):
+        return fn.div_scale(BY_NAME[f], a, b, c, mode & ~ref.IEEE if arch == "gfx1030" else mode)
+
+    return Model(f, [f] * 3, lane, writes_carry=True)
 
 
 @rule(f"div_fmas_{F}")

@@ -147,3 +147,33 @@ def test_modifiers_and_constants_reach_the_right_part(line, sources, want):
 )
 def test_rdna4_picks_the_halves_and_bytes_of_8_bit_floats(line, source, want):
     assert hex(result_of(R4, line, 0xF0, [source])) == hex(want)
+
+
+# S0, S1, S2 and VCC, then what v_div_scale gives (value, mask bit), v_div_fmas and v_div_fixup.
+# Captured on RDNA2 by the AnyPS5 project (Division.cpp).
+DIVISION_STEPS = [
+    (0x205765CF, 0xD03CEE5E, 0x205765CF, 0, 0x405765CF, 1, 0xB11EF754, 0xA05765CF),
+    (0x00EF1DBE, 0x00EF1DBE, 0xBF800000, 1, 0x20EF1DBE, 1, 0x9F800000, 0x80EF1DBE),
+    (0xFF48B595, 0xFF48B595, 0x7FC00000, 1, 0xDF48B595, 0, 0x7FC00000, 0x7FC00000),
+    (0x7F800001, 0x7F800001, 0xBF9B99F7, 1, 0x7F800001, 1, 0x7FC00001, 0x7FC00001),
+    (0x80000000, 0x80000000, 0x7F236DB9, 1, 0xFFC00000, 1, 0x7F800000, 0xFF800000),
+    (0x808BEB57, 0xFF800000, 0x808BEB57, 0, 0x808BEB57, 1, 0x7F800000, 0x00000000),
+    (0xF344217C, 0xBFBDC5BE, 0x8F413BB0, 1, 0xFF800000, 1, 0x53916438, 0x7344217C),
+    (0x405E2128, 0x5F706FFB, 0x00D8FF9C, 0, 0x605E2128, 1, 0x6050A040, 0x00000000),
+    (0x7F800000, 0x8087BC0A, 0x7F800000, 0, 0x7F800000, 1, 0xFFC00000, 0xFF800000),
+    (0x646A79CC, 0x646A79CC, 0x34012FFC, 0, 0x646A79CC, 1, 0x7F800000, 0x646A79CC),
+    (0x80A78D45, 0x80A78D45, 0x30EC8485, 1, 0xA0A78D45, 1, 0x10EC8485, 0x80A78D45),
+]
+
+
+def test_the_steps_of_division_equal_silicon():
+    *sources, vcc, scaled, flag, fmas, fixup = np.array(DIVISION_STEPS, np.uint32).T
+
+    def run(step, *implicit):
+        return wavesim.op(f"v_div_{step}_f32", arch="gfx1030")(*sources, *implicit)
+
+    got, got_flag = run("scale")
+    ref.assert_bits(got.view(np.uint32), scaled, *sources)
+    ref.assert_bits(got_flag, flag, *sources)
+    ref.assert_bits(run("fmas", vcc == 1).view(np.uint32), fmas, *sources)
+    ref.assert_bits(run("fixup").view(np.uint32), fixup, *sources)
