@@ -326,6 +326,7 @@ class Family:
                 ((fields["src0"].mask.bit_length(), 2**24 - 1, 0),)
             )
         elif name.startswith("SDWA"):  # a further bit makes each source a scalar
+            extended.seeds = [fields["dst_sel"].put(0, 6)] if "dst_sel" in fields else [0]
             for role, bit in ("src0", 55), ("src1", 63):
                 if role in extended.operands:
                     extended.operands[role] = parse_field(f"{extended.operands[role]}+{bit}")

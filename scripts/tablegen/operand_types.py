@@ -8,6 +8,7 @@ from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft
 from scripts.tablegen.text import parse_register, replace_operand
 from wavesim.isa.forms import Slot
+from wavesim.isa.targets import TARGETS
 
 # A constant is inline only for an operand whose type reads these bits as 1.0. For b16, none is.
 _INLINE_FOR = {
@@ -148,5 +149,7 @@ def _mark_half(draft: Draft, slot: Slot, has_true16: bool) -> None:
         return
     slot.narrow = slot.type in ("b16", "f16", "bf16")
     op_sel = draft.modifiers.get("op_sel")
+    if slot.role == "vdst" and not op_sel and TARGETS[draft.machine.arch].has("zeroes_high_half"):
+        slot.narrow = False
     if slot.narrow and not slot.half and op_sel:
         slot.half = op_sel.field.put(0, 8 if slot.role == "vdst" else 1 << int(slot.role[3]))

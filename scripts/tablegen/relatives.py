@@ -17,9 +17,6 @@ from wavesim.isa.targets import TARGETS
 
 # Generations that we do not model, but whose mnemonics later ones still take.
 _ANCESTORS = {"gfx900": "cdna", "gfx90a": "cdna", "gfx1010": "rdna2"}
-# Aliases that no generation prints.
-_UNPRINTED = """
-"""
 
 
 def find_lacking(arch: str, wave_size: int, drafts: list[Draft]) -> dict[str, str]:
@@ -65,13 +62,13 @@ def find_aliases(llvm: Llvm, drafts: list[Draft]) -> dict[str, str]:
 
 def _kind(mnemonic: str) -> str:
     """What an alias has in common with the mnemonic that it stands for."""
-    found = re.match(r"exp|v_(cmp|s?mfma|dual)|[a-z]+", mnemonic)
+    found = re.match(r"exp|v_(cmp|s?mfma|dual)|[a-z]+", mnemonic.removeprefix("l"))
     return found[0] if found else ""
 
 
 @cache
 def _candidates() -> frozenset[str]:
-    names = set(_UNPRINTED.split())
+    names = set[str]()
     for path in Path(DATA).glob("*.txt"):
         entries = parse_sections(path.read_text(encoding="ascii"))["opcodes"].values()
         names.update(entry.partition("\t")[0] for entry in entries)
@@ -80,4 +77,5 @@ def _candidates() -> frozenset[str]:
             Machine.of(arch, family), Family(family, written_fields(family))
         )
         names.update(draft.line.mnemonic for draft in drafts)
-    return frozenset(names)
+    # Matrix instructions also go without the underscore before their inputs' type.
+    return frozenset(names | {"".join(n.rsplit("_", 1)) for n in names if "_mfma_" in n})
