@@ -56,12 +56,14 @@ def half_turns(function, x):
 
 @cache
 def module_for(kind):
+    """With an option that would turn any plain literal in the header into a float."""
     head = f"(global {kind} *out, global {kind} *x, global {kind} *y) {{ int i = get_global_id(0);"
     return wavesim.compile(
         "\n".join(
             f"kernel void of_{name}{head} out[i] = {name}(x[i]{', y[i]' * (name in BINARY)}); }}"
             for name in FUNCTIONS
         ),
+        options=["-cl-single-precision-constant"],
     )
 
 

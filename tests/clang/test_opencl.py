@@ -203,7 +203,10 @@ def test_common_geometric_and_relational_functions():
 
 @pytest.mark.parametrize(
     ("arch", "wave_size"),
-    [("gfx1100", 32), ("gfx1100", 64), pytest.param("gfx942", 64, marks=pytest.mark.slow)],
+    [
+        ("gfx1100", 32),
+        *(pytest.param(a, 64, marks=pytest.mark.slow) for a in ("gfx1100", "gfx942")),
+    ],
 )
 def test_sub_groups_and_work_groups_combine_values(arch, wave_size):
     x = RNG.integers(-(2**40), 2**40, 150)

@@ -115,19 +115,25 @@ __WS_INLINE __ws_u32 __ws_shuffle(__ws_u32 word, __ws_u32 lane) {
 #define LONG_MIN (-LONG_MAX - 1)
 #define ULONG_MAX (~0ul)
 
-#define M_E 2.718281828459045
-#define M_LOG2E 1.4426950408889634
-#define M_LOG10E 0.4342944819032518
-#define M_LN2 0.6931471805599453
-#define M_LN10 2.302585092994046
-#define M_PI 3.141592653589793
-#define M_PI_2 1.5707963267948966
-#define M_PI_4 0.7853981633974483
-#define M_1_PI 0.3183098861837907
-#define M_2_PI 0.6366197723675814
-#define M_2_SQRTPI 1.1283791670955126
-#define M_SQRT2 1.4142135623730951
-#define M_SQRT1_2 0.7071067811865476
+// A literal that stays a double under -cl-single-precision-constant.
+#ifdef __HIP__
+#define __WS_DOUBLE(literal) literal
+#else
+#define __WS_DOUBLE(literal) ((double)literal##L)
+#endif
+#define M_E __WS_DOUBLE(2.718281828459045)
+#define M_LOG2E __WS_DOUBLE(1.4426950408889634)
+#define M_LOG10E __WS_DOUBLE(0.4342944819032518)
+#define M_LN2 __WS_DOUBLE(0.6931471805599453)
+#define M_LN10 __WS_DOUBLE(2.302585092994046)
+#define M_PI __WS_DOUBLE(3.141592653589793)
+#define M_PI_2 __WS_DOUBLE(1.5707963267948966)
+#define M_PI_4 __WS_DOUBLE(0.7853981633974483)
+#define M_1_PI __WS_DOUBLE(0.3183098861837907)
+#define M_2_PI __WS_DOUBLE(0.6366197723675814)
+#define M_2_SQRTPI __WS_DOUBLE(1.1283791670955126)
+#define M_SQRT2 __WS_DOUBLE(1.4142135623730951)
+#define M_SQRT1_2 __WS_DOUBLE(0.7071067811865476)
 
 #define __WS_NO_PRINTF \
     __attribute__((unavailable("wavesim has no printf; store the values in a buffer instead")))

@@ -59,7 +59,9 @@ using __ws_ull = unsigned long long;
 #endif
 __device__ int printf(const char *, ...) __WS_NO_PRINTF;
 __WS_INLINE void abort() { __builtin_trap(); }
-__WS_INLINE void *memcpy(void *to, const void *from, size_t n) { return __builtin_memcpy(to, from, n); }
+__WS_INLINE void *memcpy(void *to, const void *from, size_t n) {
+    return __builtin_memcpy(to, from, n);
+}
 __WS_INLINE void *memset(void *to, int byte, size_t n) { return __builtin_memset(to, byte, n); }
 
 #include "wavesim_hip_types.h"

@@ -12,21 +12,22 @@ template <> struct __ws_real<> {
 template <class... Rest> struct __ws_real<float, Rest...> : __ws_real<Rest...> {};
 template <class... Rest> struct __ws_real<half, Rest...> : __ws_real<Rest...> {};
 
-#define __WS_OVERLOADS(name, parameters, value, ...)                                           \
+#define __WS_OVERLOADS(name, parameters, value, on_floats)                                     \
     template <class Real> __WS_INLINE Real __ws_of_##name parameters { return value; }         \
     template <class... Numbers>                                                                \
     __WS_INLINE auto name(Numbers... numbers)                                                  \
         -> decltype(__ws_of_##name<typename __ws_real<Numbers...>::type>(numbers...)) {        \
         return __ws_of_##name<typename __ws_real<Numbers...>::type>(numbers...);               \
     }                                                                                          \
-    template <class Real = float> __WS_INLINE float name##f __VA_ARGS__                        \
+    template <class Real = float> __WS_INLINE float name##f on_floats                          \
     namespace std {                                                                            \
     using ::name, ::name##f;                                                                   \
     }
 #define __WS_UNARY(name, value) \
     __WS_OVERLOADS(name, (Real x), value, (float x) { return __ws_of_##name(x); })
-#define __WS_BINARY(name, value) \
-    __WS_OVERLOADS(name, (Real x, Real y), value, (float x, float y) { return __ws_of_##name(x, y); })
+#define __WS_BINARY(name, value)                  \
+    __WS_OVERLOADS(name, (Real x, Real y), value, \
+                   (float x, float y) { return __ws_of_##name(x, y); })
 #define __WS_VIA_DOUBLE1(name) __WS_UNARY(name, __ws_##name(x))
 #define __WS_VIA_DOUBLE2(name) __WS_BINARY(name, __ws_##name(x, y))
 __WS_UNARY_MATH(__WS_VIA_DOUBLE1)
@@ -68,7 +69,7 @@ template <class Number> __WS_INLINE bool isinf(Number x) { return __ws_infinite(
 template <class Number> __WS_INLINE bool isfinite(Number x) { return __ws_finite(x); }
 template <class Number> __WS_INLINE bool signbit(Number x) { return __ws_negative(x); }
 
-// Being less specialised than any other, these give way to a kernel's own min, max and abs.
+// Being templates, and general ones, these give way to a kernel's own min, max and abs.
 #define __WS_BY_BUILTIN(name, value)                                                           \
     template <class First, class Second, class Common = decltype(First() + Second())>          \
     __WS_INLINE Common name(First x, Second y) {                                               \
@@ -151,7 +152,9 @@ __WS_INLINE uint __umulhi(uint x, uint y) { return (__ws_ull)x * y >> 32; }
 __WS_INLINE long long __mul64hi(long long x, long long y) { return (__int128)x * y >> 64; }
 __WS_INLINE __ws_ull __umul64hi(__ws_ull x, __ws_ull y) { return (unsigned __int128)x * y >> 64; }
 __WS_INLINE uint __umul24(uint x, uint y) { return (x & 0xffffff) * (y & 0xffffff); }
-__WS_INLINE int __mul24(uint x, uint y) { return (uint)((int)(x << 8) >> 8) * ((int)(y << 8) >> 8); }
+__WS_INLINE int __mul24(uint x, uint y) {
+    return (uint)((int)(x << 8) >> 8) * ((int)(y << 8) >> 8);
+}
 __WS_INLINE uint __sad(int x, int y, uint sum) { return (uint)max(x, y) - min(x, y) + sum; }
 __WS_INLINE uint __usad(uint x, uint y, uint sum) { return max(x, y) - min(x, y) + sum; }
 __WS_INLINE uint __funnelshift_l(uint low, uint high, uint by) {

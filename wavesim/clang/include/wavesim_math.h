@@ -34,11 +34,12 @@ __WS_INLINE double __ws_product(__ws_wide a, __ws_wide b) {
     return product.hi + product.lo;
 }
 
-#define __WS_LN2 __ws_pair(M_LN2, 0x1.abc9e3b39803fp-56)
-#define __WS_LN10 __ws_pair(M_LN10, -0x1.f48ad494ea3e9p-53)
-#define __WS_LOG2E __ws_pair(M_LOG2E, 0x1.777d0ffda0d24p-56)
-#define __WS_LOG10E __ws_pair(M_LOG10E, 0x1.95355baaafad3p-57)
-#define __WS_PI_2 __ws_pair(M_PI_2, 0x1.1a62633145c07p-54)
+#define __WS_LN2 __ws_pair(M_LN2, __WS_DOUBLE(0x1.abc9e3b39803fp-56))
+#define __WS_LN10 __ws_pair(M_LN10, -__WS_DOUBLE(0x1.f48ad494ea3e9p-53))
+#define __WS_LOG2E __ws_pair(M_LOG2E, __WS_DOUBLE(0x1.777d0ffda0d24p-56))
+#define __WS_LOG10E __ws_pair(M_LOG10E, __WS_DOUBLE(0x1.95355baaafad3p-57))
+#define __WS_THIRD __ws_pair((double)1 / 3, __WS_DOUBLE(0x1.5555555555555p-56))
+#define __WS_PI_2 __ws_pair(M_PI_2, __WS_DOUBLE(0x1.1a62633145c07p-54))
 
 // These look at bits, so that they still work under -ffast-math.
 __WS_INLINE __ws_u64 __ws_bits(double x) {
@@ -57,7 +58,7 @@ __WS_INLINE bool __ws_infinite(double x) { return !__ws_finite(x) && !__ws_nan(x
 __WS_INLINE double __ws_exp_tail(double x, int first, int last) {
     double sum = 1;
 #pragma unroll
-    for (int n = last; n >= first; n--) sum = __builtin_fma(sum * x, 1.0 / n, 1.0);
+    for (int n = last; n >= first; n--) sum = __builtin_fma(sum * x, (double)1 / n, 1.0);
     return sum;
 }
 
@@ -95,8 +96,8 @@ __WS_INLINE __ws_wide __ws_log_wide(double x) {
     __ws_wide square = __ws_mul(s, s);
     double tail = 0;
 #pragma unroll
-    for (int n = 27; n >= 5; n -= 2) tail = (tail + 2.0 / n) * square.hi;
-    __ws_wide series = __ws_add(__ws_pair(2.0 / 3, 0x1.5555555555555p-55), __ws_pair(tail, 0));
+    for (int n = 27; n >= 5; n -= 2) tail = (tail + (double)2 / n) * square.hi;
+    __ws_wide series = __ws_add(__ws_add(__WS_THIRD, __WS_THIRD), __ws_pair(tail, 0));
     series = __ws_add(__ws_pair(2, 0), __ws_mul(square, series));
     return __ws_add(__ws_mul(__ws_pair(e, 0), __WS_LN2), __ws_mul(s, series));
 }
@@ -132,8 +133,7 @@ __WS_INLINE double __ws_pow(double x, double y) {
 
 __WS_INLINE double __ws_cbrt(double x) {
     if (x == 0 || !__ws_finite(x)) return x;
-    __ws_wide third = __ws_pair(1.0 / 3, 0x1.5555555555555p-56);
-    double size = __ws_exp_scaled(__ws_mul(__ws_log_wide(__builtin_fabs(x)), third), 0);
+    double size = __ws_exp_scaled(__ws_mul(__ws_log_wide(__builtin_fabs(x)), __WS_THIRD), 0);
     return __builtin_copysign(size, x);
 }
 
@@ -151,10 +151,10 @@ __WS_INLINE double __ws_sin_near(double r, int quarters) {
     double square = r * r, sine = 1, cosine = 1;
 #pragma unroll
     for (int n = 18; n >= 4; n -= 2) {
-        sine = __builtin_fma(sine * square, -1.0 / (n * (n + 1)), 1.0);
-        cosine = __builtin_fma(cosine * square, -1.0 / (n * (n - 1)), 1.0);
+        sine = __builtin_fma(sine * square, -(double)1 / (n * (n + 1)), 1.0);
+        cosine = __builtin_fma(cosine * square, -(double)1 / (n * (n - 1)), 1.0);
     }
-    sine = r == 0 ? r : __builtin_fma(r, sine * square * (-1.0 / 6), r);
+    sine = r == 0 ? r : __builtin_fma(r, sine * square * (-(double)1 / 6), r);
     cosine = __builtin_fma(cosine * square, -0.5, 1.0);
     double value = quarters & 1 ? cosine : sine;
     return quarters & 2 ? -value : value;
@@ -187,8 +187,8 @@ __WS_INLINE __ws_angle __ws_reduce_large(double x) {
     turns += (unsigned __int128)m * __ws_two_over_pi_at(bit + 64);
     turns += (unsigned __int128)(m * __ws_two_over_pi_at(bit)) << 64;
     __ws_i64 high = (__ws_i64)(turns >> 62);  // the fraction of a quarter, from -1/2 to 1/2
-    __ws_wide part = __ws_pair((high >> 11) * 0x1p-53, (high & 2047) * 0x1p-64);
-    part = __ws_add(part, __ws_pair(((__ws_u64)turns << 2) * 0x1p-128, 0));
+    __ws_wide part = {__builtin_ldexp(high >> 11, -53), __builtin_ldexp(high & 2047, -64)};
+    part = __ws_add(part, __ws_pair(__builtin_ldexp((__ws_u64)turns << 2, -128), 0));
     __ws_angle angle = {__ws_product(part, __WS_PI_2), (int)(turns >> 126) + (high < 0)};
     if (x < 0) angle.rest = -angle.rest, angle.quarters = -angle.quarters;
     return angle;
@@ -198,7 +198,8 @@ __WS_INLINE __ws_angle __ws_reduce(double x) {
     if (__builtin_fabs(x) >= 0x1p20 && __ws_finite(x)) return __ws_reduce_large(x);
     double k = __ws_finite(x) ? __builtin_rint(x * M_2_PI) : 0;
     double r = __builtin_fma(-k, __WS_PI_2.lo, __builtin_fma(-k, M_PI_2, x));
-    __ws_angle angle = {k == 0 ? x : __builtin_fma(k, 0x1.f1976b7ed8fbcp-110, r), (int)k};
+    r = __builtin_fma(k, __WS_DOUBLE(0x1.f1976b7ed8fbcp-110), r);
+    __ws_angle angle = {k == 0 ? x : r, (int)k};
     if (!__ws_finite(x)) angle.rest = NAN;
     return angle;
 }
@@ -238,7 +239,7 @@ __WS_INLINE double __ws_atan2(double y, double x) {
     if (__ws_negative(x)) eighths = 4 - eighths, t = -t;
     double tail = 0;
 #pragma unroll
-    for (int n = 53; n >= 3; n -= 2) tail = (1.0 / n - tail) * (t * t);
+    for (int n = 53; n >= 3; n -= 2) tail = ((double)1 / n - tail) * (t * t);
     double small = t + __builtin_fma(-t, tail, eighths / 2 * __WS_PI_2.lo);
     return __builtin_copysign(__builtin_fma(eighths, M_PI_4, small), y);
 }
@@ -286,7 +287,8 @@ __WS_INLINE double __ws_atanh(double x) {
 __WS_INLINE double __ws_erf_near(double x) {
     double tail = 0;
 #pragma unroll
-    for (int n = 19; n >= 1; n--) tail = (1.0 / (2 * n + 1) - tail) * (x * x) * (1.0 / n);
+    for (int n = 19; n >= 1; n--)
+        tail = ((double)1 / (2 * n + 1) - tail) * (x * x) * ((double)1 / n);
     return M_2_SQRTPI * __builtin_fma(-x, tail, x);
 }
 

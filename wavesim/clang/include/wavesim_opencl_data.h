@@ -31,8 +31,9 @@ enum { __ws_rte, __ws_rtz, __ws_rtp, __ws_rtn };
         double whole = __WS_ROUND(x, how);                                             \
         return x != x ? 0 : whole <= lowest ? lowest : whole >= highest ? highest : (T)whole; \
     }
-#define __WS_TO_INTEGER(...) \
-    __WS_INTEGERS(__WS_INTEGER_FROM_INTEGER, __VA_ARGS__) __WS_REALS(__WS_INTEGER_FROM_REAL, __VA_ARGS__)
+#define __WS_TO_INTEGER(...)                              \
+    __WS_INTEGERS(__WS_INTEGER_FROM_INTEGER, __VA_ARGS__) \
+    __WS_REALS(__WS_INTEGER_FROM_REAL, __VA_ARGS__)
 __WS_TO_INTEGER(char, CHAR_MIN, CHAR_MAX) __WS_TO_INTEGER(uchar, 0, UCHAR_MAX)
 __WS_TO_INTEGER(short, SHRT_MIN, SHRT_MAX) __WS_TO_INTEGER(ushort, 0, USHRT_MAX)
 __WS_TO_INTEGER(int, INT_MIN, INT_MAX) __WS_TO_INTEGER(uint, 0, UINT_MAX)
@@ -48,7 +49,8 @@ __WS_TO_INTEGER(long, LONG_MIN, LONG_MAX) __WS_TO_INTEGER(ulong, 0, ULONG_MAX)
         bool wrong = up ? (excess) < 0 : (excess) > 0;                                  \
         return wrong ? nextafter(nearest, (T)(up ? INFINITY : -INFINITY)) : nearest;    \
     }
-#define __WS_REAL_FROM_INTEGER(S, T) __WS_TO_REAL(S, T, (double)nearest - (x & ~(S)2047) - (x & (S)2047))
+#define __WS_REAL_FROM_INTEGER(S, T) \
+    __WS_TO_REAL(S, T, (double)nearest - (x & ~(S)2047) - (x & (S)2047))
 #define __WS_REAL_FROM_REAL(S, T) __WS_TO_REAL(S, T, (double)nearest - x)
 #define __WS_TO_REALS(T) __WS_INTEGERS(__WS_REAL_FROM_INTEGER, T) __WS_REALS(__WS_REAL_FROM_REAL, T)
 __WS_TO_REALS(half) __WS_TO_REALS(float) __WS_TO_REALS(double)

@@ -66,7 +66,8 @@ __WS_FUNCTION bool __ws_is_local(const __local void *p) { return true; }
 __WS_FUNCTION bool __ws_is_local(const __global void *p) { return false; }
 #define async_work_group_copy(to, from, count, event) __WS_COPY(to, from, count, 1, 1, event)
 #define async_work_group_strided_copy(to, from, count, step, event) \
-    __WS_COPY(to, from, count, __ws_is_local(to) ? 1 : (step), __ws_is_local(to) ? (step) : 1, event)
+    __WS_COPY(to, from, count, __ws_is_local(to) ? 1 : (step),      \
+              __ws_is_local(to) ? (step) : 1, event)
 #define wait_group_events(count, events) __ws_barrier()
 __WS_FUNCTION void prefetch(const __global void *p, size_t count) {}
 

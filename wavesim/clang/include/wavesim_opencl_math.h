@@ -91,7 +91,9 @@ __WS_FAST2(divide) __WS_FAST2(powr)
     __WS_DEFINE1(int, T, __ws_exponent, __builtin_amdgcn_frexp_exp(x))                       \
     __WS_DEFINE1(int, T, ilogb, x == 0 ? INT_MIN : __ws_finite(x) ? (int)logb(x) : INT_MAX)  \
     __WS_SPACES(__WS_TWO_RESULTS_IN, T, (T)below_one)
-__WS_MIXED(half, 0x1.ffcp-1) __WS_MIXED(float, 0x1.fffffep-1) __WS_MIXED(double, 0x1.fffffffffffffp-1)
+__WS_MIXED(half, 0x1.ffcp-1f)
+__WS_MIXED(float, 0x1.fffffep-1f)
+__WS_MIXED(double, __WS_DOUBLE(0x1.fffffffffffffp-1))
 
 #define __WS_GEOMETRY(n, T, squares)                                                          \
     __WS_FUNCTION T dot(T##n x, T##n y) { return squares(x, y); }                             \
