@@ -175,7 +175,8 @@ def _match_half(matcher: Matcher, wrong_half: str) -> Match:
             if best is None or mismatch.at > best.at or (mismatch.at == best.at and _is_wide(form)):
                 best = mismatch
     for form in candidates:  # LLVM lets the text leave out a vcc that the encoding implies
-        if any(slot.syntax == "vcc" for slot in form.slots):
+        is_ambiguous = form.format == "VOPC" and form.modifier("src0_sel")  # src1 can be scalar
+        if not is_ambiguous and any(slot.syntax == "vcc" for slot in form.slots):
             try:
                 return matcher.match(form, at + 1, skip_vcc=True)
             except Mismatch:

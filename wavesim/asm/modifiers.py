@@ -76,13 +76,16 @@ class ModifierReader:
             raise Refusal(str(error)) from None
 
     def denies_other_form(self, form: Form, key: str, items: dict[str, Item]) -> bool:
-        """Whether an item such as noglc or fi:0 turns off what would select another form."""
+        """Whether an item such as noglc, fi:0 or cbsz:0 turns off what selects another form."""
         name = modifier_name(key)
         if form.modifier(name) is not None or (key != name and name in items):
             return False
-        sibling = next((f for f in self.tables.forms(form.mnemonic) if f.modifier(name)), None)
-        is_choice = key == f"no{name}" or (key == "fi" and form.modifier("dpp8") is not None)
-        return is_choice and sibling is not None and self.value(sibling, key, items)[1] == 0
+        for sibling in self.tables.forms(form.mnemonic):
+            modifier = sibling.modifier(name)
+            is_alike = (sibling.suffix, sibling.size) == (form.suffix, form.size)
+            if is_alike and modifier and modifier.field.mask & sibling.mask:
+                return self.value(sibling, key, items)[1] == 0
+        return False
 
     def immediate(self, slot: Slot) -> int:
         tokens, start = self.tokens, self.tokens.index

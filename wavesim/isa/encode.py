@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wavesim.isa.forms import OPERAND_CLASSES, Form, Modifier, Slot
+from wavesim.isa.forms import AGPR_CODE, OPERAND_CLASSES, VGPR_CODE, Form, Modifier, Slot
 from wavesim.isa.instruction import VCC, Literal, Operand, Register
 from wavesim.isa.tables import Tables
 
@@ -95,6 +95,8 @@ class Encoding:
         if refusal := codes.refusal(slot, code):
             raise Refusal(refusal)
         mask = slot.field.mask
+        if not code & VGPR_CODE:  # the bit that makes registers AGPRs says nothing about a constant
+            mask &= ~(slot.field.put(0, AGPR_CODE) ^ slot.field.put(0, VGPR_CODE))
         if isinstance(value, Register):
             if value.count != slot.count and codes.class_of(code) != "n":
                 raise Refusal(self._wrong_count(slot, value))
