@@ -88,6 +88,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("matrix", "strategies"):
+        return import_module(f"wavesim.{name}")
     for module, names in _HOMES.items():
         if name in names.split():
             value = globals()[name] = getattr(import_module(f"wavesim.{module}"), name)

@@ -17,6 +17,7 @@ from wavesim import __version__
 from wavesim.errors import WavesimError
 
 COMMANDS = {
+    "matrix": "check instructions or code against a reference, for every dtype",
     "demo": "run the example kernel and check it against NumPy",
     "run": "launch a kernel on .npy files",
     "info": "list a program's kernels, their arguments and any unsupported instructions",

@@ -1,0 +1,127 @@
+"""`wavesim matrix`: runs matrices, shows their grid and saves their reports."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+from rich.console import Console
+
+from wavesim.errors import UsageError
+from wavesim.isa.targets import TARGETS
+from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
+from wavesim.matrix.catalogue import BUILT_IN
+from wavesim.matrix.definition import joined
+from wavesim.matrix.executors import dask_executor
+from wavesim.matrix.formats.grid import printable
+from wavesim.matrix.formats.plot import new_figure
+from wavesim.matrix.report import PICTURES, suffix_of
+from wavesim.matrix.toml_files import load_with, parse_mode
+
+INTERMIXED = True
+
+_FORMS = """\
+matrices:
+  instructions  every instruction that has a built-in reference (the default)
+  expressions   C operators and casts in every dtype; needs clang
+  checks.toml   your own
+  v_add_f16     one instruction, or a glob, against its built-in reference
+
+The status is 0 only if every cell ran and passed.
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _FORMS
+    add = parser.add_argument
+    add("matrices", nargs="*", metavar="MATRIX", help="see below")
+    add("--arch", action="append", help="a target, or `all` for one of each generation; may repeat")
+    add("--mode", action="append", help="a MODE such as 0x3f0, or `default`; may repeat")
+    add("--only", action="append", metavar="GLOB", help="cells by subject, dtype or id; may repeat")
+    add("--exhaustive", action="store_true", help="take every bit pattern as the inputs")
+    add("--random", type=int, metavar="N", help="take edge values and N random cases as the inputs")
+    add("--seed", type=int, help="of those random cases (default: 0)")
+    add("--list", action="store_true", help="print the ids of the cells, and run nothing")
+    add(
+        "-o",
+        "--output",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="save as .html, .json, .xml (JUnit), .txt, or a .png, .svg or .pdf plot; may repeat",
+    )
+    add("-j", "--workers", type=int, metavar="N", help="processes (default: all cores)")
+    add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    add("--checkpoint", metavar="FILE", help="record finished work here, and skip what it has")
+
+
+def run(options: argparse.Namespace) -> int:
+    overrides = _overrides(options)
+    matrices = [_matrix(name, overrides) for name in options.matrices or ["instructions"]]
+    matrix = joined(matrices, " + ".join(each.name for each in matrices))
+    matrix = matrix.select(*options.only) if options.only else matrix
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if options.list:
+        print(*(printable(cell.id) for cell in matrix.cells), sep="\n")
+        return 0
+    for path in options.output:
+        _check_output(path, options.checkpoint)
+    with dask_executor(options.scheduler) if options.scheduler else nullcontext() as executor:
+        report = matrix.run(
+            workers=options.workers, executor=executor, checkpoint=options.checkpoint
+        )
+    try:
+        report.save(*options.output)
+    finally:
+        Console(soft_wrap=True).print(report)
+    return 0 if report.ok else 1
+
+
+def _overrides(options: argparse.Namespace) -> dict[str, Any]:
+    overrides: dict[str, Any] = {}
+    if options.arch:
+        every = [target.tables for target in TARGETS.values()]
+        overrides["archs"] = [x for a in options.arch for x in (every if a == "all" else [a])]
+    if options.mode:
+        overrides["modes"] = list(map(parse_mode, options.mode))
+    if options.random is not None or options.seed is not None:
+        if options.exhaustive:
+            raise UsageError("--exhaustive leaves nothing for --random or --seed to choose")
+        count, seed = 20_000 if options.random is None else options.random, options.seed or 0
+        halves = [Random(count - count // 2, seed=seed, weighted=True)]
+        overrides["inputs"] = [
+            Edges(),
+            *halves,
+            *[Random(count // 2 or 1, seed=seed)] * (count > 1),
+        ]
+    elif options.exhaustive:
+        overrides["inputs"] = Exhaustive()
+    return overrides
+
+
+def _matrix(name: str, overrides: dict[str, Any]) -> Matrix:
+    if name.lower() in BUILT_IN:
+        return built_in(name.lower(), **overrides)
+    if re.fullmatch(r"[vs]_[\w*?\[\]!]+", name, re.IGNORECASE) and not os.path.isfile(name):
+        return Matrix(name, name=name, **overrides)
+    if name.lower().endswith(".py"):
+        raise UsageError(f"{name} is not TOML", hint="run it with python, and call Matrix.run()")
+    if not os.path.exists(name) and "." not in name:
+        hint = f"name {' or '.join(BUILT_IN)}, an instruction or a TOML file"
+        raise UsageError(f"there is no matrix {name!r}", hint=hint)
+    return load_with(name, overrides)
+
+
+def _check_output(path: str, checkpoint: str | None) -> None:
+    """Before a long run, and not after it."""
+    if suffix_of(path) in PICTURES:
+        new_figure()
+    if os.path.isdir(path) or not os.access(os.path.dirname(path) or ".", os.W_OK):
+        raise UsageError(f"cannot write {path}", hint="name a file in a folder that you can write")
+    if checkpoint and os.path.realpath(path) == os.path.realpath(checkpoint):
+        raise UsageError(f"{path} cannot be both a report and the checkpoint")

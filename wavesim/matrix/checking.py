@@ -1,0 +1,172 @@
+"""Runs cases through a subject and its reference, and counts what differs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wavesim.errors import UsageTypeError, WavesimError
+from wavesim.matrix.causes import explain
+from wavesim.matrix.comparison import Compare, judge
+from wavesim.matrix.datatypes import Array, Port, Value
+from wavesim.matrix.inputs import CHUNK, Inputs
+from wavesim.matrix.references import Reference, build_reference, typed
+from wavesim.matrix.subjects import Setting, Variant
+from wavesim.matrix.tally import FAILURES, Failure, Tally
+
+_BIN_BITS = 8  # the top bits of the first argument, by which errors are plotted
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That a variant agrees with a reference: a cell, without its inputs."""
+
+    variant: Variant
+    setting: Setting
+    reference: Reference
+    compare: Compare | None
+    where: Callable[..., Any] | None
+
+
+@dataclass(frozen=True)
+class Span:
+    """Cases from `start` to `stop` of a cell's source with this number, as far as it has them."""
+
+    number: int
+    source: Inputs
+    start: int
+    stop: int
+
+
+def check(claim: Claim, spans: Sequence[Span]) -> Tally:
+    """Whatever goes wrong is a finding about this cell, and does not stop the others."""
+    tally, position = Tally(), (0, 0)
+    try:
+        checker = Checker(claim)
+        tally.comparison = str(checker.compare)
+        for span in spans:
+            stop = min(span.stop, span.source.total(checker.inputs))
+            for start in range(span.start, stop, CHUNK):
+                position = span.number, start
+                arrays = span.source.cases(checker.inputs, start, min(start + CHUNK, stop))
+                with np.errstate(all="ignore"):
+                    checker.check(arrays, position, tally)
+    except Exception as error:
+        tally.error = *position, described_error(error)
+    return tally
+
+
+def described_error(error: Exception) -> str:
+    return str(error) if isinstance(error, WavesimError) else f"{type(error).__name__}: {error}"
+
+
+def _better_typed(ours: Sequence[Port], theirs: Sequence[Port]) -> list[Port]:
+    """Where the subject has plain bits, the reference may know what they mean."""
+    pairs = zip(ours, theirs, strict=True)
+    return [replace(b, name=a.name) if a.dtype.kind == "b" else a for a, b in pairs]
+
+
+def _recast(arrays: Sequence[Array], ports: Sequence[Port]) -> list[Array]:
+    return [port.recast(array) for array, port in zip(arrays, ports, strict=True)]
+
+
+class Checker:
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        self.subject = subject = claim.variant.build(claim.setting)
+        self.reference = build_reference(claim.reference, claim.variant, subject, claim.setting)
+        self.compare = claim.compare or getattr(self.reference, "compare", None) or Compare()
+        self.inputs = _better_typed(subject.inputs, self.reference.inputs)
+        self.outputs = _better_typed(subject.outputs, self.reference.outputs)
+
+    def check(self, arrays: list[Array], position: tuple[int, int], tally: Tally) -> None:
+        """`position` is the number of the source, and that of the first case in it."""
+        arrays, indices = self._eligible(arrays, tally)
+        if not len(arrays[0]):
+            return
+        actual, expected = (
+            _recast(side(_recast(arrays, side.inputs)), self.outputs)
+            for side in (self.subject, self.reference)
+        )
+        tally.cases += len(arrays[0])
+        if all(map(np.array_equal, actual, expected)):
+            return
+        wrong, ulps = self._judged(actual, expected)
+        bad = np.flatnonzero(wrong.any(0))
+        found = Tally(mismatches=len(bad), worst_ulp=int(ulps.max()))
+        _record_errors(found, ulps, arrays[0], self.inputs[0])
+        for case in bad[: FAILURES - len(tally.failures)]:
+            output = int(wrong[:, case].argmax())
+            results = [self.outputs[output].value(x[output][case]) for x in (actual, expected)]
+            inputs = tuple(p.value(a[case]) for p, a in zip(self.inputs, arrays, strict=True))
+            index = position[1] + int(case if indices is None else indices[case])
+            found.failures.append(self._failure(position[0], index, inputs, *results))
+        tally.add(found)
+
+    def _eligible(self, arrays: list[Array], tally: Tally) -> tuple[list[Array], Array | None]:
+        """The cases that the user wants and that have a result, and their places if not all."""
+        indices = None
+
+        def keep(wanted: Array) -> int:
+            nonlocal arrays, indices
+            indices = np.flatnonzero(wanted) if indices is None else indices[wanted]
+            arrays = [array[wanted] for array in arrays]
+            return len(wanted) - len(indices)
+
+        if self.claim.where:
+            wanted = np.asarray(self.claim.where(*typed(arrays, self.inputs)))
+            if wanted.dtype != bool or wanted.shape != arrays[0].shape[:1]:
+                gave = f"{wanted.dtype} of the shape {wanted.shape}"
+                raise UsageTypeError(f"where must give a bool for each case, not {gave}")
+            tally.filtered += keep(wanted)
+        for side in (self.subject, self.reference):
+            undefined = side.undefined(_recast(arrays, side.inputs)) if len(arrays[0]) else None
+            if undefined is not None:
+                tally.undefined += keep(~undefined)
+        return arrays, indices
+
+    def _judged(self, actual: list[Array], expected: list[Array]) -> tuple[Array, Array]:
+        """Which cases are wrong in each result, and the greatest error of each case."""
+        count = len(actual[0])
+        wrong, ulps = np.zeros((len(actual), count), bool), np.zeros(count, np.uint64)
+        for row, ours, theirs, port in zip(wrong, actual, expected, self.outputs, strict=True):
+            differ = np.flatnonzero((ours != theirs).reshape(count, -1).any(1))
+            ours, theirs = (side.reshape(count, -1)[differ] for side in (ours, theirs))
+            elements, distances = judge(self.compare, port.dtype, ours, theirs)
+            row[differ] = elements.any(1)
+            ulps[differ] = np.maximum(ulps[differ], distances.max(1, initial=0))
+        return wrong, ulps
+
+    def _failure(
+        self, source: int, index: int, inputs: tuple[Value, ...], actual: Value, expected: Value
+    ) -> Failure:
+        ports = zip(self.subject.inputs, inputs, strict=True)
+        arguments = [replace(value, type=port.type) for port, value in ports]
+        return Failure(
+            source=source,
+            index=index,
+            inputs=inputs,
+            actual=actual,
+            expected=expected,
+            cause=explain(inputs, actual, expected),
+            python=self.claim.variant.reproduction(self.claim.setting, arguments),
+        )
+
+
+def _record_errors(tally: Tally, ulps: Array, first: Array, port: Port) -> None:
+    """How many errors lie between successive powers of two, and the worst by first argument."""
+    inexact, dtype = np.flatnonzero(ulps), port.dtype
+    powers = np.uint64(1) << np.arange(64, dtype=np.uint64)
+    buckets = np.bincount(np.searchsorted(powers, ulps[inexact], "right") - 1)
+    tally.ulp_counts = {1 << n: count for n, count in enumerate(buckets.tolist()) if count}
+
+    shift = max(dtype.width - _BIN_BITS, 0)
+    worst = np.zeros(1 << _BIN_BITS, np.uint64)
+    np.maximum.at(worst, first.reshape(len(ulps), -1)[inexact, 0] >> shift, ulps[inexact])
+    bins = np.flatnonzero(worst)
+    starts = dtype.reals(bins.astype(dtype.bits) << shift) + 0.0
+    for start, value in zip(starts.tolist(), worst[bins].tolist(), strict=True):
+        tally.worst_by_input[repr(start)] = max(value, tally.worst_by_input.get(repr(start), 0))

@@ -1,0 +1,239 @@
+"""A matrix, and its cells."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import islice
+from typing import Any
+
+from wavesim import limits
+from wavesim.errors import UsageError, UsageTypeError
+from wavesim.files import FilePath
+from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.matrix import runner
+from wavesim.matrix.checking import Claim
+from wavesim.matrix.comparison import Compare
+from wavesim.matrix.datatypes import comma, dtype_label
+from wavesim.matrix.inputs import DEFAULT_INPUTS, Inputs
+from wavesim.matrix.options import several, text, whole
+from wavesim.matrix.references import as_reference
+from wavesim.matrix.report import Report
+from wavesim.matrix.results import CellResult, cell_id
+from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, variants
+from wavesim.matrix.tally import Tally
+from wavesim.matrix.work import Plan
+from wavesim.mode import Mode
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cell:
+    """One subject, dtype, optimisation level, target and MODE. `str(cell)` is its id."""
+
+    _claim: Claim
+    _inputs: tuple[Inputs, ...]
+
+    @property
+    def subject(self) -> str:
+        return self._claim.variant.name
+
+    @property
+    def dtype(self) -> str:
+        return self._claim.variant.dtype
+
+    @property
+    def level(self) -> str | None:
+        return self._claim.variant.level
+
+    @property
+    def arch(self) -> str:
+        return self._claim.setting.arch
+
+    @property
+    def mode(self) -> Mode | None:
+        mode = self._claim.setting.mode
+        return None if mode is None else Mode(mode)
+
+    @property
+    def id(self) -> str:
+        return cell_id(self.subject, self.dtype, self.level, self.arch, self.mode)
+
+    def __str__(self) -> str:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"<Cell {self.id}>"
+
+    def run(self) -> CellResult:
+        """In this process."""
+        return Matrix._of([self], self.id).run(workers=1, progress=False).results[0]
+
+    def check(self) -> None:
+        """For a test: raises AssertionError, with the first failing cases, unless it passes."""
+        __tracebackhide__ = True
+        if not (result := self.run()).ok:
+            raise AssertionError(str(result))
+
+    def _result(self, tally: Tally) -> CellResult:
+        error = tally.error[-1] if tally.error else None if tally.cases else "it has no cases"
+        worst = sorted((float(x), ulps) for x, ulps in tally.worst_by_input.items() if x != "nan")
+        return CellResult(
+            subject=self.subject,
+            dtype=self.dtype,
+            level=self.level,
+            arch=self.arch,
+            mode=self.mode,
+            reference=str(self._claim.reference),
+            comparison=tally.comparison,
+            cases=tally.cases,
+            mismatches=tally.mismatches,
+            undefined=tally.undefined,
+            filtered=tally.filtered,
+            worst_ulp=tally.worst_ulp,
+            error=error,
+            failures=tuple(tally.failures),
+            ulp_counts=dict(sorted(tally.ulp_counts.items())),
+            worst_by_input=dict(worst),
+        )
+
+
+class Matrix:
+    """Subjects x dtypes x targets x MODEs, each checked on the inputs against a reference.
+
+    A subject is an instruction (a mnemonic, a glob or a whole line, perhaps with `{dtype}` in it),
+    a `Snippet`, an `Expression` or a `KernelTemplate`. A reference is a NumPy function, another
+    subject, an `Exact` operation, an `OtherTarget` or a manual; plain instructions have a built-in
+    one. `where` takes the arguments' arrays and says which cases to keep. Matrices add with `+`.
+    """
+
+    def __init__(
+        self,
+        subjects: object,
+        *,
+        reference: object = None,
+        dtypes: object = None,
+        archs: str | Iterable[str] = DEFAULT_ARCH,
+        wave_size: int | None = None,
+        modes: int | Iterable[int | None] | None = None,
+        inputs: Inputs | Iterable[Inputs] = DEFAULT_INPUTS,
+        compare: Compare | None = None,
+        where: Callable[..., Any] | None = None,
+        name: str | None = None,
+    ) -> None:
+        chosen = [as_subject(subject) for subject in several("subjects", subjects)]
+        against, sources = as_reference(reference), _sources(inputs)
+        if compare is not None and not isinstance(compare, Compare):
+            raise UsageTypeError(f"compare must be a wavesim.matrix.Compare, not {compare!r}")
+        if where is not None and not callable(where):
+            raise UsageTypeError(f"where must be a function of the arguments, not {where!r}")
+        labels = None if dtypes is None else _distinct(map(dtype_label, several("dtypes", dtypes)))
+        words = _distinct(x if x is None else int(Mode(x)) for x in several("modes", modes))
+        settings = _settings(archs, wave_size)
+        cells = (
+            Cell(Claim(variant, replace(setting, mode=mode), against, compare, where), sources)
+            for subject in chosen
+            for variant, setting in _expanded(subject, labels, settings)
+            for mode in words
+        )
+        self._take(cells, "matrix" if name is None else text("name", name))
+
+    def _take(self, cells: Iterable[Cell], name: str) -> None:
+        self._cells, self._name = tuple(islice(cells, limits.MATRIX_CELLS + 1)), name
+        if len(self._cells) > limits.MATRIX_CELLS:
+            raise UsageError(f"the matrix is over the limit of {limits.MATRIX_CELLS:,} cells")
+
+    @classmethod
+    def _of(cls, cells: Iterable[Cell], name: str) -> Matrix:
+        matrix = cls.__new__(cls)
+        matrix._take(cells, name)
+        return matrix
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def cells(self) -> tuple[Cell, ...]:
+        return self._cells
+
+    def __repr__(self) -> str:
+        return f"<Matrix {self.name!r} of {len(self.cells):,} cells>"
+
+    def __add__(self, other: Matrix) -> Matrix:
+        if not isinstance(other, Matrix):
+            return NotImplemented
+        return joined([self, other], " + ".join(_distinct([self.name, other.name])))
+
+    def select(self, *patterns: str) -> Matrix:
+        """The cells whose subject, dtype or id is one of the patterns, or matches it as a glob."""
+        kept = set[Cell]()
+        for pattern in several("patterns", patterns):
+            text("a pattern", pattern)
+            if not (found := {cell for cell in self.cells if _matches(cell, pattern)}):
+                hint = f"ids look like {self.cells[0].id}"
+                raise UsageError(f"no cell of {self.name} matches {pattern!r}", hint=hint)
+            kept |= found
+        return self._of((cell for cell in self.cells if cell in kept), self.name)
+
+    def run(
+        self,
+        *,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        checkpoint: FilePath | None = None,
+        progress: Callable[[int, int], object] | bool | None = None,
+    ) -> Report:
+        """Long runs use all cores, or `workers` processes, or any `executor`.
+
+        A `checkpoint` file records finished work, which a later run then skips. `progress` turns
+        the bar on or off (it is on in a terminal), or is a function of (done, total).
+        """
+        workers = None if workers is None else whole("workers", workers, 1)
+        if executor is not None and not hasattr(executor, "submit"):
+            raise UsageTypeError(f"executor must be a concurrent.futures one, not {executor!r}")
+        if checkpoint is not None and not isinstance(checkpoint, str | os.PathLike):
+            raise UsageTypeError(f"checkpoint must be the name of a file, not {checkpoint!r}")
+        plans = [Plan(n, cell._claim, cell._inputs) for n, cell in enumerate(self.cells)]
+        tallies = runner.run(plans, workers, executor, checkpoint, progress)
+        return Report(name=self.name, results=tuple(map(Cell._result, self.cells, tallies)))
+
+
+def joined(matrices: Iterable[Matrix], name: str) -> Matrix:
+    return Matrix._of((cell for matrix in matrices for cell in matrix.cells), name)
+
+
+def _distinct(items: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(items))
+
+
+def _matches(cell: Cell, pattern: str) -> bool:
+    return any(x == pattern or fnmatchcase(x, pattern) for x in (cell.subject, cell.dtype, cell.id))
+
+
+def _sources(inputs: object) -> tuple[Inputs, ...]:
+    sources = several("inputs", inputs)
+    if not all(isinstance(source, Inputs) for source in sources):
+        hint = "for your own cases, write Arrays(a, b)"
+        raise UsageTypeError(
+            "inputs must be Edges(), Random(), Exhaustive() or Arrays()", hint=hint
+        )
+    return sources
+
+
+def _settings(archs: object, wave_size: int | None) -> list[Setting]:
+    targets = _distinct(map(find_target, several("archs", archs)))
+    return [Setting(x.name, wave_size and x.wave_size(wave_size)) for x in targets]
+
+
+def _expanded(
+    subject: Subject, dtypes: Sequence[str] | None, settings: Sequence[Setting]
+) -> Iterator[tuple[Variant, Setting]]:
+    found = [(variant, x) for x in settings for variant in variants(subject, dtypes, x)]
+    if not found:
+        name = getattr(subject, "name", None) or subject
+        among = f" with the dtypes {comma(dtypes)}" if dtypes else ""
+        raise UsageError(f"nothing on {comma(x.arch for x in settings)} matches {name}{among}")
+    return iter(found)

@@ -1,0 +1,206 @@
+"""Rules for the float instructions of all generations. A target has only some of these names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wavesim.matrix.comparison import Compare
+from wavesim.matrix.datatypes import TYPES, Array, find_dtype
+from wavesim.matrix.exact.floats import NEAREST, TOWARD_ZERO, Floats, floats_of
+from wavesim.matrix.exact.operations import (
+    COMPARISONS,
+    OF_FLOATS,
+    Operation,
+    cast,
+    on_reals,
+    saturated,
+    select,
+    signals,
+)
+from wavesim.matrix.exact.rules import Rule, Rules, alike
+
+Entries = Iterator[tuple[str, Rule]]
+
+# Payloads are compared only where published measurements say which NaN comes out.
+_ANY_NAN = Compare(nans="any")
+_APPROXIMATE = Compare(ulps=1, nans="any")
+_FLOATS = ("f16", "f32", "f64")
+
+
+def float_rules(eight_bit_suffix: str) -> Rules:
+    """The suffix is "fnuz" where the instructions named fp8 and bf8 mean those formats."""
+    entries = (
+        *_arithmetic(),
+        *_choices(),
+        *_parts(),
+        *_transcendentals(),
+        *_conversions(),
+        *_small_conversions(eight_bit_suffix),
+    )
+    return {name: rule for names, rule in entries for name in names.split()}
+
+
+def _arithmetic() -> Entries:
+    sub = OF_FLOATS["sub"][1]
+    for type in _FLOATS:
+        for name in ("add", "mul", "fma", "sub"):
+            count, function = OF_FLOATS[name]
+            compare = _ANY_NAN if name == "sub" else Compare()
+            names = f"v_{name}_{type}" + f" v_fmac_{type}" * (name == "fma")
+            yield names, Rule(alike(type, count), function, compare)
+            yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", count), function, compare)
+        yield f"v_subrev_{type}", Rule(alike(type, 2), lambda m, a, b: sub(m, b, a), _ANY_NAN)
+    for name, scalar in (("add", "add"), ("sub", "sub"), ("mul", "mul"), ("fma", "fmac")):
+        count, function = OF_FLOATS[name]
+        yield f"s_{scalar}_f32", Rule(alike("f32", count), function, _ANY_NAN)
+
+
+def _negated(function: Operation) -> Operation:
+    return lambda x, y: ~function(x, y)
+
+
+def _in_class(mode: int, a: Array, classes: Array) -> Array:
+    x, tiny = a.astype(np.float64), float(find_dtype(a.dtype).limits.smallest_normal)
+    size = np.select([x == 0, np.abs(x) < tiny, np.isfinite(x)], [0, 1, 2], 3)
+    place = np.where(np.isnan(x), ~signals(a), np.where(np.signbit(x), 5 - size, 6 + size))
+    found: Array = classes.astype(np.int64) >> place & 1 == 1
+    return found
+
+
+def _choices() -> Entries:
+    conditions: dict[str, Operation] = {
+        **{name: test for name, test in COMPARISONS.items() if name != "ne"},
+        "lg": lambda x, y: (x < y) | (x > y),
+        "o": lambda x, y: ~np.isnan(x) & ~np.isnan(y),
+    }
+    conditions |= {"u" if c == "o" else f"n{c}": _negated(test) for c, test in conditions.items()}
+    families = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": "win"}
+    for type in _FLOATS:
+        for name, test in conditions.items():
+            names = f"v_cmp_{name}_{type} s_cmp_{name}_{type}"
+            yield names, Rule(alike(type, 2, "bool"), on_reals(test))
+        classes = "u16" if type == "f16" else "u32"
+        yield f"v_cmp_class_{type}", Rule(f"{type} {classes} -> bool", _in_class)
+        for pair, nans in families.items():
+            for greater, name in enumerate(pair.split()):
+                pick = select(bool(greater), nans)
+                yield f"v_{name}_{type}", Rule(alike(type, 2), pick, _ANY_NAN)
+                yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", 2), pick, _ANY_NAN)
+
+
+def _fract(mode: int, a: Array) -> Array:
+    floats = floats_of(a, mode)
+    x = floats.read(a)
+    difference = floats.sub(a, np.floor(x).astype(a.dtype))
+    below_one = np.nextafter(a.dtype.type(1), a.dtype.type(0))
+    result: Array = np.abs(np.minimum(difference, below_one))
+    return result
+
+
+def _ldexp(mode: int, a: Array, power: Array) -> Array:
+    floats = floats_of(a, mode)
+    x = floats.read(a)
+    ordinary = np.isfinite(x) & (x != 0)
+    fraction, exponent = np.frexp(np.where(ordinary, x, 1))
+    whole = np.ldexp(fraction, 53).astype(np.int64).astype(object)
+    scaled = floats.round_integers(whole, exponent - 53 + power.astype(np.int64).clip(-5000, 5000))
+    return np.where(ordinary, scaled, x.astype(a.dtype))
+
+
+def _mantissa(mode: int, a: Array) -> Array:
+    fraction: Array = np.frexp(floats_of(a, mode).read(a))[0]
+    return fraction.astype(a.dtype)
+
+
+def _parts() -> Entries:
+    exponent = on_reals(lambda x: np.where(np.isfinite(x), np.frexp(x)[1], 0))
+    for type in _FLOATS:
+        integer = "i16" if type == "f16" else "i32"
+        for name in ("floor", "ceil", "trunc", "rndne"):
+            function = OF_FLOATS[name.replace("rndne", "rint")][1]
+            yield f"v_{name}_{type}", Rule(alike(type, 1), function, _ANY_NAN)
+        yield f"v_fract_{type}", Rule(alike(type, 1), _fract, _ANY_NAN)
+        yield f"v_frexp_mant_{type}", Rule(alike(type, 1), _mantissa, _ANY_NAN)
+        yield f"v_frexp_exp_{integer}_{type}", Rule(f"{type} -> {integer}", exponent)
+        yield f"v_ldexp_{type}", Rule(f"{type} {integer} -> {type}", _ldexp, _ANY_NAN)
+
+
+def _sine(turns: Array) -> Array:
+    """Reduced to a quarter turn first, which is exact, so that zeros are too."""
+    part = turns - np.rint(turns)
+    part = np.where(np.abs(part) > 0.25, np.copysign(0.5, part) - part, part)
+    return np.where(turns == 0, turns, np.sin(2 * np.pi * part) + 0.0)
+
+
+def _cosine(turns: Array) -> Array:
+    return _sine(0.25 - np.abs(turns - np.rint(turns)))
+
+
+def _approximate(function: Callable[[Array], Array], flushes_f32: bool) -> Operation:
+    def operation(mode: int, a: Array) -> Array:
+        floats = replace(floats_of(a, mode), rounding=NEAREST)
+        if flushes_f32 and a.dtype == np.float32:
+            floats = replace(floats, flush_inputs=True, flush_outputs=True)
+        x = floats.read(a)
+        y = function(x)
+        # Infinities that come from finite numbers count as overflow, which f16 can saturate.
+        return floats.round(np.where(np.isinf(y) & np.isfinite(x), np.copysign(1e300, y), y))
+
+    return operation
+
+
+def _transcendentals() -> Entries:
+    functions: dict[str, Callable[[Array], Any]] = {
+        "rcp": np.reciprocal,
+        "sqrt": np.sqrt,
+        "rsq": lambda x: 1 / np.sqrt(x),
+        "exp": np.exp2,
+        "log": np.log2,
+        "sin": _sine,
+        "cos": _cosine,
+    }
+    for name, function in functions.items():
+        operation = _approximate(function, flushes_f32=name not in ("sin", "cos"))
+        for type in ("f16", "f32"):
+            yield f"v_{name}_{type}", Rule(alike(type, 1), operation, _APPROXIMATE)
+
+
+def _cast_to(type: str) -> Operation:
+    return lambda mode, a: cast(mode, a, TYPES[type])
+
+
+def _truncated_pair(mode: int, *two: Array) -> Array:
+    halves = replace(Floats.under(TYPES["f16"], mode), rounding=TOWARD_ZERO)
+    return halves.convert(np.stack(two, 1), floats_of(two[0], mode))
+
+
+def _conversions() -> Entries:
+    pairs = "f16:f32 f32:f64 f16:i16 f16:u16 f32:i32 f32:u32 f64:i32 f64:u32"
+    for pair in pairs.split():
+        for new, old in (pair.split(":"), pair.split(":")[::-1]):
+            names = f"v_cvt_{new}_{old}" + f" s_cvt_{new}_{old}" * ("16" not in pair)
+            compare = _ANY_NAN if new[0] == old[0] else Compare()
+            yield names, Rule(f"{old} -> {new}", _cast_to(new), compare)
+    for n in range(4):
+        byte = Rule("u8x4 -> f32", lambda mode, a, n=n: a[:, n].astype(np.float32))
+        yield f"v_cvt_f32_ubyte{n}", byte
+    names = "v_cvt_pk_rtz_f16_f32 v_cvt_pkrtz_f16_f32 s_cvt_pk_rtz_f16_f32"
+    yield names, Rule("f32 f32 -> f16x2", _truncated_pair, _ANY_NAN)
+    for type in ("i16", "u16"):
+        whole = on_reals(lambda *two, t=TYPES[type]: saturated(np.trunc(np.stack(two, 1)), t))
+        yield f"v_cvt_pk_{type}_f32", Rule(f"f32 f32 -> {type}x2", whole)
+
+
+def _small_conversions(suffix: str) -> Entries:
+    for name in ("fp8", "bf8"):
+        small = TYPES[name + suffix].numpy
+        first_byte = Rule(
+            "u32 -> f32",
+            lambda mode, word, small=small: word.astype(np.uint8).view(small).astype(np.float32),
+            _ANY_NAN,
+        )
+        yield f"v_cvt_f32_{name}", first_byte

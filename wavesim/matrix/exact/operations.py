@@ -1,0 +1,144 @@
+"""Operations by name, for any dtype, as C and IEEE 754 define them.
+
+Each takes the MODE and arrays of its operands. Integers are widened to 64 bits, and the caller
+wraps the result to its dtype.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from wavesim.matrix.datatypes import Array, DType, find_dtype
+from wavesim.matrix.exact.floats import Floats, floats_of
+
+Operation = Callable[..., Array]
+
+
+def wide(a: Array) -> Array:
+    return a.astype(np.uint64 if a.dtype == np.uint64 else np.int64)
+
+
+def on_integers(function: Operation) -> Operation:
+    return lambda mode, *operands: function(*map(wide, operands))
+
+
+def arithmetic(name: str) -> Operation:
+    return lambda mode, *operands: getattr(floats_of(operands[0], mode), name)(*operands)
+
+
+def on_reals(function: Operation) -> Operation:
+    """For a function of float64 whose result is no float."""
+    return lambda mode, *operands: function(*(floats_of(a, mode).read(a) for a in operands))
+
+
+def rounded(function: Operation) -> Operation:
+    """For a function that is exact in float64."""
+
+    def operation(mode: int, *operands: Array) -> Array:
+        floats = floats_of(operands[0], mode)
+        return floats.with_nans(floats.round(function(*map(floats.read, operands))), *operands)
+
+    return operation
+
+
+def select(greater: bool, nans: str) -> Operation:
+    """Minimum or maximum, with -0 below +0. NaNs "lose", "win", or win if they "signal"."""
+
+    def operation(mode: int, a: Array, b: Array) -> Array:
+        floats = floats_of(a, mode)
+        x, y = floats.read(a), floats.read(b)
+        x_is_less = (x < y) | (x == y) & np.signbit(x)
+        result = np.where(np.isnan(y) | ~np.isnan(x) & (x_is_less != greater), x, y)
+        if nans == "win":
+            result = np.where(np.isnan(x) | np.isnan(y), np.nan, result)
+        elif nans == "signal" and floats.quiets:
+            result = np.where(signals(a) | signals(b), np.nan, result)
+        return floats.with_nans(result.astype(a.dtype), a, b)
+
+    return operation
+
+
+def signals(a: Array) -> Array:
+    dtype = find_dtype(a.dtype)
+    bits = a.view(dtype.bits)
+    found: Array = dtype.is_nan(bits) & (bits >> dtype.limits.nmant - 1 & 1 == 0)
+    return found
+
+
+def saturated(x: Array, dtype: DType) -> Array:
+    """Whole float64 values as integers. A NaN gives 0."""
+    limits = np.iinfo(dtype.numpy)
+    too_large = x >= float(limits.max + 1)
+    inside = np.where(too_large | np.isnan(x), 0, np.maximum(x, limits.min)).astype(dtype.numpy)
+    return np.where(too_large, dtype.numpy.type(limits.max), inside)
+
+
+def cast(mode: int, a: Array, new: DType) -> Array:
+    """Floats truncate and saturate to integers, and overflow to NaN where there is no infinity."""
+    if not find_dtype(a.dtype).is_float:
+        if new.is_float:
+            return Floats.under(new, mode).round_integers(wide(a).astype(object))
+        return a.astype(new.numpy)
+    source = floats_of(a, mode)
+    if new.is_float:
+        return Floats.under(new, mode).convert(a, source)
+    return source.read(a) != 0 if new.kind == "?" else saturated(np.trunc(source.read(a)), new)
+
+
+def _remainder(a: Array, b: Array) -> Array:
+    rest: Array = np.fmod(a, np.where((b == 0) | (b == -1), 1, b))
+    return rest
+
+
+def _quotient(a: Array, b: Array) -> Array:
+    quotient: Array = (a - _remainder(a, b)) // np.where(b == 0, 1, b)
+    return quotient
+
+
+def _with_sign(function: Operation) -> Operation:
+    """For what changes only the sign, and so never flushes."""
+    return lambda mode, *operands: function(*(a.astype(np.float64) for a in operands)).astype(
+        operands[0].dtype
+    )
+
+
+COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "eq", "ne", "ge", "gt")}
+
+# Each with the number of its operands.
+OF_INTEGERS: dict[str, tuple[int, Operation]] = {
+    name: (count, on_integers(function))
+    for name, (count, function) in {
+        "add": (2, operator.add),
+        "sub": (2, operator.sub),
+        "mul": (2, operator.mul),
+        "fma": (3, lambda a, b, c: a * b + c),
+        "div": (2, _quotient),
+        "rem": (2, _remainder),
+        "neg": (1, operator.neg),
+        "abs": (1, np.abs),
+        "min": (2, np.minimum),
+        "max": (2, np.maximum),
+        "and": (2, operator.and_),
+        "or": (2, operator.or_),
+        "xor": (2, operator.xor),
+        "not": (1, operator.invert),
+        "shl": (2, operator.lshift),
+        "shr": (2, operator.rshift),
+        **{name: (2, function) for name, function in COMPARISONS.items()},
+    }.items()
+}
+OF_FLOATS: dict[str, tuple[int, Operation]] = {
+    **{name: (2, arithmetic(name)) for name in ("add", "sub", "mul", "div")},
+    "fma": (3, arithmetic("fma")),
+    "sqrt": (1, arithmetic("sqrt")),
+    "neg": (1, _with_sign(np.negative)),
+    "abs": (1, _with_sign(np.abs)),
+    "min": (2, select(greater=False, nans="lose")),
+    "max": (2, select(greater=True, nans="lose")),
+    **{name: (1, rounded(getattr(np, name))) for name in ("floor", "ceil", "trunc", "rint")},
+    **{name: (2, on_reals(function)) for name, function in COMPARISONS.items()},
+}
+NAMES = tuple(dict.fromkeys([*OF_INTEGERS, *OF_FLOATS, "cast"]))

@@ -1,0 +1,68 @@
+"""Lays results out with a row for each subject and a column for each dtype."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from wavesim.matrix.datatypes import TYPES
+from wavesim.matrix.results import CellResult
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass
+class Grid:
+    """Of one target. A square holds the cells of all MODEs and optimisation levels."""
+
+    arch: str
+    rows: dict[str, dict[str, list[CellResult]]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        used = {column for squares in self.rows.values() for column in squares}
+        return [name for name in (*TYPES, "") if name in used]
+
+
+def grids(results: Iterable[CellResult]) -> list[Grid]:
+    found: dict[str, Grid] = {}
+    for result in results:
+        column, arrow, new = result.dtype.partition("->")
+        row = result.subject
+        if column:
+            row = re.sub(rf"(?<=_){re.escape(column)}(?= |$)", "*", row)
+        row += f" -> {new}" if arrow else ""
+        grid = found.setdefault(result.arch, Grid(result.arch))
+        grid.rows.setdefault(printable(row), {}).setdefault(column, []).append(result)
+    return list(found.values())
+
+
+def mark(square: Sequence[CellResult]) -> tuple[str, str]:
+    """The worst status, and what to show for it."""
+    if mismatches := sum(result.mismatches for result in square):
+        return "fail", _short(mismatches)
+    if not all(result.ok for result in square):
+        return "error", "ERR"
+    return "pass", "ok~" if any(result.worst_ulp for result in square) else "ok"
+
+
+def legend(results: Sequence[CellResult]) -> str:
+    notes = {
+        "ok~ is inexact but within the tolerance": any(x.ok and x.worst_ulp for x in results),
+        "a number counts mismatches": any(x.mismatches for x in results),
+        "ERR could not run": any(x.status == "error" for x in results),
+    }
+    return "; ".join(note for note, applies in notes.items() if applies)
+
+
+def _short(count: int) -> str:
+    for size, letter in ((10**12, "T"), (10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if count >= size:
+            return f"{count // size}{letter}"
+    return str(count)
+
+
+def printable(text: str) -> str:
+    """With the characters that terminals obey, and that XML forbids, written as escapes."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

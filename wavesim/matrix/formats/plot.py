@@ -1,0 +1,80 @@
+"""The errors of a report, drawn with Matplotlib."""
+
+from __future__ import annotations
+
+import io
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from wavesim.errors import UsageError
+from wavesim.matrix.formats.grid import printable
+from wavesim.matrix.report import Report
+from wavesim.matrix.results import CellResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CELLS = 8  # more colours could not be told apart
+
+
+def new_figure() -> Figure:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        hint = "pip install 'wavesim[plot]'"
+        raise UsageError("a plot needs Matplotlib, which is not installed", hint=hint) from None
+    return Figure(figsize=(10, 5), layout="constrained")
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would read what stands between dollars as mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
+def _by_magnitude(result: CellResult) -> dict[int, int]:
+    worst: dict[int, int] = {}
+    for value, ulps in result.worst_by_input.items():
+        if value and math.isfinite(value):
+            power = math.frexp(value)[1] - 1
+            worst[power] = max(worst.get(power, 0), ulps)
+    return worst
+
+
+def figure(report: Report) -> Figure:
+    drawing = new_figure()
+    by_input, by_size = drawing.subplots(1, 2)
+    inexact = sorted((x for x in report.results if x.worst_ulp), key=lambda x: -x.worst_ulp)
+    handles: list[Any] = []
+    for result, marker in zip(inexact, "osD^v<>P"[:_CELLS], strict=False):
+        worst = _by_magnitude(result)
+        by_input.plot(
+            list(worst), list(map(float, worst.values())), marker, markersize=4, alpha=0.7
+        )
+        counts = {0: result.cases - sum(result.ulp_counts.values()), **result.ulp_counts}
+        shares = {float(ulps): count / result.cases for ulps, count in counts.items() if count}
+        handles += by_size.plot(list(shares), list(shares.values()), marker + "-", markersize=4)
+    by_input.set(xlabel="log2 of the first argument's magnitude", ylabel="worst error (ULP)")
+    by_size.set(xlabel="error (ULP, rounded down to a power of two)", ylabel="share of cases")
+    if inexact:
+        by_input.set_yscale("symlog", base=2, linthresh=1)
+        by_input.set_ylim(0, 2.0 * inexact[0].worst_ulp)
+        by_size.set_xscale("symlog", base=2, linthresh=1)
+        by_size.set_yscale("log")
+        labels = [f" {_literal(result.id)}" for result in inexact[:_CELLS]]
+        drawing.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False)
+    note = (
+        f"; the {_CELLS} worst of {len(inexact):,} inexact cells" if len(inexact) > _CELLS else ""
+    )
+    drawing.suptitle(
+        _literal(report.summary) + (note if inexact else "; none is off by a ULP"), size=10
+    )
+    return drawing
+
+
+def picture(report: Report, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure(report).savefig(buffer, format=kind)
+    return buffer.getvalue()

@@ -1,0 +1,211 @@
+"""Where cases come from. Each source numbers its cases, and makes any run of them on demand."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from wavesim import limits
+from wavesim.dtypes import to_bits
+from wavesim.errors import UsageError
+from wavesim.matrix import patterns
+from wavesim.matrix.datatypes import Array, Port, described
+from wavesim.matrix.options import one_of, settle, whole
+from wavesim.pcode.types import BIT, find_type
+
+CHUNK = 1 << 15  # cases at a time. Random cases depend on it, so it must never change.
+_STRIDE = 2654435761  # a prime, so its multiples visit every case of a product once
+
+
+class Inputs(ABC):
+    @abstractmethod
+    def total(self, ports: Sequence[Port]) -> int: ...
+
+    @abstractmethod
+    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+        """An array of bits for each port. `start` is a multiple of CHUNK."""
+
+    @abstractmethod
+    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        """At least `total`, for planning. Finding the ports takes time, so few ask for them."""
+
+    def only(self, start: int, stop: int) -> Inputs:
+        """What a worker needs in order to make those cases."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edges(Inputs):
+    """Every combination of the operands' edge values, or a spread of `limit` of them."""
+
+    limit: int = 65536
+
+    def __post_init__(self) -> None:
+        settle(self, limit=whole("limit", self.limit, 1, 1 << 30))
+
+    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        return self.limit
+
+    def _lists(self, ports: Sequence[Port]) -> list[Array]:
+        lists = [patterns.edges(port.dtype) for port in ports]
+        if prod(map(len, lists)) <= self.limit:
+            return lists
+        return [patterns.edges(port.dtype, False) for port in ports]
+
+    def total(self, ports: Sequence[Port]) -> int:
+        return min(prod(map(len, self._lists(ports))), self.limit)
+
+    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+        lists = self._lists(ports)
+        total = prod(map(len, lists))
+        # Further elements of a packed operand take the combinations in other orders.
+        elements = np.arange(max((port.count or 1 for port in ports), default=1))
+        index = np.arange(start, stop)[:, None]
+        scattered = (index + elements) * _STRIDE
+        index = np.where((elements > 0) | (total > self.limit), scattered, index)
+        arrays = []
+        for position, (port, values) in enumerate(zip(ports, lists, strict=True)):
+            # The remainder keeps the digits of a huge product varying within 64 bits.
+            digit = index // (prod(map(len, lists[:position])) % _STRIDE) % len(values)
+            arrays.append(values[digit[:, : port.count] if port.count else digit[:, 0]])
+        return arrays
+
+
+@dataclass(frozen=True)
+class Random(Inputs):
+    """Seeded random bits. `weighted` ones favour zeros, denormals, ties, limits and NaNs."""
+
+    count: int = 10_000
+    _: KW_ONLY
+    seed: int = 0
+    weighted: bool = False
+
+    def __post_init__(self) -> None:
+        one_of("weighted", self.weighted, (True, False))
+        count = whole("count", self.count, 1, limits.MATRIX_CASES)
+        settle(self, count=count, seed=whole("seed", self.seed))
+
+    def total(self, ports: Sequence[Port]) -> int:
+        return self.count
+
+    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        return self.count
+
+    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+        draw = patterns.weighted if self.weighted else patterns.uniform
+        arrays = []
+        for position, port in enumerate(ports):
+            random = np.random.PCG64([self.seed, int(self.weighted), position, start // CHUNK])
+            bits = draw(port.dtype, random, (stop - start) * (port.count or 1))
+            arrays.append(bits.reshape(-1, *port.axis))
+        return arrays
+
+
+@dataclass(frozen=True)
+class Exhaustive(Inputs):
+    """Every bit pattern of every operand, in all combinations."""
+
+    def total(self, ports: Sequence[Port]) -> int:
+        width = sum(port.width for port in ports)
+        if 1 << width > limits.MATRIX_CASES:
+            most = limits.MATRIX_CASES.bit_length() - 1
+            message = f"{described(ports)} has 2^{width} cases, and the limit is 2^{most}"
+            raise UsageError(message, hint="use Edges and Random for this cell")
+        return 1 << width
+
+    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        return self.total(ports())
+
+    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+        index = np.arange(start, stop, dtype=np.uint32 if stop < 1 << 32 else np.uint64)
+        arrays = []
+        for port in ports:
+            elements = []
+            for _ in range(port.count or 1):
+                elements.append((index & 1 if port.width == 1 else index).astype(port.dtype.bits))
+                index = index >> port.dtype.width
+            arrays.append(np.stack(elements, -1) if port.count else elements[0])
+        return arrays
+
+
+class Arrays(Inputs):
+    """Your own cases: an array or a list for each argument, taken as `wavesim.op` takes them."""
+
+    def __init__(self, *arrays: object) -> None:
+        if not arrays:
+            raise UsageError("Arrays needs an array for each argument")
+        self._arrays = [a if isinstance(a, np.ndarray | np.generic) else _listed(a) for a in arrays]
+        lengths = {len(array) for array in self._arrays if array.ndim}
+        if len(lengths) > 1:
+            raise UsageError(f"the arrays have different lengths: {sorted(lengths)}")
+        self._start, self._length = 0, lengths.pop() if lengths else 1
+
+    def __repr__(self) -> str:
+        return f"<Arrays of {self._length:,} cases, {self._digest}>"
+
+    @cached_property
+    def _digest(self) -> str:
+        digest = hashlib.sha256()
+        for array in self._arrays:
+            digest.update(f"{array.dtype}{array.shape}".encode())
+            for start in range(0, array.size, CHUNK):
+                piece = np.asarray(array).flat[start : start + CHUNK]
+                digest.update(repr(piece.tolist()).encode() if _is_list(array) else piece.tobytes())
+        return digest.hexdigest()[:16]
+
+    def total(self, ports: Sequence[Port]) -> int:
+        if len(self._arrays) != len(ports):
+            given = f"Arrays has {len(self._arrays)}"
+            raise UsageError(f"the subject takes the arguments {described(ports)}, and {given}")
+        for array, port in zip(self._arrays, ports, strict=True):
+            if array.ndim > 1 + len(port.axis):
+                message = f"the array for {port.name} has the shape {array.shape}"
+                raise UsageError(message, hint="cases go along the first axis: use .ravel()")
+        return self._length
+
+    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        return self._length
+
+    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+        pieces = self._pieces(start, stop)
+        arrays = [as_bits(piece, port) for piece, port in zip(pieces, ports, strict=True)]
+        shapes = [(stop - start, *port.axis) for port in ports]
+        return [np.array(np.broadcast_to(*pair)) for pair in zip(arrays, shapes, strict=True)]
+
+    def only(self, start: int, stop: int) -> Inputs:
+        part = copy.copy(self)
+        part._arrays, part._start = self._pieces(start, stop), start
+        return part
+
+    def _pieces(self, start: int, stop: int) -> list[Array | np.generic]:
+        rows = slice(start - self._start, stop - self._start)
+        return [np.asarray(array)[rows] if array.ndim else array for array in self._arrays]
+
+
+def _listed(value: object) -> Array:
+    """Python numbers stay as they are until we know each cell's dtype."""
+    try:
+        return np.array(value, object)
+    except ValueError:
+        raise UsageError("an argument of Arrays is not a rectangular list of numbers") from None
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == object
+
+
+def as_bits(value: object, port: Port) -> Array:
+    """By the rule of `wavesim.op`: values of the dtype, raw unsigned bits, or Python numbers."""
+    if isinstance(value, np.ndarray) and _is_list(value):
+        value = value.tolist()
+    return to_bits(value, find_type(port.type) or BIT, port.name).view(port.dtype.bits)
+
+
+DEFAULT_INPUTS = (Edges(), Random(), Random(weighted=True))

@@ -1,0 +1,168 @@
+"""Compiles and launches the kernels behind C subjects.
+
+To learn on which cases C defines no result, a kernel is compiled a second time under clang's
+undefined-behaviour sanitizer, with handlers that mark the work-item's case.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from wavesim import limits
+from wavesim.clang.driver import compile
+from wavesim.dispatch import run_dispatch
+from wavesim.errors import CompileError, UsageError
+from wavesim.launch.kernel import Kernel
+from wavesim.launch.module import Module
+from wavesim.matrix.datatypes import Array, DType, Port
+from wavesim.matrix.inputs import CHUNK
+from wavesim.matrix.subjects import Function, Setting
+
+_FOLDER = Path(__file__).parent
+_BLOCK = 64
+_INDEX = f"__builtin_amdgcn_workgroup_id_x() * {_BLOCK} + __builtin_amdgcn_workitem_id_x()"
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
+_FLOATS = {"f16": "half", "bf16": "__bf16", "f32": "float", "f64": "double"}
+
+_CHECKS = (
+    "signed-integer-overflow,integer-divide-by-zero,shift-base,shift-exponent,float-cast-overflow"
+)
+_SANITIZER = [
+    f"-fsanitize={_CHECKS}",
+    f"-fsanitize-recover={_CHECKS}",
+    "-fsanitize-minimal-runtime",
+    f"-fsanitize-ignorelist={_FOLDER / 'unsanitized.txt'}",
+]
+_MARKS = "__wavesim_undefined"
+_EVENTS = [f"{name}_overflow" for name in ("add", "sub", "mul", "negate", "divrem", "float_cast")]
+
+
+def _c_type(dtype: DType) -> str:
+    if dtype.kind in "iub":
+        return f"{'signed' if dtype.kind == 'i' else 'unsigned'} {_INTEGERS[dtype.width]}"
+    return _FLOATS.get(dtype.name, dtype.name)
+
+
+def _typedefs(operand: DType, result: DType) -> str:
+    return f"typedef {_c_type(operand)} T;\ntypedef {_c_type(result)} R;\n"
+
+
+def _is_hip(source: str) -> bool:
+    return "__global__" in source
+
+
+def _small_floats() -> str:
+    return (_FOLDER / "small_floats.h").read_text("utf-8")
+
+
+def _kernel_name(operand: DType, result: DType) -> str:
+    return f"{operand.name}_to_{result.name}"
+
+
+def expression_source(text: str, names: Sequence[str], types: Iterable[tuple[DType, DType]]) -> str:
+    """A kernel for each pair of T and R."""
+    pointers = "".join(f", const T *__{name}" for name in names)
+    loads = "".join(f"const T {name} = __{name}[__i]; " for name in names)
+    parts = [_small_floats()]
+    for operand, result in dict.fromkeys(types):
+        name = _kernel_name(operand, result)
+        parts.append(
+            f"namespace for_{name} {{\n{_typedefs(operand, result)}"
+            f'extern "C" __global__ __launch_bounds__({_BLOCK}) void {name}(R *__out{pointers}) {{\n'
+            f"unsigned __i = {_INDEX}; {loads}__out[__i] = (R)(\n"
+            f'#line 1 "<expression>"\n{text}\n);\n}}\n}}\n'
+        )
+    return "".join(parts)
+
+
+def template_source(source: str, operand: DType, result: DType) -> str:
+    small = [dtype.name for dtype in (operand, result) if dtype.is_float and dtype.width == 8]
+    if small and not _is_hip(source):
+        raise UsageError(f"OpenCL C has no {small[0]}", hint="write the kernel in HIP")
+    prelude = _small_floats() if _is_hip(source) else ""
+    return f'{prelude}{_typedefs(operand, result)}#line 1 "<template>"\n{source}\n'
+
+
+def _handlers(source: str) -> str:
+    space, linkage = ("__device__", 'extern "C" __device__') if _is_hip(source) else ("global", "")
+    lines = [f"{space} volatile unsigned char {_MARKS}[{CHUNK}] __attribute__((used));"]
+    for event in (*_EVENTS, "shift_out_of_bounds"):
+        head = f"{linkage} __attribute__((used)) void __ubsan_handle_{event}_minimal(void)"
+        lines.append(f"{head} {{ {_MARKS}[{_INDEX}] = 1; }}")
+    return "\n".join(lines)
+
+
+@lru_cache(maxsize=32)
+def _compiled(
+    source: str, options: tuple[str, ...], arch: str, wave_size: int | None, thread: int
+) -> Module:
+    """A module has variables, so threads do not share one."""
+    return compile(source, arch=arch, wave_size=wave_size, options=options)
+
+
+class KernelFunction(Function):
+    """Of the first of `sources` that compiles."""
+
+    def __init__(
+        self,
+        sources: Sequence[str],
+        options: tuple[str, ...],
+        inputs: Sequence[Port],
+        output: Port,
+        setting: Setting,
+    ) -> None:
+        self.inputs, self.outputs, self._setting = tuple(inputs), (output,), setting
+        for source in sources[:-1]:
+            with suppress(CompileError):
+                self._load(source, options)
+                return
+        self._load(sources[-1], options)
+
+    def _load(self, source: str, options: tuple[str, ...]) -> None:
+        place = self._setting.arch, self._setting.wave_size, threading.get_ident()
+        self._module = _compiled(source, options, *place)
+        # With -fwrapv, clang's driver would leave this check out.
+        flags = [*_SANITIZER]
+        if "-fwrapv" in options:
+            flags = [flag.replace("signed-integer-overflow,", "") for flag in flags]
+        checked = (*options[1:], "-O1", *(word for flag in flags for word in ("-Xclang", flag)))
+        self._checked = _compiled(f"{source}\n{_handlers(source)}\n", checked, *place)
+
+    def _kernel(self, module: Module) -> Kernel:
+        if len(module) == 1:
+            return next(iter(module.values()))
+        if (name := _kernel_name(self.inputs[0].dtype, self.outputs[0].dtype)) not in module:
+            raise UsageError(f"a kernel template must have one kernel, not {len(module)}")
+        return module[name]
+
+    def _launch(self, module: Module, arrays: Sequence[Array]) -> Array:
+        count, kernel, setting = len(arrays[0]), self._kernel(module), self._setting
+        padded = [np.pad(array, (0, -count % _BLOCK), "edge") for array in arrays]
+        results = np.zeros(len(padded[0]), self.outputs[0].dtype.bits)
+        arguments = [results, *padded]
+        dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, 0, None)
+        run_dispatch(
+            dispatch if setting.mode is None else replace(dispatch, mode=setting.mode),
+            kernel._code,
+            space,
+            max_steps=limits.MATRIX_STEPS,
+            semantics=setting.semantics,
+        )
+        return results[:count]
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        return [self._launch(self._module, arrays)]
+
+    def undefined(self, arrays: Sequence[Array]) -> Array:
+        marks = self._checked.globals[_MARKS]
+        marks[:] = 0
+        self._launch(self._checked, arrays)
+        marked: Array = marks[: len(arrays[0])] != 0
+        return marked

@@ -1,0 +1,58 @@
+"""Checks on the arguments of matrices and strategies."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from wavesim.errors import UsageError, UsageTypeError
+
+
+def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise UsageTypeError(f"{name} must be an integer, not {value!r}")
+    if not least <= value <= most:
+        bound = f"at least {least}" if value < least else f"at most {most:,}"
+        raise UsageError(f"{name} must be {bound}, not {value}")
+    return int(value)
+
+
+def one_of(name: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise UsageTypeError(f"{name} must be text, not {value!r}")
+    if not value.strip():
+        raise UsageError(f"{name} is empty")
+    return value
+
+
+def several(name: str, value: object, *, may_be_empty: bool = False) -> tuple[Any, ...]:
+    """A list, or one item that stands for a list of itself."""
+    if isinstance(value, str | bytes | Mapping | type) or not isinstance(value, Iterable):
+        return (value,)
+    # A set has no order of its own, and cells must have one.
+    items = tuple(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
+    if not items and not may_be_empty:
+        raise UsageError(f"{name} is empty, so there would be nothing to check")
+    return items
+
+
+def settle(record: object, **fields: object) -> None:
+    """Replace fields of a frozen dataclass with their checked forms, while it is being made."""
+    for name, value in fields.items():
+        object.__setattr__(record, name, value)
+
+
+def title(name: object, source: str) -> str:
+    """The name that was given, or else the start of the source, on one line."""
+    if name is not None:
+        return text("name", name)
+    line = "; ".join(" ".join(row.split()) for row in source.splitlines() if row.strip())
+    return line if len(line) <= 60 else line[:57] + "..."

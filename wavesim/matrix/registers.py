@@ -1,0 +1,105 @@
+"""Registers named with their types, as in `{"v0": "f32", "s[2:3]": "u64", "vcc": "bool"}`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wavesim.errors import UsageError, UsageTypeError
+from wavesim.interactive.wave import Wave
+from wavesim.matrix.datatypes import Array, Port
+from wavesim.matrix.options import several
+
+_NUMBERED = re.compile(r"([vas])(?:(\d{1,3})|\[(\d{1,3})(?::(\d{1,3}))?\])")
+_SPECIAL = {"vcc": "bool", "exec": "bool", "scc": "bool", "m0": "u32"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A value that is narrower than its register is the low bits."""
+
+    port: Port
+    file: str  # v, a, s, or the name of a special register
+    first: int = 0
+
+    @property
+    def count(self) -> int:
+        return -(-self.port.width // 32)
+
+    @property
+    def by_lane(self) -> bool:
+        return self.file in ("v", "a", "vcc", "exec")
+
+    def words(self) -> set[tuple[str, int]]:
+        return {(self.file, self.first + i) for i in range(self.count)}
+
+    def _words_of(self, wave: Wave) -> Array:
+        words: Array = getattr(wave, f"{self.file}gpr")[..., self.first : self.first + self.count]
+        if words.shape[-1] != self.count:
+            raise UsageError(f"{wave.arch} has no {self.port.name} of type {self.port.type}")
+        return words
+
+    def write(self, wave: Wave, bits: Array) -> None:
+        """`bits` has the wave's batch axis, and one of lanes if the register has them."""
+        if self.file in _SPECIAL:
+            setattr(wave, self.file, bits.view(self.port.dtype.numpy))
+            return
+        words = self._words_of(wave)
+        octets = np.zeros((*words.shape[:-1], 4 * self.count), np.uint8)
+        given = np.ascontiguousarray(bits).view(np.uint8).reshape(*words.shape[:-1], -1)
+        octets[..., : given.shape[-1]] = given
+        words[...] = octets.view(np.uint32)
+
+    def read(self, wave: Wave) -> Array:
+        if self.file in _SPECIAL:
+            value = np.asarray(getattr(wave, self.file), np.uint64)
+            lanes = np.arange(wave.wave_size, dtype=np.uint64)
+            value = value[..., None] >> lanes & 1 if self.by_lane else value
+            return value.astype(self.port.dtype.bits)
+        elements = np.array(self._words_of(wave), order="C").view(self.port.dtype.bits)
+        return elements[..., : self.port.count] if self.port.count else elements[..., 0]
+
+
+def place(name: object, type: object = None) -> Place:
+    """With no type, a register is its plain bits. A wide type may be named by its first register."""
+    key = re.sub(r"\s", "", name).lower() if isinstance(name, str) else ""
+    key = key.removesuffix("_lo")
+    if key in _SPECIAL:
+        port = Port.parse(key, type or _SPECIAL[key])
+        if port.count or port.width != (32 if key == "m0" else 1):
+            raise UsageError(f"{key} is {_SPECIAL[key]}, not {port.type}")
+        return Place(port, key)
+    if not (match := _NUMBERED.fullmatch(key)):
+        hint = "write v0, v[2:3], s4, a0, vcc, exec, scc or m0"
+        raise UsageError(f"{name!r} is not a register", hint=hint)
+    first = int(match[2] or match[3])
+    count = int(match[4]) - first + 1 if match[4] else 1
+    plain = {1: "b32", 2: "b64"}.get(count, f"b32x{count}")
+    found = Place(Port.parse(key, type or plain), match[1], first)
+    if found.port.dtype.kind == "?" or (match[4] and found.count != count):
+        raise UsageError(f"{key} does not suit the type {found.port.type}")
+    return found
+
+
+def named_types(what: str, registers: object) -> dict[str, object]:
+    """From a mapping of registers to types, or a list of registers."""
+    if isinstance(registers, Mapping):
+        return dict(registers)
+    names = several(what, registers, may_be_empty=True)
+    if not all(isinstance(name, str) for name in names):
+        raise UsageTypeError(f"{what} must be registers, as in {{'v0': 'f32'}}, not {registers!r}")
+    return dict.fromkeys(names)
+
+
+def places(what: str, registers: object) -> list[Place]:
+    found = [place(name, type) for name, type in named_types(what, registers).items()]
+    taken: dict[tuple[str, int], str] = {}
+    for each in found:
+        for word in each.words():
+            if word in taken:
+                raise UsageError(f"{each.port.name} overlaps {taken[word]} in {what}")
+            taken[word] = each.port.name
+    return found

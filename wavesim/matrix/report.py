@@ -1,0 +1,110 @@
+"""The results of a matrix, and the forms in which they can be shown and saved."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from wavesim.errors import UsageError
+from wavesim.files import FilePath, write_files
+from wavesim.matrix.results import CellResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from rich.console import RenderableType
+
+SUFFIXES = (".html", ".json", ".xml", ".txt", ".png", ".svg", ".pdf")
+PICTURES = SUFFIXES[4:]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Report:
+    """Made by `Matrix.run`. It is the same however the work was split, and true if all passed."""
+
+    name: str
+    results: tuple[CellResult, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(result.ok for result in self.results)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def summary(self) -> str:
+        statuses = Counter(result.status for result in self.results)
+        counts = [f"{statuses['pass']:,} of {len(self.results):,} cells pass"]
+        counts += [f"{statuses['fail']:,} fail"] * bool(statuses["fail"])
+        counts += [f"{statuses['error']:,} could not run"] * bool(statuses["error"])
+        cases = [f"{self._total('cases'):,} cases", f"{self._total('mismatches'):,} mismatches"]
+        for field, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
+            cases += [f"{self._total(field):,} left out {reason}"] * bool(self._total(field))
+        return f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
+
+    def _total(self, field: str) -> int:
+        return sum(getattr(result, field) for result in self.results)
+
+    def records(self) -> list[dict[str, Any]]:
+        """A flat dictionary for each cell: `pandas.DataFrame(report.records())`."""
+        from wavesim.matrix.formats.data import record
+
+        return list(map(record, self.results))
+
+    def to_json(self) -> str:
+        from wavesim.matrix.formats.data import as_json
+
+        return as_json(self)
+
+    def to_junit(self) -> str:
+        from wavesim.matrix.formats.junit import as_junit
+
+        return as_junit(self)
+
+    def to_html(self) -> str:
+        """A whole page, which needs no other file and runs no script."""
+        from wavesim.matrix.formats.html import page
+
+        return page(self)
+
+    def plot(self) -> Figure:
+        """The errors, by the first argument and by their size. It needs the [plot] extra."""
+        from wavesim.matrix.formats.plot import figure
+
+        return figure(self)
+
+    def save(self, *paths: FilePath) -> None:
+        """As each suffix says: .html, .json, .xml (JUnit), .txt, or .png, .svg or .pdf (the plot)."""
+        write_files({os.fspath(path): self._contents(suffix_of(path)) for path in paths})
+
+    def _contents(self, suffix: str) -> bytes:
+        if suffix in PICTURES:
+            from wavesim.matrix.formats.plot import picture
+
+            return picture(self, suffix[1:])
+        forms = {".html": self.to_html, ".json": self.to_json, ".xml": self.to_junit}
+        return (forms.get(suffix, self.__str__)() + "\n").encode(errors="backslashreplace")
+
+    def __repr__(self) -> str:
+        from wavesim.matrix.formats.terminal import plain
+
+        return plain(self)
+
+    def __rich__(self) -> RenderableType:
+        from wavesim.matrix.formats.terminal import renderable
+
+        return renderable(self)
+
+    def _repr_html_(self) -> str:
+        from wavesim.matrix.formats.html import fragment
+
+        return fragment(self)
+
+
+def suffix_of(path: FilePath) -> str:
+    if (suffix := os.path.splitext(path)[1].lower()) not in SUFFIXES:
+        hint = f"end its name in one of {', '.join(SUFFIXES)}"
+        raise UsageError(f"cannot tell what to write to {os.fspath(path)}", hint=hint)
+    return suffix

@@ -1,0 +1,85 @@
+"""Runs the units of some cells, wherever and in whatever order, and adds up their tallies."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing, contextmanager
+
+from wavesim.files import FilePath
+from wavesim.matrix import executors
+from wavesim.matrix.checkpoint import Checkpoint
+from wavesim.matrix.tally import Tally
+from wavesim.matrix.work import Done, Key, Plan, Unit, jobs, run_job
+
+Progress = Callable[[int, int], object]
+
+_WORKER_SECONDS = 2.0  # of work, for which another process is worth starting
+_AHEAD = 256  # jobs given to an executor whose size we do not know
+
+
+def run(
+    plans: Sequence[Plan],
+    workers: int | None,
+    executor: Executor | None,
+    checkpoint: FilePath | None,
+    progress: Progress | bool | None,
+) -> list[Tally]:
+    tallies, recorded = [Tally() for _ in plans], set[Key]()
+    journal = None if checkpoint is None else Checkpoint(checkpoint, plans)
+    for (cell, unit), tally in journal.read() if journal else ():
+        known = 0 <= cell < len(plans) and 0 <= unit < plans[cell].count
+        if known and (cell, unit) not in recorded:
+            recorded.add((cell, unit))
+            tallies[cell].add(tally)
+
+    units = (unit for plan in plans for unit in plan.units() if unit.key not in recorded)
+    count, total = len(recorded), sum(plan.count for plan in plans)
+    seconds = sum(plan.seconds for plan in plans) * (1 - count / total)
+    outcomes = _outcomes(units, seconds, total - count, workers, executor)
+    with _reporter(progress) as report, closing(outcomes):
+        report(count, total)
+        for done in outcomes:
+            if journal:
+                journal.record(done)
+            for (cell, _), tally in done:
+                tallies[cell].add(tally)
+            count += len(done)
+            report(count, total)
+    return tallies
+
+
+def _outcomes(
+    units: Iterable[Unit],
+    seconds: float,
+    count: int,
+    workers: int | None,
+    executor: Executor | None,
+) -> Generator[Done]:
+    if executor is not None:
+        yield from executors.finished(executor, jobs(units), 2 * workers if workers else _AHEAD)
+        return
+    if workers is None:
+        worthwhile = int(seconds / _WORKER_SECONDS)
+        workers = min(worthwhile, executors.core_count()) if worthwhile > 1 else 1
+    if (workers := min(workers, count)) <= 1:
+        yield from (run_job([unit]) for unit in units)
+        return
+    with executors.local_pool(workers) as pool:
+        yield from executors.finished(pool, jobs(units), 2 * workers)
+
+
+@contextmanager
+def _reporter(progress: Progress | bool | None) -> Iterator[Progress]:
+    if callable(progress):
+        yield progress
+    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
+        from rich.console import Console
+        from rich.progress import Progress as Bar
+
+        with Bar(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("Checking")
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+    else:
+        yield lambda done, total: None

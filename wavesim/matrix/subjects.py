@@ -1,0 +1,223 @@
+"""What a matrix tests.
+
+A `Subject` is what users write. It gives a `Variant` for each dtype, instruction and optimisation
+level that it stands for, and a variant is built, on the worker that needs it, into a `Function`.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from wavesim.errors import UsageError, UsageTypeError, WavesimError
+from wavesim.interactive.function import op
+from wavesim.isa.tables import load_tables
+from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, dtype_label, literal
+from wavesim.matrix.inputs import CHUNK, as_bits
+from wavesim.matrix.options import text
+from wavesim.mode import Mode
+
+PLACEHOLDER = "{dtype}"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where something runs. With no `mode`, it is the target's default, or a kernel's own."""
+
+    arch: str
+    wave_size: int | None = None
+    mode: int | None = None
+    semantics: Any = None
+
+    @property
+    def effective_mode(self) -> Mode:
+        return Mode(find_target(self.arch).default_mode if self.mode is None else self.mode)
+
+    def keywords(self, *names: str) -> list[str]:
+        """As Python."""
+        spelt = {"arch": repr(self.arch), "wave_size": self.wave_size}
+        spelt["mode"] = None if self.mode is None else f"{self.mode:#x}"
+        return [f"{name}={spelt[name]}" for name in names if spelt[name] is not None]
+
+
+class Function(ABC):
+    """From the bits of up to CHUNK cases to the bits of their results."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+    @abstractmethod
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]: ...
+
+    def undefined(self, arrays: Sequence[Array]) -> Array | None:
+        """Which cases have no defined result, if any may have none."""
+        return None
+
+
+class Variant(ABC):
+    name: str
+    dtype: str
+    level: str | None = None
+    seconds = 0.01  # roughly what building it takes
+
+    @abstractmethod
+    def build(self, setting: Setting) -> Function: ...
+
+    @abstractmethod
+    def python(self, setting: Setting, arguments: Sequence[str]) -> str:
+        """An expression that runs it."""
+
+    def ports(self, setting: Setting) -> Sequence[Port]:
+        """Of its arguments."""
+        return self.build(setting).inputs
+
+    def reproduction(self, setting: Setting, inputs: Sequence[Value]) -> str:
+        call = self.python(setting, [literal(value) for value in inputs])
+        return f"import numpy as np, wavesim; print({call})"
+
+
+class Subject(ABC):
+    @abstractmethod
+    def _variants(self, dtypes: Sequence[str] | None, setting: Setting) -> Iterator[Variant]: ...
+
+    def __call__(
+        self,
+        *arguments: object,
+        dtype: object = None,
+        arch: str = DEFAULT_ARCH,
+        wave_size: int | None = None,
+        mode: int | None = None,
+    ) -> Any:
+        """Run it on arrays, as `wavesim.op` runs an instruction."""
+        setting = Setting(arch, wave_size, None if mode is None else Mode(mode))
+        function = only_variant(self, dtype and dtype_label(dtype), setting).build(setting)
+        if len(arguments) != len(function.inputs):
+            raise UsageTypeError(f"it takes {len(function.inputs)} arguments, not {len(arguments)}")
+        results = _broadcast(function, arguments)
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+def _broadcast(function: Function, arguments: Sequence[object]) -> list[Any]:
+    pairs = [(as_bits(x, port), port) for x, port in zip(arguments, function.inputs, strict=True)]
+    shapes = [bits.shape[: bits.ndim - len(port.axis)] for bits, port in pairs]
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise UsageError(f"the shapes {comma(map(str, shapes))} do not broadcast") from None
+    flat = [port.recast(np.broadcast_to(bits, shape + port.axis)) for bits, port in pairs]
+    results = [np.empty(shape + port.axis, port.dtype.numpy) for port in function.outputs]
+    for start in range(0, len(flat[0]), CHUNK):
+        pieces = function([array[start : start + CHUNK] for array in flat])
+        for result, piece, port in zip(results, pieces, function.outputs, strict=True):
+            port.recast(result)[start : start + CHUNK] = piece
+    return [result[()] for result in results]
+
+
+def as_subject(subject: object) -> Subject:
+    if isinstance(subject, str):
+        return Instructions(" ".join(text("an instruction", subject).split()))
+    if not isinstance(subject, Subject):
+        kinds = "an instruction, a Snippet, an Expression or a KernelTemplate"
+        raise UsageTypeError(f"a subject must be {kinds}, not {subject!r}")
+    return subject
+
+
+def variants(subject: Subject, dtypes: Sequence[str] | None, setting: Setting) -> list[Variant]:
+    """One for each of `dtypes` if it is generic. Else `dtypes` only pick among its variants."""
+    found = subject._variants(dtypes, setting)
+    return [variant for variant in found if dtypes is None or _is_among(variant.dtype, dtypes)]
+
+
+def _is_among(dtype: str, dtypes: Sequence[str]) -> bool:
+    """Untyped bits count as the integers of their width."""
+    integers = {f"{kind}{dtype[1:]}" for kind in "iu"} if re.fullmatch(r"b\d+", dtype) else set()
+    return not dtype or not {dtype, *integers}.isdisjoint(dtypes)
+
+
+def only_variant(subject: Subject, dtype: object, setting: Setting) -> Variant:
+    found = list(subject._variants([str(dtype)] if dtype else None, setting))
+    if len(found) != 1:
+        hint = "name one instruction, or give one optimisation level"
+        raise UsageError(f"{subject!r} stands for {len(found)} subjects, not one", hint=hint)
+    return found[0]
+
+
+def needed(dtypes: Sequence[str] | None, name: str) -> Sequence[str]:
+    if dtypes is None:
+        raise UsageError(f"{name!r} needs dtypes", hint="name them, as in ['f16', 'f32']")
+    return dtypes
+
+
+# Instructions
+
+
+@dataclass(frozen=True, repr=False)
+class Instructions(Subject):
+    """A mnemonic, a glob of them, or a whole line."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return repr(self.text)
+
+    def _variants(self, dtypes: Sequence[str] | None, setting: Setting) -> Iterator[Variant]:
+        for dtype in needed(dtypes, self.text) if PLACEHOLDER in self.text else [""]:
+            for line in _matches(self.text.replace(PLACEHOLDER, dtype), setting):
+                yield InstructionVariant(line, dtype or _dtype_of(line, setting))
+
+
+def _matches(pattern: str, setting: Setting) -> list[str]:
+    if " " in pattern:
+        return [pattern]
+    if not re.search(r"[*?[]", pattern):
+        return [pattern.lower()]
+    mnemonics = load_tables(find_target(setting.arch), setting.wave_size).mnemonics
+    return sorted(name for name in mnemonics if fnmatchcase(name, pattern.lower()))
+
+
+def _dtype_of(line: str, setting: Setting) -> str:
+    """The column of the report: the type that ends the mnemonic, else that of the first source."""
+    if (last := line.split()[0].rpartition("_")[2]) in TYPES:
+        return last
+    with suppress(WavesimError, IndexError):
+        return InstructionVariant(line, "").build(setting).inputs[0].dtype.name
+    return ""
+
+
+@dataclass(frozen=True)
+class InstructionVariant(Variant):
+    name: str
+    dtype: str
+
+    def build(self, setting: Setting) -> InstructionFunction:
+        return InstructionFunction(self.name, setting)
+
+    def python(self, setting: Setting, arguments: Sequence[str]) -> str:
+        choice = comma([repr(self.name), *setting.keywords("arch", "wave_size")])
+        return f"wavesim.op({choice})({comma([*arguments, *setting.keywords('mode')])})"
+
+
+class InstructionFunction(Function):
+    def __init__(self, line: str, setting: Setting) -> None:
+        self.op = op(
+            line, arch=setting.arch, wave_size=setting.wave_size, semantics=setting.semantics
+        )
+        self.inputs = tuple(Port.parse(each.name, each.type) for each in self.op.inputs)
+        self.outputs = tuple(Port.parse(each.name, each.type) for each in self.op.outputs)
+        self._mode = setting.mode
+        if not self.inputs:
+            raise UsageError(f"{self.op.mnemonic} has no source registers to give cases to")
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        values = (a.view(port.dtype.numpy) for a, port in zip(arrays, self.inputs, strict=True))
+        results = self.op(*values, mode=self._mode)
+        results = results if isinstance(results, tuple) else (results,)
+        return [a.view(port.dtype.bits) for a, port in zip(results, self.outputs, strict=True)]

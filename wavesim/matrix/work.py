@@ -1,0 +1,95 @@
+"""Cuts cells into units, which are what a checkpoint records, and packs those into jobs.
+
+Units depend on the matrix alone, never on the number of workers, and so does the report.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from wavesim import __version__
+from wavesim.errors import UsageError, WavesimError
+from wavesim.matrix.checking import Claim, Span, check
+from wavesim.matrix.inputs import CHUNK, Inputs
+from wavesim.matrix.tally import Tally
+
+UNIT = 128 * CHUNK  # cases
+_JOB_SECONDS = 0.4
+_CASE_SECONDS = 1e-7
+
+Key = tuple[int, int]  # the numbers of a cell and of one of its units
+Done = list[tuple[Key, Tally]]
+
+
+@dataclass(frozen=True)
+class Unit:
+    key: Key
+    claim: Claim
+    spans: tuple[Span, ...]
+
+    @property
+    def seconds(self) -> float:
+        """A guess."""
+        cases = sum(span.stop - span.start for span in self.spans)
+        return self.claim.variant.seconds + cases * _CASE_SECONDS
+
+
+class Plan:
+    """The units of one cell. They are made as they are needed, since there can be millions."""
+
+    def __init__(self, number: int, claim: Claim, inputs: Sequence[Inputs]) -> None:
+        self.number, self.claim, self.inputs = number, claim, inputs
+        try:
+            self.sizes = [each.most(lambda: claim.variant.ports(claim.setting)) for each in inputs]
+        except WavesimError:  # the worker will meet the same error, and report it
+            self.sizes = [1] * len(inputs)
+        self.is_small = sum(self.sizes) <= UNIT
+        self.count = 1 if self.is_small else sum(-(-size // UNIT) for size in self.sizes)
+        self.seconds = claim.variant.seconds + sum(self.sizes) * _CASE_SECONDS
+
+    def _spans(self) -> Iterator[Span]:
+        for number, (source, size) in enumerate(zip(self.inputs, self.sizes, strict=True)):
+            for start in range(0, size, UNIT):
+                stop = min(start + UNIT, size)
+                yield Span(number, source.only(start, stop), start, stop)
+
+    def units(self) -> Iterator[Unit]:
+        groups = [tuple(self._spans())] if self.is_small else ((span,) for span in self._spans())
+        return (Unit((self.number, n), self.claim, spans) for n, spans in enumerate(groups))
+
+
+def jobs(units: Iterable[Unit]) -> Iterator[list[Unit]]:
+    """Each is worth the cost of sending it to a worker."""
+    job, seconds = [], 0.0
+    for unit in units:
+        job.append(unit)
+        seconds += unit.seconds
+        if seconds >= _JOB_SECONDS:
+            yield job
+            job, seconds = [], 0.0
+    if job:
+        yield job
+
+
+def run_job(job: Sequence[Unit]) -> Done:
+    return [(unit.key, check(unit.claim, unit.spans)) for unit in job]
+
+
+def pack(job: Sequence[Unit]) -> bytes:
+    """With cloudpickle, so that lambdas and a notebook's functions reach any executor."""
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(job))
+    except Exception as error:
+        message = f"cannot send {job[0].claim.variant.name} and its reference to a worker: {error}"
+        raise UsageError(message, hint="pass workers=1 to run in this process") from error
+
+
+def run_packed(version: str, packed: bytes) -> Done:
+    """What an executor is given to call, on bytes that `pack` made in the same run."""
+    if version != __version__:
+        raise UsageError(f"a worker has wavesim {__version__}, and this is wavesim {version}")
+    return run_job(pickle.loads(packed))
