@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from wavesim.observers import Observer
 from wavesim.state import Scalar, Waves
 
 Dim3 = tuple[int, int, int]
+
+ENDED = np.iinfo(np.int64).max  # in place of a count of barriers: nobody waits for such a wave
 
 
 class Batch:
@@ -90,15 +92,24 @@ class Batch:
     def has_scalar(self, index: int) -> bool:
         return index < self.target.sgpr_count + 2  # VCC follows them
 
-    def fact(self, name: str) -> Array:
-        """A number for each wave, which pseudocode gets with `ask`."""
-        if name == "clock":
-            return self.steps
-        if name == "wave_in_group":
-            return np.arange(self.size) % self.waves_per_group
-        if name == "first_at_barrier":
-            signals = self.signals.reshape(self.workgroups, -1)
-            ended = signals == np.iinfo(np.int64).max
-            live = np.where(ended, -1, signals)
-            return np.ravel(np.arange(self.waves_per_group) == live.argmax(axis=1)[:, None])
-        raise PseudocodeError(f"the scheduler does not know {name!r}")
+    def fact(self, name: str, slots: Array) -> Array:
+        """A number for each of some waves, which pseudocode gets with `ask`."""
+        groups, places = np.divmod(slots, self.waves_per_group)
+        signals = self.signals.reshape(self.workgroups, -1)[groups]
+        live = signals != ENDED
+        facts: dict[str, Callable[[], Array]] = {
+            "clock": lambda: self.steps[slots],
+            "wave_in_group": lambda: places,
+            "waves_in_group": lambda: np.full(len(slots), self.waves_per_group),
+            "live_waves": lambda: live.sum(axis=1),
+            "waves_at_barrier": lambda: (live & (signals > signals.min(axis=1)[:, None])).sum(
+                axis=1
+            ),
+            "first_at_barrier": lambda: (
+                (self.signals[slots] == (signals * live).max(axis=1))
+                & np.isin(np.arange(len(slots)), np.unique(groups, return_index=True)[1])
+            ),
+        }
+        if name not in facts:
+            raise PseudocodeError(f"the scheduler does not know {name!r}")
+        return facts[name]()

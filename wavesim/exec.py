@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from wavesim.batch import Batch
+from wavesim.batch import ENDED, Batch
 from wavesim.blocks import Block
 from wavesim.code import Code
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
@@ -22,7 +22,6 @@ from wavesim.state import Scalar, Waves
 
 # A turn is this many instructions. One that may be waiting for another wave counts for many.
 TURN, POLL = 1 << 14, 1 << 11
-ENDED = np.iinfo(np.int64).max  # in place of a count of barriers: nobody waits for such a wave
 
 Paused = Iterator[Waves]
 

@@ -279,7 +279,7 @@ class Waves:
 
     def fact(self, name: str) -> Array:
         self.count_steps()
-        return self.batch.fact(name)[self.slots, None].astype(np.uint64)
+        return self.batch.fact(name, self.slots)[:, None].astype(np.uint64)
 
 
 def _address(space: str, base: int, offset: Scalar) -> tuple[int, Array]:

@@ -12,6 +12,7 @@ from wavesim.lower.segment import Segment
 
 # A load that misses the caches on purpose is how a wave watches for another's store.
 _COHERENT = ("glc", "dlc", "sc0", "sc1", "scope")
+_SKIP_VECTORS = 1 << 28  # in MODE
 
 
 def lower(
@@ -23,9 +24,10 @@ def lower(
 ) -> InstructionMachine:
     """`exact` may be False if the instruction, lowered alone, was found not to cross lanes."""
     halves = [instruction, *([instruction.partner] if instruction.partner else [])]
-    machines = [
-        InstructionMachine(segment, Operands(segment.registers, h, target, exact)) for h in halves
-    ]
+    machines = [InstructionMachine(segment, Operands(segment, h, target, exact)) for h in halves]
+    if machines[0].is_vector and target.has("vector_modes") and segment.mode & _SKIP_VECTORS:
+        segment.size += len(instruction.code)
+        return machines[0]
     exec_mask = segment.registers.exec()
     # Both halves of a VOPD pair read before either writes.
     results = []

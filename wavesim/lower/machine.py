@@ -54,6 +54,8 @@ class InstructionMachine:
     def _name_operands(self) -> dict[str, Operand]:
         roles = {operand.role: operand for operand in self.instruction.operands}
         named = {name: roles[role] for name, role in OPERAND_NAMES.items() if role in roles}
+        if "sdata" in roles:
+            named["DATA"] = roles["sdata"]
         results = [roles[role] for role in ("vdst", "sdst") if role in roles]
         return named | {f"D{i}": operand for i, operand in enumerate(results)}
 

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
-from wavesim.isa.instruction import VCC, Inline, Instruction, Literal, Operand, Register, Special
+from wavesim.isa.instruction import (
+    M0,
+    VCC,
+    Inline,
+    Instruction,
+    Literal,
+    Operand,
+    Register,
+    Special,
+)
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE, Target
 from wavesim.lower.constants import constant_bits
 from wavesim.lower.dpp import routing
-from wavesim.lower.registers import SCC, Registers, vector_index
+from wavesim.lower.registers import SCC, vector_index
+from wavesim.lower.segment import Segment
 from wavesim.pcode.graph import PER_LANE, Node, ones
 from wavesim.pcode.types import Type, find_type, integer
 
@@ -19,6 +29,7 @@ _APERTURES = {
     "private_base": PRIVATE_BASE,
     "private_limit": PRIVATE_BASE + ones(32),
 }
+_INDEXING = 1 << 27  # in MODE
 _SDWA_FIELDS = [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32)]
 _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = 1, 2
 
@@ -27,11 +38,13 @@ class Operands:
     """With `exact`, vector registers are right in inactive lanes too."""
 
     def __init__(
-        self, registers: Registers, instruction: Instruction, target: Target, exact: bool
+        self, segment: Segment, instruction: Instruction, target: Target, exact: bool
     ) -> None:
-        self.registers, self.graph = registers, registers.graph
+        self.segment, self.registers, self.graph = segment, segment.registers, segment.graph
         self.instruction, self.target, self.exact = instruction, target, exact
-        self.dpp = routing(self.graph, instruction, registers.exec)
+        self.dpp = routing(self.graph, instruction, self.registers.exec)
+        indexing = target.has("vector_modes") and bool(segment.mode & _INDEXING)
+        self.indexed = indexing and instruction.encoding.startswith("VOP")
 
     def type_of(self, operand: Operand) -> Type:
         if operand.type == "mask":
@@ -48,7 +61,7 @@ class Operands:
         graph, value, type = self.graph, operand.value, type or self.type_of(operand)
         width = max(32, self.type_of(operand).width)
         if isinstance(value, Register):
-            node = self._register(value)
+            node = self._register(operand, value)
         elif isinstance(value, Special):
             node = graph.resize(self._special(value.name), width)
         elif isinstance(value, Inline | Literal):
@@ -60,12 +73,30 @@ class Operands:
             return graph.select(self.dpp.valid, moved, graph.const(0, node.width))
         return node
 
-    def _register(self, register: Register) -> Node:
+    def _register(self, operand: Operand, register: Register) -> Node:
         if register.file == "s":
             return self.registers.scalar(register.index, register.count)
+        if self.indexed:
+            numbers = self._indexed(operand, register)
+            return self.graph.concat(
+                [self.segment.method("read_vector", n, width=32) for n in numbers]
+            )
         first = vector_index(register)
         indices = range(first, first + register.count)
         return self.graph.concat([self.registers.vector(i, self.exact) for i in indices])
+
+    def _indexed(self, operand: Operand, register: Register) -> list[Node]:
+        """The numbers of an operand's registers, with M0's index added if M0 picks the operand."""
+        graph, m0 = self.graph, self.registers.scalar(M0)
+        sources = [o.role for o in self.instruction.operands if o.role in (*SOURCES, "imm")]
+        picked = graph.extract(
+            m0, 15 if operand.role == "vdst" else 12 + sources.index(operand.role), 1
+        )
+        index = graph.select(picked, graph.resize(graph.extract(m0, 0, 8), 32), graph.const(0, 32))
+        self.segment.traits.alone, first = True, vector_index(register)
+        return [
+            graph.binary("add", index, graph.const(first + i, 32)) for i in range(register.count)
+        ]
 
     def _special(self, name: str) -> Node:
         graph = self.graph
@@ -140,7 +171,7 @@ class Operands:
         elif register.file == "s":
             self.write_scalar(register.index, graph.resize(node, 32 * register.count))
         else:
-            self._write_vector(register, node, exec_mask)
+            self._write_vector(operand, register, node, exec_mask)
 
     def write_scalar(self, index: int, node: Node) -> None:
         if node.spread == PER_LANE:
@@ -156,8 +187,10 @@ class Operands:
             index, graph.binary("and", graph.resize(node, exec_mask.width), exec_mask)
         )
 
-    def _write_vector(self, register: Register, node: Node, exec_mask: Node) -> None:
-        graph, old = self.graph, self._register(register)
+    def _write_vector(
+        self, operand: Operand, register: Register, node: Node, exec_mask: Node
+    ) -> None:
+        graph, old = self.graph, self._register(operand, register)
         if "src0_sel" in self.instruction.modifiers:
             node = self._sdwa_result(graph.resize(node, 32), old)
         elif register.half is None and self.target.has("zeroes_high_half"):
@@ -166,7 +199,14 @@ class Operands:
             node = graph.insert(old, 16 * (register.half or 0), node)
         for i, (new, kept) in enumerate(zip(graph.words(node), graph.words(old), strict=True)):
             word = graph.select(self.dpp.writes, new, kept) if self.dpp else new
-            self.registers.set_vector(vector_index(register) + i, word, exec_mask)
+            if self.indexed:
+                number, active = (
+                    self._indexed(operand, register)[i],
+                    self.registers.active(exec_mask),
+                )
+                self.segment.method("write_vector", number, word, active)
+            else:
+                self.registers.set_vector(vector_index(register) + i, word, exec_mask)
 
     def _sdwa_result(self, node: Node, old: Node) -> Node:
         graph, unused = self.graph, self.instruction.modifier("dst_unused")

@@ -72,6 +72,7 @@ class Graph:
         self.lone_matters = False
         self.nodes: dict[Hashable, Node] = {}
         self.effects: list[Node] = []
+        self._extracts: dict[tuple[Node, int, int], Node] = {}
         self.crosses_lanes = False  # whether a lane may see the values of an inactive one
         self.true, self.false = self.const(1, 1), self.const(0, 1)
 
@@ -217,7 +218,11 @@ class Graph:
             return self.const(a.data >> low if a.op == "const" else 0, width)
         if low + width > a.width:
             return self.resize(self.extract(a, low, a.width - low), width)
-        return self._narrowed(a, low, width) or self.node("extract", width, (a,), low)
+        key = (a, low, width)
+        if key not in self._extracts:  # without this, shared parts are narrowed again and again
+            narrowed = self._narrowed(a, low, width)
+            self._extracts[key] = narrowed or self.node("extract", width, (a,), low)
+        return self._extracts[key]
 
     def _narrowed(self, a: Node, low: int, width: int) -> Node | None:
         """The same bits, from the parts of `a` that they depend on."""
