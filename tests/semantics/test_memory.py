@@ -1,0 +1,91 @@
+"""Every memory instruction of every target, against `memory_model`."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pytest
+
+import wavesim
+from tests.semantics import buffer_model
+from tests.semantics.memory_cases import check
+from wavesim.asm.examples import example_instruction
+from wavesim.isa.tables import load_tables
+from wavesim.isa.targets import TARGETS
+
+ARCHS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
+MEMORY = (
+    r"ds_|t?buffer_|global_|flat_|scratch_|s_(load|store|buffer|scratch|atomic|dcache|prefetch)"
+)
+IDLE = r"_(nop|inv|invl2|wb|wbl2|wbinv|wbinvl1|discard|prefetch)(_|$)"
+REFUSED = r"_(gws|ordered|gs_reg|bvh|param_load|direct_load)"
+ELSEWHERE = r"permute|swizzle|_tr_"  # in test_lds_lanes.py, and with the matrix instructions
+
+
+@cache
+def mnemonics(arch):
+    target = TARGETS[arch]
+    return [m for m in load_tables(target, target.wave_sizes[0]).mnemonics if re.match(MEMORY, m)]
+
+
+def matching(pattern):
+    return [(arch, m) for arch in ARCHS for m in mnemonics(arch) if re.search(pattern, m)]
+
+
+ACCESSES = matching(rf"^(?!.*({IDLE}|{REFUSED}|{ELSEWHERE}))")
+
+
+def example(arch, mnemonic):
+    return example_instruction(mnemonic, TARGETS[arch])
+
+
+@pytest.mark.parametrize(("arch", "mnemonic"), ACCESSES)
+def test_an_access_matches_the_model(arch, mnemonic):
+    check(arch, mnemonic)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("arch", "mnemonic"), ACCESSES)
+def test_an_access_matches_the_model_in_many_states(arch, mnemonic):
+    for seed in range(1, 25):
+        check(arch, mnemonic, seed)
+
+
+@pytest.mark.parametrize("arch", ["gfx1201", "gfx942", "gfx1030"])
+def test_every_format_number_means_its_format(arch):
+    """The mnemonics take turns, so that each conversion is seen in both directions and widths."""
+    names = [m for m in mnemonics(arch) if re.fullmatch("tbuffer.*xyzw", m)]
+    for turn, number in enumerate(buffer_model.formats(arch), ARCHS.index(arch)):
+        check(arch, names[turn % 4], number, format=number)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("arch", "mnemonic"), matching("format.*_xyzw"))
+def test_every_format_converts_as_the_model_does(arch, mnemonic):
+    for number in buffer_model.formats(arch):
+        for seed in range(3):
+            check(arch, mnemonic, 128 * seed + number, format=number)
+
+
+@pytest.mark.parametrize(("arch", "mnemonic"), matching(IDLE))
+def test_a_cache_control_changes_nothing_and_needs_no_valid_address(arch, mnemonic):
+    wave, numbers = wavesim.Wave(arch=arch, lds_size=64), np.arange(64, dtype=np.uint32)
+    wave.vgpr[:, :64], wave.sgpr[:64] = numbers, numbers
+    before = [array.copy() for array in (wave.vgpr, wave.sgpr, wave.lds)]
+    assert wave.run([example(arch, mnemonic)]).instructions == 1
+    assert all(map(np.array_equal, before, (wave.vgpr, wave.sgpr, wave.lds)))
+
+
+@pytest.mark.parametrize(("arch", "mnemonic"), matching(REFUSED))
+def test_graphics_and_global_data_share_instructions_are_refused_with_a_reason(arch, mnemonic):
+    with pytest.raises(wavesim.UnsupportedInstruction, match=r"data share|graphics|ray tracing"):
+        wavesim.Wave(arch=arch).run([example(arch, mnemonic)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ds_load_b32 v0, v1", "ds_add_u32 v0, v1", "ds_append v0", "ds_load_2addr_b32 v[0:1], v1"],
+)
+def test_the_gds_bit_is_refused(text):
+    with pytest.raises(wavesim.UnsupportedInstruction, match="global data share"):
+        wavesim.Wave().run(f"{text} gds")
