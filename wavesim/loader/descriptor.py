@@ -51,7 +51,7 @@ def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Des
         raise corrupt(f"kernel {name!r} asks for wave{wave_size}, which {target.name} lacks")
     if wanted > given:
         raise corrupt(f"kernel {name!r} enables {wanted} user SGPRs but has room for {given}")
-    granule = 8 if wave_size == 32 or target.has("cdna3") or target.has("cdna4") else 4
+    granule = 8 if wave_size == 32 or target.has("agprs") else 4
     return Descriptor(
         address=address,
         entry=address + entry + (_PRELOAD_PROLOGUE if preload else 0),

@@ -1,0 +1,51 @@
+"""Writing users' files loses nothing, and the disk cache stays within its size."""
+
+import os
+import stat
+
+import pytest
+
+from wavesim import UsageError
+from wavesim.disk_cache import DiskCache
+from wavesim.files import decode_text, write_files
+
+
+def test_a_replaced_file_keeps_its_permissions_and_links_to_it(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.write_text("old")
+    real.chmod(0o640)
+    link.symlink_to(real)
+    write_files({str(link): b"new"})
+    assert (link.is_symlink(), real.read_text()) == (True, "new")
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+
+def test_no_file_is_replaced_if_one_cannot_be_written(tmp_path):
+    (tmp_path / "first").write_text("old")
+    with pytest.raises(UsageError, match="cannot write"):
+        write_files({str(tmp_path / "first"): b"new", str(tmp_path): b"a folder is in the way"})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    write_files({str(pipe): b"through"})
+    assert (os.read(reader, 99), pipe.is_fifo()) == (b"through", True)
+    os.close(reader)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_code_reads_the_same_in_any_encoding(encoding):
+    assert decode_text("int x; // café".encode(encoding)).startswith("int x; // caf")
+
+
+def test_the_disk_cache_drops_its_oldest_entries(monkeypatch, tmp_path):
+    monkeypatch.setenv("WAVESIM_CACHE", str(tmp_path))
+    cache = DiskCache("things", capacity=2500)
+    for key in (b"a", b"b", b"c"):
+        for entry in tmp_path.glob("things/*"):
+            os.utime(entry, (0, entry.stat().st_mtime - 10))
+        cache.put(key, key * 1000)
+    assert [cache.get(key) for key in (b"a", b"b", b"c")] == [None, b"b" * 1000, b"c" * 1000]
