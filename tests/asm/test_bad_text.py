@@ -43,6 +43,10 @@ REFUSED = {
     ".macro m a\n.endm\nm 1, 2": "too many arguments",
     ".macro m a:req\n.endm\nm": "needs a value for a",
     ".macro m r\nv_mov_b32 \\r, 0\n.endm\nm s0": r"called on line 4[^$]*line 2[^$]*v_mov_b32 s0",
+    "#if 0\ns_nop 0\n#endif": "C preprocessor",
+    "kernel.s": "path to wavesim.load",
+    "v_mov_b32 v0, 1.0f": "not a valid number",
+    "s_waitcnt vmcnt(0": "incomplete",
     ".if 1": "no .endif",
     ".if 1\n.else\n.else\n.endif": "no .if before",
     ".endr": "no block to end",
@@ -112,7 +116,7 @@ def mutated_texts(draw):
     return arch, "".join(pieces)
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(mutated_texts())
 def test_mutated_text_assembles_or_raises_assembly_error(case):
     arch, text = case

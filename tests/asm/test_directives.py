@@ -52,6 +52,7 @@ TEXTS = {
     "a = 0\n.ifdef a\n.long 2\n.endif\n.ifndef b\n.long 3\n.endif\n.ifc x, x\n.long 4\n.endif\n"
     '.ifb\n.long 5\n.endif\n.ifle a\n.long 6\n.endif\n.ifnes "a", "b"\n.long 7\n.endif',
     "comments": "# one\n.long 1 ; two\n.long /* three */ 2 // four\n/* five\n.long 9\n*/ .long 3",
+    "unloaded data": ".section .x\na: .long 1, a\nb:\n.text\n.long b - a",
     "end": ".long 1\n.end\nnonsense",
     "target symbols": ".long .amdgcn.gfx_generation_number, .amdgcn.gfx_generation_minor",
     "register counts": "v_mov_b32 v9, s4\n.long .amdgcn.next_free_vgpr, .amdgcn.next_free_sgpr\n"

@@ -27,6 +27,7 @@ _IGNORED = (
     *(".file", ".loc", ".loc_label", ".line", ".ident", ".addrsig", ".addrsig_sym", ".cg_profile"),
     *(".warning", ".print", ".list", ".nolist", ".title", ".extern", ".amd_amdgpu_isa"),
 )
+_DEBUG_SECTIONS = (".debug", ".stack_sizes")  # never loaded, so their data is not even read
 _OLD_KERNELS = (".amd_kernel_code_t", ".hsa_code_object_version", ".amdgpu_hsa_kernel")
 
 
@@ -36,7 +37,7 @@ def run_directive(unit: Unit, expander: macros.Expander, line: Line, word: str, 
         return
     tokens = Tokens(line, end)
     if word in _DATA:
-        if "a" not in unit.section.flags:  # debug information is never loaded
+        if unit.section.name.startswith(_DEBUG_SECTIONS) and "a" not in unit.section.flags:
             return
         _DATA[word](unit, tokens)
     elif word in _OTHERS:
@@ -142,7 +143,9 @@ def _align(is_power: bool, size: int, unit: Unit, tokens: Tokens) -> None:
     most = parse_constant(tokens, unit) if tokens.accept(",") else 0
     if "x" in unit.section.flags and not has_pattern:
         pattern = _S_NOP.to_bytes(4, "little")
-    unit.section.alignment = max(unit.section.alignment, alignment)
+    if alignment > unit.section.alignment:
+        unit.charge(alignment, tokens.line)  # for the gap before the section
+        unit.section.alignment = alignment
     gap = -len(unit.section.data) % alignment
     if not 0 < most < gap:
         unit.emit(bytes(gap % len(pattern)) + pattern * (gap // len(pattern)), tokens.line)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from wavesim.asm.instructions import find_forms
 from wavesim.asm.suggestions import explain_unknown
 from wavesim.errors import AssemblyError
@@ -12,6 +14,8 @@ from wavesim.isa.images import is_template, specialise
 from wavesim.isa.instruction import M0, NULL, VCC, Inline, Instruction, Literal, Operand, Register
 from wavesim.isa.tables import Tables, load_tables
 from wavesim.isa.targets import Target
+
+_LAST_DIM = 7
 
 
 def example_instruction(mnemonic: str, target: Target, wave_size: int | None = None) -> Instruction:
@@ -37,7 +41,7 @@ def example_instruction(mnemonic: str, target: Target, wave_size: int | None = N
 def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
     needed = {m.name: m.ranges[0][0] for m in form.modifiers if not m.allows(m.default)}
     if is_template(form):
-        form = specialise(form, needed)
+        form = _image_form(form, needed)
     encoding, scalars = Encoding(form, tables), 0
     for slot in form.slots:
         value: Register | Literal | int | None
@@ -58,6 +62,15 @@ def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
         elif not modifier.field.mask & form.mask:
             encoding.put_default(modifier)
     return encoding
+
+
+def _image_form(template: Form, modifiers: dict[str, int]) -> Form:
+    """The form for the first dimension that an image instruction takes, added to `modifiers`."""
+    for dim in range(_LAST_DIM):
+        with suppress(ValueError):
+            return specialise(template, modifiers)
+        modifiers["dim"] = dim + 1
+    return specialise(template, modifiers)
 
 
 def _next_register(slot: Slot, free: dict[str, int]) -> Register:

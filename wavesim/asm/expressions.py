@@ -111,6 +111,8 @@ def parse_primary(tokens: Tokens, scope: Scope, depth: int = 0) -> Value:
         return value
     if token in _FUNCTIONS and tokens.peek(1) == "(":
         return _parse_call(tokens, scope, depth + 1)
+    if is_name(token) and tokens.peek(1) == "(":
+        raise tokens.error(f"{token}(...) is incomplete, or cannot be used here")
     if is_name(token) or token.startswith('"'):
         return _parse_symbol(tokens, scope)
     if len(token) > 2 and token[0] == "'":

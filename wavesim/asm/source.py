@@ -20,13 +20,16 @@ _LOOKALIKES = str.maketrans(
     | dict.fromkeys([0x1A, 0xAD, 0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF], "")
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")  # from a terminal
+_PREPROCESSOR = re.compile(r"\s*+#(?:if|ifdef|ifndef|define|include)\b")
 _LINE_END = re.compile("\r\n?|[\n\x85\u2028\u2029]")
 _QUOTE_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'|;|//|/\*""")
 
 _LISTING_TITLE = re.compile(r".*:\s+file format elf\S+\s*$|Disassembly of section \S+:\s*$")
 _LISTING_LABEL = re.compile(r"\s*+(?:[0-9a-fA-F]++\s++)?<([^\"]+)>:\s*$")
 _LISTING_COMMENT = re.compile(r"//\s*([0-9A-Fa-f]{8,16}):((?:\s+[0-9A-Fa-f]{8}\b)+)")
-_LISTING_PREFIX = re.compile(r"\s*+[0-9a-fA-F]++:(?:(?:\s++[0-9a-fA-F]{8})++|(?:\s++\w\w\b){4,})\s")
+_LISTING_PREFIX = re.compile(
+    r"\s*+[0-9a-fA-F]++:(?:(?:\s++[0-9a-fA-F]{8})++|(?:\s++[0-9a-fA-F]{2}\b){4,})\s"
+)
 
 
 @dataclass(slots=True)
@@ -139,6 +142,8 @@ def _strip_comments(line: Line) -> bool:
     """Drop comments and replace look-alikes outside strings. True if a /* comment stays open."""
     text, pieces, start, is_open = line.text, [], 0, False
     if text.lstrip(" \t\ufeff\xa0").startswith("#"):
+        if _PREPROCESSOR.match(text):  # as a comment, #if 0 would let its lines through
+            raise line.error("this line is for the C preprocessor", hint="run clang -E on the file")
         line.text = ""
         return False
     while match := _QUOTE_OR_COMMENT.search(text, start):

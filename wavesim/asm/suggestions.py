@@ -37,6 +37,8 @@ def explain_unknown(word: str, tables: Tables) -> tuple[str, str | None]:
         return f"{name} has no {suffix} encoding on {target}", "it has " + ", ".join(choices)
     if name in tables.mnemonics:
         return f"{name} does not exist in wave{tables.wave_size}", "assemble it with wave_size=32"
+    if name.endswith((".s", ".asm")):
+        return f"unknown instruction {word}", "pass a file's text, or its path to wavesim.load"
     similar = nearest(name, [*tables.mnemonics, *tables.aliases])
     if others := _targets_with(name):
         hint = f"it exists on {', '.join(others)}: pass arch={others[0]!r}"

@@ -100,10 +100,13 @@ class Unit:
         self.previous = self.section
         self.section = self.sections.setdefault(name, Section(name, flags))
 
-    def emit(self, data: bytes, line: Line, count: int = 1) -> None:
-        self._size += len(data) * count
+    def charge(self, size: int, line: Line) -> None:
+        self._size += size
         if self._size > limits.ASSEMBLED_BYTES:
             raise line.error(f"the program passes the limit of {limits.ASSEMBLED_BYTES} bytes")
+
+    def emit(self, data: bytes, line: Line, count: int = 1) -> None:
+        self.charge(len(data) * count, line)
         self.section.data += data * count
 
     def emit_value(self, value: Value, size: int, line: Line) -> None:
@@ -111,7 +114,7 @@ class Unit:
         self.emit(bytes(size), line)
         if isinstance(value, int):
             fixup.fill()
-        else:
+        elif "a" in self.section.flags:
             self.fixups.append(fixup)
 
     def finish(self) -> None:

@@ -38,7 +38,9 @@ class Encoding:
             if value is not None:
                 raise Refusal("expected off")
         elif value is None:
-            raise Refusal(f"{slot.role} cannot be off here")
+            is_base = slot.role == "saddr" and self.form.format == "GLOBAL"
+            hint = "with off, the address is a pair of VGPRs" if is_base else None
+            raise Refusal(f"{slot.role} cannot be off here", hint)
         elif slot.syntax == "vcc":
             if value != Register("s", VCC, slot.count):
                 raise Refusal(f"expected {'vcc' if slot.count == 2 else 'vcc_lo'}")
@@ -99,7 +101,7 @@ class Encoding:
             mask &= ~(slot.field.put(0, AGPR_CODE) ^ slot.field.put(0, VGPR_CODE))
         if isinstance(value, Register):
             if value.count != slot.count and codes.class_of(code) != "n":
-                raise Refusal(self._wrong_count(slot, value))
+                raise self._wrong_count(slot, value)
             if value.half is not None:
                 if not (slot.half or slot.true16) or value.file != "v":
                     raise Refusal("this operand cannot have .l or .h")
@@ -115,10 +117,12 @@ class Encoding:
             raise Refusal(f"{slot.role} cannot be {OPERAND_CLASSES[letter]} with this number")
         self._settle(mask, slot.field.put(0, code) & mask, slot.role)
 
-    def _wrong_count(self, slot: Slot, register: Register) -> str:
-        wanted = f"{slot.count} register{'s' * (slot.count > 1)}"
-        reason = f" in wave{self.tables.wave_size}" if slot.type == "mask" else ""
-        return f"{slot.role} must be {wanted}{reason}, not {register.count}"
+    def _wrong_count(self, slot: Slot, register: Register) -> Refusal:
+        wanted = f"{slot.role} must be {slot.count} register{'s' * (slot.count > 1)}"
+        if slot.type == "mask" and 32 * register.count in self.tables.target.wave_sizes:
+            hint = f"if the code is for wave{32 * register.count}, pass that wave_size"
+            return Refusal(f"{wanted} in wave{self.tables.wave_size}, not {register.count}", hint)
+        return Refusal(f"{wanted}, not {register.count}")
 
     def _put_literal(self, word: int) -> None:
         if self.literal not in (None, word) or self.literal == UNKNOWN:
