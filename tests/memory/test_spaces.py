@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wavesim
+from tests.toolchain import build
 
 SIZE, WAVES, LANES = 96, 2, 32
 APERTURES = {"ds": 1 << 48, "scratch": 2 << 48}
@@ -176,3 +177,39 @@ def test_contended_float_additions_round_in_lane_order():
     for value in values.ravel():
         running.append(running[-1] + value)
     assert [*wave.v[2].f32.ravel(), *total] == running
+
+
+@pytest.mark.parametrize("returns", [False, True])
+@pytest.mark.parametrize("addresses", [3, 200])
+def test_float_additions_to_several_addresses_each_keep_their_order(addresses, returns):
+    wave, rng = wavesim.Wave(arch="gfx942", batch=4), np.random.default_rng(2)
+    totals = rng.standard_normal(addresses)
+    values, places = rng.standard_normal((4, 64)), rng.integers(addresses, size=(4, 64))
+    expected, found = totals.tolist(), []
+    for place, value in zip(places.ravel().tolist(), values.ravel().tolist(), strict=True):
+        found.append(expected[place] if returns else 0)
+        expected[place] += value
+    wave.s[0:1].u64, wave.v[0].u32, wave.v[2:3].f64 = (
+        wave.map(totals),
+        (8 * places).tolist(),
+        values,
+    )
+    operands = "v[4:5], v0, v[2:3], s[0:1] sc0" if returns else "v0, v[2:3], s[0:1]"
+    wave.run(f"global_atomic_add_f64 {operands}")
+    assert (totals.tolist(), wave.v[4:5].f64.ravel().tolist()) == (expected, found)
+
+
+@pytest.mark.parametrize(("arch", "size"), [("gfx1100", 1024), ("gfx942", 512), ("gfx950", 1280)])
+def test_a_launch_rounds_lds_up_to_the_targets_block(arch, size):
+    source = """
+    kernel void probe(global uint *out, uint index) {
+        volatile local uint *lds = (volatile local uint *)out[2];
+        lds[index + 1] = 7;
+        lds[index] = 7;
+        out[0] = lds[index];
+        out[1] = lds[index + 1];
+    }"""
+    out = np.zeros(3, np.uint32)
+    kernel = wavesim.load(build(source, arch))["probe"]
+    kernel.launch(1, 1, [out, np.uint32(size // 4 - 1)], shared_memory=4)
+    assert out.tolist() == [7, 0, 0]

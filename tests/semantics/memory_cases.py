@@ -259,6 +259,7 @@ class Maker:
             if not (self.agree and states):
                 s = self.scalars(base)
                 lanes = rng.choice([2**self.lanes - 1] * 2 + [rng.getrandbits(self.lanes)] * 3)
+                lanes = 0 if number == 2 and rng.random() < 0.5 else lanes
                 m0 = 16 * rng.randrange(8) | rng.choice((0, 1 << 16, 1 << 20))
                 m0 = rng.getrandbits(32) if "block" in self.op.words else m0
             lds = bytearray(self.filled(LDS_SIZE // 4))

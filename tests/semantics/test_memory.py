@@ -89,3 +89,23 @@ def test_graphics_and_global_data_share_instructions_are_refused_with_a_reason(a
 def test_the_gds_bit_is_refused(text):
     with pytest.raises(wavesim.UnsupportedInstruction, match="global data share"):
         wavesim.Wave().run(f"{text} gds")
+
+
+def test_accumulation_registers_can_be_loaded_and_stored():
+    wave, data = wavesim.Wave(arch="gfx942"), np.arange(256, dtype=np.uint32)
+    wave.s[0:1].u64, wave.v[0].u32 = wave.map(data), [8 * lane for lane in range(64)]
+    wave.run("""
+        global_load_dwordx2 a[2:3], v0, s[0:1]
+        ds_write_b64 v0, a[2:3]
+        ds_read_b64 a[4:5], v0
+        global_store_dwordx2 v0, a[4:5], s[0:1] offset:512
+    """)
+    assert data.tolist() == list(range(128)) * 2
+    assert not wave.vgpr[:, 1:].any()
+
+
+def test_a_load_may_overwrite_its_own_address():
+    wave, data = wavesim.Wave(arch="gfx1201"), np.arange(1, 33, dtype=np.uint32)
+    wave.v[0:1].u64, wave.m0 = wave.map(data), -1
+    wave.run("global_load_block v[0:31], v[0:1], off")
+    assert (wave.vgpr[:, :32] == data).all()

@@ -20,7 +20,7 @@ class Target:
     sgpr_count: int = 106
     vgpr_count: int = 256
     max_lds: int = 65536
-    lds_granule: int = 512
+    lds_granule: int = 1024
     default_mode: int = 0x3F0  # the MODE that compilers ask for
     features: frozenset[str] = frozenset()
 
@@ -48,6 +48,7 @@ _CDNA3 = Target(
     0x4C,
     wave_sizes=(64,),
     sgpr_count=102,
+    lds_granule=512,
     features=frozenset({"agprs", "vector_modes", "zeroes_high_half"}),
 )
 _CDNA4 = replace(

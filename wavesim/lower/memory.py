@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from wavesim.errors import PseudocodeError
 from wavesim.lower.segment import Segment
+from wavesim.numerics.formats import FORMATS
+from wavesim.numerics.mode import IEEE, is_plain
 from wavesim.pcode.graph import PER_LANE, PER_WAVE, Graph, Node, reachable
 from wavesim.pcode.types import Type, integer
 from wavesim.pcode.values import Item, Operators, Port, Value
@@ -166,6 +168,10 @@ def _named_update(old: Node, new: Node) -> tuple[str, tuple[Node]] | None:
     name, operand = "swap", new
     if new.op in _SCANNED and old in new.args[: 1 if new.op == "sub" else 2]:
         name, operand = new.op, new.args[new.args[0] is old]
+    elif new.op == "call" and new.data[0] == "arithmetic.add" and new.args[0] is old:
+        type, *_, mode = new.data[1]
+        if type.width >= 32 and is_plain(FORMATS[type.name], mode) and mode & IEEE:
+            name, operand = "fadd", new.args[1]
     return None if old in reachable([operand]) else (name, (operand,))
 
 

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from wavesim.memory.access import Update, Words
+from wavesim.numerics.arithmetic import add
+from wavesim.numerics.encoding import has_nan
+from wavesim.numerics.formats import F32, F64
 from wavesim.numerics.lanes import Array
+from wavesim.numerics.mode import DEFAULT
+
+_ADDRESSES_PER_ROUND = 16  # a round costs about as much as summing this many, one at a time
 
 _COMBINE: dict[str, np.ufunc] = {
     "add": np.add,
@@ -30,7 +37,7 @@ def apply_atomic(
     kind = view.dtype
     if update in ("smin", "smax"):
         view, operands = view.view(f"i{kind.itemsize}"), [operands[0].view(f"i{kind.itemsize}")]
-    if isinstance(update, str) and not returns:
+    if isinstance(update, str) and update != "fadd" and not returns:
         if update == "swap":
             view[index] = operands[0]
         else:
@@ -40,7 +47,9 @@ def apply_atomic(
     index, operands = index[order], [operand[order] for operand in operands]
     starts = np.flatnonzero(np.concatenate([[True], index[1:] != index[:-1]]))
     ends = np.append(starts[1:], index.size)
-    if isinstance(update, str):
+    if update == "fadd":
+        found, final = _summed(view[index[starts]], starts, ends, operands[0], returns)
+    elif isinstance(update, str):
         found, final = _scanned(view[index[starts]], starts, ends, update, operands[0])
     else:
         found, final = _in_rounds(view[index[starts]], starts, ends, update, operands)
@@ -66,6 +75,23 @@ def _scanned(
     found = np.roll(values, 1)
     found[starts] = first
     return found, values[ends - 1]
+
+
+def _summed(
+    first: Array, starts: Array, ends: Array, values: Array, returns: bool
+) -> tuple[Array, Array]:
+    """IEEE addition. The host gives the same sums in the same order, but not the same NaNs."""
+    kind, lengths = f"f{first.itemsize}", ends - starts
+    final, addends = first.view(kind).copy(), values.view(kind)
+    np.add.at(final, np.repeat(np.arange(starts.size), lengths), addends)
+    if has_nan(final) or (returns and starts.size > _ADDRESSES_PER_ROUND * lengths.max()):
+        update = partial(add, F32 if first.itemsize == 4 else F64, mode=DEFAULT)
+        return _in_rounds(first, starts, ends, update, [values])
+    found = np.roll(addends, 1)
+    found[starts] = first.view(kind)
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True) if returns else ():
+        found[start:end] = np.add.accumulate(found[start:end])
+    return found.view(first.dtype), final.view(first.dtype)
 
 
 def _in_rounds(

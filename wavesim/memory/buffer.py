@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from wavesim.memory.access import ZERO, Update, Words, word_count
+from wavesim.numerics.encoding import greatest
 from wavesim.numerics.lanes import LANE_IDS, Active, Array, select
 
 if TYPE_CHECKING:
     from wavesim.state import Waves
 
 Field = Any  # an int or a bool while the waves agree on it, and else an array
+Place = tuple[str, Active, int, Field, int]  # the space, lanes, base, offset and size
 
 
 class Piece(NamedTuple):
     """A plain access, and the first of the instruction's registers that it moves."""
 
     word: int
-    place: tuple[str, Active, int, Field, int]
+    place: Place
 
 
 class BufferAccess(NamedTuple):
@@ -46,6 +48,8 @@ class BufferAccess(NamedTuple):
 
     def load(self, waves: Waves, size: Field, whole: bool, count: int) -> Words:
         """Lanes and dwords that are out of range read as zero."""
+        if place := self._plain(size):
+            return [*waves.load(*place), *[ZERO] * (count - word_count(size))]
         result = [ZERO] * count
         for first, place in self._pieces(size, whole):
             for number, word in enumerate(waves.load(*place), first):
@@ -54,7 +58,8 @@ class BufferAccess(NamedTuple):
         return result
 
     def store(self, waves: Waves, size: Field, whole: bool, words: Words) -> None:
-        pieces = list(self._pieces(size, whole))
+        place = self._plain(size)
+        pieces = [Piece(0, place)] if place else list(self._pieces(size, whole))
         if len(pieces) > 1:
             for piece in pieces:
                 waves.check_store(*piece.place)
@@ -71,6 +76,19 @@ class BufferAccess(NamedTuple):
                 found = waves.atomic(space, active, *address, size, update, operands, returns)
                 result = select(active.bits, found, result) if returns else result
         return result
+
+    def _plain(self, size: Field) -> Place | None:
+        """A short cut for raw buffers and spills, when waves agree and every lane is in range."""
+        base, offset, private = self.base, self.offset, self.private
+        if np.ndarray in map(type, (size, base, private, self.extent)) or not size:
+            return None
+        if not private:
+            shape = (self.record, self.adds_lane, self.element)
+            if np.ndarray in map(type, (*shape, self.records)) or any(shape) or not self.records:
+                return None
+        if (greatest(offset) if type(offset) is np.ndarray else offset) + size > self.extent:
+            return None
+        return "scratch" if private else "global", self.active, base, offset, size
 
     def _pieces(self, size: Field, whole: bool) -> Iterator[Piece]:
         """One piece, unless waves disagree or the dwords of a lane must go their own ways."""
