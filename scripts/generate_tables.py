@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from scripts.tablegen import names, relatives, table
 from scripts.tablegen.layouts import Family, written_fields
-from scripts.tablegen.manuals import read_tables
+from scripts.tablegen.manuals import absent_opcodes, read_tables
 from scripts.tablegen.probe import Machine
-from wavesim.isa.tables import DATA
+from wavesim.isa.tables import DATA, Tables, parse_sections
+from wavesim.isa.targets import TARGETS
 
 
 class Source(NamedTuple):
@@ -32,13 +33,25 @@ SOURCES = {
 }
 
 
+# The manuals list a VOP3 form of this one, but LLVM has none.
+_ONLY_IN_MANUALS = [("VOP3", 386, "v_readfirstlane_b32")]
+
+
 def generate(arch: str, manuals: Path) -> str:
+    """The text of a target's table."""
     source = SOURCES[arch]
-    if source.manual.endswith(".pdf"):
-        family = Family(source.family, read_tables(manuals / source.manual).fields)
-    else:
-        family = Family(source.family, written_fields(source.family))
-    machine = Machine.of(arch, source.family)
+    if not source.manual.endswith(".pdf"):
+        return _probe(arch, Family(source.family, written_fields(source.family)))
+    manual = read_tables(manuals / source.manual)
+    text = _probe(arch, Family(source.family, manual.fields))
+    absent = absent_opcodes(manual, Tables(TARGETS[arch], 32, parse_sections(text)))
+    if absent != _ONLY_IN_MANUALS:
+        raise ValueError(f"{source.manual} and llvm-mc disagree on {absent}")
+    return text
+
+
+def _probe(arch: str, family: Family) -> str:
+    machine = Machine.of(arch, family.name)
     drafts = table.find_forms(machine, family)
     forms = [table.form_of(draft) for draft in drafts]
     opcodes, shapes = table.form_sections(forms)

@@ -50,7 +50,8 @@ SOPP simm16=15:0 op=22:16
 VOP2 src0=8:0 vsrc1=16:9 vdst=24:17 op=30:25
 VOP1 src0=8:0 op=16:9 vdst=24:17
 VOPC src0=8:0 vsrc1=16:9 op=24:17
-VOP3 vdst=7:0 abs=10:8 opsel=14:11 clmp=15 op=25:16 src0=40:32 src1=49:41 src2=58:50 omod=60:59 neg=63:61
+VOP3 vdst=7:0 abs=10:8 opsel=14:11 clmp=15 op=25:16 src0=40:32 src1=49:41 src2=58:50
+VOP3 omod=60:59 neg=63:61
 VOP3SD vdst=7:0 sdst=14:8 clmp=15 op=25:16 src0=40:32 src1=49:41 src2=58:50 omod=60:59 neg=63:61
 VOP3P vdst=7:0 neg_hi=10:8 opsel=13:11 opsel_hi2=14 clmp=15 op=22:16 src0=40:32 src1=49:41
 VOP3P src2=58:50 opsel_hi=60:59 neg=63:61
@@ -112,7 +113,8 @@ _WRITTEN = {
 # The role of each operand field. Probing settles the roles that depend on the opcode.
 _ROLES = {
     "sdst": "sdst", "sdata": "sdst", "vdst": "vdst", "vdstx": "vdst", "vdsty": "vdst",
-    "ssrc0": "src0", "src0": "src0", "srcx0": "src0", "srcy0": "src0", "vsrc": "src0", "vsrc0": "src0",
+    "ssrc0": "src0", "src0": "src0", "srcx0": "src0", "srcy0": "src0",
+    "vsrc": "src0", "vsrc0": "src0",
     "ssrc1": "src1", "src1": "src1", "vsrc1": "src1", "vsrcx1": "src1", "vsrcy1": "src1",
     "src2": "src2", "vsrc2": "src2", "vsrc3": "src3",
     "addr": "vaddr", "vaddr": "vaddr", "saddr": "saddr", "sbase": "sbase", "soffset": "soffset",
@@ -135,6 +137,7 @@ Choice = tuple[tuple[int, int], ...]  # (mask, bits) alternatives; (0, 0) leaves
 class Layout:
     """A format, perhaps with an extension dword: what to probe for each of its opcodes."""
 
+    family: str
     format: str
     size: int
     mask: int
@@ -148,14 +151,14 @@ class Layout:
         default_factory=lambda: [0]
     )  # bits that some opcodes cannot do without
     extension: str = ""
-    takes_literal: bool = True  # where it does not, a literal can crash LLVM
     foreign: int = 0  # the bits of the other half of a VOPD pair
 
 
 def written_fields(family: str) -> Fields:
     fields: Fields = {}
     for name, *pairs in (line.split() for line in _WRITTEN[family].splitlines() if line):
-        fields.setdefault(name, {}).update(pair.split("=") for pair in pairs)
+        for key, bits in (pair.split("=") for pair in pairs):
+            fields.setdefault(name, {})[key] = bits
     return fields
 
 
@@ -235,9 +238,7 @@ class Family:
         prefix = scales.opcode.put(scales.bits, 44)
         scaled = 1 << 11  # abid
         mask, bits = 0xFFFF0000 | (0xFFFC0000 | scaled) << 64, prefix | (prefix | scaled) << 64
-        return Layout(
-            "VOP3PX", 16, mask, bits, fields["op"], fields, operands, {}, takes_literal=False
-        )
+        return Layout(self.name, "VOP3PX", 16, mask, bits, fields["op"], fields, operands, {})
 
     def _plain(self, name: str, prefix: str) -> Layout:
         fields = self._fields_of(name)
@@ -254,8 +255,7 @@ class Family:
         }
         size = 8 if name in ("MIMG", "VOPDX") else (end + 31) // 32 * 4
         opcode = fields.get("op", Field())
-        layout = Layout(name, size, mask, bits, opcode, fields, operands, enumerations)
-        layout.takes_literal = self.name != "cdna" or size == 4
+        layout = Layout(self.name, name, size, mask, bits, opcode, fields, operands, enumerations)
         self._adjust(layout)
         return layout
 

@@ -8,9 +8,15 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from wavesim.isa.tables import Tables
+
 _CAPTION = re.compile(r"Table \d+\. *(.*?)\W*$")
 _BITS = re.compile(r"\[(\d+(?::\d+)?)\]")
 _MNEMONIC = re.compile(r"[A-Z][A-Z0-9]*_[A-Z0-9_]+")
+_FORMATS = {  # what we call the formats that the manuals name differently
+    "VOP3A": ("VOP3",), "VOP3B": ("VOP3",), "VOP3SD": ("VOP3",), "VBUFFER": ("MUBUF", "MTBUF"),
+    "VFLAT": ("FLAT",), "VGLOBAL": ("GLOBAL",), "VSCRATCH": ("SCRATCH",), "VDSDIR": ("LDSDIR",),
+}  # fmt: skip
 
 Rows = Iterator[tuple[str, list[str]]]  # the cells of each row, with its table's caption
 
@@ -19,6 +25,18 @@ Rows = Iterator[tuple[str, list[str]]]  # the cells of each row, with its table'
 class ManualTables:
     fields: dict[str, dict[str, str]] = field(default_factory=dict)  # format, field, bits
     opcodes: dict[str, dict[int, str]] = field(default_factory=dict)  # format, opcode, mnemonic
+
+
+def absent_opcodes(manual: ManualTables, tables: Tables) -> list[tuple[str, int, str]]:
+    """The format, number and mnemonic of each opcode that a manual has and a table has not."""
+    absent = []
+    for name, opcodes in manual.opcodes.items():
+        for opcode, mnemonic in opcodes.items():
+            forms = tables.forms(tables.aliases.get(mnemonic, mnemonic))
+            formats = _FORMATS.get(name, (name,))
+            if not any(form.format in formats and form.opcode == opcode for form in forms):
+                absent.append((name, opcode, mnemonic))
+    return absent
 
 
 def read_tables(path: Path) -> ManualTables:

@@ -45,17 +45,15 @@ def find_symbols(llvm: Llvm, drafts: list[Draft]) -> dict[str, str]:
 def _user(drafts: list[Draft], syntax: str) -> tuple[Draft, Field] | None:
     """The form that takes the most values in a syntax, and the field that holds them."""
     users = [
-        (draft, item)
+        (draft, where)
         for draft in drafts
-        for item in (*draft.slots, *draft.modifiers.values())
-        if item.syntax == syntax and not item.field.mask & draft.fixed
+        for where in [slot.field for slot in draft.slots if slot.syntax == syntax]
+        + [each.field for each in draft.modifiers.values() if each.syntax == syntax]
+        if not where.mask & draft.fixed
     ]
-    if not users:
-        return None
-    draft, item = max(
-        users, key=lambda user: (user[1].field.values, user[0].layout.format == "MUBUF")
+    return max(
+        users, key=lambda user: (user[1].values, user[0].layout.format == "MUBUF"), default=None
     )
-    return draft, item.field
 
 
 def _printed(llvm: Llvm, drafts: list[Draft], syntax: str, values: range, pattern: str) -> Pairs:
@@ -64,7 +62,7 @@ def _printed(llvm: Llvm, drafts: list[Draft], syntax: str, values: range, patter
     if user is None:
         return []
     draft, where = user
-    codes = [draft.code(where.put(draft.word, value)) for value in values]
+    codes = [draft.code(draft.put_modifier(syntax, where, value)) for value in values]
     texts = [text or "?" for text in llvm.disassemble(codes)]
     return [
         (value, found[1].replace(" ", ""))

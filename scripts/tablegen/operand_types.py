@@ -6,9 +6,8 @@ import re
 
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft
-from scripts.tablegen.text import parse_register, replace_operand
+from scripts.tablegen.text import replace_operand
 from wavesim.isa.forms import Slot
-from wavesim.isa.targets import TARGETS
 
 # A constant is inline only for an operand whose type reads these bits as 1.0. For b16, none is.
 _INLINE_FOR = {
@@ -23,7 +22,7 @@ _CARRY_IN = re.compile(r"v_(cndmask|addc|subb|.*_co_ci)")
 _SCALAR_RESULT = re.compile(r"v_(read.*lane|s_)")
 # Before true16, nothing that LLVM does shows that a result has 16 bits.
 _HALF_RESULT = re.compile(
-    r"v_cvt_(norm_)?[fiu]16_|v_(fma|mad)_mix(lo|hi)|v_interp_p2|v_sat_pk"
+    r"v_cvt_(norm_)?[fiu]16_|v_(fma|mad)_mix(lo|hi)|v_interp_p2.*f16|v_sat_pk"
     r"|v_(?!cvt|pk_|pack|dot|sad|.?qsad|mad_[iu]32|interp|.*mfma|.*mix).*_[fiub]16$"
 )
 
@@ -82,25 +81,13 @@ def _filled(element: str, count: int) -> str:
     return f"{element}x{lanes}" if lanes > 1 else element
 
 
-def find_wave64_counts(draft: Draft) -> Probe[None]:
-    """Mark masks, and note the other operands whose width follows the wave size."""
+def mark_masks(draft: Draft) -> None:
     mnemonic = draft.line.mnemonic
     for slot in draft.slots if draft.layout.format.startswith("VOP") else ():
         if slot.role == "sdst" and not _SCALAR_RESULT.match(mnemonic):
             slot.type = "mask"
         if slot.role == "src2" and _CARRY_IN.match(mnemonic):
             slot.type = "mask"
-    if len(draft.machine.wave_sizes) == 1:
-        return
-    (line,) = yield from draft.show([draft.code(draft.word)], 64)
-    if line is None or draft.layout.foreign:
-        draft.facts["wave"] = 32
-        return
-    for position, slot in enumerate(draft.slots):
-        register = parse_register(line.operands[position])
-        if register and register[2] != slot.count and slot.type != "mask":
-            element, _, lanes = slot.type.partition("x")
-            slot.type += "/" + (_filled(element, register[2]) if lanes else f"b{32 * register[2]}")
 
 
 def settle(drafts: list[Draft]) -> None:
@@ -119,7 +106,7 @@ def settle(drafts: list[Draft]) -> None:
     has_true16 = any(slot.true16 for draft in drafts for slot in draft.slots)
     for draft in drafts:
         for slot in draft.slots:
-            if "f8f6f4" not in draft.line.mnemonic:  # whose forms differ in width
+            if not _MATRIX.match(draft.line.mnemonic):  # whose forms differ in width
                 slot.type = models.get(
                     (draft.line.mnemonic.replace("v_dual_", "v_"), slot.role), slot
                 ).type
@@ -149,7 +136,7 @@ def _mark_half(draft: Draft, slot: Slot, has_true16: bool) -> None:
         return
     slot.narrow = slot.type in ("b16", "f16", "bf16")
     op_sel = draft.modifiers.get("op_sel")
-    if slot.role == "vdst" and not op_sel and TARGETS[draft.machine.arch].has("zeroes_high_half"):
-        slot.narrow = False
+    if slot.role == "vdst" and not op_sel and draft.layout.family == "cdna":
+        slot.narrow = False  # it zeroes the high half
     if slot.narrow and not slot.half and op_sel:
         slot.half = op_sel.field.put(0, 8 if slot.role == "vdst" else 1 << int(slot.role[3]))

@@ -79,6 +79,11 @@ class Draft:
         literal = literal or any(slot.syntax == "literal" for slot in self.slots)
         return word.to_bytes(self.layout.size, "little") + LITERAL.to_bytes(4, "little") * literal
 
+    def put_modifier(self, name: str, where: Field, value: int) -> int:
+        """The example with a modifier changed. Some hints have names only at device scope."""
+        scope = self.layout.enumerations.get("scope") if name.startswith("th") else None
+        return where.put(scope.put(self.word, 2) if scope else self.word, value)
+
     def show(self, codes: Sequence[bytes], wave_size: int = 0) -> Probe[list[Line | None]]:
         """How LLVM prints each of them, or None if not as this opcode."""
         texts = yield Questions(codes, wave_size or self.machine.wave_sizes[0])
@@ -148,7 +153,7 @@ def _makes_no_difference(
                 line.operands,
             ):
                 return False
-            if ("lds" in line.modifiers) != ("lds" in other[1].modifiers):
+            if {"lds", "compr"} & (line.modifiers.keys() ^ other[1].modifiers.keys()):
                 return False
     return True
 
@@ -161,12 +166,12 @@ def find_slots(draft: Draft) -> Probe[None]:
     lines = yield from draft.show([draft.code(word, literal=True) for word in words])
     found: dict[int, Slot] = {}
     for (role, raw), line in zip(trials, lines, strict=True):
-        changed = changed_operands(draft.line, line)
-        if line and changed and changed[0] not in found:
-            token = line.operands[changed[0]]
-            if token:
-                found[changed[0]] = _slot(role, candidates[role], raw, token)
-    used = sum(slot.field.mask for slot in found.values())
+        for position in changed_operands(draft.line, line):
+            if line and position not in found and line.operands[position]:
+                # A compressed export prints each of its two registers twice.
+                name = f"src{position - 1}" if draft.layout.format == "EXP" and position else role
+                found[position] = _slot(name, candidates[role], raw, line.operands[position])
+    used = sum({slot.field.mask for slot in found.values()})
     if "attr" in candidates and "attr" not in draft.layout.operands:
         used |= draft.layout.operands["src0"].mask  # its top bit is `high`
     for where in draft.layout.operands.values():
@@ -187,9 +192,8 @@ def _candidates(draft: Draft) -> dict[str, Field]:
         fields["attr"] = parse_field("39:38+37:32")
     if layout.format == "SMEM" and "prefetch" in draft.line.mnemonic:
         fields["offset"] = layout.fields["ioffset"]
-    if "imm" in layout.fields and not layout.fields["imm"].get(draft.word):
-        if not layout.fields["soe"].get(draft.word):  # the offset field names the register
-            fields["soffset"] = parse_field("38:32")
+    if "imm" in layout.fields and not any(layout.fields[k].get(draft.word) for k in ("imm", "soe")):
+        fields["soffset"] = parse_field("38:32")  # the offset field names the register
     return fields
 
 

@@ -8,7 +8,7 @@ from scripts.tablegen.layouts import IMAGE_FORMATS
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft, changed_operands
 from scripts.tablegen.text import Line
-from wavesim.isa.forms import Field, Modifier, Slot, parse_field
+from wavesim.isa.forms import Field, Modifier, Slot
 
 _DPP_RANGES = [(0, 0xFF), (0x101, 0x10F), (0x111, 0x11F), (0x121, 0x12F)]
 _DPP_RANGES += [(code, code) for code in (0x130, 0x134, 0x138, 0x13C, 0x140, 0x141, 0x142, 0x143)]
@@ -35,7 +35,7 @@ def find_enumerations(draft: Draft) -> Probe[int]:
     for name, where in draft.layout.enumerations.items():
         ranges = _RANGES.get(name) or [(value, value) for value in range(where.values + 1)]
         for span in ranges:
-            word = where.put(draft.word, span[1])
+            word = draft.put_modifier(name, where, span[1])
             if not (word ^ draft.word) & draft.fixed:
                 trials.append((name, where, span, word))
     lines = yield from draft.check([draft.code(word) for *_, word in trials])
@@ -48,8 +48,8 @@ def find_enumerations(draft: Draft) -> Probe[int]:
             always = name in draft.line.modifiers and name not in ("format", "th", "dmask")
             draft.modifiers[name] = Modifier(name, syntax, where, _DEFAULTS.get(name, 0), always)
     for name, modifier in draft.modifiers.items():
-        ranges = _merged([(0, 0)] * (name == "omod") + allowed[name])
-        modifier.ranges = () if ranges == ((0, modifier.field.values),) else ranges
+        valid = _merged([(0, 0)] * (name == "omod") + allowed[name])
+        modifier.ranges = () if valid == ((0, modifier.field.values),) else valid
     return sum(modifier.field.mask for modifier in draft.modifiers.values())
 
 
@@ -70,7 +70,7 @@ def _merged(ranges: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
 
 def find_modifiers(draft: Draft) -> Probe[None]:
     owned = yield from find_enumerations(draft)
-    owned |= draft.fixed | draft.layout.foreign | sum(slot.field.mask for slot in draft.slots)
+    owned |= draft.fixed | draft.layout.foreign | sum({slot.field.mask for slot in draft.slots})
     owned |= draft.ignored if draft.layout.format != "SMEM" else 0
     if draft.line.mnemonic == "ds_swizzle_b32":  # its text is not a number
         draft.modifiers["offset"] = Modifier("offset", "swizzle", Field(((0, 0xFFFF, 0),)))
@@ -95,19 +95,6 @@ def find_modifiers(draft: Draft) -> Probe[None]:
     for modifier in draft.modifiers.values():
         if modifier.name == "op_sel_hi":
             modifier.default = modifier.field.get(draft.word)
-    if draft.layout.format == "VOP3P" and draft.line.mnemonic.startswith("v_dot"):
-        _add_unspoken_selects(draft)
-
-
-def _add_unspoken_selects(draft: Draft) -> None:
-    """The hardware obeys op_sel and op_sel_hi in every dot product, though LLVM has not all."""
-    fields = draft.layout.fields
-    high = parse_field(f"{fields['opsel_hi']}+{fields['opsel_hi2']}")
-    for name, where in ("op_sel", fields["opsel"]), ("op_sel_hi", high):
-        unspoken = Modifier(
-            name, "list", where, where.get(draft.word), entries=(0, 1, 2), unspoken=True
-        )
-        draft.modifiers.setdefault(name, unspoken)
 
 
 def _note_change(draft: Draft, bit: int, line: Line) -> None:

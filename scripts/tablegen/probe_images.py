@@ -18,6 +18,8 @@ def find_templates(draft: Draft) -> Probe[list[Draft]]:
         return []
     _add_slots(draft)
     yield from probe_bits.find_modifiers(draft)
+    if "dim" in draft.modifiers:  # which are valid depends on a16, as the address counts record
+        draft.modifiers["dim"].ranges = ()
     yield from _count_addresses(draft)
     yield from _count_data(draft)
     fields = draft.layout.fields

@@ -18,7 +18,7 @@ def find_accepted(draft: Draft) -> Probe[None]:
         for letter, code in _samples(draft, slot).items()
     ]
     codes = [
-        draft.code(_with(draft, draft.slots[n], code), code == LITERAL_CODE)
+        draft.code(draft.slots[n].field.put(draft.word, code), code == LITERAL_CODE)
         for n, _, code in trials
     ]
     lines = yield from draft.show(codes)
@@ -34,21 +34,7 @@ def find_accepted(draft: Draft) -> Probe[None]:
         # LLVM lets sources that are no registers through wherever a register class has them.
         is_scalar_source = slot.role != "sdst" and "s" in slot.accepts
         letters = set(slot.accepts) - set("" if is_scalar_source else "xzpw")
-        slot.tolerates = _tolerated(draft, slot)
         slot.accepts = "".join(letter for letter in OPERAND_CLASSES if letter in letters)
-
-
-def _tolerated(draft: Draft, slot: Slot) -> str:
-    """What the hardware takes, and earlier LLVMs emit, though LLVM 22 does not."""
-    if draft.layout.format == "VOP3PX" and slot.role in ("src3", "src4"):
-        return "stcmeEif"
-    if slot.accepts == "n":  # s_waitcnt_vscnt and its kin
-        return "stcmeE"
-    return "f" * ("i" in slot.accepts and "f" not in slot.accepts)
-
-
-def _with(draft: Draft, slot: Slot, code: int) -> int:
-    return slot.field.put(draft.word, code)
 
 
 def _samples(draft: Draft, slot: Slot) -> dict[str, int]:
@@ -60,8 +46,8 @@ def _samples(draft: Draft, slot: Slot) -> dict[str, int]:
     index = current & 255 if current & VGPR_CODE else 128
     samples |= {"s": current if current < 100 else SGPR, "i": 129, "f": 242}
     samples |= {"v": VGPR_CODE + index, "a": AGPR_CODE + index}
-    if not draft.layout.takes_literal:
-        del samples["l"]
+    if draft.layout.family == "cdna" and draft.layout.size > 4:
+        del samples["l"]  # there is none, and one can crash LLVM
     if slot.count > 1:
         samples["o"] = (
             (current if current & VGPR_CODE else samples["v"])
@@ -97,10 +83,10 @@ def find_immediates(draft: Draft) -> Probe[None]:
     """Name the syntax of each operand that is a plain number, from how LLVM prints it."""
     for position, slot in enumerate(draft.slots):
         if slot.syntax == "number" and draft.layout.format == "SMEM":  # some use part of the field
-            ((low, ones, _),) = slot.field.runs
-            bits = range(low, low + ones.bit_length())
+            ((start, ones, _),) = slot.field.runs
+            bits = range(start, start + ones.bit_length())
             lines = yield from draft.check([draft.code(draft.word | 1 << bit) for bit in bits])
-            slot.field = Field(((low, (1 << sum(map(bool, lines))) - 1, 0),))
+            slot.field = Field(((start, (1 << sum(map(bool, lines))) - 1, 0),))
         if slot.syntax == "number":
             words = [slot.field.put(draft.word, value) for value in (1, slot.field.values)]
             lines = yield from draft.show([draft.code(word) for word in words])

@@ -15,6 +15,11 @@ from scripts.tablegen.text import parse_line
 from wavesim.isa.tables import DATA, parse_sections
 from wavesim.isa.targets import TARGETS
 
+# Aliases that no generation prints.
+_UNPRINTED = (
+    "s_add_u64", "s_sub_u64", "v_accvgpr_read", "v_accvgpr_write",
+    "v_mfma_f32_16x16x4bf16", "v_mfma_f32_4x4x4bf16",
+)  # fmt: skip
 # Generations that we do not model, but whose mnemonics later ones still take.
 _ANCESTORS = {"gfx900": "cdna", "gfx90a": "cdna", "gfx1010": "rdna2"}
 
@@ -68,7 +73,7 @@ def _kind(mnemonic: str) -> str:
 
 @cache
 def _candidates() -> frozenset[str]:
-    names = set[str]()
+    names = set[str](_UNPRINTED)
     for path in Path(DATA).glob("*.txt"):
         entries = parse_sections(path.read_text(encoding="ascii"))["opcodes"].values()
         names.update(entry.partition("\t")[0] for entry in entries)

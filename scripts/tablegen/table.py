@@ -5,8 +5,16 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from scripts.tablegen import operand_types, probe, probe_bits, probe_images, probe_operands
+from scripts.tablegen import (
+    hardware,
+    operand_types,
+    probe,
+    probe_bits,
+    probe_images,
+    probe_operands,
+)
 from scripts.tablegen.layouts import IMAGE_FORMATS, Family, Layout
 from scripts.tablegen.llvm import Probe, run_probes
 from scripts.tablegen.probe import Draft, Machine
@@ -44,6 +52,7 @@ def find_forms(machine: Machine, family: Family) -> list[Draft]:
     operand_types.settle(drafts)
     for draft in drafts:
         _settle_roles(draft)
+        hardware.amend(draft)
     return drafts
 
 
@@ -57,19 +66,30 @@ def _opcodes(layout: Layout, formats: list[Layout]) -> Iterator[int]:
 
 
 def _complete(draft: Draft) -> Probe[list[Draft]]:
+    """The finished form; one for each wave size if they differ in more than the width of masks."""
     if draft.layout.format in IMAGE_FORMATS:
         return (yield from probe_images.find_templates(draft))
-    yield from probe.find_slots(draft)
-    if not (yield from probe.find_example(draft)):
-        return []
-    yield from probe_operands.find_immediates(draft)
-    yield from probe_bits.find_modifiers(draft)
-    yield from probe_operands.find_accepted(draft)
-    if not draft.layout.extension:
-        yield from operand_types.find_types(draft)
-    yield from probe_operands.find_limits(draft)
-    yield from operand_types.find_wave64_counts(draft)
-    return [draft]
+    drafts = [draft]
+    if draft.layout.foreign:
+        draft.facts["wave"] = 32
+    elif len(draft.machine.wave_sizes) > 1 and re.search("v_s?wmma|_load_tr", draft.line.mnemonic):
+        (line,) = yield from draft.show([draft.code(draft.word)], 64)
+        assert line is not None
+        machine = replace(draft.machine, wave_sizes=(64,))
+        drafts.append(Draft(machine, draft.layout, draft.opcode, draft.fixed, draft.word, line))
+        drafts[0].facts["wave"], drafts[1].facts["wave"] = 32, 64
+    for each in drafts:
+        yield from probe.find_slots(each)
+        if not (yield from probe.find_example(each)):
+            return []
+        yield from probe_operands.find_immediates(each)
+        yield from probe_bits.find_modifiers(each)
+        yield from probe_operands.find_accepted(each)
+        if not each.layout.extension:
+            yield from operand_types.find_types(each)
+        yield from probe_operands.find_limits(each)
+        operand_types.mark_masks(each)
+    return drafts
 
 
 def _settle_roles(draft: Draft) -> None:

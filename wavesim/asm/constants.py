@@ -56,7 +56,9 @@ def constant(
         bits = (bits % (2 * sign) & ~(sign * abs)) ^ sign * neg
     if slot.syntax == "literal" and isinstance(number, int):
         bits = number  # LLVM leaves a negative 16-bit constant sign-extended here
-    if not literal and (inline := _inline(bits, kind)) is not None:
+    inline = None if literal else _inline(bits, kind)
+    no_inline_floats = "f" not in slot.accepts and "l" in slot.accepts  # as in v_pk_fmac_f16
+    if inline is not None and not (no_inline_floats and isinstance(inline.value, float)):
         return inline
     if kind.width < 64:
         return Literal(bits & 0xFFFFFFFF)

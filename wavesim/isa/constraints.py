@@ -71,10 +71,10 @@ def _overlap_violation(instruction: Instruction, form: Form) -> str | None:
     if not form.facts.get("whole_overlap") or result is None or addend is None:
         return None
     first, second = result.value, addend.value
-    if isinstance(first, Register) and isinstance(second, Register) and first.file == second.file:
-        if 0 < abs(first.index - second.index) < first.count:
-            return "src2 must be the destination, or not overlap it"
-    return None
+    if not isinstance(first, Register) or not isinstance(second, Register):
+        return None
+    partly = first.file == second.file and 0 < abs(first.index - second.index) < first.count
+    return "src2 must be the destination, or not overlap it" if partly else None
 
 
 def _pair_violation(x: Instruction, y: Instruction, tables: Tables) -> str | None:
@@ -90,9 +90,10 @@ def _pair_violation(x: Instruction, y: Instruction, tables: Tables) -> str | Non
     ports = _ports(x), _ports(y)
     for role, banks in zip(_SOURCES, (4, 4, 2), strict=True):
         first, second = (each.get(role) for each in ports)
-        if first is not None and second is not None and first % banks == second % banks:
-            if first != second or not tables.target.has("rdna4"):
-                return f"{role} operands v{first} and v{second} are in the same VGPR bank"
+        if first is None or second is None or (first == second and tables.target.has("rdna4")):
+            continue
+        if first % banks == second % banks:
+            return f"{role} operands v{first} and v{second} are in the same VGPR bank"
     return None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterator
+from typing import SupportsBytes
 
 from wavesim.errors import DecodeError, UsageTypeError
 from wavesim.isa.decode import decode, find_forms
@@ -18,21 +19,28 @@ from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 
 
 def disassemble(
-    code: object, *, arch: str = DEFAULT_ARCH, wave_size: int | None = None, strict: bool = True
+    code: object, *, arch: str | None = None, wave_size: int | None = None, strict: bool = True
 ) -> str:
     """Machine code (bytes, an array or a program) as LLVM's syntax, one instruction a line.
 
-    The text assembles to the same instructions. Bytes that are no instruction raise `DecodeError`;
-    with `strict=False` they become `.long` and `.byte` lines.
+    `arch` and `wave_size` default to a program's own, and otherwise to gfx1100 and its wave size.
+    Bytes that are no instruction raise `DecodeError`; with `strict=False` they become `.long` and
+    `.byte` lines.
     """
+    if arch is None:
+        arch = getattr(code, "arch", DEFAULT_ARCH)
     target = find_target(arch)
+    if wave_size is None and getattr(code, "arch", None) == target.name:
+        wave_size = getattr(code, "wave_size", None)
     lines = listing(_as_bytes(code), target, target.wave_size(wave_size), strict=strict)
     return "".join(f"{text}\n" for _, _, text in lines)
 
 
 def _as_bytes(code: object) -> bytes:
+    if isinstance(code, SupportsBytes):
+        return bytes(code)
     try:
-        return bytes(code if hasattr(code, "__bytes__") else memoryview(code))  # type: ignore[arg-type]
+        return memoryview(code).tobytes()  # type: ignore[arg-type]
     except TypeError:
         raise UsageTypeError(
             f"code must be bytes, an array or a program, not {type(code).__name__}",
@@ -61,10 +69,22 @@ def listing(
 
 def format_instruction(instruction: Instruction, target: Target) -> str:
     """A decoded or encoded instruction's text."""
-    tables = load_tables(target)  # register counts come from the record, so any wave size serves
-    forms = find_forms(int.from_bytes(instruction.code, "little"), tables)
+    word = int.from_bytes(instruction.code, "little")
+    tables = load_tables(target, _wave_size(instruction, target))
     halves = filter(None, [instruction, instruction.partner])
-    return " :: ".join(_line(*pair, tables) for pair in zip(halves, forms, strict=False))
+    pairs = zip(halves, find_forms(word, tables), strict=True)
+    return " :: ".join(_line(half, form, tables) for half, form in pairs)
+
+
+def _wave_size(instruction: Instruction, target: Target) -> int:
+    """A wave size whose forms fit the instruction. Only matrix instructions' forms differ."""
+    if instruction.encoding == "VOP3P":
+        for wave_size in target.wave_sizes:
+            forms = load_tables(target, wave_size).forms(instruction.mnemonic)
+            types = [operand.type for operand in instruction.operands]
+            if any([slot.type for slot in form.slots] == types for form in forms):
+                return wave_size
+    return target.wave_sizes[0]
 
 
 def _line(instruction: Instruction, form: Form, tables: Tables) -> str:

@@ -60,7 +60,7 @@ class Encoding:
             ("abs", operand.abs, slot.abs),
             ("sext", operand.sext, slot.sext),
         ):
-            if wanted and not bit:
+            if wanted and (not bit or slot.unspoken):
                 raise Refusal(f"this operand cannot have {name}")
             if wanted:
                 self._settle(bit, bit, name)

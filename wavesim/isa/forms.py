@@ -133,6 +133,7 @@ class Slot:
     half: int = 0
     true16: bool = False  # a VGPR is written with .l or .h
     narrow: bool = False  # it is half of a register: the low one unless `half` says otherwise
+    unspoken: bool = False  # the hardware has its neg and abs, but assembly text cannot set them
     mask: int = 0  # all of its bits
 
     def __str__(self) -> str:
@@ -141,13 +142,12 @@ class Slot:
         flags = {"neg": self.neg, "abs": self.abs, "sext": self.sext, "half": self.half}
         options = [f"{name}={bit.bit_length() - 1}" for name, bit in flags.items() if bit]
         options += ["true16"] * self.true16 + ["narrow"] * self.narrow
+        options += ["unspoken"] * self.unspoken
         return ",".join([self.role, self.type, kind, str(self.field), *options])
 
 
 def parse_slot(text: str, wave_size: int) -> Slot:
-    """A type written `f32x8/f32x4` is the first in wave32 and the second in wave64."""
-    role, types, kind, bits, *options = text.split(",")
-    type_ = types.split("/")[-1 if wave_size == 64 else 0]
+    role, type_, kind, bits, *options = text.split(",")
     count = wave_size // 32 if type_ == "mask" else (type_bits(type_) + 31) // 32
     syntax, classes = ("code", kind[1:-1]) if kind[0] == "[" else (kind, "")
     accepts, _, tolerates = classes.partition("/")
@@ -243,7 +243,7 @@ class Form:
     and VOPDY, and the pair is their words or-ed together.
 
     `facts` are numbers that `constraints` and `images` need, such as `bus`, the most scalar values
-    that the sources may read.
+    that the sources may read. A form with the fact `wave` exists only at that wave size.
     """
 
     mnemonic: str

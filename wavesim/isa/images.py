@@ -1,11 +1,11 @@
 """Image instructions, whose modifiers decide how many registers their operands have.
 
 The table holds a template for each. Its facts are:
-- `addresses`: a hex digit for each `dim`, then again with `a16`: the address dwords, or 0 if invalid;
+- `addresses`: the dwords (0 if invalid), a hex digit for each `dim`, then again with `a16`;
 - `data`: the data dwords, where `dmask` does not decide them;
 - `sizes`: a bit for each number of data registers that is valid;
 - `list`: the most entries in a bracketed address list. A template without it takes one range;
-- `groups`, `groups16`: for ray tracing, a digit for the dwords of each entry, without and with `a16`.
+- `groups`, `groups16`: for ray tracing, a digit for each entry's dwords, without and with `a16`.
 """
 
 from __future__ import annotations

@@ -48,10 +48,15 @@ class Operand:
     being `src2`, and a SOPK register that is only read `src0`); `imm` (the constant of v_fmaak,
     v_fmamk and s_setreg_imm32_b32); `simm16` (the raw unsigned field); and for memory `vaddr`,
     `saddr`, `sbase`, `srsrc`, `soffset`, `vdata` (stored, or DS data 0) and `vdata1`. What a load
-    or an atomic returns goes to `vdst` or `sdst`; a buffer atomic has only `vdata`.
+    or an atomic returns goes to `vdst` or `sdst`; a buffer or image atomic has only `vdata`,
+    and a scalar store or atomic `sdata`. Rarer ones are `src3` and `src4` (a matrix instruction's
+    scales, or an export's fourth source), `offset` (s_prefetch's raw field), `ssamp` and `vaddr1`,
+    `vaddr2`, ... (an image's sampler and listed addresses), `target` and `attr`.
 
     Types say how constants and neg/abs apply: `b16` `b32` `b64` (and wider) for integers and bits,
     `f16` `bf16` `f32` `f64`, `b16x2` `f16x2` `bf16x2` `f32x2`, and `mask` for one bit a lane.
+    A matrix addend is an element and a count, such as `f32x8`. A result's type is only its width.
+    v_fma_mix's sources are `f16`, as LLVM reads their constants, whatever `op_sel_hi` makes them.
     """
 
     role: str
@@ -69,10 +74,12 @@ class Instruction:
     Offsets are signed where the hardware's are. `omod` is the raw field, and `op_sel`,
     `op_sel_hi`, `neg_lo` and `neg_hi` are bit sets with src0 in bit 0. DPP16 always has `dpp_ctrl`
     (raw), beside `row_mask`, `bank_mask`, `bound_ctrl` and `fi`; DPP8 always has `dpp8` (raw).
+    SDWA always has `src0_sel`, and `src1_sel` and `dst_sel` where the opcode has them. In VOP3, bit
+    3 of `op_sel` is the destination's; bits that pick a half show in `Register.half` as well.
     """
 
-    mnemonic: str  # without _e32, _e64 or _dpp
-    encoding: str  # the manual's format name: SOP2, VOP3, VOP3P, DS, GLOBAL, MUBUF, ...
+    mnemonic: str  # without _e32, _e64, _dpp or _sdwa
+    encoding: str  # RDNA3's name for the format (VOP3SD is VOP3): SOP2, VOPD, GLOBAL, MUBUF, ...
     operands: tuple[Operand, ...]
     code: bytes
     modifiers: Mapping[str, int] = field(default_factory=dict, hash=False)

@@ -96,7 +96,7 @@ class Sampler:
         if slot.syntax != "code":
             return slot.field.put(word, self._immediate(slot))
         word = slot.field.put(word, self._code(slot))
-        for bit in (slot.neg, slot.abs, slot.sext):
+        for bit in () if slot.unspoken else (slot.neg, slot.abs, slot.sext):
             word |= bit if self.random.random() < 0.25 else 0
         return word
 

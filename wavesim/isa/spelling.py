@@ -39,7 +39,7 @@ _NUMBER = [f"BUF_NUM_FORMAT_{name}" for name in _NUMBER_FORMATS.split()]
 
 
 def modifier_name(key: str) -> str:
-    """The modifier that a key sets: `omod` for `mul`, `dpp_ctrl` for `row_shl`, `glc` for `noglc`."""
+    """The modifier that a key sets: omod for mul, dpp_ctrl for row_shl, glc for noglc."""
     return _NAMES.get(key) or key.removeprefix("no")
 
 
@@ -138,7 +138,7 @@ def _read_bits(modifier: Modifier, argument: str, evaluate: Evaluate) -> int:
     """As in LLVM, missing entries are 0, and a list may run to four entries."""
     entries = _entries(modifier.name, argument)
     bits = [check_range(f"an entry of {modifier.name}", evaluate(entry), 0, 1) for entry in entries]
-    if len(bits) > 4 or any(bits[len(modifier.entries) :]) and not modifier.default:
+    if len(bits) > 4 or (any(bits[len(modifier.entries) :]) and not modifier.default):
         raise ValueError(f"{modifier.name} has {len(modifier.entries)} entries here")
     return sum(bit << at for bit, at in zip(bits, modifier.entries, strict=False))
 

@@ -6,7 +6,8 @@ from wavesim.isa.immediates import Evaluate, call_arguments, check_range, look_u
 
 _QUAD_PERM, _ROTATE, _FFT = 0x8000, 0xC000, 0xE000
 _ARGUMENT_COUNTS = {
-    "QUAD_PERM": 4, "BITMASK_PERM": 1, "BROADCAST": 2, "SWAP": 1, "REVERSE": 1, "FFT": 1, "ROTATE": 2,
+    "QUAD_PERM": 4, "BITMASK_PERM": 1, "BROADCAST": 2, "SWAP": 1, "REVERSE": 1,
+    "FFT": 1, "ROTATE": 2,
 }  # fmt: skip
 # What a character of BITMASK_PERM does to a bit of the lane number, as and, or and xor masks.
 _BIT_ACTIONS = {"0": 0, "1": 1 << 5, "p": 1, "i": 1 | 1 << 10}
