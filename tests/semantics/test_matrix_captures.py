@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.isa.semantics import matrix_machine as machine
 from tests.numerics.captured_sums import RDNA4_WMMA, words
 from tests.numerics.placement import describe
+from tests.semantics import matrix_machine as machine
 
 # The captures keep A in v0, B in v8, C in v16, D in v24 and sparse indices in v32.
 INTEGER_C = words("0 1 ffffffff 7fffffff 80000000 7ffff000 80001000 12345678")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.isa.semantics import matrix_machine as machine
 from tests.numerics import sums
 from tests.numerics.placement import CASES, bits_of, describe
+from tests.semantics import matrix_machine as machine
 
 SATURATE = 1 << 23 | 0x3F0
 PAIRS = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
