@@ -85,7 +85,9 @@ class GridBatch(Batch):
             )
         waves.s.update(enumerate(system, dispatch.rsrc2 >> 1 & 31))
         if target.has("rdna4"):
-            waves.s[TTMP + 9], waves.s[TTMP + 7] = ids[0], ids[1] & 0xFFFF | (ids[2] & 0xFFFF) << 16
+            # Code that does not ask for z takes the whole register as y.
+            depth = ids[2] & 0xFFFF if dispatch.rsrc2 >> 9 & 1 else 0
+            waves.s[TTMP + 9], waves.s[TTMP + 7] = ids[0], ids[1] & 0xFFFF | depth << 16
             waves.s[TTMP + 8] = self._for_each_wave(lambda n: n << 25)
         axes, packed = (dispatch.rsrc2 >> 11 & 3) + 1, not target.has("rdna2")
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)

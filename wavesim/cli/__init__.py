@@ -25,6 +25,7 @@ COMMANDS = {
     "asm": "assemble text",
     "disasm": "disassemble machine code",
     "explain": "show what an instruction does",
+    "coverage": "list the instructions that are modelled, and those that are refused",
     "manual": "check the instructions' definitions against one of AMD's manuals",
 }
 

@@ -84,15 +84,18 @@ class _Reader:
         return Signature(inputs, outputs, by_lane)
 
     def _refuse_wave_state(self, outputs: tuple[Port, ...], needed: list[Node]) -> None:
-        touched = {*self.registers.scalars} - {
-            i for p in outputs for i in range(p.index, p.index + p.count) if p.file != "v"
-        }
+        results = {place for port in outputs for place in port.places()} | self._exec_places()
+        touched = {f"s[{index}]" for index in self.registers.scalars} - results
         if self.graph.crosses_lanes or any(node.op in ("lane_id", "table") for node in needed):
             raise _needs_wave(self.instruction, "works across lanes")
         if self.graph.effects or self.segment.traits.event or touched:
             raise _needs_wave(self.instruction, "uses memory or the state of its wave")
         if not outputs:
             raise _needs_wave(self.instruction, "writes no register")
+
+    def _exec_places(self) -> set[str]:
+        """A vector instruction runs with every lane active, and v_cmpx's EXEC repeats its result."""
+        return {f"s[{EXEC + i}]" for i in range(self.graph.wave_size // 32 * self.is_vector)}
 
     def _port(self, name: str, written: bool) -> Port | None:
         operand = self.named[name]
@@ -156,7 +159,7 @@ class _Reader:
             ports += [] if same else [port]
         words = self.graph.wave_size // 32
         needed -= {place for port in ports for place in port.places()}
-        needed -= {f"s[{EXEC + i}]" for i in range(words * self.is_vector)}
+        needed -= self._exec_places()
         implicit = [
             self._accumulator(),
             Port("vcc", BIT, "mask", VCC, words),

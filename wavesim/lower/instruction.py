@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wavesim.errors import UnsupportedInstruction
 from wavesim.isa.instruction import Instruction
-from wavesim.isa.semantics import Semantics
+from wavesim.isa.semantics import UNDEFINED, Semantics
 from wavesim.isa.targets import Target
 from wavesim.lower.machine import InstructionMachine
 from wavesim.lower.operands import Operands
@@ -35,7 +35,7 @@ def lower(
         mnemonic = machine.instruction.mnemonic
         definition = semantics.definition(mnemonic, target)
         if definition is None or definition.source.kind != "op":
-            reason = definition.source.note if definition else "wavesim has no definition of it"
+            reason = definition.source.note if definition else UNDEFINED
             raise UnsupportedInstruction(f"{mnemonic} is not modelled: {reason}", mnemonic=mnemonic)
         results.append(semantics.elaborate(definition, segment.graph, target, machine))
     for machine, assigned in zip(machines, results, strict=True):

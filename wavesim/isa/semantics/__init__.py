@@ -14,6 +14,8 @@ from wavesim.pcode.library import Definition, Library
 from wavesim.pcode.scope import Machine
 from wavesim.pcode.values import Item
 
+UNDEFINED = "wavesim has no definition of it"
+
 
 class Semantics:
     """A source of definitions. Compiled code is cached under it, so it must never change."""
