@@ -65,8 +65,8 @@ class Place(Port):
         self._note(access)
         indexed = self.space == "global" and access in ("load", "store")
         if indexed and (index := _element_index(self.graph, offset, size)):
-            place = (segment.active(guard), base, *index, size)
-            return segment.method(f"{access}_elements", *place, *rest, width=width)
+            elements = (segment.active(guard), base, *index, size)
+            return segment.method(f"{access}_elements", *elements, *rest, width=width)
         if self.space != "scalar":
             place = (self.space, segment.active(guard), base, offset, size)
             return segment.method(access, *place, *rest, width=width)

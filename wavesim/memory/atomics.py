@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -85,8 +84,8 @@ def _summed(
     final, addends = first.view(kind).copy(), values.view(kind)
     np.add.at(final, np.repeat(np.arange(starts.size), lengths), addends)
     if has_nan(final) or (returns and starts.size > _ADDRESSES_PER_ROUND * lengths.max()):
-        update = partial(add, F32 if first.itemsize == 4 else F64, mode=DEFAULT)
-        return _in_rounds(first, starts, ends, update, [values])
+        fmt = F32 if first.itemsize == 4 else F64
+        return _in_rounds(first, starts, ends, lambda a, b: add(fmt, a, b, DEFAULT), [values])
     found = np.roll(addends, 1)
     found[starts] = first.view(kind)
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True) if returns else ():
