@@ -24,6 +24,9 @@ _FLOATS = [name for name in DTYPES if TYPES[name].is_float]
 _NUMBERS = _INTEGERS + _FLOATS
 _NATIVE_FLOATS = ["f16", "f32", "f64"]
 
+# LLVM takes these through f32. C allows either neighbour of an integer that a float cannot hold.
+_ROUNDED_TWICE = [f"{name}->bf16" for name in ("i32", "u32", "i64", "u64")]
+
 _EXPRESSIONS = {
     "a + b": ("add", DTYPES),
     "a - b": ("sub", DTYPES),
@@ -56,13 +59,16 @@ def built_in(
     modes: int | Iterable[int | None] | None = None,
     inputs: Inputs | Iterable[Inputs] = _INPUTS,
 ) -> Matrix:
-    """ "instructions", which needs no compiler, or "expressions", which needs clang.
+    """The matrix "instructions", which needs no compiler, or "expressions", which needs clang.
 
     Without `modes`, float instructions run in four that between them have every kind of rounding
     and flushing.
     """
     one_of("a built-in matrix", name, tuple(BUILT_IN))
-    shared = {"modes": modes and several("modes", modes), "inputs": several("inputs", inputs)}
+    shared = {
+        "modes": None if modes is None else several("modes", modes),
+        "inputs": several("inputs", inputs),
+    }
     targets = dict.fromkeys(find_target(arch).name for arch in several("archs", archs))
     return joined((each for arch in targets for each in BUILT_IN[name](arch, shared)), name)
 
@@ -81,7 +87,8 @@ def _instructions(arch: str, shared: dict[str, Any]) -> Iterator[Matrix]:
     rules = instruction_rules(arch)
     for name in sorted(rules.keys() & set(load_tables(find_target(arch)).mnemonics)):
         varied = rules[name].uses_floats and shared["modes"] is None
-        yield Matrix(name, archs=arch, **shared | ({"modes": _float_modes(arch)} if varied else {}))
+        modes = _float_modes(arch) if varied else shared["modes"]
+        yield Matrix(name, archs=arch, modes=modes, inputs=shared["inputs"])
 
 
 def _expressions(arch: str, shared: dict[str, Any]) -> Iterator[Matrix]:
@@ -91,7 +98,10 @@ def _expressions(arch: str, shared: dict[str, Any]) -> Iterator[Matrix]:
         subject = Expression(text, result=result, levels=_LEVELS)
         yield Matrix(subject, dtypes=dtypes, reference=Exact(operation), **options)
     cast = Expression("a", levels=_LEVELS, name="cast")
-    yield Matrix(cast, dtypes=casts(), reference=Exact("cast"), **options)
+    exact = [pair for pair in casts() if pair not in _ROUNDED_TWICE]
+    yield Matrix(cast, dtypes=exact, reference=Exact("cast"), **options)
+    options["compare"] = Compare(ulps=1)
+    yield Matrix(cast, dtypes=_ROUNDED_TWICE, reference=Exact("cast"), **options)
 
 
 BUILT_IN = {"instructions": _instructions, "expressions": _expressions}

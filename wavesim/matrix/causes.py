@@ -37,17 +37,16 @@ def _of_floats(dtype: DType, sources: list[_Element], got: Array, wanted: Array)
         if dtype.is_ieee and got ^ wanted == quiet_bit:
             return f"a signalling NaN was {'' if got & quiet_bit else 'not '}quieted"
         return "the NaNs differ in sign or payload; nans='any' allows that"
-    if x == y:
-        return "the zeros differ in sign; zeros='any' allows that"
-    if x == 0 and dtype.is_denormal(wanted):
-        if not _is_unfused(dtype, sources, got, wanted):
-            return "a denormal was flushed to zero"
-    elif y == 0 and dtype.is_denormal(got) and not _is_unfused(dtype, sources, wanted, got):
-        return "a denormal was kept where it should be flushed to zero"
     if _is_unfused(dtype, sources, got, wanted):
         return "the product was rounded before the sum: this multiply-add is not fused"
     if _is_unfused(dtype, sources, wanted, got):
         return "the product was not rounded before the sum: this multiply-add is fused"
+    if x == y:
+        return "the zeros differ in sign; zeros='any' allows that"
+    if x == 0 and dtype.is_denormal(wanted):
+        return "a denormal was flushed to zero"
+    if y == 0 and dtype.is_denormal(got):
+        return "a denormal was kept where it should be flushed to zero"
     ulps = abs(int(dtype.ranks(got)[0]) - int(dtype.ranks(wanted)[0]))
     if np.isnan(x) or np.isnan(y):
         found = "a NaN for a number" if np.isnan(x) else "a number for a NaN"

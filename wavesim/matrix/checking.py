@@ -167,6 +167,8 @@ def _record_errors(tally: Tally, ulps: Array, first: Array, port: Port) -> None:
     worst = np.zeros(1 << _BIN_BITS, np.uint64)
     np.maximum.at(worst, first.reshape(len(ulps), -1)[inexact, 0] >> shift, ulps[inexact])
     bins = np.flatnonzero(worst)
-    starts = dtype.reals(bins.astype(dtype.bits) << shift) + 0.0
+    starts = dtype.reals(bins.astype(dtype.bits) << shift)
+    # A range that starts at zero is named by its next value, so that it has a logarithm.
+    starts = np.where(starts == 0, dtype.reals(np.ones(1, dtype.bits)), starts)
     for start, value in zip(starts.tolist(), worst[bins].tolist(), strict=True):
         tally.worst_by_input[repr(start)] = max(value, tally.worst_by_input.get(repr(start), 0))

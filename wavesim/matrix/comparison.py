@@ -16,7 +16,7 @@ from wavesim.matrix.options import one_of, settle, whole
 class Compare:
     """By default every bit must agree.
 
-    A result passes if it is within `ulps` of the expected one, or within `atol + rtol * |expected|`.
+    A result passes within `ulps` of the expected one, or within `atol + rtol * |expected|`.
     Neither excuses an infinity or a NaN. With `nans="any"` all NaNs are alike, and with
     `zeros="any"` so are +0 and -0.
     """
@@ -42,7 +42,7 @@ class Compare:
         parts = [f"within {self.ulps:,} ULP"] * bool(self.ulps)
         parts += [f"within rtol {self.rtol:g}, atol {self.atol:g}"] * bool(self.rtol or self.atol)
         policies = ["any NaN"] * (self.nans == "any") + ["either zero"] * (self.zeros == "any")
-        return ", ".join([" or ".join(parts) or "same bits", *policies])
+        return ", ".join([" or ".join(parts) or "bit for bit", *policies])
 
 
 def judge(compare: Compare, dtype: DType, actual: Array, expected: Array) -> tuple[Array, Array]:

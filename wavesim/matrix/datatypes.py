@@ -45,7 +45,7 @@ class DType:
     @cached_property
     def limits(self) -> Any:
         """Of a float: `nmant`, `minexp`, `max`, `smallest_normal` and so on."""
-        return ml_dtypes.finfo(self.numpy)
+        return ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
 
     @property
     def is_ieee(self) -> bool:

@@ -124,7 +124,7 @@ class Exhaustive(Inputs):
         return self.total(ports())
 
     def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
-        index = np.arange(start, stop, dtype=np.uint32 if stop < 1 << 32 else np.uint64)
+        index: Array = np.arange(start, stop, dtype=np.uint32 if stop < 1 << 32 else np.uint64)
         arrays = []
         for port in ports:
             elements = []
@@ -142,7 +142,7 @@ class Arrays(Inputs):
         if not arrays:
             raise UsageError("Arrays needs an array for each argument")
         self._arrays = [a if isinstance(a, np.ndarray | np.generic) else _listed(a) for a in arrays]
-        lengths = {len(array) for array in self._arrays if array.ndim}
+        lengths = {array.shape[0] for array in self._arrays if array.ndim}
         if len(lengths) > 1:
             raise UsageError(f"the arrays have different lengths: {sorted(lengths)}")
         self._start, self._length = 0, lengths.pop() if lengths else 1

@@ -73,10 +73,12 @@ def expression_source(text: str, names: Sequence[str], types: Iterable[tuple[DTy
     parts = [_small_floats()]
     for operand, result in dict.fromkeys(types):
         name = _kernel_name(operand, result)
+        # clang has no cast between these two.
+        cast = "(R)(float)" if {operand.name, result.name} == {"f16", "bf16"} else "(R)"
         parts.append(
             f"namespace for_{name} {{\n{_typedefs(operand, result)}"
-            f'extern "C" __global__ __launch_bounds__({_BLOCK}) void {name}(R *__out{pointers}) {{\n'
-            f"unsigned __i = {_INDEX}; {loads}__out[__i] = (R)(\n"
+            f'extern "C" __global__ __launch_bounds__({_BLOCK}) void {name}'
+            f"(R *__out{pointers}) {{\nunsigned __i = {_INDEX}; {loads}__out[__i] = {cast}(\n"
             f'#line 1 "<expression>"\n{text}\n);\n}}\n}}\n'
         )
     return "".join(parts)

@@ -97,8 +97,8 @@ def weighted(dtype: DType, random: np.random.BitGenerator, count: int) -> Array:
         small, power = noise >> shift, 1 << shift
         others = [small, ~small, noise << shift, power, power - 1, noise & 63, noise & 63, noise]
     choices = [common[pick % len(common)]] * 3 + [rare[pick % len(rare)], near, noise, noise, noise]
-    table = np.array([*choices, *others], np.uint64)
-    return table[kind, np.arange(count)].astype(dtype.bits)
+    chosen: Array = np.array([*choices, *others], np.uint64)[kind, np.arange(count)]
+    return chosen.astype(dtype.bits)
 
 
 def _floats(dtype: DType, noise: Array, shift: Array, pick: Array) -> list[Array]:
@@ -109,8 +109,9 @@ def _floats(dtype: DType, noise: Array, shift: Array, pick: Array) -> list[Array
     short, tie = fraction >> cut << cut, (fraction >> cut | 1) << cut
 
     def near(field: int, spread: int) -> Array:
-        exponent: Array = np.minimum(max(field - spread, 0) + pick % (2 * spread + 1), fields - 1)
-        return sign | exponent << places
+        exponent = np.minimum(max(field - spread, 0) + pick % (2 * spread + 1), fields - 1)
+        bits: Array = sign | exponent << places
+        return bits
 
     return [
         sign,

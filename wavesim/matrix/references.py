@@ -187,7 +187,7 @@ class Exact(Reference):
 
 @cache
 def instruction_rules(arch: str) -> Rules:
-    return integer_rules() | float_rules("fnuz" if find_target(arch).has("cdna3") else "")
+    return integer_rules() | float_rules(find_target(arch))
 
 
 @dataclass(frozen=True)
@@ -250,4 +250,27 @@ class FromManual(Reference):
         return f"the {self.manual.name} manual"
 
     def _build(self, variant: Variant, subject: Function, setting: Setting) -> Function:
-        return variant.build(replace(setting, semantics=self.manual))
+        theirs = variant.build(replace(setting, semantics=self.manual))
+        return (
+            _WithInputs(subject.inputs, theirs)
+            if isinstance(theirs, InstructionFunction)
+            else theirs
+        )
+
+
+class _WithInputs(Function):
+    """Pseudocode that leaves part of a result unwritten also reads its old value, which is zero."""
+
+    def __init__(self, inputs: tuple[Port, ...], function: Function) -> None:
+        self.inputs, self.outputs, self._function = inputs, function.outputs, function
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        given = {port.name: array for port, array in zip(self.inputs, arrays, strict=True)}
+        return self._function(
+            [
+                port.recast(given[port.name])
+                if port.name in given
+                else np.zeros((len(arrays[0]), *port.axis), port.dtype.bits)
+                for port in self._function.inputs
+            ]
+        )

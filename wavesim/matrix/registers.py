@@ -19,7 +19,7 @@ _SPECIAL = {"vcc": "bool", "exec": "bool", "scc": "bool", "m0": "u32"}
 
 @dataclass(frozen=True)
 class Place:
-    """A value that is narrower than its register is the low bits."""
+    """A value that is narrower than its register is the low bits, and spares the others."""
 
     port: Port
     file: str  # v, a, s, or the name of a special register
@@ -48,14 +48,14 @@ class Place:
             setattr(wave, self.file, bits.view(self.port.dtype.numpy))
             return
         words = self._words_of(wave)
-        octets = np.zeros((*words.shape[:-1], 4 * self.count), np.uint8)
+        octets = np.array(words, order="C").view(np.uint8)
         given = np.ascontiguousarray(bits).view(np.uint8).reshape(*words.shape[:-1], -1)
         octets[..., : given.shape[-1]] = given
         words[...] = octets.view(np.uint32)
 
     def read(self, wave: Wave) -> Array:
         if self.file in _SPECIAL:
-            value = np.asarray(getattr(wave, self.file), np.uint64)
+            value: Array = np.asarray(getattr(wave, self.file), np.uint64)
             lanes = np.arange(wave.wave_size, dtype=np.uint64)
             value = value[..., None] >> lanes & 1 if self.by_lane else value
             return value.astype(self.port.dtype.bits)
@@ -64,7 +64,7 @@ class Place:
 
 
 def place(name: object, type: object = None) -> Place:
-    """With no type, a register is its plain bits. A wide type may be named by its first register."""
+    """With no type, a register is its plain bits. The first of a range can stand for it."""
     key = re.sub(r"\s", "", name).lower() if isinstance(name, str) else ""
     key = key.removesuffix("_lo")
     if key in _SPECIAL:

@@ -76,7 +76,7 @@ class Report:
         return figure(self)
 
     def save(self, *paths: FilePath) -> None:
-        """As each suffix says: .html, .json, .xml (JUnit), .txt, or .png, .svg or .pdf (the plot)."""
+        """By suffix: .html, .json, .xml (JUnit), .txt, or .png, .svg or .pdf (the plot)."""
         write_files({os.fspath(path): self._contents(suffix_of(path)) for path in paths})
 
     def _contents(self, suffix: str) -> bytes:

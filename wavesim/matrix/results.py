@@ -20,7 +20,7 @@ class CellResult:
     """`cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
 
     `ulp_counts` has the number of errors from each power of two up to the next. `worst_by_input`
-    has the worst error in each range of the first argument, under the end nearest to zero.
+    has the worst error in each range of the first argument, under a value in that range.
     """
 
     subject: str
@@ -46,7 +46,7 @@ class CellResult:
 
     @property
     def status(self) -> str:
-        """ "pass", "fail", or "error" if it could not run all of its cases or had none."""
+        """One of "pass", "fail" and "error": it could not run all of its cases, or had none."""
         return "error" if self.error is not None else "fail" if self.mismatches else "pass"
 
     @property

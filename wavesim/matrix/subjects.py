@@ -123,7 +123,9 @@ def _broadcast(function: Function, arguments: Sequence[object]) -> list[Any]:
 
 def as_subject(subject: object) -> Subject:
     if isinstance(subject, str):
-        return Instructions(" ".join(text("an instruction", subject).split()))
+        return Instructions(
+            " ".join(text("an instruction", subject).split()).replace("{DTYPE}", PLACEHOLDER)
+        )
     if not isinstance(subject, Subject):
         kinds = "an instruction, a Snippet, an Expression or a KernelTemplate"
         raise UsageTypeError(f"a subject must be {kinds}, not {subject!r}")

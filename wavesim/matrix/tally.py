@@ -24,8 +24,9 @@ class Failure:
     python: str
 
     def __str__(self) -> str:
-        rows = [(value.name, value) for value in self.inputs]
-        rows += [(self.actual.name, self.actual), ("expected", self.expected)]
+        rows = [(value.name, str(value)) for value in self.inputs]
+        place = "" if self.actual.name == "result" else f" in {self.actual.name}"
+        rows += [("actual", f"{self.actual}{place}"), ("expected", str(self.expected))]
         lines = [self.cause, *(f"  {k:<8} {v}" for k, v in rows)]
         return "\n".join([*lines, f"  {self.python}"])
 

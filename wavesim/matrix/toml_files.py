@@ -210,7 +210,7 @@ class _Reader:
         return others[kind](argument)
 
     def source(self, value: object) -> object:
-        """ "edges", or `{ edges = {...} }` with options, `{ random = 1000, seed = 1 }` and so on."""
+        """A name, or a table such as `{ random = 1000, seed = 1 }`."""
         table = {value: {}} if isinstance(value, str) else value
         kind, argument, rest = _kind("an item of inputs", table, (*_SOURCES, "arrays"))
         if kind == "arrays":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ Index = tuple[int, ...]
 
 
 def _column(name: str, array: object, shape: Index) -> Callable[[Index], Value]:
-    """An input's value at each place of the result. Either of them may be the one that is packed."""
+    """An input's value at each place of the result. Either of the two may be packed."""
     array = np.asarray(array)
     dtype, shared = find_dtype(array.dtype), min(array.ndim, len(shape))
     count = array.shape[-1] if array.ndim > shared else None
@@ -68,10 +69,10 @@ def differences(
         raise UsageTypeError(f"compare must be a wavesim.matrix.Compare, not {compare!r}")
     if np.array_equal(actual, expected):
         return ""
-    wrong = judge(compare or Compare(), port.dtype, actual.ravel(), expected.ravel())[0]
+    wrong: Any = judge(compare or Compare(), port.dtype, actual.ravel(), expected.ravel())[0]
     wrong = wrong.reshape(actual.shape)
     wrong = wrong.any(-1) if port.count else wrong
-    if not (count := np.count_nonzero(wrong)):
+    if not (count := int(np.count_nonzero(wrong))):
         return ""
     lines = [f"{count:,} of {wrong.size:,} lanes differ{'s' * (count == 1)}"] * bool(wrong.ndim)
     for at in map(tuple, np.argwhere(wrong)[:_SHOWN].tolist()):

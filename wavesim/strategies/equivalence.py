@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from hypothesis import Phase, find, settings
 from hypothesis import strategies as st
@@ -45,7 +46,7 @@ def assert_equivalent(
     if not results:
         raise UsageError("outputs is empty, so there would be nothing to check")
     states = states_of(
-        [*sources, *_others(programs, sources, results)], arch, wave_size, exec, mode
+        [*_others(programs, sources, results), *sources], arch, wave_size, exec, mode
     )
     names = {source.port.name for source in sources}
 
@@ -83,7 +84,10 @@ def _others(
     words = {word for program in programs for word in _named(program)}
     words |= {word for result in results for word in result.words()}
     words |= {("vcc", 0), ("scc", 0), ("m0", 0)}
-    # The rest of a register that holds a narrow input is zero.
+    for source in sources:
+        if source.file in ("v", "a", "s") and source.port.width % 32:
+            last = place(f"{source.file}{source.first + source.count - 1}")
+            yield replace(last, port=replace(last.port, name=f"the rest of {last.port.name}"))
     for file, index in sorted(words - {word for source in sources for word in source.words()}):
         yield place(f"{file}{index}" if len(file) == 1 else file)
 

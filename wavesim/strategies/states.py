@@ -69,7 +69,7 @@ def wave_states(
     exec: int | st.SearchStrategy[int] | None = None,
     mode: int | st.SearchStrategy[int] | None = None,
 ) -> st.SearchStrategy[WaveState]:
-    """States with these registers filled, as in `{"v0": "f32", "s[2:3]": "u64"}`, and the rest zero.
+    """These registers are filled, as in `{"v0": "f32", "s[2:3]": "u64"}`, and the rest zero.
 
     By default EXEC is drawn from `exec_masks` and MODE is the target's; each may be a value or a
     strategy. All registers shrink together, to one lane.

@@ -37,7 +37,9 @@ def draw_window(draw: st.DrawFn, size: int) -> slice:
 
 def draw_bits(draw: st.DrawFn, port: Port, size: int, window: slice = slice(None)) -> Array:
     dtype = port.dtype
-    high, low = draw(_amounts(dtype.width, 0)), draw(_amounts(dtype.width, 0))
+    # Bits are kept at both ends. Alone, either end would grow to cover for the other.
+    both, high, low = (draw(_amounts(dtype.width, 0)) for _ in range(3))
+    high, low = min(both, high), min(both, low)
     kept = (1 << high) - 1 << dtype.width - high | (1 << low) - 1
     full = _filled(dtype, draw(_SEEDS), size * (port.count or 1)).reshape(size, *port.axis)
     bits = np.zeros_like(full)

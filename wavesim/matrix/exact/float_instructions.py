@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.isa.targets import Target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import TYPES, Array, find_dtype
 from wavesim.matrix.exact.floats import NEAREST, TOWARD_ZERO, Floats, floats_of
@@ -31,15 +32,15 @@ _APPROXIMATE = Compare(ulps=1, nans="any")
 _FLOATS = ("f16", "f32", "f64")
 
 
-def float_rules(eight_bit_suffix: str) -> Rules:
-    """The suffix is "fnuz" where the instructions named fp8 and bf8 mean those formats."""
+def float_rules(target: Target) -> Rules:
+    has_halves = any(map(target.has, ("rdna3", "rdna3.5", "rdna4")))
     entries = (
         *_arithmetic(),
-        *_choices(),
+        *_choices(has_halves),
         *_parts(),
         *_transcendentals(),
         *_conversions(),
-        *_small_conversions(eight_bit_suffix),
+        *_small_conversions("fnuz" if target.has("cdna3") else ""),
     )
     return {name: rule for names, rule in entries for name in names.split()}
 
@@ -71,7 +72,7 @@ def _in_class(mode: int, a: Array, classes: Array) -> Array:
     return found
 
 
-def _choices() -> Entries:
+def _choices(has_halves: bool) -> Entries:
     conditions: dict[str, Operation] = {
         **{name: test for name, test in COMPARISONS.items() if name != "ne"},
         "lg": lambda x, y: (x < y) | (x > y),
@@ -83,7 +84,7 @@ def _choices() -> Entries:
         for name, test in conditions.items():
             names = f"v_cmp_{name}_{type} s_cmp_{name}_{type}"
             yield names, Rule(alike(type, 2, "bool"), on_reals(test))
-        classes = "u16" if type == "f16" else "u32"
+        classes = "u16" if type == "f16" and has_halves else "u32"
         yield f"v_cmp_class_{type}", Rule(f"{type} {classes} -> bool", _in_class)
         for pair, nans in families.items():
             for greater, name in enumerate(pair.split()):

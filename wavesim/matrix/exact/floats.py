@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from wavesim.matrix.datatypes import Array, DType, find_dtype
 NEAREST, UP, DOWN, TOWARD_ZERO = range(4)
 _TOP = 61  # the place of the leading bit of a significand that is about to be rounded
 
-_bit_length = np.frompyfunc(int.bit_length, 1, 1)
-_isqrt = np.frompyfunc(math.isqrt, 1, 1)
+_bit_length: Any = np.frompyfunc(int.bit_length, 1, 1)
+_isqrt: Any = np.frompyfunc(math.isqrt, 1, 1)
 
 
 @dataclass(frozen=True)

@@ -212,7 +212,8 @@ def _field(a: Array, start: Array, size: Array) -> Array:
 
 
 def _joined(high: Array, low: Array) -> Array:
-    return high.astype(np.uint64) << 32 | low
+    pair: Array = high.astype(np.uint64) << 32 | low
+    return pair
 
 
 def _permuted(high: Array, low: Array, selectors: Array) -> Array:

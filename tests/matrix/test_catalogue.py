@@ -1,0 +1,37 @@
+import pytest
+
+from wavesim.matrix import DTYPES, Edges, Random, built_in
+
+ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
+
+
+def test_every_instruction_of_the_default_target_agrees_with_its_reference():
+    few = [Edges(limit=256), Random(256, weighted=True)]
+    report = built_in(inputs=few, modes=[None]).run(workers=1)
+    assert report.ok, report
+    assert len(report.results) > 300
+
+
+@pytest.mark.parametrize("cell", built_in().select("v_fma_f*").cells, ids=str)
+def test_a_cell_is_a_test(cell):
+    cell.check()
+
+
+def test_the_expressions_have_every_cast():
+    pairs = {cell.dtype for cell in built_in("expressions").select("cast").cells}
+    assert len(pairs) == len(DTYPES) * (len(DTYPES) - 1) == 17 * 16
+
+
+def test_a_sum_is_right_in_every_dtype(clang):
+    few = [Edges(limit=512), Random(512, weighted=True)]
+    report = built_in("expressions", inputs=few).select("a + b/*/O2/*").run(workers=1)
+    assert report.ok, report
+    assert [result.dtype for result in report.results] == list(DTYPES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize("name", ["instructions", "expressions"])
+def test_a_whole_built_in_matrix_passes(name, arch, clang):
+    report = built_in(name, archs=arch).run()
+    assert report.ok, report

@@ -1,0 +1,86 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from tests.toolchain import tool
+from wavesim import Mode
+from wavesim.matrix import Arrays, Compare, Exact, Expression, KernelTemplate, Matrix, Random
+
+pytestmark = pytest.mark.usefixtures("clang")
+
+FEW = Random(300, weighted=True)
+INTEGERS = [0, 1, -1, 2, 31, 32, 46341, 2**31 - 1, -(2**31)]
+
+
+def fits(number):
+    return -(2**31) <= number < 2**31
+
+
+@pytest.mark.parametrize(
+    ("text", "operation", "is_defined"),
+    [
+        ("a * b", "mul", lambda a, b: fits(a * b)),
+        ("a / b", "div", lambda a, b: b != 0 and (a, b) != (-(2**31), -1)),
+        ("a >> b", "shr", lambda a, b: 0 <= b < 32),
+    ],
+)
+def test_just_the_cases_that_c_leaves_undefined_are_left_out(text, operation, is_defined):
+    pairs = list(itertools.product(INTEGERS, repeat=2))
+    inputs = Arrays(*zip(*pairs, strict=True))
+    report = Matrix(Expression(text), dtypes="i32", reference=Exact(operation), inputs=inputs).run()
+    defined = sum(is_defined(*pair) for pair in pairs)
+    assert report.ok, report
+    assert (report.results[0].cases, report.results[0].undefined) == (defined, 81 - defined)
+    assert f"{81 - defined} left out as undefined in C" in str(report)
+
+
+def test_a_cast_is_defined_while_the_whole_part_fits():
+    inputs = Arrays([-0.9, 255.9, -1.0, 256.0, np.nan, np.inf])
+    report = Matrix(Expression("a"), dtypes="f32->u8", reference=Exact("cast"), inputs=inputs).run()
+    assert (report.ok, report.results[0].cases, report.results[0].undefined) == (True, 2, 4)
+
+
+def test_with_wrapv_overflow_is_defined():
+    subject = Expression("a + b", options=["-fwrapv"])
+    (result,) = Matrix(subject, dtypes="i32", reference=np.add, inputs=FEW).run().results
+    assert (result.ok, result.undefined) == (True, 0)
+
+
+def test_a_dtype_that_does_not_compile_spoils_no_other():
+    matrix = Matrix(Expression("~a"), dtypes=["u8", "f32"], reference=np.invert, inputs=FEW)
+    good, bad = matrix.run().results
+    assert good.ok
+    assert "<expression>:1" in bad.error
+
+
+def test_a_mode_replaces_the_kernels_own():
+    tiny = np.float32(2.0**-30)
+    assert Expression("a + b")(1, tiny, dtype="f32") == 1
+    assert Expression("a + b")(1, tiny, dtype="f32", mode=Mode(rounding="toward_positive")) > 1
+
+
+def test_an_opencl_template_runs_at_each_level_and_marks_undefined_cases():
+    template = KernelTemplate(
+        """kernel void add(global R *out, global const T *a, global const T *b) {
+            size_t i = get_global_id(0);
+            out[i] = a[i] + b[i];
+        }""",
+        inputs=2,
+        levels=["O0", "-O3"],
+    )
+    report = Matrix(template, dtypes="i32", reference=np.add, inputs=FEW).run()
+    assert report.ok, report
+    assert [result.id for result in report.results] == ["add/i32/O0/gfx1100", "add/i32/O3/gfx1100"]
+    assert all(result.undefined for result in report.results)
+
+
+def test_an_instruction_can_be_checked_against_an_expression():
+    options = {"reference": Expression("a * b"), "inputs": FEW, "compare": Compare(nans="any")}
+    assert Matrix("v_mul_f32", **options).run().ok
+
+
+def test_without_a_compiler_the_cell_says_so(monkeypatch):
+    monkeypatch.setenv("WAVESIM_CLANG", tool("false"))
+    (result,) = Matrix(Expression("a - 7"), dtypes="u8", reference=np.copy).run().results
+    assert "found no clang" in result.error

@@ -1,0 +1,202 @@
+"""However the work is split, stopped and resumed, the report is the same."""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from wavesim import UsageError, WavesimError
+from wavesim.matrix import Matrix, Random, work
+from wavesim.matrix.inputs import CHUNK
+
+UNITS = 8
+
+
+@pytest.fixture(autouse=True)
+def small_units(monkeypatch):
+    monkeypatch.setattr(work, "UNIT", CHUNK)
+    monkeypatch.setattr(work, "_JOB_SECONDS", 0)
+
+
+def faulty(calls=None, seed=0):
+    class Reference:  # local, so that only cloudpickle can send it
+        def __call__(self, a, b):
+            if calls is not None:
+                calls.append(len(a))
+            return a + b + (a % 10007 == 0) * (b % 8)
+
+    inputs = Random(UNITS * CHUNK - 5, seed=seed)
+    return Matrix("v_add_nc_u32", reference=Reference(), inputs=inputs)
+
+
+class Stop(BaseException):
+    pass
+
+
+def stop_after(count):
+    def progress(done, total):
+        if done >= count:
+            raise Stop
+
+    return progress
+
+
+@pytest.fixture
+def plain():
+    report = faulty().run(workers=1)
+    assert report.results[0].mismatches > 10
+    return report
+
+
+def test_processes_and_threads_give_the_same_report(plain):
+    assert faulty().run(workers=2).to_json() == plain.to_json()
+    with ThreadPoolExecutor(3) as threads:
+        assert faulty().run(executor=threads).to_json() == plain.to_json()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+        assert faulty().run(executor=processes).to_json() == plain.to_json()
+
+
+def test_the_size_of_units_does_not_show(plain, monkeypatch):
+    monkeypatch.setattr(work, "UNIT", 100 * CHUNK)
+    assert faulty().run(workers=1) == plain
+
+
+def test_progress_counts_up_to_the_total(capsys):
+    steps = []
+    faulty().run(workers=1, progress=lambda *step: steps.append(step))
+    assert steps == [(done, UNITS) for done in range(UNITS + 1)]
+
+
+def test_a_resumed_run_does_only_what_is_left(plain, tmp_path):
+    path, calls = tmp_path / "run", []
+    with pytest.raises(Stop):
+        faulty().run(workers=1, checkpoint=path, progress=stop_after(3))
+    assert faulty(calls).run(workers=1, checkpoint=path).to_json() == plain.to_json()
+    assert len(calls) == UNITS - 3
+    assert faulty(calls).run(checkpoint=path) == plain
+    assert len(calls) == UNITS - 3
+
+
+@pytest.mark.parametrize(
+    ("damage", "redone"),
+    [
+        (lambda data: data[:-20], 1),
+        (lambda data: data.replace(b'"cases": 32768', b'"cases": 32769', 1), 1),
+        (lambda data: data + b"\n" + data.splitlines()[-1], 0),
+        (lambda data: data.replace(b"\n", b"\r\n") + b"\n\0\xff", 0),
+        (lambda data: b"", UNITS),
+    ],
+)
+def test_damage_to_a_checkpoint_costs_only_the_damaged_units(plain, tmp_path, damage, redone):
+    path, calls = tmp_path / "run", []
+    faulty().run(workers=1, checkpoint=path)
+    path.write_bytes(damage(path.read_bytes()))
+    for _ in range(2):
+        assert faulty(calls).run(workers=1, checkpoint=path) == plain
+        assert len(calls) == redone
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": "diary"}, "not a checkpoint"),
+        ({"version": 2}, "format version 2"),
+        ({"wavesim": "0.0.1"}, "written by wavesim 0.0.1"),
+    ],
+)
+def test_a_foreign_checkpoint_is_refused_and_kept(tmp_path, change, message):
+    path, matrix = tmp_path / "run", Matrix("v_mov_b32", inputs=Random(1))
+    matrix.run(checkpoint=path)
+    path.write_text(text := json.dumps(json.loads(path.read_text().splitlines()[0]) | change))
+    with pytest.raises(UsageError, match=message):
+        matrix.run(checkpoint=path)
+    assert path.read_text() == text
+
+
+def test_a_checkpoint_notices_another_seed_function_or_captured_value(tmp_path):
+    def matrix(k=0, seed=0, reference=None):
+        return Matrix(
+            "v_mov_b32", reference=reference or (lambda a: a + k), inputs=Random(9, seed=seed)
+        )
+
+    matrix().run(checkpoint=tmp_path / "run")
+    assert matrix().run(checkpoint=tmp_path / "run").ok
+    for other in (matrix(k=1), matrix(seed=1), matrix(reference=lambda a: a - 0)):
+        with pytest.raises(UsageError, match="another matrix"):
+            other.run(checkpoint=tmp_path / "run")
+
+
+def test_a_cell_that_could_not_run_is_tried_again(tmp_path):
+    matrix = Matrix("v_mov_b32", reference=lambda a: (tmp_path / "needed").stat() and a)
+    assert not matrix.run(checkpoint=tmp_path / "run")
+    (tmp_path / "needed").touch()
+    assert matrix.run(checkpoint=tmp_path / "run")
+
+
+def test_a_reference_that_cannot_be_sent_is_refused_with_a_way_out():
+    lock = threading.Lock()
+    with pytest.raises(UsageError, match="workers=1"):
+        Matrix("v_mov_b*", reference=lambda a: lock and a).run(workers=2)
+
+
+def test_a_worker_that_dies_is_an_error_and_not_a_hang():
+    with pytest.raises(WavesimError, match="the workers failed"):
+        Matrix("v_mov_b*", reference=lambda a: os._exit(1)).run(workers=2)
+
+
+def records(path):
+    return [line for line in path.read_bytes().splitlines()[1:] if line] if path.exists() else []
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_killed_command_resumes_without_losing_or_repeating_work(tmp_path):
+    path, saved = tmp_path / "run", tmp_path / "report.json"
+    command = [sys.executable, "-m", "wavesim", "matrix", "v_not_b32", "--random", "30000000"]
+    command += ["-j1", "--checkpoint", path, "-o", saved]
+    with subprocess.Popen(command) as process:
+        wait_for(lambda: len(records(path)) >= 2)
+        process.kill()
+    before = records(path)
+    assert not saved.exists()
+    subprocess.run(command, check=True, capture_output=True)
+    assert records(path)[: len(before)] == before
+    assert len(before) < len(records(path)) == len(set(records(path))) == 9
+    assert json.loads(saved.read_text())["cells"][0]["cases"] > 30_000_000
+
+
+def test_dask_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    from wavesim.matrix.executors import dask_executor
+
+    mark = tmp_path / "killed"
+
+    def reference(a, b):
+        if os.getpid() != here and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), 9)
+        return a + b + (a % 10007 == 0).astype(np.uint32)
+
+    here = os.getpid()
+    matrix = Matrix("v_add_nc_u32", reference=reference, inputs=Random(UNITS * CHUNK))
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(host="127.0.0.1", local_directory=str(tmp_path), **options) as cluster,
+        dask_executor(cluster.scheduler_address) as executor,
+    ):
+        report = matrix.run(executor=executor)
+    assert mark.exists()
+    assert report.to_json() == matrix.run(workers=1).to_json()
