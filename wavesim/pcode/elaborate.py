@@ -64,8 +64,10 @@ class Elaborator:
 
     def statement(self, statement: tree.Statement) -> bool:
         match statement:
-            case tree.Assign(_, target, value):
-                self.places.assign(target, self.value(value))
+            case tree.Assign(_, target, value, also):
+                item = self.value(value)
+                for place in (*also, target):
+                    self.places.assign(place, item)
             case tree.If():
                 return self._branch(statement)
             case tree.For():
@@ -120,6 +122,7 @@ class Elaborator:
         reached = True
         for index in range(first, min(last, first + PSEUDOCODE_STATEMENTS) + 1):
             scope.variables[scope.frame, loop.variable] = index
+            self.budget -= not loop.body
             if not (reached := self.block(loop.body)):
                 break
         self.breaks = outer
@@ -172,8 +175,8 @@ class Elaborator:
     def note(self, base: tree.Expression, view: Type, low: int, written: bool = False) -> None:
         """Tell the machine how one of its variables is used."""
         if isinstance(base, tree.Name):
-            frame, name = self.scope.key(self.scope.expand(base.name))
-            if frame is None:
+            key = frame, name = self.scope.key(self.scope.expand(base.name))
+            if frame is None and (written or key not in self.scope.variables):
                 self.scope.machine.note(name, view, low, written)
 
     def bit_range(self, expression: tree.Slice) -> tuple[Item, int]:
@@ -289,7 +292,8 @@ class Elaborator:
     def _native(self, native: tree.Native) -> Value:
         arguments = map(self.value, native.arguments)
         result = self.type(native.result)
-        return self.operators.native(native.function, result, *arguments, listed=native.in_words)
+        function = self.scope.expand(native.function)
+        return self.operators.native(function, result, *arguments, listed=native.in_words)
 
     # Calls
 

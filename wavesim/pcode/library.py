@@ -29,8 +29,8 @@ _HEADERS = {
     "op": rf"op\s+{_NAMES}{_FAMILY}{_CONDITION}\s+evidence: (?P<note>{'|'.join(EVIDENCE)})\b",
     "alias": rf"alias\s+{_NAMES}\s*=\s*(?P<note>[\w{{}}]+){_FAMILY}{_CONDITION}\s*(?://.*)?\Z",
     "refuse": rf'refuse\s+{_NAMES}{_FAMILY}{_CONDITION}\s+"(?P<note>[^"]+)"',
-    "function": rf"function\s+(?P<names>\w+){_CONDITION}\s*(?=\()",
-    "primitive": rf"primitive\s+(?P<names>\w+){_CONDITION}\s*(?=\()",
+    "function": rf"function\s+(?P<names>[\w{{}}]+){_FAMILY}{_CONDITION}\s*(?=\()",
+    "primitive": rf"primitive\s+(?P<names>[\w{{}}]+){_FAMILY}{_CONDITION}\s*(?=\()",
 }
 _AXIS = re.compile(r"(\w+|\([\w\s,]+\))\s+in\s+\(((?:[^()]|\([^()]*\))*)\)\s*,?\s*")
 _WORD = re.compile(r'""|[-\w]+')

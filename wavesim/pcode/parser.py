@@ -176,7 +176,10 @@ class Parser:
                 return tree.Return(line, None if bare else self.expression())
         target = self.expression()
         if self.accept("="):
-            return tree.Assign(line, target, self.expression())
+            chain = [self.expression()]
+            while self.accept("="):
+                chain.append(self.expression())
+            return tree.Assign(line, target, chain[-1], tuple(chain[:-1]))
         if update := self.accept(*_UPDATES):
             return tree.Assign(line, target, tree.Binary(update[:-1], target, self.expression()))
         return tree.Evaluate(line, target)

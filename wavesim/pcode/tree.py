@@ -105,6 +105,7 @@ class Assign(NamedTuple):
     line: int
     target: Expression
     value: Expression
+    also: tuple[Expression, ...] = ()  # the further targets of `a = b = value`
 
 
 class Declare(NamedTuple):
