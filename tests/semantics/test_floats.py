@@ -34,8 +34,10 @@ def draw(cases, type_name):
         field = cases.choice([0, 254, 255, *range(120, 135)])
         return cases.getrandbits(32) & 0x807FFFFF | field << 23
     if fmt := ref.BY_NAME.get(element):
-        choices = (cases.single(fmt), cases.near(fmt, fmt.bias + cases.randint(-18, 17)))
-        return cases.choice((*choices, cases.choice(ref.edges(fmt))))
+        kind = cases.randrange(3)
+        if kind == 0:
+            return cases.near(fmt, fmt.bias + cases.randint(-18, 17))
+        return cases.single(fmt) if kind == 1 else cases.choice(ref.edges(fmt))
     size = width(element)
     if element[0] == "b":
         return cases.getrandbits(size)
@@ -44,7 +46,10 @@ def draw(cases, type_name):
 
 def draw_rows(cases, model, count):
     literal = {t: draw(cases, t) for t in model.sources if t[0] == "K"}
-    rows = [[literal.get(t, draw(cases, t)) for t in model.sources] for _ in range(count)]
+    rows = [
+        [literal[t] if t in literal else draw(cases, t) for t in model.sources]
+        for _ in range(count)
+    ]
     if len(model.sources) > 1 and model.sources[0] == model.sources[1]:
         for row in rows[::4]:  # equal operands, for comparisons, ties and the division macro
             row[0] = row[1]
