@@ -12,13 +12,14 @@ from wavesim.numerics.mode import ROUNDING
 from wavesim.pcode import tree
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.library import Library
-from wavesim.pcode.types import Type, integer
+from wavesim.pcode.types import BIT, Type, find_type, integer
 from wavesim.pcode.values import Item, Value, constant, is_constant
 
 PRELUDE = "prelude.pcode"
 
 _FLOAT_MODE = (None, "FLOAT_MODE")
 _LOW_HALF = tree.Field(tree.Name("D0"), "u16")
+_VSKIP = tree.Index(tree.Name("MODE"), tree.Number(28, None))
 _PROMOTING = ("+", "-", "*", "<<")
 # Arrays that the pseudocode declares and the prose fills: their lengths, and an element's value.
 _FILLED_BY_PROSE = {
@@ -50,7 +51,7 @@ class ManualElaborator(Elaborator):
                 super().statement(statement)
                 self.places.assign(tree.Name("D0"), self.value(_LOW_HALF))
             case tree.Assign(_, target) as assignment:
-                return super().statement(assignment._replace(target=self._own_lane(target)))
+                return super().statement(assignment._replace(target=self._target(target)))
             case tree.Declare(_, name) if name in _FILLED_BY_PROSE:
                 elements = list(map(self.value, _FILLED_BY_PROSE[name]))
                 self.scope.variables[self.scope.frame, name] = elements
@@ -58,11 +59,17 @@ class ManualElaborator(Elaborator):
                 return super().statement(statement)
         return True
 
-    def _own_lane(self, target: tree.Expression) -> tree.Expression:
-        """A vector instruction that assigns to a carry without naming a lane means its own."""
+    def _target(self, target: tree.Expression) -> tree.Expression:
+        """Our name for a place. A carry that is assigned without a lane is the lane's own."""
         match target:
+            case tree.Name("VSKIP"):
+                return _VSKIP
+            case tree.Field(tree.Name("D"), view):
+                return tree.Field(tree.Name("D0"), view)
+            case tree.Name(name) | tree.Field(tree.Name(name)) if self.machine.is_unknown(name):
+                raise PseudocodeError(f"{name} is not modelled")
             case tree.Concat(parts):
-                return tree.Concat(tuple(map(self._own_lane, parts)))
+                return tree.Concat(tuple(map(self._target, parts)))
             case tree.Name(name) | tree.Field(tree.Name(name), "u1" | "i1") if (
                 name in LANE_MASKS and self.machine.is_vector
             ):
@@ -80,14 +87,34 @@ class ManualElaborator(Elaborator):
             case tree.Field(tree.Name("NAN"), view) if self.type(view).is_float:
                 type = self.type(view)
                 return Value(self.graph.const(FORMATS[type.name].default_nan, type.width), type)
+            case tree.Slice(tree.Field(tree.Name("S0" | "S1" | "S2") as source, "u32")) as part:
+                if is_constant(low := self.bit_range(part)[0]) and constant(low) >= 32:
+                    return self.evaluate(part._replace(base=source))  # the type is the part's
             case tree.Slice(tree.Name("S0" | "S1" | "S2" as name)) as part:
                 self._require_bit(name, self.bit_range(part)[0])
             case tree.Binary("==", left, tree.Field(tree.Name("DENORM"))):
                 return self.evaluate(tree.Call("is_denormal", (left,)))
+            case tree.Binary("==", left, tree.Unary(_, tree.Number(float(0.0))) as zero):
+                pair = self.operators.unify(self.value(left), self.value(zero))
+                return Value(self.graph.compare("eq", *(side.node for side in pair)), BIT)
+            case tree.Field(tree.Name(name) as variable, view) if self.scope.local(name):
+                item, to = self.value(variable), find_type(view)
+                if to and to.is_float and isinstance(item, Value) and item.type.is_float:
+                    return self.operators.cast(item, to)
             case tree.Binary(symbol, left, right) if symbol in _PROMOTING:
                 a, b = (self._promoted(self.value(side)) for side in (left, right))
                 return self.operators.binary(symbol, a, b)
         return super().evaluate(expression)
+
+    def bit_range(self, expression: tree.Slice) -> tuple[Item, int]:
+        """`[low + 7 : low]` has a known width wherever it starts."""
+        match expression:
+            case tree.Slice(_, tree.Binary("+", low, tree.Number(int(extra))), second, False) if (
+                low == second and extra < 64
+            ):
+                if not is_constant(start := self.value(low)):
+                    return start, extra + 1
+        return super().bit_range(expression)
 
     def _require_bit(self, name: str, low: Item) -> None:
         """Both sources of definitions share the tables, so only this shows a type that is wrong."""

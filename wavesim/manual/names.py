@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 
 from wavesim.errors import PseudocodeError
@@ -10,7 +12,7 @@ from wavesim.isa.instruction import Register
 from wavesim.isa.tables import load_tables
 from wavesim.lower.machine import InstructionMachine
 from wavesim.numerics.mode import IEEE
-from wavesim.pcode.types import U32, Type
+from wavesim.pcode.types import U32, Type, integer
 from wavesim.pcode.values import Item, Port, Value
 
 LANE_MASKS = ("VCC", "D1")
@@ -35,14 +37,22 @@ class _Record(Port):
 class ManualMachine:
     """`reads_fields` says whether the pseudocode has looked at the instruction's modifiers."""
 
-    def __init__(self, machine: InstructionMachine) -> None:
+    def __init__(self, machine: InstructionMachine, pseudocode: str) -> None:
         self.machine, self.instruction = machine, machine.instruction
         self.graph, self.target = machine.graph, machine.operands.target
         self.is_vector = machine.is_vector
         self.reads_fields = False
+        self._mentions = Counter(re.findall(r"\w+", re.sub("//.*", "", pseudocode)))
+        # The operand code must not pick a part of a source that the pseudocode picks again.
+        selector = "OPSEL" if self.instruction.encoding == "VOP3P" else "SDWA_SRC0_SEL"
+        self._picks_parts = selector in pseudocode
 
     def has(self, name: str) -> bool:
         return name in _FIELDS or name in _STATE or self.machine.has(self._ours(name))
+
+    def is_unknown(self, name: str) -> bool:
+        """Whether a name that is assigned looks like state that we lack: nothing reads it."""
+        return name.isupper() and self._mentions[name] == 1 and not self.has(name)
 
     def note(self, name: str, view: Type, low: int, written: bool) -> None:
         """The built-in definition says what types the operands have."""
@@ -58,8 +68,11 @@ class ManualMachine:
         if name in _NUMBERS and self.is_vector:
             self._require_plain_vgpr(_NUMBERS[name])
         operand = self.machine.named.get(name)
-        if name in _SOURCES and operand and operand.type == "f16" and not self.is_vector:
-            return Value(self.machine.operands.raw(operand), U32)  # an SGPR has no halves
+        if name in _SOURCES and operand:
+            scalar_half = operand.type == "f16" and not self.is_vector  # an SGPR has no halves
+            if scalar_half or self._picks_parts:
+                whole = self.machine.operands.raw(operand)
+                return Value(whole, integer("b", whole.width))
         return self.machine.read(self._ours(name), view)
 
     def _ours(self, name: str) -> str:
@@ -72,7 +85,8 @@ class ManualMachine:
     def _require_plain_vgpr(self, name: str) -> None:
         operand = self.machine.named.get(name)
         register = operand.value if operand else None
-        routed = self.machine.operands.dpp or "src0_sel" in self.instruction.modifiers
+        operands = self.machine.operands
+        routed = operands.dpp or operands.indexed or "src0_sel" in self.instruction.modifiers
         if routed or not isinstance(register, Register) or register.file == "s":
             raise PseudocodeError(f"the pseudocode takes {name} for a plain vector register")
 

@@ -83,7 +83,8 @@ class ManualSemantics(Semantics):
             reason = self._obstacle(theirs, ours) if theirs else "the manual has no pseudocode"
             if theirs and not reason:
                 machine.uses += ours.machine.uses
-                return ManualElaborator(self.library, ManualMachine(machine)).run(theirs)
+                names = ManualMachine(machine, theirs.source.text)
+                return ManualElaborator(self.library, names).run(theirs)
             essential = ours.computes
         if essential and not self.fallback:
             raise ManualError(
@@ -95,7 +96,7 @@ class ManualSemantics(Semantics):
 
     def _obstacle(self, theirs: Definition, ours: _Rehearsal) -> str:
         """Why the manual's pseudocode cannot stand for an instruction, if it cannot."""
-        machine = ManualMachine(_stand_in(ours.machine))
+        machine = ManualMachine(_stand_in(ours.machine), theirs.source.text)
         try:
             results = ManualElaborator(self.library, machine).run(theirs)
             machine.machine.store(results, machine.machine.registers.exec())
@@ -143,7 +144,7 @@ def _computes(instruction: Instruction) -> bool:
 def _stand_in(machine: InstructionMachine) -> InstructionMachine:
     """A machine for the same instruction, whose effects are thrown away."""
     segment = Segment(machine.graph.wave_size, machine.segment.mode, (), True)
-    operands = Operands(segment.registers, machine.instruction, machine.operands.target, True)
+    operands = Operands(segment, machine.instruction, machine.operands.target, True)
     return InstructionMachine(segment, operands)
 
 

@@ -20,15 +20,19 @@ Column = Any  # an array with an element for each case; NumPy's operators lose a
 
 @dataclass(frozen=True)
 class Number:
-    """One operand's bits in each case, as uint64."""
+    """One operand in each case. `whole` has, as uint64, all that its registers hold from it up."""
 
-    bits: Column
+    whole: Column
     type: Type
+
+    @cached_property
+    def bits(self) -> Column:
+        return self.whole & (1 << min(self.type.width, 64)) - 1
 
     def part(self, type_name: str, index: int = 0) -> Number:
         type = find_type(type_name)
         assert type is not None
-        return Number(self.bits >> index * type.width & (1 << type.width) - 1, type)
+        return Number(self.whole >> index * type.width, type)
 
     def elements(self) -> list[Number]:
         element = self.type.element or self.type
@@ -108,7 +112,5 @@ class Cases:
             return Number(np.zeros(np.count_nonzero(self.chosen), np.uint64), U64)
         type = self.trial.types.get(name, U64)
         register = getattr(self.trial.operands.get(name), "value", None)
-        bits = self.trial.value(name, after)[self.chosen] >> 16 * (
-            getattr(register, "half", 0) or 0
-        )
-        return Number(bits & (1 << min(type.width, 64)) - 1, type)
+        start = 16 * (getattr(register, "half", 0) or 0)
+        return Number(self.trial.value(name, after)[self.chosen] >> start, type)

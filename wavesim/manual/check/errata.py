@@ -100,12 +100,20 @@ def odd_register_pair(c: Cases) -> Column:
     return c["M0"].bits & 1 == 1
 
 
-@erratum("Permuting from an inactive lane", RDNA, "v_permlane16_b32, v_permlanex16_b32")
+@erratum("Permuting from an inactive lane", RDNA, "v_permlane*16_*b32")
 def inactive_source(c: Cases) -> Column:
-    table = Number(c["S2"].bits << 32 | c["S1"].bits, c["M0"].type)
-    column = table.bits >> (4 * (c.lane & 15)).astype(np.uint64) & 15
+    column = c["S1"].bits & 15
+    if len(c.sources) == 3:  # a table for all lanes
+        table = c["S2"].bits << 32 | c["S1"].bits
+        column = table >> (4 * (c.lane & 15)).astype(np.uint64) & 15
     row = c.lane & ~15 ^ 16 * ("x16" in c.instruction.mnemonic)
     return ~c.is_active(row | column.astype(np.int64)) & (c.ours.bits == c["D0"].bits)
+
+
+@erratum("Swapping with an inactive lane", "CDNA4", "v_permlane??_swap_b32", "D0, S0")
+def inactive_partner(c: Cases) -> Column:
+    partner = c.lane ^ (16 if "16" in c.instruction.mnemonic else 32)
+    return ~(c.is_active(c.lane) & c.is_active(partner)) & (c.ours.bits == c[c.result].bits)
 
 
 @erratum("Fractions stay below one", ALL, "v_fract_f*")
@@ -123,6 +131,28 @@ def reciprocal_flush(c: Cases) -> Column:
 @erratum("Zero times infinity in lighting", RDNA, "v_mullit_f32")
 def lighting_zero(c: Cases) -> Column:
     return ((c["S0"].value == 0) | (c["S1"].value == 0)) & (c.ours.bits == 0)
+
+
+@erratum("The unfused multiply-add flushes", CDNA, "v_ma[cd]*_f16")
+def unfused_flush(c: Cases) -> Column:
+    operands = [x.part("f16") for x in (*c.sources, c["D0"])][:3]
+    if "mk" in c.instruction.mnemonic:
+        operands[1:] = operands[2], operands[1]
+
+    def flushed(value: Column) -> Column:
+        return np.where(abs(value) < 2.0**-14, value * 0, _rounded(value, operands[0]))
+
+    a, b, addend = (flushed(x.value) for x in operands)
+    expected = flushed(flushed(a * b) + addend)
+    halves = [ours for ours, _ in _results(c, "f16")]
+    return _each(c, "f16", [_is(x, expected) | (x.is_nan & np.isnan(expected)) for x in halves])
+
+
+@erratum("A scaled half float fills half a register", "CDNA4", "v_cvt_scalef32_f16_?[fp]8")
+def half_result(c: Cases) -> Column:
+    half = c.instruction.modifier("op_sel") >> 3
+    kept = c.ours.part("b16", 1 - half).bits == c["D0"].part("b16", 1 - half).bits
+    return kept & (c.ours.part("b16", half).bits == c.manuals.part("b16").bits)
 
 
 # Formulas that hold for real numbers, and not for floats
@@ -215,7 +245,7 @@ def dx9_multiply_add(c: Cases) -> Column:
 def mixed_rounding(c: Cases) -> Column:
     modifier, sources = c.instruction.modifier, []
     for i in range(3):
-        whole = Number(c.trial.value(f"S{i}", {})[c.chosen], c["M0"].type)
+        whole = c[f"S{i}"]
         narrow = whole.part("f16", modifier("op_sel") >> i & 1)
         sources.append((narrow if modifier("op_sel_hi") >> i & 1 else whole.part("f32")).value)
     single = _rounded(sources[0] * sources[1] + sources[2], c.ours.part("f32"))
@@ -228,14 +258,14 @@ def mixed_rounding(c: Cases) -> Column:
     return _each(c, "f16", ties)
 
 
-@erratum("Converting to a byte rounds", ALL, "v_cvt_pk_u8_f32")
+@erratum("Converting to a byte rounds", ALL, "v_cvt_pk_u8_f32, v_cvt_pkaccum_u8_f32")
 def byte_rounding(c: Cases) -> Column:
     nearest = np.rint(c["S0"].value)
     parts = _results(c, "u8")
     return _each(c, "u8", [(ours.value == nearest) & (x.value == nearest - 1) for ours, x in parts])
 
 
-@erratum("Converting a NaN", "RDNA4", "v_cvt_floor_i32_f32, v_cvt_nearest_i32_f32")
+@erratum("Converting a NaN", ALL, "v_cvt_floor_*, v_cvt_nearest_*, v_cvt_flr_*, v_cvt_rpi_*")
 def nan_saturates(c: Cases) -> Column:
     return c["S0"].is_nan & (c.ours.bits == 0x7FFFFFFF + (c["S0"].bits >> 31))
 
@@ -267,7 +297,7 @@ def stochastic_rounding(c: Cases) -> Column:
     return _each(c, small, allowed)
 
 
-@erratum("Float dot products", RDNA, "v_*dot2*f16, v_dot4_f32_*")
+@erratum("Float dot products", ALL, "v_*dot2*f16, v_dot4_f32_*")
 def dot_products(c: Cases) -> Column:
     a, b, addend = (*c.sources, c["D0"])[:3]
     pairs = list(zip(a.elements(), b.elements(), strict=True))

@@ -74,6 +74,7 @@ class Trial(Batch):
         for index, mask in zip((EXEC, EXEC + 1, VCC, VCC + 1), masks, strict=True):
             self.initial["s", index] = mask
         self.initial["s", SCC] = random.random((count, 1)) < 0.5
+        self.initial["s", NEW_MODE] = np.full((1, 1), self.setting.mode, np.uint32)
         offsets = random.integers(0, 4, (2, count, 1), np.uint32)
         self.initial["s", M0] = offsets[0] | (offsets[1] & offsets[1] >> 1) << 17
 
