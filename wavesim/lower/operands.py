@@ -191,7 +191,7 @@ class Operands:
         self, operand: Operand, register: Register, node: Node, exec_mask: Node
     ) -> None:
         graph, old = self.graph, self._register(operand, register)
-        if "src0_sel" in self.instruction.modifiers:
+        if "dst_sel" in self.instruction.modifiers:  # SDWA, but for the forms that fill a register
             node = self._sdwa_result(graph.resize(node, 32), old)
         elif register.half is None and self.target.has("zeroes_high_half"):
             node = graph.resize(node, old.width)
