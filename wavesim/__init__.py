@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         UsageError,
         WavesimError,
     )
+    from wavesim.host.entry import run_asm
     from wavesim.interactive.function import Op, op
     from wavesim.interactive.wave import Wave
     from wavesim.isa.disassembly import disassemble
@@ -51,6 +52,7 @@ _HOMES = {
     "launch.arguments": "Local",
     "result": "Run",
     "mode": "Mode",
+    "host.entry": "run_asm",
     "interactive.wave": "Wave",
     "interactive.function": "Op op",
     "clang.driver": "compile",
@@ -84,6 +86,7 @@ __all__ = [
     "load",
     "op",
     "read_manual",
+    "run_asm",
 ]
 
 

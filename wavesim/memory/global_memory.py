@@ -40,7 +40,7 @@ class GlobalMemory:
         self._arrays: dict[tuple[int, int, bool], Array | None] = {}
 
     def _elements(self, base: int, size: int, write: bool) -> Array | None:
-        """The buffer from `base` on, as elements; a row of words each, if they are wider than one."""
+        """The buffer from `base` on, as elements. One wider than a word is a row of words."""
         key = (base, size, write)
         if key not in self._arrays:
             if len(self._arrays) >= _REMEMBERED_BASES:
@@ -126,7 +126,7 @@ class GlobalMemory:
         self, owner: Owner, picked: Picked, address: Array, size: int, access: str
     ) -> MemoryFault:
         stray = np.ones(address.size, bool)
-        for region in self.space.regions:
+        for region in self.space.all_regions():
             if size <= region.data.size and (region.writable or access == "load"):
                 stray &= address - np.uint64(region.base) > region.data.size - size
         lanes = picked.put(stray)
@@ -192,9 +192,5 @@ class GlobalMemory:
 
     def load_uniform(self, address: int, size: int) -> Sequence[int] | None:
         """The words at one address, or None if they are not all mapped."""
-        region = self.space.find(address & _WRAP, size)
-        if region is None:
-            return None
-        start = (address & _WRAP) - region.base
-        words: list[int] = region.data[start : start + size].view(f"<u{min(size, 4)}").tolist()
-        return words
+        data = self.space.read(address & _WRAP, size)
+        return None if data is None else data.view(f"<u{min(size, 4)}").tolist()

@@ -78,13 +78,21 @@ class AddressSpace:
                 return region
         return None
 
+    def read(self, address: int, size: int) -> NDArray[np.uint8] | None:
+        """The bytes of a scalar load."""
+        region = self.find(address, size)
+        return None if region is None else region.data[address - region.base :][:size]
+
+    def all_regions(self) -> list[Region]:
+        return self.regions
+
     def nearest(self, address: int) -> Region | None:
         """The region that a stray address was probably meant for."""
 
         def distance(region: Region) -> int:
             return max(region.base - address, address - region.end + 1, 0)
 
-        region = min(self.regions, key=distance, default=None)
+        region = min(self.all_regions(), key=distance, default=None)
         return region if region and distance(region) <= _WIDE_GAP // 2 else None
 
 

@@ -1,0 +1,103 @@
+"""The entry point that tinygrad's mock GPU and remu share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from operator import index
+
+from wavesim import limits
+from wavesim.dispatch import Dim3, Dispatch, run_dispatch
+from wavesim.errors import LaunchError, MemoryFault
+from wavesim.host.code import HostCode, code_at
+from wavesim.host.memory import HostSpace, given_space, process_space
+from wavesim.isa.targets import Target, find_target
+from wavesim.mode import Mode
+
+_GENERATIONS = {"rdna3": "gfx1151", "rdna4": "gfx1201", "cdna": "gfx950"}
+_ALL_WORK_ITEM_IDS = 2 << 11  # callers leave this field of rsrc2 at 0, and expect x, y and z
+
+
+def run_asm(
+    lib: int,
+    lib_sz: int,
+    gx: int,
+    gy: int,
+    gz: int,
+    lx: int,
+    ly: int,
+    lz: int,
+    args_ptr: int,
+    rsrc2: int = 0x19C,
+    scratch_size: int = 0,
+    arch: str = "rdna3",
+    user_data: Sequence[int] | None = None,
+    *,
+    mode: int | None = None,
+    valid_mem_ranges: Iterable[tuple[int, int]] | None = None,
+) -> int:
+    """Run `gx, gy, gz` workgroups of `lx, ly, lz` on the code at host address `lib`, and give 0.
+
+    `user_data` fills s0 upward, or else `args_ptr` is in s[0:1]. `rsrc2` has the size of LDS, and
+    `scratch_size` is for each lane. `arch` is rdna3, rdna4, cdna or a gfx name. An address outside
+    `valid_mem_ranges`, or without them outside the process's mappings, is a `MemoryFault`.
+    """
+    target = find_target(_GENERATIONS.get(arch, arch) if isinstance(arch, str) else arch)
+    lib, lib_sz, args_ptr = (
+        _number("lib", lib),
+        _number("lib_sz", lib_sz),
+        _number("args_ptr", args_ptr),
+    )
+    rsrc2 = _number("rsrc2", rsrc2, most=0xFFFFFFFF)
+    words = (
+        [args_ptr & 0xFFFFFFFF, args_ptr >> 32]
+        if user_data is None or not len(user_data)
+        else user_data
+    )
+    if len(words) > 32:
+        raise LaunchError(f"user_data has {len(words)} words, and at most 32 fit")
+    dispatch = Dispatch(
+        entry=lib,
+        grid=(
+            _number("gx", gx, 0xFFFFFFFF),
+            _number("gy", gy, 0xFFFFFFFF),
+            _number("gz", gz, 0xFFFFFFFF),
+        ),
+        block=_block(lx, ly, lz),
+        mode=target.default_mode if mode is None else int(Mode(mode)),
+        user_sgprs=tuple(_number("each word of user_data", word, 0xFFFFFFFF) for word in words),
+        rsrc2=rsrc2 & ~(3 << 11) | _ALL_WORK_ITEM_IDS,
+        vgpr_count=target.vgpr_count,
+        lds_size=min((rsrc2 >> 15 & 0x1FF) * target.lds_granule, target.max_lds),
+        scratch_size=_number("scratch_size", scratch_size, limits.SCRATCH_BYTES),
+    )
+    space = process_space() if valid_mem_ranges is None else given_space(valid_mem_ranges)
+    code = _code(space, lib, lib_sz, target)
+    run_dispatch(dispatch, code, space, max_steps=limits.DEFAULT_MAX_STEPS)
+    return 0
+
+
+def _number(name: str, value: int, most: int = (1 << 64) - 1) -> int:
+    try:
+        number = index(value)
+    except TypeError:
+        number = -1
+    if not 0 <= number <= most:
+        raise LaunchError(f"{name} must be an integer from 0 to {most:,}, not {value!r}")
+    return number
+
+
+def _block(*sizes: int) -> Dim3:
+    x, y, z = (_number("a workgroup's size", size) for size in sizes)
+    if not 1 <= x * y * z <= limits.WORKGROUP_ITEMS:
+        raise LaunchError(
+            f"a workgroup has 1 to {limits.WORKGROUP_ITEMS} work-items, not {x * y * z}"
+        )
+    return x, y, z
+
+
+def _code(space: HostSpace, lib: int, size: int, target: Target) -> HostCode:
+    """The code need not be among the ranges that the kernel may touch."""
+    region = space.find(lib, 4) or process_space().find(lib, 4)
+    if region is None:
+        raise MemoryFault(f"the code at {lib:#x} is not in mapped memory", address=lib)
+    return code_at(region.base, lib, min(lib + size, region.end), target)

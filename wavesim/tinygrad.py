@@ -1,0 +1,62 @@
+"""Puts wavesim in place of the emulator in a tinygrad checkout's mock GPU.
+
+Call `wavesim.tinygrad.install()`, or run tests with `pytest -p wavesim.tinygrad`.
+"""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from wavesim.errors import UsageError
+from wavesim.host.entry import run_asm
+
+__all__ = ["install"]
+
+
+def install(*, mode: int | None = None) -> None:
+    """Run every later AMD kernel on wavesim, in `mode` if one is given.
+
+    The checkout must be the current folder, or be where `import tinygrad` leads.
+    """
+    checkout = _checkout()
+    if str(checkout) not in sys.path[:1]:
+        sys.path.insert(0, str(checkout))  # ahead of the standard library's own `test`
+
+    def run_on_mock_gpu(remu: Any, *launch: int) -> int:
+        state = (remu.rsrc2, remu.scratch_size, remu.arch, remu.user_data)
+        ranges = remu.valid_mem_ranges or None
+        return run_asm(*launch, *state, mode=mode, valid_mem_ranges=ranges)  # type: ignore[arg-type,call-arg]
+
+    helpers: Any = import_module("test.mockgpu.helpers")
+    emulator: Any = import_module("test.mockgpu.amd.emu")
+    helpers.PythonRemu.run_asm = run_on_mock_gpu
+    emulator.run_asm = partial(run_asm, mode=mode)
+
+
+def _checkout() -> Path:
+    spec = find_spec("tinygrad")
+    folders = [Path(spec.origin).parents[1]] if spec and spec.origin else []
+    for folder in [*folders, Path.cwd()]:
+        if (folder / "test" / "mockgpu" / "helpers.py").is_file():
+            return folder
+    hint = "the PyPI package has none: run in a checkout of tinygrad, or put one on PYTHONPATH"
+    raise UsageError("tinygrad's mock GPU was not found", hint=hint)
+
+
+def pytest_addoption(parser: Any) -> None:
+    text = "the MODE register of every kernel, such as 0x3c0 to flush f32 denormals"
+    parser.addoption("--wavesim-mode", type=partial(int, base=0), help=text)
+
+
+def pytest_configure(config: Any) -> None:
+    import pytest
+
+    try:
+        install(mode=config.getoption("wavesim_mode"))
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
