@@ -14,12 +14,14 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import wavesim
+from benchmarks import bare_numpy
 from benchmarks.peers import Launcher, peer_launcher
 from tests.corpus import check_results, fresh_arguments
 from tests.corpus.cases import BENCHMARKS
@@ -27,6 +29,7 @@ from tests.toolchain import build
 
 CASES = {case.name: case for case in BENCHMARKS}
 WARM_RUNS = 5
+BARE = "bare NumPy"
 
 
 class Timing(NamedTuple):
@@ -40,7 +43,9 @@ def measure(name: str, peer: str | None, options: argparse.Namespace) -> Timing:
     kernel = wavesim.load(build(case.source, options.arch))[case.kernel]
     extra: dict[str, Any] = {"check": "all"} if options.check else {}
     launcher: Launcher = partial(kernel.launch, **extra)
-    if peer:
+    if peer == BARE:
+        launcher = partial(bare_numpy.launch, name)
+    elif peer:
         launcher = peer_launcher(peer, kernel)
     seconds, run = [], None
     for seed in range(1 + WARM_RUNS):
@@ -49,7 +54,7 @@ def measure(name: str, peer: str | None, options: argparse.Namespace) -> Timing:
         start = time.process_time()
         run = launcher(launch.grid, launch.block, args)
         seconds.append(time.process_time() - start)
-        check_results(launch, args)
+        check_results(replace(launch, atol=1e-4) if peer == BARE else launch, args)
     return Timing(seconds[0], statistics.median(seconds[1:]), getattr(run, "instructions", 0))
 
 
@@ -65,36 +70,27 @@ def in_new_process(name: str, peer: str | None) -> Timing | None:
         peer or "",
     ]
     done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode and peer is None:
+    if done.returncode and peer in (None, BARE):
         sys.exit(done.stderr)
     return None if done.returncode else Timing(*json.loads(done.stdout.splitlines()[-1]))
 
 
+def _cell(timing: Timing | None) -> str:
+    return f"{timing.warm * 1e3:,.1f} ({timing.cold * 1e3:,.0f})" if timing else "fails"
+
+
 def report(options: argparse.Namespace) -> None:
     peers = dict(text.split("=", 1) for text in options.peer)
-    headings = [
-        "kernel",
-        "wave-instructions",
-        "M/s",
-        "wavesim",
-        *peers,
-        *["speed-up"] * bool(peers),
-    ]
+    headings = ["Kernel", "Wave-instructions", "wavesim", f"Against {BARE}", *peers]
+    headings += ["Speed-up"] * bool(peers)
     print("Milliseconds, warm (cold)\n")
     print("|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|")
     ratios = []
     for name in options.only:
-        ours = in_new_process(name, None)
-        assert ours is not None
-        theirs = [in_new_process(name, peer) for peer in peers.values()]
-        row: list[Any] = [
-            name,
-            f"{ours.instructions:,}",
-            f"{ours.instructions / ours.warm / 1e6:.1f}",
-        ]
-        row += [
-            f"{t.warm * 1e3:,.1f} ({t.cold * 1e3:,.0f})" if t else "fails" for t in (ours, *theirs)
-        ]
+        ours, bare, *theirs = (in_new_process(name, peer) for peer in (None, BARE, *peers.values()))
+        assert ours and bare
+        row = [name, f"{ours.instructions:,}", _cell(ours), f"{ours.warm / bare.warm:.1f}x"]
+        row += map(_cell, theirs)
         if any(theirs):
             ratio = min(timing.warm for timing in theirs if timing) / ours.warm
             ratios += [ratio] if name != "serial" else []

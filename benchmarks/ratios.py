@@ -1,0 +1,126 @@
+"""Start-up, `op`, a matrix multiply and growth with the grid, each as a ratio from one run.
+
+python -m benchmarks.ratios --peer tinygrad=test.mockgpu.amd.emu
+"""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import statistics
+import subprocess
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import wavesim
+from benchmarks.peers import peer_launcher
+from tests.toolchain import CORPUS, build
+
+Rows = Iterator[tuple[str, str]]
+
+_SAXPY = """
+import sys, numpy as np, wavesim
+x, y = np.ones(1024, np.float32), np.ones(1024, np.float32)
+wavesim.load(sys.argv[1])["saxpy"].launch(4, 256, [y, x, np.float32(2), np.uint32(1024)])
+assert (y == 3).all()
+"""
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _medians(*jobs: Callable[[], object], runs: int = 5) -> list[float]:
+    """After one run of each. The jobs take turns, so that a noisy neighbour slows them alike."""
+    seconds: list[list[float]] = [[] for _ in jobs]
+    for _ in range(1 + runs):
+        for job, times in zip(jobs, seconds, strict=True):
+            start = _cpu_seconds()
+            job()
+            times.append(_cpu_seconds() - start)
+    return [statistics.median(times[1:]) for times in seconds]
+
+
+def _ratio(first: float, second: float) -> str:
+    return f"{first / second:.2f}x ({first * 1e3:,.1f} ms against {second * 1e3:,.1f})"
+
+
+def start_up(peers: dict[str, str]) -> Rows:
+    def python(*arguments: str) -> Callable[[], object]:
+        return partial(subprocess.run, [sys.executable, "-c", *arguments], check=True)
+
+    times = _medians(
+        python(_SAXPY, str(build(CORPUS / "saxpy.cl"))), python("import numpy"), runs=9
+    )
+    yield "Import, load and launch saxpy, against importing NumPy", _ratio(*times)
+
+
+def array_function(peers: dict[str, str]) -> Rows:
+    a, b, c = np.random.default_rng(0).standard_normal((3, 1 << 24), np.float32)
+    add, fma = wavesim.op("v_add_f32"), wavesim.op("v_fma_f32")
+    assert np.array_equal(add(a, b), a + b)
+    assert np.allclose(fma(a, b, c), a * b + c, atol=1e-5)
+    plain, *ours = _medians(partial(np.add, a, b), partial(add, a, b), partial(fma, a, b, c))
+    for op, seconds in zip((add, fma), ours, strict=True):
+        yield f"`{op.mnemonic}` on 2^24 elements, against `np.add`", _ratio(seconds, plain)
+
+
+def matrix_multiply(peers: dict[str, str]) -> Rows:
+    kernel = wavesim.load(build(CORPUS / "wmma.cl"))["wmma"]
+    a, b = np.random.default_rng(0).standard_normal((2, 256, 256)).astype(np.float16)
+    exact = a.astype(np.float64) @ b.astype(np.float64)
+
+    def multiply(launch: Callable[..., object]) -> None:
+        c = np.zeros((256, 256), np.float32)
+        launch((16, 16, 1), (32, 1, 1), [c, a, b, np.uint32(256), np.uint32(256)])
+        assert np.allclose(c, exact, atol=1e-2)
+
+    title = "A WMMA f16 multiply of 256 cubed"
+    if not peers:
+        yield title, f"{_medians(partial(multiply, kernel.launch))[0] * 1e3:,.1f} ms"
+    for name, peer in peers.items():
+        launchers = (kernel.launch, peer_launcher(peer, kernel))
+        yield (
+            f"{title}, against {name}",
+            _ratio(*_medians(*(partial(multiply, x) for x in launchers))),
+        )
+
+
+def growth(peers: dict[str, str]) -> Rows:
+    kernel = wavesim.load(build(CORPUS / "hash.cl"))["hash"]
+    data = np.random.default_rng(0).integers(0, 1 << 32, 100_000 * 32, np.uint32)
+    out = np.empty_like(data)
+    few, many = (partial(kernel.launch, n // 8, 256, [out, data, 16]) for n in (10_000, 100_000))
+    yield "100,000 waves of `hash`, against 10,000", _ratio(*_medians(many, few))
+    tracemalloc.start()
+    many()
+    yield (
+        "Peak memory of that launch, beyond its buffers",
+        f"{tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB",
+    )
+    tracemalloc.stop()
+
+
+MEASURES = {f.__name__: f for f in (start_up, array_function, matrix_multiply, growth)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--peer", action="append", default=[], metavar="NAME=LIBRARY_OR_MODULE")
+    parser.add_argument("--only", nargs="+", default=list(MEASURES), choices=list(MEASURES))
+    options = parser.parse_args()
+    peers = dict(text.split("=", 1) for text in options.peer)
+    print("| Work | CPU time |\n|---|---|")
+    for name in options.only:
+        for row in MEASURES[name](peers):
+            print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
