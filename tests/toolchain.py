@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,12 @@ def missing(what):
 def tool(name):
     """The path of a program such as `llvm-mc-22`."""
     return shutil.which(name) or missing(name)
+
+
+def need_module(name):
+    """For tests of a client such as Triton."""
+    if find_spec(name) is None:
+        missing(name)
 
 
 def need_any_clang():

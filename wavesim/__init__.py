@@ -91,7 +91,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("matrix", "strategies"):
+    if name in ("matrix", "strategies", "triton"):
         return import_module(f"wavesim.{name}")
     for module, names in _HOMES.items():
         if name in names.split():

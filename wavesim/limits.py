@@ -37,3 +37,4 @@ MATRIX_CASES = 1 << 40  # from one source of inputs, for one cell
 MATRIX_STEPS = 100_000  # instructions for each wave of a snippet or a compiled subject
 CHECKPOINT_BYTES = 2 << 30
 CACHED_HOST_KERNELS = 1024  # kernels that run_asm keeps compiled
+CACHED_TRITON_KERNELS = 256  # binaries that wavesim.triton keeps loaded
