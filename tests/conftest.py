@@ -8,6 +8,8 @@ from hypothesis import settings
 pytest_plugins = ["tests.every_opcode"]
 
 os.environ["WAVESIM_CACHE"] = str(Path(__file__).resolve().parent.parent / "build" / "test-cache")
+os.environ["TRITON_CACHE_DIR"] = os.path.join(os.environ["WAVESIM_CACHE"], "triton")
+os.environ["TRITON_DEFAULT_FP_FUSION"] = "1"  # Triton warns if it has to choose
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

@@ -142,6 +142,8 @@ class _Call:
         try:
             with _standing_in(self.target):
                 compiled = self.function.run(*args, grid=None, warmup=True, **kwargs)
+        except Warning:
+            raise
         except Exception as error:  # Triton's refusals have no common base
             if isinstance(error, KeyError) and "unrecognised" in str(error):
                 hint = "keywords are its parameters, Triton's options, arch, " + ", ".join(
