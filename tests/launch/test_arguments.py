@@ -238,3 +238,7 @@ def test_launches_from_several_threads_do_not_mix(module):
     for thread in threads:
         thread.join()
     assert (len(done), wrong) == (4, [])
+
+
+def test_a_kernel_tells_the_block_that_it_was_compiled_for(module):
+    assert (module["shaped"].block, module["count"].block) == ((4, 2, 1), None)

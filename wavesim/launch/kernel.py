@@ -61,6 +61,11 @@ class Kernel:
     def wave_size(self) -> int:
         return self._descriptor.wave_size
 
+    @property
+    def block(self) -> tuple[int, ...] | None:
+        """The only block that the kernel takes, if it was compiled for one."""
+        return self._metadata.required_block or None
+
     def __repr__(self) -> str:
         return f"<Kernel {self._signature()} for {self._code.target.name}, wave{self.wave_size}>"
 
