@@ -24,7 +24,9 @@ from wavesim.state import Scalar, Waves
 
 __all__ = ["Dim3", "Dispatch", "run_dispatch"]
 
-BATCH_LANES = 1 << 15  # enough to hide the cost of a NumPy call, and few enough for the L2 cache
+# More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay
+# in a cache. So a batch has this many, or fewer, down to a quarter, for a kernel with many VGPRs.
+BATCH_LANES, BATCH_WORDS = 1 << 17, 1 << 21
 BATCH_BYTES = 1 << 25  # of LDS and scratch
 STALLED_TURNS = 16  # of polling with no wave ending, before more workgroups are admitted
 
@@ -138,7 +140,8 @@ def _batch_size(dispatch: Dispatch, wave_size: int) -> int:
     """In workgroups."""
     lanes = -(-prod(dispatch.block) // wave_size) * wave_size
     memory = dispatch.lds_size + lanes * dispatch.scratch_size
-    return max(1, min(BATCH_LANES // lanes, BATCH_BYTES // max(memory, 1)))
+    most = min(BATCH_LANES, max(BATCH_LANES // 4, BATCH_WORDS // dispatch.vgpr_count))
+    return max(1, min(most // lanes, BATCH_BYTES // max(memory, 1)))
 
 
 def paused_dispatch(

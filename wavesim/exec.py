@@ -104,13 +104,17 @@ class Scheduler:
                 block = block.before(meeting - pc)
             if block.count > room:
                 block = block.prefix(room)
+            cost, runs = block.count + POLL * block.polls, 1
             if observed:
                 target = yield from self._observed(block, waves)
             else:
                 target = block.run(waves)
                 waves.steps += block.count
-            room -= block.count
-            self.credit -= block.count + POLL * block.polls
+                if type(target) is int and target == pc < meeting:
+                    most = min(room // block.count, -(-self.credit // cost))
+                    target, runs = _loop(block, waves, most)
+            room -= block.count * runs
+            self.credit -= cost * runs
             self.polled |= block.polls
             waves.pc = pc + block.size
             if type(target) is int:
@@ -194,6 +198,20 @@ class Scheduler:
         if not self.ready:
             message = "waves wait at a barrier that others of their workgroup never signal"
             raise self._placed(Deadlock(message), self.waiting[0])
+
+
+def _loop(block: Block, waves: Waves, most: int) -> tuple[Scalar | None, int]:
+    """Go on with a block that has just jumped to its own start, as the scheduler would have.
+
+    Gives its last target, and how often it has run in all.
+    """
+    pc, run, count = waves.pc, block.run, block.count
+    for runs in range(2, most + 1):
+        target = run(waves)
+        waves.steps += count
+        if type(target) is not int or target != pc:
+            return target, runs
+    return pc, max(most, 1)
 
 
 def _split(waves: Waves, values: Scalar) -> list[tuple[int, Waves]]:
