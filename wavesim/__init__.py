@@ -90,8 +90,13 @@ __all__ = [
 ]
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext wavesim` calls."""
+    import_module("wavesim.notebook.magics").register(shell)
+
+
 def __getattr__(name: str) -> Any:
-    if name in ("matrix", "strategies", "triton"):
+    if name in ("debug", "matrix", "notebook", "strategies", "triton"):
         return import_module(f"wavesim.{name}")
     for module, names in _HOMES.items():
         if name in names.split():

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from wavesim.displayed import Displayed
+
+if TYPE_CHECKING:
+    from wavesim.debug import Snapshot, Trace
 
 Rows = Iterator[tuple[str, str]]
 
 
-class WavesimError(Exception):
+class WavesimError(Displayed, Exception):
     """The base of all errors. Keyword arguments set the attributes that a class declares."""
 
     hint: str | None = None
@@ -98,6 +103,8 @@ class ExecutionError(WavesimError):
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lanes: tuple[int, ...] = ()
+    state: Snapshot | None = None  # of the wave at fault, if the run was traced or debugged
+    traces: tuple[Trace, ...] = ()
 
     def rows(self) -> Rows:
         if self.location or self.instruction:

@@ -82,6 +82,8 @@ class Scheduler:
         self.code.describe(error, waves.pc)
         if error.wave is None:
             error.workgroup, error.wave = self.batch.identify(int(waves.slots.min()))
+        for observer in self.batch.observers:
+            observer.fault(waves, error)
         return error
 
     def _enqueue(self, waves: Waves) -> None:

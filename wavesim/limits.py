@@ -38,3 +38,13 @@ MATRIX_STEPS = 100_000  # instructions for each wave of a snippet or a compiled 
 CHECKPOINT_BYTES = 2 << 30
 CACHED_HOST_KERNELS = 1024  # kernels that run_asm keeps compiled
 CACHED_TRITON_KERNELS = 256  # binaries that wavesim.triton keeps loaded
+
+TRACE_BYTES = 128 << 20  # of changes, for all the waves of one run; then recording stops
+TRACED_WAVES = 1024
+DEBUG_SECTION_BYTES = 256 << 20  # unpacked
+SHOWN_CHARACTERS = 300  # of a line of source
+SHOWN_REGISTERS = 32  # vector registers in a table, unless they are asked for by name
+SHOWN_LINES = 200  # of a listing in a notebook
+PLAYED_STEPS = 20_000  # in one widget or page
+PLAYED_BYTES = 16 << 20
+PLAYED_LINES = 5000  # beyond this, a player lists only the instructions that ran

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from wavesim.batch import Batch
     from wavesim.blocks import Step
+    from wavesim.errors import ExecutionError
     from wavesim.memory.access import Words
     from wavesim.numerics.lanes import Active, Array
     from wavesim.state import Waves
@@ -42,6 +43,9 @@ class Observer:
 
     def released(self, waves: Waves) -> None:
         """The waves pass a barrier."""
+
+    def fault(self, waves: Waves, error: ExecutionError) -> None:
+        """The run ends with an error, which names one of these waves. They stand at its place."""
 
     def finish(self, batch: Batch) -> None:
         """Every wave of the batch has ended."""

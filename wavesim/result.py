@@ -2,12 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from wavesim.displayed import Displayed
+from wavesim.errors import UsageError
+
+if TYPE_CHECKING:
+    from wavesim.debug import Trace
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Run(Displayed):
     """The outcome of `Kernel.launch` or `Wave.run`."""
 
     instructions: int
     """Wave-instructions executed: one instruction of one wave counts once."""
+
+    traces: tuple[Trace, ...] = field(default=(), compare=False, repr=False)
+    """The history of each wave that `trace=` chose, in that order."""
+
+    @property
+    def trace(self) -> Trace:
+        """The first of `traces`."""
+        if not self.traces:
+            raise UsageError("no wave of this run was traced", hint="pass trace=True")
+        return self.traces[0]

@@ -11,6 +11,7 @@ from wavesim.asm.assembler import assemble_unit
 from wavesim.asm.sections import Relocation, Section
 from wavesim.asm.source import Line
 from wavesim.asm.unit import Unit
+from wavesim.displayed import Displayed
 from wavesim.errors import UsageTypeError
 from wavesim.isa.decode import decode
 from wavesim.isa.disassembly import format_instruction
@@ -24,7 +25,7 @@ class SourceLine(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Program:
+class Program(Displayed):
     """Machine code for one target. `bytes(program)` is the code, and offsets count from its start.
 
     `data` holds the sections that are not code. Code that refers to them finds them directly after

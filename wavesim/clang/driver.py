@@ -27,6 +27,7 @@ from wavesim.launch.module import Module, load
 LANGUAGES = {".cl": "opencl", ".clc": "opencl", ".hip": "hip", ".cpp": "hip", ".cu": "hip"}
 
 _CACHE = DiskCache("kernels", limits.CACHED_KERNEL_BYTES)
+_NO_FILE = "<source>"
 _TARGET_ID = re.compile(r"[\w-]+(:(xnack|sramecc)[+-])*")
 
 
@@ -45,11 +46,14 @@ def compile(
     """
     data = compile_object(source, language, arch, wave_size, options)
     try:
-        return load(data)
+        module = load(data)
     except CodeObjectError as error:
         hint = "there is no device library: define it, or see what wavesim's header has"
         undefined = "does not define" in error.message
         raise CompileError(error.message, hint=hint if undefined else error.hint) from None
+    text, path = _read_source(source)
+    module._texts[path or _NO_FILE] = text
+    return module
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,7 @@ def _build_with_any(commands: list[Command], job: _Job, folder: Path) -> tuple[b
 def _build(command: Command, job: _Job, folder: Path) -> bytes:
     source, output = folder / "source", folder / "kernel.o"
     definitions, options = _split_definitions(job.options)
-    name = (job.path or "<source>").replace("\\", "/").replace('"', "'").replace("\n", " ")
+    name = (job.path or _NO_FILE).replace("\\", "/").replace('"', "'").replace("\n", " ")
     source.write_bytes(f'{definitions}#line 1 "{name}"\n{job.text}\n'.encode(errors="replace"))
 
     wave64 = ["-mwavefrontsize64"] if job.wave_size == 64 else []

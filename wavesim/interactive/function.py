@@ -13,6 +13,7 @@ from wavesim.asm.examples import example_instruction
 from wavesim.asm.program import assemble
 from wavesim.batch import Batch
 from wavesim.blocks import Step, compiler_for
+from wavesim.displayed import Displayed
 from wavesim.dtypes import element_count, numpy_dtype, to_bits
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.interactive.signature import Port, signature_of
@@ -73,7 +74,7 @@ def _cached_op(
     return Op(instructions[0], target, wave_size, semantics)
 
 
-class Op:
+class Op(Displayed):
     """Made by `wavesim.op`.
 
     Arguments are the distinct source registers in assembly order, then any accumulator, VCC and

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wavesim import limits
 from wavesim.asm.program import Program, assemble
 from wavesim.code import Code
+from wavesim.displayed import Displayed
 from wavesim.dtypes import to_bits
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.exec import Scheduler
@@ -26,6 +27,9 @@ from wavesim.observers import Observer
 from wavesim.pcode.types import BIT, integer
 from wavesim.result import Run
 
+if TYPE_CHECKING:
+    from wavesim.debug.names import Chosen
+
 Source = str | Program | bytes | bytearray | memoryview | Iterable[Instruction | str]
 
 
@@ -38,7 +42,7 @@ def _in_range(name: str, value: object, least: int, most: float = float("inf")) 
     return int(value)
 
 
-class Wave:
+class Wave(Displayed):
     """Registers start at zero, with EXEC full and the MODE of compiled code.
 
     With `batch`, that many states run one program. Every array then gains a leading axis, and
@@ -48,6 +52,7 @@ class Wave:
 
     __slots__ = (
         "__weakref__",
+        "_before",
         "_code",
         "_image",
         "_pick",
@@ -79,6 +84,7 @@ class Wave:
         self._semantics = chosen_semantics(semantics)
         self._space = AddressSpace()
         self._program: Program | None = None
+        self._before: tuple[Array, Array] | None = None  # the first state, before the last run
 
     def __repr__(self) -> str:
         batch = f", batch={self.batch}" if self.batch else ""
@@ -253,17 +259,29 @@ class Wave:
         self._storage.offsets[:], self._storage.ended[:] = 0, False
 
     def run(
-        self, program: Source | None = None, *, max_steps: int | None = limits.DEFAULT_MAX_STEPS
+        self,
+        program: Source | None = None,
+        *,
+        max_steps: int | None = limits.DEFAULT_MAX_STEPS,
+        trace: Chosen = None,
     ) -> Run:
         """Run a program to s_endpgm or its end. With none, go on with the loaded one.
 
         After an error, the registers are as they were at its instruction, and `pc` is there.
+        `trace` keeps history in the result: True, or in a batch the numbers of some states.
         """
         if max_steps is not None:
             max_steps = _in_range("max_steps", max_steps, 1)
         if program is not None:
             self.load(program)
-        return Run(instructions=self._execute(max_steps, stop_quietly=False))
+        observers: list[Observer] = []
+        recorder = None
+        if trace is not None and trace is not False and self._program:
+            from wavesim.debug.recorder import Recorder
+
+            observers.append(recorder := Recorder.for_wave(self, trace))
+        count = self._execute(max_steps, stop_quietly=False, observers=observers)
+        return Run(instructions=count, traces=recorder.traces() if recorder else ())
 
     def step(self, count: int = 1) -> Run:
         """Execute the next `count` instructions of each state that has not ended."""
@@ -274,6 +292,7 @@ class Wave:
     ) -> int:
         if self._program is None:
             raise UsageError("no program is loaded", hint="call wave.load(program) first")
+        self._before = self._storage.vectors[:, 0].copy(), self._storage.scalars[0].copy()
         space = self._space.copy()
         space.map_at(CODE_BASE, self._image, "program")
         batch = StoredBatch(self._storage, space, observers)

@@ -11,6 +11,7 @@ import numpy as np
 from wavesim import limits
 from wavesim.code import Code
 from wavesim.dispatch import Dim3, Dispatch, run_dispatch
+from wavesim.displayed import Displayed
 from wavesim.errors import LaunchError
 from wavesim.launch import abi
 from wavesim.launch.arguments import Packer, describe, infer_parameters
@@ -20,15 +21,17 @@ from wavesim.loader.image import READ_AHEAD
 from wavesim.loader.metadata import KernelMetadata, Parameter
 from wavesim.loader.names import plain_name
 from wavesim.memory.space import AddressSpace
+from wavesim.observers import Observer
 from wavesim.result import Run
 
 if TYPE_CHECKING:
+    from wavesim.debug.names import Chosen
     from wavesim.launch.module import Module
 
 Extent = int | Sequence[int]
 
 
-class Kernel:
+class Kernel(Displayed):
     """One kernel of a `Module`."""
 
     def __init__(
@@ -80,6 +83,7 @@ class Kernel:
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
         progress: Callable[[int, int], None] | None = None,
         semantics: object = None,
+        trace: Chosen = None,
     ) -> Run:
         """Run `grid` workgroups of `block` work-items each, in place on the arrays in `args`.
 
@@ -91,16 +95,31 @@ class Kernel:
         beyond what the compiler counted. `max_steps` limits the instructions of each wave.
         `progress(done, total)` is called as workgroups finish. `semantics` is a manual from
         `read_manual`, whose definitions then replace ours.
+
+        `trace` keeps the history of some waves in the result: True for the first, a wave's number
+        in the launch, `(workgroup, wave)`, or a list of those.
         """
         if max_steps is not None:
             max_steps = _count("max_steps", max_steps, 1)
         if progress is not None and not callable(progress):
             raise LaunchError(f"progress must be a function of (done, total), not {progress!r}")
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
+        observers: list[Observer] = []
+        recorder = None
+        if trace is not None and trace is not False:
+            from wavesim.debug.recorder import Recorder
+
+            observers.append(recorder := Recorder.for_launch(self, dispatch, trace, semantics))
         count = run_dispatch(
-            dispatch, self._code, space, max_steps=max_steps, progress=progress, semantics=semantics
+            dispatch,
+            self._code,
+            space,
+            max_steps=max_steps,
+            progress=progress,
+            semantics=semantics,
+            observers=observers,
         )
-        return Run(instructions=count)
+        return Run(instructions=count, traces=recorder.traces() if recorder else ())
 
     def _prepare(
         self,

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wavesim import limits
 from wavesim.code import Code
+from wavesim.displayed import Displayed
 from wavesim.errors import CodeObjectError, UsageTypeError
 from wavesim.files import FilePath, read_file
 from wavesim.isa.targets import Target
@@ -23,6 +24,9 @@ from wavesim.loader.image import Image
 from wavesim.loader.metadata import KernelMetadata, Metadata
 from wavesim.loader.names import Names
 from wavesim.memory.space import AddressSpace
+
+if TYPE_CHECKING:
+    from wavesim.loader.source_lines import LineTable, Source
 
 
 def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None = None) -> Module:
@@ -49,7 +53,7 @@ def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None 
         raise CodeObjectError(f"{filename}: {error.message}", hint=error.hint) from None
 
 
-class Module(Mapping[str, Kernel]):
+class Module(Displayed, Mapping[str, Kernel]):
     """The kernels of a program, by name. Made by `wavesim.load` and `wavesim.compile`."""
 
     def __init__(self, target: Target, files: list[Elf]) -> None:
@@ -57,6 +61,8 @@ class Module(Mapping[str, Kernel]):
         self._space = AddressSpace()
         self._mapping = threading.Lock()
         self._images: list[Image] = []
+        self._line_tables: dict[Image, LineTable] = {}
+        self._texts: dict[str, str] = {}  # sources that are in no file, by their names in DWARF
         kernels: list[Kernel] = []
         room = limits.IMAGE_BYTES
         for file in files:
@@ -102,6 +108,18 @@ class Module(Mapping[str, Kernel]):
 
     def __repr__(self) -> str:
         return f"<Module for {self.arch}, {repr(self._kernels)[1:]}"
+
+    def _image_at(self, address: int) -> Image:
+        return next((i for i in reversed(self._images) if i.base <= address), self._images[0])
+
+    def _source_at(self, address: int) -> Source | None:
+        """Where the instruction at a wave's address came from, if the code has DWARF."""
+        from wavesim.loader.source_lines import LineTable
+
+        image = self._image_at(address)
+        if image not in self._line_tables:
+            self._line_tables[image] = LineTable(image, self._texts)
+        return self._line_tables[image].find(address)
 
     def _find_kernels(self, image: Image, metadata: dict[str, KernelMetadata]) -> Iterator[Kernel]:
         start, text = image.text()

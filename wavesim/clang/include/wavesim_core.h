@@ -7,10 +7,10 @@
 #endif
 
 #ifdef __HIP__
-#define __WS_INLINE static inline __attribute__((device, always_inline))
+#define __WS_INLINE static inline __attribute__((device, always_inline, nodebug))
 #define __WS_TABLE static const __attribute__((device))
 #else
-#define __WS_INLINE static inline __attribute__((always_inline))
+#define __WS_INLINE static inline __attribute__((always_inline, nodebug))
 #define __WS_TABLE static __constant
 #endif
 

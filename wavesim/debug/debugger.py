@@ -1,0 +1,314 @@
+"""A debugger for one wave inside a real launch."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wavesim import limits
+from wavesim.blocks import Step
+from wavesim.debug import points
+from wavesim.debug.history import History
+from wavesim.debug.listing import Listing
+from wavesim.debug.names import WaveName, find_place, wave_number, whole_number
+from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
+from wavesim.debug.recorder import Recorder, launch_shape
+from wavesim.debug.snapshot import Snapshot, describe_wave
+from wavesim.debug.trace import Trace
+from wavesim.dispatch import paused_dispatch
+from wavesim.displayed import Displayed
+from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
+from wavesim.launch.kernel import Extent, Kernel
+from wavesim.state import Waves
+
+if TYPE_CHECKING:
+    from wavesim.batch import Batch
+    from wavesim.numerics.lanes import Array
+
+_ANY_COUNT = range(1, 1 << 63)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Stop(Displayed):
+    """Why the launch stands still, and the state of the wave that this is about.
+
+    `reason` is "start", "step", "breakpoint", "watchpoint", "ended" (the wave has), "finished"
+    (the launch has), "interrupted" or "fault".
+    """
+
+    reason: str
+    state: Snapshot
+    detail: str = ""
+    error: ExecutionError | None = None
+
+    def __repr__(self) -> str:
+        state = self.state
+        lines = [f"{self.reason}: {self.detail}" if self.detail else self.reason]
+        lines += [f"  in     {describe_wave((state.workgroup, state.wave))}, step {state.step}"]
+        lines += [f"  next   {state.location}: {state.instruction}"] if state.instruction else []
+        lines += [f"  from   {state.source}"] if state.source else []
+        return "\n".join(lines)
+
+
+class _Pauser(Recorder):
+    """Pauses the launch when there is something to report."""
+
+    def __init__(self, listing: Listing, number: int, semantics: object) -> None:
+        super().__init__(listing, [number], semantics)
+        self.points: list[Point] = []
+        self.hits: deque[tuple[Condition | None, Stop]] = deque()
+        self.goal: int | None = 0  # the count of steps at which to pause
+        self.interrupted = False
+        self.previous: int | None = None  # the address of the wave's last step
+        self.home: tuple[Batch, int] | None = None  # its batch, and its workgroup there
+
+    @property
+    def history(self) -> History:
+        return self.histories[self.numbers[0]]
+
+    def before(self, waves: Waves, step: Step) -> bool:
+        super().before(waves, step)
+        for row, history in self.followed(waves):
+            self.home = waves.batch, waves.slots[row] // waves.batch.waves_per_group
+            address = waves.pc - self.listing.origin
+            for point in self.points:
+                if isinstance(point, Breakpoint) and point.matches(address, step, self.previous):
+                    stop = Stop(reason="breakpoint", detail=point.text, state=history.snapshot())
+                    self.hits.append((point.when, stop))
+            if history.count == self.goal:
+                reason = "step" if self.goal else "start"
+                self.hits.append((None, Stop(reason=reason, state=history.snapshot())))
+        return bool(self.hits) or self.interrupted
+
+    def after(self, waves: Waves, step: Step) -> None:
+        super().after(waves, step)
+        followed = dict(self.followed(waves))
+        for point in self.points:
+            if isinstance(point, MemoryWatch):
+                self._watch_memory(point, waves, step, followed)
+            elif isinstance(point, RegisterWatch) and followed and point.is_hit(self.history):
+                self._report(point, waves, step, "", self.history.snapshot())
+        for history in followed.values():
+            self.previous = waves.pc - self.listing.origin
+            if history.done and self.goal is not None:
+                self.hits.append((None, Stop(reason="ended", state=history.snapshot())))
+
+    def _watch_memory(
+        self, point: MemoryWatch, waves: Waves, step: Step, followed: dict[int, History]
+    ) -> None:
+        group = self.home[1] if self.home and self.home[0] is waves.batch else None
+        for access in self.accesses:
+            if found := point.writer(waves, access, group):
+                row, lanes = found
+                if row in followed:
+                    state = followed[row].snapshot()
+                else:
+                    state = Snapshot.of(waves, row, self.listing)
+                    state.pc = waves.pc + step.size - self.listing.origin
+                who = f"lane{'s' * (len(lanes) > 1)} {spans(lanes)} of "
+                self._report(point, waves, step, who, state)
+                return
+
+    def _report(self, point: Point, waves: Waves, step: Step, who: str, state: Snapshot) -> None:
+        writer = f"{self.listing.code.location(waves.pc)}: {step.compiler.text(step.instruction)}"
+        detail = f"{point.text} was written by {who}{writer}"
+        self.hits.append((point.when, Stop(reason="watchpoint", detail=detail, state=state)))
+
+
+class Debugger(Displayed):
+    """Starts a launch, and stops before the first instruction of one wave.
+
+    `wave` is its number in the launch, or `(workgroup, wave)`. The other arguments are those of
+    `Kernel.launch`. All waves run on the schedule that they would have without a debugger, and
+    the buffers are live at every stop.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        grid: Extent,
+        block: Extent,
+        args: Sequence[object] = (),
+        *,
+        wave: WaveName = 0,
+        shared_memory: int = 0,
+        stack_size: int | None = None,
+        max_steps: int | None = limits.DEFAULT_MAX_STEPS,
+        semantics: object = None,
+    ) -> None:
+        if not isinstance(kernel, Kernel):
+            raise UsageTypeError(f"Debugger takes a kernel, as module['name'] is, not {kernel!r}")
+        if max_steps is not None:
+            max_steps = whole_number("max_steps", max_steps, _ANY_COUNT)
+        dispatch, self._space = kernel._prepare(grid, block, args, shared_memory, stack_size)
+        self._listing = Listing.of_kernel(kernel)
+        self._entry = dispatch.entry - self._listing.origin
+        number = wave_number(wave, *launch_shape(kernel, dispatch))
+        self._pauser = _Pauser(self._listing, number, semantics)
+        self._launch = paused_dispatch(
+            dispatch,
+            kernel._code,
+            self._space,
+            max_steps=max_steps,
+            semantics=semantics,
+            observers=[self._pauser],
+        )
+        self._ending: Stop | None = None
+        self._run(goal=0)
+
+    def __repr__(self) -> str:
+        return f"<Debugger of {self._listing.name}, stopped: {self.stop.reason}>"
+
+    @property
+    def stop(self) -> Stop:
+        """The latest stop."""
+        return self._stop
+
+    @property
+    def state(self) -> Snapshot:
+        """The wave that the latest stop is about: after a fault, the one that faulted."""
+        return self._stop.state
+
+    @property
+    def trace(self) -> Trace:
+        """The history of the chosen wave so far."""
+        for trace in self._pauser.traces():
+            return trace
+        raise UsageError("the launch failed before the chosen wave started")
+
+    def step(self, count: int = 1) -> Stop:
+        """Run until the wave has executed `count` more instructions, or something else stops it."""
+        count = whole_number("count", count, _ANY_COUNT)
+        if self._ending or self._pauser.hits:
+            self._pauser.hits.clear()
+        if self._ending:
+            self._stop = self._ending
+        elif self._pauser.history.done:
+            self._stop = Stop(reason="ended", state=self._pauser.history.snapshot())
+        else:
+            self._run(self._pauser.history.count + count)
+        return self._stop
+
+    def resume(self) -> Stop:
+        """Continue to a breakpoint, a watchpoint, a fault or the end of the launch."""
+        self._run(goal=None)
+        return self._stop
+
+    def break_at(
+        self,
+        where: int | str | None = None,
+        *,
+        line: int | None = None,
+        when: Condition | None = None,
+    ) -> object:
+        """Stop before an address, `"label"`, `"label+0x4c"`, a mnemonic or a `line` of source.
+
+        A mnemonic may have wildcards. `when(state)` can veto a stop. Gives a handle for `remove`.
+        """
+        if (where is None) == (line is None):
+            raise UsageError("break_at takes either a place or line=")
+        if line is None:
+            text = where if isinstance(where, str) else ""
+            matches = points.place_matcher(where, self._listing)
+            return self._add(Breakpoint(text or f"{where:#x}", when, matches))
+        matches = points.line_matcher(line, self._entry, self._listing)
+        return self._add(Breakpoint(f"line {line}", when, matches))
+
+    def watch(
+        self,
+        what: str | Array | None = None,
+        *,
+        lane: int | None = None,
+        lds: range | None = None,
+        when: Condition | None = None,
+    ) -> object:
+        """Stop after a write to a register or one `lane` of it, a slice of a buffer, or `lds` bytes.
+
+        Any wave's write to memory counts. `when(state)` can veto a stop. Gives a handle for
+        `remove`.
+        """
+        code = self._listing.code
+        if (what is None) == (lds is None):
+            raise UsageError("watch takes either a register, a slice of a buffer or lds=")
+        if isinstance(what, str):
+            place = find_place(what, lane, code.target, code.wave_size)
+            text = what if lane is None else f"lane {lane} of {what}"
+            return self._add(RegisterWatch(text, when, place))
+        if lane is not None:
+            raise UsageError("lane= goes with a register")
+        if isinstance(what, np.ndarray):
+            span = points.span_of(what, self._space)
+            return self._add(MemoryWatch(f"memory at {span.start:#x}", when, "global", span))
+        if not (isinstance(lds, range) and lds.step == 1 and 0 <= lds.start < lds.stop < 1 << 32):
+            hint = 'write watch("v3"), watch(out[5:6]) or watch(lds=range(16, 20))'
+            raise UsageTypeError(f"cannot watch {what if lds is None else lds!r}", hint=hint)
+        return self._add(MemoryWatch(f"LDS at {lds.start:#x}", when, "lds", lds))
+
+    def remove(self, point: object = None) -> None:
+        """Remove one breakpoint or watchpoint, or with no argument all of them."""
+        if point is not None and not any(point is other for other in self._pauser.points):
+            raise UsageError(f"{point!r} is not a breakpoint or watchpoint of this debugger")
+        kept = [other for other in self._pauser.points if point is not None and other is not point]
+        self._pauser.points = kept
+
+    def _add(self, point: Point) -> Point:
+        if point.when is not None and not callable(point.when):
+            raise UsageTypeError(f"when must be a function of a state, not {point.when!r}")
+        self._pauser.points.append(point)
+        return point
+
+    def _run(self, goal: int | None) -> None:
+        pauser = self._pauser
+        pauser.goal, pauser.interrupted = goal, False
+        # Stops that fell together are reported one by one, but an earlier step's goal is stale.
+        pauser.hits = deque(hit for hit in pauser.hits if hit[1].detail)
+        while True:
+            while pauser.hits:
+                when, self._stop = pauser.hits.popleft()
+                if when is None or when(self._stop.state):
+                    return
+            if self._ending:
+                self._stop = self._ending
+                return
+            if pauser.interrupted:
+                if pauser.histories:
+                    self._stop = Stop(reason="interrupted", state=pauser.history.snapshot())
+                raise KeyboardInterrupt
+            self._advance()
+
+    def _advance(self) -> None:
+        try:
+            with self._deferred_interrupts(), np.errstate(all="ignore"):
+                next(self._launch)
+        except StopIteration as end:
+            if end.value is None:
+                hint = "start a new Debugger"
+                raise UsageError("an exception has ended the launch", hint=hint) from None
+            detail = f"{end.value:,} wave-instructions"
+            state = self._pauser.history.snapshot()
+            self._ending = Stop(reason="finished", detail=detail, state=state)
+        except ExecutionError as error:
+            assert error.state
+            self._ending = Stop(
+                reason="fault", detail=error.message, state=error.state, error=error
+            )
+
+    @contextmanager
+    def _deferred_interrupts(self) -> Iterator[None]:
+        """Raised inside the engine, an interrupt would end the launch. So it pauses it first."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, lambda *_: setattr(self._pauser, "interrupted", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

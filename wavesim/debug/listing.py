@@ -1,0 +1,105 @@
+"""Code as people read it. Addresses here are those of `wavesim disasm` and `Wave.pc`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from wavesim.code import Code
+from wavesim.errors import DecodeError
+from wavesim.isa.decode import decode
+from wavesim.isa.disassembly import listing
+from wavesim.launch.functions import functions_of
+from wavesim.loader.source_lines import Source
+
+if TYPE_CHECKING:
+    from wavesim.asm.program import Program
+    from wavesim.launch.kernel import Kernel
+
+_LONGEST_INSTRUCTION = 20
+
+
+class Line(NamedTuple):
+    address: int
+    text: str
+    labels: tuple[str, ...]
+    source: Source | None
+
+
+class Listing:
+    def __init__(
+        self,
+        name: str,
+        code: Code,
+        origin: int,
+        source: Callable[[int], Source | None],
+        functions: Callable[[], Iterable[range]],
+    ) -> None:
+        """`origin` is where address 0 lies in the engine's memory."""
+        self.name, self.code, self.origin = name, code, origin
+        self.source, self._functions = source, functions
+        self.addresses = range(code.base - origin, code.end - origin, 4)
+
+    @classmethod
+    def of_kernel(cls, kernel: Kernel) -> Listing:
+        module, code = kernel._module, kernel._code
+        origin = module._image_at(code.base).base
+
+        def functions() -> Iterator[range]:
+            for function in functions_of(module):
+                if function.origin == origin:
+                    start = function.start - origin
+                    yield range(start, start + len(function.data))
+
+        def source(address: int) -> Source | None:
+            return module._source_at(origin + address)
+
+        return cls(kernel._plain_name, code, origin, source, functions)
+
+    @classmethod
+    def of_program(cls, program: Program, code: Code) -> Listing:
+        def source(address: int) -> Source | None:
+            line = program.lines.get(address)
+            return Source("", line.number, 0, line.text) if line and line.number else None
+
+        return cls("program", code, code.base, source, lambda: [range(len(program.code))])
+
+    @cached_property
+    def labels(self) -> dict[int, tuple[str, ...]]:
+        found: dict[int, tuple[str, ...]] = {}
+        for name, address in self.code.symbols.items():
+            found[address - self.origin] = (*found.get(address - self.origin, ()), name)
+        return found
+
+    def location(self, address: int) -> str:
+        return self.code.location(self.origin + address)
+
+    def _bytes(self, start: int, stop: int) -> bytes:
+        return self.code.data[start - self.addresses.start : stop - self.addresses.start]
+
+    def lines(self, span: range) -> Iterator[Line]:
+        code = self.code
+        for offset, _, text in listing(
+            self._bytes(span.start, span.stop), code.target, code.wave_size
+        ):
+            address = span.start + offset
+            yield Line(address, text, self.labels.get(address, ()), self.source(address))
+
+    def line(self, address: int) -> Line | None:
+        if address not in self.addresses:
+            return None
+        return next(self.lines(range(address, address + _LONGEST_INSTRUCTION)))
+
+    def functions(self, addresses: Collection[int]) -> list[range]:
+        """Those that hold any of some addresses."""
+        return [span for span in self._functions() if any(at in span for at in addresses)]
+
+    def mnemonics(self, address: int) -> list[str]:
+        """Two for a dual instruction, and none for a word that is no instruction."""
+        code = self.code
+        try:
+            found = decode(code.data, address - self.addresses.start, code.target, code.wave_size)
+        except DecodeError:
+            return []
+        return [half.mnemonic for half in (found, found.partner) if half]
