@@ -13,7 +13,9 @@ import numpy as np
 import pytest
 
 from wavesim import UsageError, WavesimError
+from wavesim.cli import main
 from wavesim.matrix import Matrix, Random, work
+from wavesim.matrix.executors import dask_executor
 from wavesim.matrix.inputs import CHUNK
 
 UNITS = 8
@@ -59,6 +61,10 @@ def test_processes_and_threads_give_the_same_report(plain):
     assert faulty().run(workers=2).to_json() == plain.to_json()
     with ThreadPoolExecutor(3) as threads:
         assert faulty().run(executor=threads).to_json() == plain.to_json()
+
+
+@pytest.mark.slow
+def test_the_standard_process_pool_gives_the_same_report(plain):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
         assert faulty().run(executor=processes).to_json() == plain.to_json()
 
@@ -68,7 +74,7 @@ def test_the_size_of_units_does_not_show(plain, monkeypatch):
     assert faulty().run(workers=1) == plain
 
 
-def test_progress_counts_up_to_the_total(capsys):
+def test_progress_counts_up_to_the_total():
     steps = []
     faulty().run(workers=1, progress=lambda *step: steps.append(step))
     assert steps == [(done, UNITS) for done in range(UNITS + 1)]
@@ -146,6 +152,7 @@ def test_a_reference_that_cannot_be_sent_is_refused_with_a_way_out():
         Matrix("v_mov_b*", reference=lambda a: lock and a).run(workers=2)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
     with pytest.raises(WavesimError, match="the workers failed"):
         Matrix("v_mov_b*", reference=lambda a: os._exit(1)).run(workers=2)
@@ -177,10 +184,8 @@ def test_a_killed_command_resumes_without_losing_or_repeating_work(tmp_path):
     assert json.loads(saved.read_text())["cells"][0]["cases"] > 30_000_000
 
 
-def test_dask_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
+def test_dask_finishes_although_a_worker_is_killed(tmp_path):
     from distributed import LocalCluster
-
-    from wavesim.matrix.executors import dask_executor
 
     mark = tmp_path / "killed"
 
@@ -198,5 +203,6 @@ def test_dask_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
         dask_executor(cluster.scheduler_address) as executor,
     ):
         report = matrix.run(executor=executor)
+        assert main(["matrix", "v_not_b32", "--scheduler", cluster.scheduler_address]) == 0
     assert mark.exists()
     assert report.to_json() == matrix.run(workers=1).to_json()

@@ -71,6 +71,7 @@ ADD = 'subjects = "v_add_f32"\n'
         ("", "it has no subjects"),
         ("subjects = [", "not valid TOML"),
         ("x = " + "[" * 5000, "nested too deeply"),
+        ("\nname =\xa0'x'", "name =\\xa0"),
         ("version = 2", "its version is 2"),
         (ADD + "dtype = 'f32'", "did you mean dtypes?"),
         (ADD + "archs = 'gfx1100'\nARCHS = 'gfx942'", "a key twice"),
@@ -90,7 +91,7 @@ ADD = 'subjects = "v_add_f32"\n'
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(path, text, message):
-    path.write_text(text)
+    path.write_text(text, "utf-8")
     with pytest.raises(WavesimError, match=f"(?s)checks.toml: .*{re.escape(message)}"):
         load(path)
 

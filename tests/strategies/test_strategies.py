@@ -82,6 +82,24 @@ def test_each_wave_of_a_state_is_new_and_holds_it(state):
     assert wave.vcc == sum(1 << lane for lane in range(64) if state["vcc"][lane])
 
 
+def test_hypothesis_prints_only_what_a_failing_state_needs():
+    @given(ws.wave_states({"v0": "f32", "v1": "f32"}))
+    def check(state):
+        assert not np.signbit(state["v0"]).any()
+
+    with pytest.raises(AssertionError) as caught:
+        check()
+    printed = "".join(caught.value.__notes__)
+    assert printed.count("lane") == 1
+    assert "v1" not in printed
+
+
+@settings(max_examples=15)
+@given(ws.programs("v_mfma_i32_16x16x32_i8", arch="gfx950", max_size=1))
+def test_programs_avoid_modifiers_that_are_undefined(program):
+    assert wavesim.Wave(arch="gfx950").run(program).instructions == 1
+
+
 def check_code(arch, examples):
     @settings(max_examples=examples)
     @given(

@@ -71,10 +71,14 @@ def load_with(path: FilePath, overrides: Mapping[str, Any]) -> Matrix:
 def _parsed(source: str) -> Table:
     if "\ufffd" in "".join(line.partition("#")[0] for line in source.splitlines()):
         raise UsageError("it is not UTF-8 text", hint="save it as UTF-8")
+    lines = re.split(r"\r\n|\r|\n", source)
     try:
-        return tomllib.loads(source.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads("\n".join(lines))
     except ValueError as error:
-        raise UsageError(f"it is not valid TOML: {error}") from None
+        # Escapes show up the curly quotes and no-break spaces that pasting brings.
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        hint = f"the line is {lines[int(place[1]) - 1][:100]!a}" if place else None
+        raise UsageError(f"it is not valid TOML: {error}", hint=hint) from None
     except RecursionError:
         raise UsageError("its lists or tables are nested too deeply") from None
 

@@ -10,6 +10,7 @@ from random import Random
 from hypothesis import strategies as st
 
 from wavesim.errors import UnsupportedInstruction, UsageError
+from wavesim.interactive.wave import Wave
 from wavesim.isa.disassembly import format_instruction
 from wavesim.isa.instruction import Instruction
 from wavesim.isa.sampling import Sampler
@@ -106,7 +107,11 @@ def _runs_straight(instruction: Instruction, tables: Tables) -> bool:
     segment = Segment(tables.wave_size, tables.target.default_mode, (), lone=True)
     try:
         lower(segment, instruction, tables.target, built_in())
+        traits = segment.traits
+        if traits.event or traits.may_fault or traits.has_effects or traits.alone:
+            return False
+        # Some undefined modifiers are refused only when a wave gets there.
+        Wave(arch=tables.target.name, wave_size=tables.wave_size).run(instruction.code)
     except UnsupportedInstruction:
         return False
-    traits = segment.traits
-    return not (traits.event or traits.may_fault or traits.has_effects or traits.alone)
+    return True

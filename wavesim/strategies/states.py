@@ -14,7 +14,7 @@ from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.datatypes import Array, Value
 from wavesim.matrix.registers import Place, places
 from wavesim.mode import Mode
-from wavesim.strategies.values import draw_bits, draw_window, exec_masks
+from wavesim.strategies.values import Filler, exec_masks
 
 _DEFAULT_REGISTERS = (*(f"{file}{n}" for file in "vs" for n in range(8)), "vcc", "scc", "m0")
 _SHOWN = 4  # lanes of a register
@@ -44,6 +44,10 @@ class WaveState:
     def _in_lane(self, lane: int) -> Iterator[Value]:
         for place, bits in self._contents.items():
             yield place.port.value(bits[lane] if place.by_lane else bits)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Hypothesis would otherwise print every field of a dataclass."""
+        printer.text(repr(self))
 
     def __repr__(self) -> str:
         """Only what is not zero."""
@@ -99,11 +103,9 @@ def states_of(
 
     @st.composite
     def wave_states(draw: st.DrawFn) -> WaveState:
-        window = draw_window(draw, size)
+        filler = Filler(draw, size)
         contents = {
-            place: draw_bits(draw, place.port, size, window)
-            if place.by_lane
-            else draw_bits(draw, place.port, 1).reshape(place.port.axis)
+            place: filler.lanes(place.port) if place.by_lane else filler.scalar(place.port)
             for place in filled
             if place.file != "exec"
         }

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from wavesim.interactive.function import Op, op
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.matrix.datatypes import Array, DType, Port, find_dtype
+from wavesim.matrix.datatypes import Array, Port, find_dtype
 from wavesim.matrix.options import one_of, whole
 from wavesim.matrix.patterns import edges, weighted
 from wavesim.mode import DENORMALS, ROUNDINGS, Mode
@@ -29,26 +29,33 @@ def _amounts(most: int, least: int) -> st.SearchStrategy[int]:
     return st.integers(least, 16 * most).map(lambda amount: min(amount, most))
 
 
-def draw_window(draw: st.DrawFn, size: int) -> slice:
-    """The lanes that are not blank: it closes in from the right, and then from the left."""
-    stop = draw(_amounts(size, 1))
-    return slice(max(stop - draw(_amounts(size, 1)), 0), stop)
+class Filler:
+    """Draws arrays of `size` that share a seed, and a `window` of lanes that are not blank."""
 
+    def __init__(self, draw: st.DrawFn, size: int) -> None:
+        self._draw, self._size = draw, size
+        # The window closes in from the right, and then from the left.
+        stop = draw(_amounts(size, 1))
+        self.window = slice(max(stop - draw(_amounts(size, 1)), 0), stop)
+        self._random = np.random.PCG64(draw(_SEEDS))
 
-def draw_bits(draw: st.DrawFn, port: Port, size: int, window: slice = slice(None)) -> Array:
-    dtype = port.dtype
-    # Bits are kept at both ends. Alone, either end would grow to cover for the other.
-    both, high, low = (draw(_amounts(dtype.width, 0)) for _ in range(3))
-    high, low = min(both, high), min(both, low)
-    kept = (1 << high) - 1 << dtype.width - high | (1 << low) - 1
-    full = _filled(dtype, draw(_SEEDS), size * (port.count or 1)).reshape(size, *port.axis)
-    bits = np.zeros_like(full)
-    bits[window] = full[window] & kept
-    return bits
+    def lanes(self, port: Port) -> Array:
+        full = self._values(port, self._size)
+        bits = np.zeros_like(full)
+        bits[self.window] = full[self.window]
+        return bits
 
+    def scalar(self, port: Port) -> Array:
+        return self._values(port, 1).reshape(port.axis)
 
-def _filled(dtype: DType, seed: int, count: int) -> Array:
-    return weighted(dtype, np.random.PCG64(seed), count)
+    def _values(self, port: Port, count: int) -> Array:
+        width = port.dtype.width
+        # Bits are kept at both ends. Alone, either end would grow to cover for the other.
+        both, high, low = (self._draw(_amounts(width, 0)) for _ in range(3))
+        high, low = min(both, high), min(both, low)
+        kept = (1 << high) - 1 << width - high | (1 << low) - 1
+        bits: Array = weighted(port.dtype, self._random, count * (port.count or 1)) & kept
+        return bits.reshape(count, *port.axis)
 
 
 def bit_patterns(dtype: object) -> st.SearchStrategy[int]:
@@ -58,7 +65,7 @@ def bit_patterns(dtype: object) -> st.SearchStrategy[int]:
         st.integers(0, 2 * found.sign - 1),
         st.sampled_from(edges(found, False).tolist()),
         st.sampled_from(edges(found).tolist()),
-        _SEEDS.map(lambda seed: int(_filled(found, seed, 1)[0])),
+        _SEEDS.map(lambda seed: int(weighted(found, np.random.PCG64(seed), 1)[0])),
     )
 
 
@@ -68,7 +75,7 @@ def lanes(dtype: object, *, size: int = 32) -> st.SearchStrategy[Array]:
 
     @st.composite
     def lanes(draw: st.DrawFn) -> Array:
-        return draw_bits(draw, port, count, draw_window(draw, count)).view(port.dtype.numpy)
+        return Filler(draw, count).lanes(port).view(port.dtype.numpy)
 
     return lanes()
 
@@ -83,8 +90,8 @@ def operands(
 
     @st.composite
     def operands(draw: st.DrawFn) -> tuple[Array, ...]:
-        window = draw_window(draw, size)
-        return tuple(draw_bits(draw, port, size)[window].view(port.dtype.numpy) for port in ports)
+        filler = Filler(draw, size)
+        return tuple(filler.lanes(port)[filler.window].view(port.dtype.numpy) for port in ports)
 
     return operands()
 
