@@ -49,7 +49,7 @@ class Routine:
         self.compiler, self.mode, self.body, self.live = compiler, mode, body, live
         self.run: Run = self._choose
         self._variants: dict[tuple[frozenset[int], bool], Run] = {}
-        self._probe: Segment | None = None
+        self._probe: dict[str, Segment] = {}
         self._scalars: Sequence[int] | None = None
         self._lone_matters = True
 
@@ -75,14 +75,17 @@ class Routine:
         arrays = frozenset(i for i in indices if type(waves.s[i]) is np.ndarray)
         return arrays, waves.size == 1 or not self._lone_matters
 
+    def _compile(self, arrays: frozenset[int], lone: bool) -> Run:
+        probe = self._probe.pop("unused", None)  # in one step, so that only one thread gets it
+        segment = probe if probe and lone and not arrays else self.lowered(arrays, lone)
+        namespace = {"other": self._choose}
+        return compile_function(self.source(segment, namespace), segment.marks[0][1], namespace)
+
     def _choose(self, waves: Waves, pc: int) -> Scalar | None:
         key = self._variant(waves)
         run = self._variants.get(key)
         if run is None:
-            probe, self._probe = self._probe, None
-            segment = probe if probe and key == (frozenset(), True) else self.lowered(*key)
-            namespace = {"other": self._choose}
-            run = compile_function(self.source(segment, namespace), segment.marks[0][1], namespace)
+            run = self._compile(*key)
             if len(self._variants) >= _MOST_VARIANTS:
                 self._variants.clear()
             self._variants[key] = run
@@ -96,7 +99,7 @@ class Step(Routine):
     def __init__(self, compiler: Compiler, mode: int, instruction: Instruction) -> None:
         super().__init__(compiler, mode, [(instruction, True)])
         self.instruction, self.size = instruction, len(instruction.code)
-        probe = self._probe = self.lowered()
+        probe = self._probe["unused"] = self.lowered()
         self.traits, self.flow = probe.traits, flow_of(probe)
         self.idle = not (probe.graph.effects or probe.next_pc or any(probe.registers.outputs()))
 

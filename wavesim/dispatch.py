@@ -22,8 +22,6 @@ from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.observers import Observer
 from wavesim.state import Scalar, Waves
 
-__all__ = ["Dim3", "Dispatch", "run_dispatch"]
-
 # More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay
 # in a cache. So a batch has this many, or fewer, down to a quarter, for a kernel with many VGPRs.
 BATCH_LANES, BATCH_WORDS = 1 << 17, 1 << 21

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from operator import index
 
 from wavesim import limits
-from wavesim.dispatch import Dim3, Dispatch, run_dispatch
+from wavesim.batch import Dim3
+from wavesim.dispatch import Dispatch, run_dispatch
 from wavesim.errors import LaunchError, MemoryFault
 from wavesim.host.code import HostCode, code_at
 from wavesim.host.memory import HostSpace, given_space, process_space

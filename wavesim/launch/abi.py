@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.dispatch import Dim3
+from wavesim.batch import Dim3
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.loader.descriptor import USER_SGPRS, Descriptor
 from wavesim.loader.metadata import Parameter

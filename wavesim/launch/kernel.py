@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wavesim import limits
+from wavesim.batch import Dim3
 from wavesim.code import Code
-from wavesim.dispatch import Dim3, Dispatch, run_dispatch
+from wavesim.dispatch import Dispatch, run_dispatch
 from wavesim.displayed import Displayed
 from wavesim.errors import LaunchError
 from wavesim.launch import abi
