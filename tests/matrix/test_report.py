@@ -37,9 +37,7 @@ def test_the_grid_marks_each_outcome_and_explains_what_failed(report):
         [SHOWN, ".", "1"],
     ]
     assert "0x40000001 (2.0000002)" in str(report)
-    assert str(report).endswith(
-        "2 of 4 cells pass, 1 fail, 1 could not run (9 cases, 1 mismatches)"
-    )
+    assert str(report).endswith("2 of 4 cells pass, 1 fail, 1 could not run (9 cases, 1 mismatch)")
 
 
 def test_rich_shows_the_same_text_in_colour(report):

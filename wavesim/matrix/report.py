@@ -39,7 +39,8 @@ class Report:
         counts = [f"{statuses['pass']:,} of {len(self.results):,} cells pass"]
         counts += [f"{statuses['fail']:,} fail"] * bool(statuses["fail"])
         counts += [f"{statuses['error']:,} could not run"] * bool(statuses["error"])
-        cases = [f"{self._total('cases'):,} cases", f"{self._total('mismatches'):,} mismatches"]
+        run, wrong = self._total("cases"), self._total("mismatches")
+        cases = [f"{run:,} case{'s' * (run != 1)}", f"{wrong:,} mismatch{'es' * (wrong != 1)}"]
         for field, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
             cases += [f"{self._total(field):,} left out {reason}"] * bool(self._total(field))
         return f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
