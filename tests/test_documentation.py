@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchain import need_any_clang
+from tests.toolchain import need_any_clang, need_module
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CLIENTS = ("triton", "iree")
 
 
 def examples(page):
@@ -16,14 +17,24 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def marked(page):
+    return pytest.param(page, marks=[pytest.mark.clients] if page.stem in CLIENTS else [])
+
+
+@pytest.mark.parametrize(
+    "page", list(map(marked, filter(examples, PAGES))), ids=lambda page: page.name
+)
 def test_the_examples_of_a_page_run_in_order(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    if page.stem in CLIENTS:
+        need_module(page.stem)
     namespace = {}
-    for example in examples(page):
+    for number, example in enumerate(examples(page)):
         if "wavesim.compile(" in example:
             need_any_clang()
-        exec(compile(example, page.name, "exec"), namespace)
+        file = tmp_path / f"example_{number}.py"  # Triton reads a kernel's source
+        file.write_text(example, "utf-8")
+        exec(compile(example, file, "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
