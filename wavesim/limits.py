@@ -14,6 +14,7 @@ ASSEMBLY_BYTES = 256 << 20  # one file of assembly text
 ASSEMBLED_BYTES = 256 << 20  # all sections of one program
 EXPANDED_LINES = 1 << 20  # what .rept, .irp, .include and macros add to one program
 EXPANDED_CHARACTERS = 64 << 20
+MACRO_CALLS = 50_000
 MACRO_DEPTH = 200  # expansions inside one another
 ASSEMBLY_EXPRESSION_DEPTH = 64  # brackets and signs inside one another
 

@@ -244,6 +244,8 @@ class Expander:
                 values[name] = default
         values |= {"@": str(self.calls), "+": str(macro.calls)}
         self.calls += 1
+        if self.calls > limits.MACRO_CALLS:
+            raise line.error(f"expansion passes the limit of {limits.MACRO_CALLS} macro calls")
         macro.calls += 1
         self._push(
             line, macro.body, [self._substituted(macro.body, values, line.caller or line)], 1

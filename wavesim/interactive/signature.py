@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wavesim.dtypes import has_dtype
 from wavesim.errors import UsageError
@@ -12,6 +12,7 @@ from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
 from wavesim.lower.instruction import lower
 from wavesim.lower.machine import Use
+from wavesim.lower.operands import SOURCES
 from wavesim.lower.registers import SCC, vector_index
 from wavesim.lower.segment import Segment
 from wavesim.pcode.graph import Node, reachable
@@ -32,6 +33,13 @@ class Port:
     def places(self) -> set[str]:
         file = "v" if self.file == "v" else "s"
         return {f"{file}[{self.index + i}]" for i in range(self.count)}
+
+    def overlaps(self, other: Port) -> bool:
+        if not self.places() & other.places():
+            return False
+        if self.low is None or other.low is None:
+            return True
+        return self.low < other.low + other.type.width and other.low < self.low + self.type.width
 
 
 @dataclass(frozen=True)
@@ -153,37 +161,45 @@ class _Reader:
         sources.sort(key=lambda name: self.instruction.operands.index(self.named[name]))
         ports: list[Port] = []
         for port in filter(None, (self._port(name, False) for name in sources)):
-            same = [p for p in ports if p.places() & port.places() and p.low in (port.low, None)]
-            if any(p.places() != port.places() for p in same):
-                raise _needs_wave(self.instruction, "has sources that partly overlap")
-            ports += [] if same else [port]
-        words = self.graph.wave_size // 32
-        needed -= {place for port in ports for place in port.places()}
-        needed -= self._exec_places()
-        implicit = [
-            self._accumulator(),
-            Port("vcc", BIT, "mask", VCC, words),
-            Port("scc", BIT, "s", SCC),
-        ]
+            ports = self._with(ports, port)
+        needed -= {place for port in ports for place in port.places()} | self._exec_places()
+        # The old result is an input of its own, even if a constant makes it moot.
+        accumulator, words = self._accumulator(), self.graph.wave_size // 32
+        implicit = [accumulator, Port("vcc", BIT, "mask", VCC, words), Port("scc", BIT, "s", SCC)]
         for port in filter(None, implicit):
-            if port.places() & needed or (port is implicit[0] and self._reads_result(ports)):
-                ports.append(port)
+            if port.places() & needed or (port is accumulator and self._reads_result()):
+                ports = self._with(ports, port)
                 needed -= port.places()
         if needed:
             raise _needs_wave(self.instruction, "uses the state of its wave")
         return tuple(ports)
 
-    def _reads_result(self, sources: list[Port]) -> bool:
-        """Whether the old result is an input of its own, even if a constant makes it moot."""
-        old = self._accumulator()
-        shared = old is None or any(old.places() & port.places() for port in sources)
-        return not shared and any(use.name == "D0" and not use.written for use in self.uses)
+    def _with(self, ports: list[Port], new: Port) -> list[Port]:
+        """A register that is read in ways that no one type covers is taken whole, as plain bits."""
+        if new.file != "v" and new.index in (EXEC, EXEC + 1):
+            raise _needs_wave(self.instruction, "reads EXEC")
+        shared = [port for port in ports if port.overlaps(new)]
+        if any((port.file, port.places()) != (new.file, new.places()) for port in shared):
+            raise _needs_wave(self.instruction, "has sources that partly overlap")
+        if all(self._field(port) == self._field(new) for port in shared):
+            return ports if shared else [*ports, new]
+        first, *others = (port for port in ports if port.places() == new.places())
+        whole = replace(first, type=_plain_type("b", 32 * new.count), low=None)
+        return [whole if port is first else port for port in ports if port not in others]
+
+    def _field(self, port: Port) -> tuple[int, int]:
+        """The width of a source, and the half of its register that it is in."""
+        if port.type.width >= 32 or port.low is not None or port.name not in SOURCES:
+            return port.type.width, (port.low or 0) // 16
+        return port.type.width, self.instruction.modifier("op_sel") >> SOURCES[port.name] & 1
+
+    def _reads_result(self) -> bool:
+        return any(use.name == "D0" and not use.written for use in self.uses)
 
     def _accumulator(self) -> Port | None:
         if "D0" not in self.named:
             return None
-        is_read = any(use.name == "D0" and not use.written for use in self.uses)
-        return self._port("D0", written=not is_read)
+        return self._port("D0", written=not self._reads_result())
 
 
 def _span(uses: list[Use], written: bool) -> tuple[Type | None, int]:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from wavesim.batch import Batch
+from wavesim.errors import UsageError
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.targets import Target
 from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCC
@@ -30,7 +31,7 @@ class Storage:
         self.target, self.wave_size, self.count = target, wave_size, count
         self.lds_size, self.scratch_size = lds_size, scratch_size
         registers = 2 * AGPR if target.has("agprs") else target.vgpr_count
-        self.vectors = np.zeros((registers, count, wave_size), np.uint32)
+        self.vectors = self._zeros((registers, count, wave_size), np.uint32)
         self.scalars = np.zeros((count, HARDWARE_REGISTERS + 64), np.uint32)
         self.scalars[:, EXEC : EXEC + wave_size // 32] = 0xFFFFFFFF
         self.modes = np.full(count, target.default_mode, np.uint32)
@@ -38,13 +39,20 @@ class Storage:
         self.ended = np.zeros(count, bool)
         self.clocks = np.zeros(count, np.int64)
 
+    def _zeros(self, shape: tuple[int, ...], dtype: type) -> Array:
+        try:
+            return np.zeros(shape, dtype)
+        except MemoryError:
+            hint = "use a smaller batch, lds_size or scratch_size"
+            raise UsageError(f"{self.count:,} states do not fit in memory", hint=hint) from None
+
     @cached_property
     def lds(self) -> Array:
-        return np.zeros((self.count, -(-self.lds_size // 8) * 8), np.uint8)
+        return self._zeros((self.count, -(-self.lds_size // 8) * 8), np.uint8)
 
     @cached_property
     def scratch(self) -> Array:
-        return np.zeros((self.count, -(-self.scratch_size // 4), self.wave_size), np.uint32)
+        return self._zeros((self.count, -(-self.scratch_size // 4), self.wave_size), np.uint32)
 
 
 class StoredBatch(Batch):

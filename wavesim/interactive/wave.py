@@ -167,9 +167,9 @@ class Wave(Displayed):
     def _set_mask(self, index: int, value: object, name: str) -> None:
         """A mask can also be given as a bool for each lane."""
         size = self.wave_size
-        if isinstance(value, np.ndarray | list) and np.asarray(value).dtype == bool:
+        if _holds_bools(value):
             lanes = np.empty((self._storage.count, size), bool)
-            assign(lanes, np.asarray(value), name)
+            assign(lanes, to_bits(value, BIT, name), name)
             value = ballot(lanes, size)[:, 0]
         _fill_integer(self._column(index, size), value, name)
 
@@ -308,6 +308,12 @@ class Wave(Displayed):
                 batch.retire(waves, ended=False)
             self._storage.clocks += batch.steps
         return int(batch.steps.sum())
+
+
+def _holds_bools(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(x, bool | np.bool_) or _holds_bools(x) for x in value)
+    return isinstance(value, np.ndarray) and value.dtype == bool
 
 
 def _plain(value: object) -> object:
