@@ -107,6 +107,8 @@ def _by_value(value: object, type: Type, name: str) -> Array:
 
 
 def _floats(items: list[Any], type: Type, name: str) -> Array:
+    if type.width < 64:
+        items = [_to_odd(int(x)) if isinstance(x, int | np.integer) else x for x in items]
     try:
         bits = np.array(items, np.float64).view(np.uint64)
     except OverflowError:
@@ -115,3 +117,10 @@ def _floats(items: list[Any], type: Type, name: str) -> Array:
         with np.errstate(all="ignore"):
             bits = convert(FORMATS[type.name], F64, bits, DEFAULT)
     return bits.astype(f"u{type.width // 8}")
+
+
+def _to_odd(number: int) -> int:
+    """An integer that a double holds, and that a narrower float rounds to the same value."""
+    spare = max(number.bit_length() - 53, 0)
+    kept = number >> spare
+    return (kept | (kept << spare != number)) << spare

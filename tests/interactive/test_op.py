@@ -65,6 +65,27 @@ def test_a_line_brings_modifiers_constants_and_repeated_registers():
     assert op("v_sub_f16 v0.h, v1.h, v1.l")([5, 6], 1).tolist() == [4, 5]
 
 
+def test_an_accumulator_may_share_its_register_with_a_source():
+    assert op("v_fmac_f32 v0, v0, v1")(2, 3) == 8
+    assert op("v_fmac_f16 v0.h, v0.l, v1.l")(2, 3, 4) == 10
+
+
+def test_a_register_that_is_read_in_two_ways_is_one_argument_of_plain_bits():
+    assert op("v_mad_u32_u16 v0, v1.l, v2.l, v1")(0x10002, 3) == 0x10008
+    halves = op("v_fma_mix_f32 v0, v1, v1, v2 op_sel:[0,1,0] op_sel_hi:[1,1,0]")
+    assert halves(np.uint32(0x42004000), 1) == 3 * 2 + 1
+    half_and_whole = op("v_fma_mix_f32 v0, v1, v1, v2 op_sel:[1,0,0] op_sel_hi:[1,0,0]")
+    assert half_and_whole(np.float32(4), 1) == 2.25 * 4 + 1
+
+
+def test_a_large_integer_is_rounded_once():
+    just_above_a_tie = 2**60 + 2**36 + 1
+    assert op("v_add_f32")([just_above_a_tie, -just_above_a_tie], 0).tolist() == [
+        2**60 + 2**37,
+        -(2**60 + 2**37),
+    ]
+
+
 def test_packed_operands_have_a_trailing_axis_or_are_whole_words():
     add = op("v_pk_add_f16")
     assert add(np.array([[1, 2], [3, 4]], np.float16), [10, 20]).tolist() == [[11, 22], [13, 24]]
@@ -95,10 +116,14 @@ def test_compares_give_bools_in_either_wave_size():
     "text",
     [
         "v_readlane_b32",
+        "v_writelane_b32",
         "v_mov_b32 v0, v1 row_shl:1",
         "v_mbcnt_lo_u32_b32",
         "ds_load_b32",
         "s_branch",
+        "v_add_nc_u32 v0, exec_lo, v1",
+        "v_cndmask_b32 v0, v1, v2, exec_lo",
+        "v_add_co_ci_u32 v0, vcc_lo, s0, v1, s0",
     ],
 )
 def test_what_is_not_a_function_of_its_operands_points_to_wave(text):

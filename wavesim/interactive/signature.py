@@ -102,7 +102,7 @@ class _Reader:
             raise _needs_wave(self.instruction, "writes no register")
 
     def _exec_places(self) -> set[str]:
-        """A vector instruction runs with every lane active, and v_cmpx's EXEC repeats its result."""
+        """Vector instructions run in every lane, and v_cmpx's EXEC repeats its result."""
         return {f"s[{EXEC + i}]" for i in range(self.graph.wave_size // 32 * self.is_vector)}
 
     def _port(self, name: str, written: bool) -> Port | None:

@@ -50,6 +50,7 @@ class VectorFile(_File):
         if lane.op == "lane_id":
             mask = graph.binary("and", self.registers.exec(), graph.ballot(guard))
         else:
+            graph.crosses_lanes = True
             lane = graph.binary("and", lane, graph.const(graph.wave_size - 1, 32))
             hit = graph.binary("shl", graph.const(1, graph.wave_size), lane)
             mask = graph.binary("and", hit, graph.ballot(guard))
