@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wavesim.asm.program import Program, assemble
+    from wavesim.checks.findings import CheckFailed, Finding
     from wavesim.clang.driver import compile
     from wavesim.errors import (
         AssemblyError,
@@ -55,15 +56,18 @@ _HOMES = {
     "host.entry": "run_asm",
     "interactive.wave": "Wave",
     "interactive.function": "Op op",
+    "checks.findings": "CheckFailed Finding",
     "clang.driver": "compile",
 }
 
 __all__ = [
     "AssemblyError",
+    "CheckFailed",
     "CodeObjectError",
     "CompileError",
     "Deadlock",
     "DecodeError",
+    "Finding",
     "Kernel",
     "LaunchError",
     "Local",

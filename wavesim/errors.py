@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from wavesim.displayed import Displayed
 
 if TYPE_CHECKING:
+    from wavesim.checks.findings import Finding
     from wavesim.debug import Snapshot, Trace
 
 Rows = Iterator[tuple[str, str]]
@@ -105,6 +106,7 @@ class ExecutionError(WavesimError):
     lanes: tuple[int, ...] = ()
     state: Snapshot | None = None  # of the wave at fault, if the run was traced or debugged
     traces: tuple[Trace, ...] = ()
+    findings: tuple[Finding, ...] = ()  # what the checks had seen by then, if any were on
 
     def rows(self) -> Rows:
         if self.location or self.instruction:

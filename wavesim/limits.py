@@ -49,3 +49,4 @@ SHOWN_LINES = 200  # of a listing in a notebook
 PLAYED_STEPS = 20_000  # in one widget or page
 PLAYED_BYTES = 16 << 20
 PLAYED_LINES = 5000  # beyond this, a player lists only the instructions that ran
+CHECK_HISTORY_BYTES = 64 << 20  # of addresses that the race check keeps for a batch of workgroups

@@ -57,6 +57,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="instructions for each wave; 0 for no limit",
     )
+    parser.add_argument(
+        "--check",
+        nargs="?",
+        const="all",
+        metavar="NAMES",
+        help="look for bugs: all (the default), or some of waits,races,uninitialised,bounds",
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -75,6 +82,7 @@ def run(options: argparse.Namespace) -> None:
         shared_memory=options.shared_memory,
         stack_size=options.stack_size,
         max_steps=options.max_steps or None,
+        check=options.check,
     )
     write_files({name: _to_npy(buffers[index]) for index, name in options.save})
     for index, old in before.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -264,11 +265,13 @@ class Wave(Displayed):
         *,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
         trace: Chosen = None,
+        check: str | Iterable[str] | None = None,
     ) -> Run:
         """Run a program to s_endpgm or its end. With none, go on with the loaded one.
 
         After an error, the registers are as they were at its instruction, and `pc` is there.
         `trace` keeps history in the result: True, or in a batch the numbers of some states.
+        `check` is as for `Kernel.launch`. The state before the run counts as written and complete.
         """
         if max_steps is not None:
             max_steps = _in_range("max_steps", max_steps, 1)
@@ -280,7 +283,13 @@ class Wave(Displayed):
             from wavesim.debug.recorder import Recorder
 
             observers.append(recorder := Recorder.for_wave(self, trace))
-        count = self._execute(max_steps, stop_quietly=False, observers=observers)
+        checks: AbstractContextManager[None] = nullcontext()
+        if check is not None and self._program:
+            from wavesim.checks.session import wave_checks
+
+            checks = wave_checks(check, self).watching(observers)
+        with checks:
+            count = self._execute(max_steps, stop_quietly=False, observers=observers)
         return Run(instructions=count, traces=recorder.traces() if recorder else ())
 
     def step(self, count: int = 1) -> Run:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -85,6 +86,7 @@ class Kernel(Displayed):
         progress: Callable[[int, int], None] | None = None,
         semantics: object = None,
         trace: Chosen = None,
+        check: str | Iterable[str] | None = None,
     ) -> Run:
         """Run `grid` workgroups of `block` work-items each, in place on the arrays in `args`.
 
@@ -99,6 +101,9 @@ class Kernel(Displayed):
 
         `trace` keeps the history of some waves in the result: True for the first, a wave's number
         in the launch, `(workgroup, wave)`, or a list of those.
+
+        `check` is "all", or any of "waits", "races", "uninitialised" and "bounds". The bugs that
+        they find in the kernel are raised together, as `CheckFailed`, once it has run.
         """
         if max_steps is not None:
             max_steps = _count("max_steps", max_steps, 1)
@@ -111,15 +116,21 @@ class Kernel(Displayed):
             from wavesim.debug.recorder import Recorder
 
             observers.append(recorder := Recorder.for_launch(self, dispatch, trace, semantics))
-        count = run_dispatch(
-            dispatch,
-            self._code,
-            space,
-            max_steps=max_steps,
-            progress=progress,
-            semantics=semantics,
-            observers=observers,
-        )
+        checks: AbstractContextManager[None] = nullcontext()
+        if check is not None:
+            from wavesim.checks.session import launch_checks
+
+            checks = launch_checks(check, self, dispatch).watching(observers)
+        with checks:
+            count = run_dispatch(
+                dispatch,
+                self._code,
+                space,
+                max_steps=max_steps,
+                progress=progress,
+                semantics=semantics,
+                observers=observers,
+            )
         return Run(instructions=count, traces=recorder.traces() if recorder else ())
 
     def _prepare(

@@ -21,7 +21,7 @@ USER_SGPRS = {
     "private_segment_size": 1,
 }
 
-_LAYOUT = struct.Struct("<III4xq24xIIHH4x")
+_LAYOUT = struct.Struct("<III4xq20xIIIHH4x")
 _PRELOAD_PROLOGUE = 256  # bytes of code for firmware that cannot preload arguments
 
 
@@ -35,14 +35,16 @@ class Descriptor:
     kernarg_size: int
     vgpr_count: int
     mode: int
+    rsrc1: int
     rsrc2: int
+    rsrc3: int
     user_sgprs: tuple[str, ...]
     preload: range  # dwords of the arguments that follow the user SGPRs
     dynamic_stack: bool
 
 
 def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Descriptor:
-    lds, scratch, kernarg, entry, rsrc1, rsrc2, properties, preloaded = _LAYOUT.unpack(data)
+    lds, scratch, kernarg, entry, rsrc3, rsrc1, rsrc2, properties, preloaded = _LAYOUT.unpack(data)
     wave_size = 32 if properties >> 10 & 1 else 64
     user_sgprs = tuple(field for bit, field in enumerate(USER_SGPRS) if properties >> bit & 1)
     preload = range(preloaded >> 7, (preloaded >> 7) + (preloaded & 127))
@@ -61,7 +63,9 @@ def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Des
         kernarg_size=kernarg,
         vgpr_count=min(((rsrc1 & 63) + 1) * granule, target.vgpr_count),
         mode=_mode(rsrc1, target),
+        rsrc1=rsrc1,
         rsrc2=rsrc2,
+        rsrc3=rsrc3,
         user_sgprs=user_sgprs,
         preload=preload,
         dynamic_stack=bool(properties >> 11 & 1),

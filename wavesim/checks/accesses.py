@@ -1,0 +1,83 @@
+"""Memory accesses in the forms that checks need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wavesim.memory.access import wrapped_sum
+from wavesim.memory.flat import apertures
+from wavesim.memory.global_memory import full_address
+from wavesim.memory.space import AddressSpace
+from wavesim.numerics.lanes import Array
+from wavesim.observers import Access
+
+
+def by_space(access: Access) -> Sequence[Access]:
+    """A flat access as one for each space that its lanes reach."""
+    if access.space != "flat":
+        return (access,)
+    return [
+        access._replace(space=space, active=active)
+        for space, active in apertures(access.active, access.offset)
+    ]
+
+
+def addresses(access: Access) -> Array:
+    """As int64, which holds any that does not fault."""
+    if access.space == "global":
+        return full_address(access.base, access.offset).view(np.int64)
+    return wrapped_sum(access.base, access.offset).astype(np.int64)
+
+
+class Lanes(NamedTuple):
+    """The active lanes of an access, in order. A `place` is a lane's row x wave size + number."""
+
+    place: Array
+    address: Array
+
+    def only(self, chosen: Array) -> Lanes:
+        return Lanes(self.place[chosen], self.address[chosen])
+
+    def spread(self, values: Array, shape: tuple[int, int]) -> Array:
+        """Each lane's element of an array that broadcasts to `shape`."""
+        return np.broadcast_to(values, shape).ravel().take(self.place)
+
+
+def active_lanes(access: Access, rows: int) -> Lanes:
+    shape = (rows, access.active.wave_size)
+    address = np.broadcast_to(addresses(access), shape).ravel()
+    if access.active.all:
+        return Lanes(np.arange(address.size), address)
+    place = np.flatnonzero(np.broadcast_to(access.active.bits, shape))
+    return Lanes(place, address.take(place))
+
+
+class Buffers:
+    """The stretches of global memory. Arrays that overlap make one."""
+
+    def __init__(self, memory: AddressSpace) -> None:
+        stretches: list[list[int]] = []
+        for region in memory.all_regions():
+            if stretches and region.base < stretches[-1][1]:
+                stretches[-1][1] = max(stretches[-1][1], region.end)
+            else:
+                stretches.append([region.base & ~3, region.end])
+        self.starts, self.ends = np.array(stretches, np.int64).reshape(-1, 2).T
+
+    def number(self, address: int) -> int:
+        return int(self.starts.searchsorted(address, "right")) - 1
+
+    def split(self, lanes: Lanes) -> Iterator[tuple[int, Lanes]]:
+        """The lanes that go to each buffer, with its number."""
+        if not lanes.place.size:
+            return
+        number = self.number(lanes.address.min())
+        if lanes.address.max() < self.ends[number]:
+            yield number, lanes
+            return
+        numbers = self.starts.searchsorted(lanes.address, "right") - 1
+        for number in np.unique(numbers).tolist():
+            yield number, lanes.only(numbers == number)

@@ -1,0 +1,75 @@
+"""Finds what hardware answers silently: LDS, scratch and registers beyond what was asked for."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wavesim.blocks import Step
+from wavesim.checks.accesses import addresses, by_space
+from wavesim.checks.counters import all_operands
+from wavesim.checks.report import Check, Report, place_facts
+from wavesim.isa.instruction import VCC, Register
+from wavesim.observers import Access
+from wavesim.state import Waves
+
+_WIDEST_LOAD = 16
+_FILES = {
+    "v": ("VGPRs", ".amdhsa_next_free_vgpr (on CDNA, .amdhsa_accum_offset too)"),
+    "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
+    "s": ("SGPRs", ".amdhsa_next_free_sgpr"),
+}
+_VERBS = {"load": "a load", "store": "a store", "atomic": "an atomic"}
+
+
+class Bounds(Check):
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.sizes = {"ds": report.allowance.lds_size, "scratch": report.allowance.scratch_size}
+        self._seen: set[int] = set()
+
+    def before(self, waves: Waves, step: Step) -> bool:
+        if waves.pc not in self._seen:
+            self._seen.add(waves.pc)
+            for operand in all_operands(step.instruction):
+                if isinstance(operand.value, Register):
+                    self._check_register(waves, operand.value)
+        return False
+
+    def _check_register(self, waves: Waves, register: Register) -> None:
+        file, last = register.file, register.index + register.count - 1
+        count = self.report.allowance.registers[file]
+        if last >= count and (file != "s" or register.index < VCC):
+            name, directive = _FILES[file]
+            site, _ = self.report.first(waves, np.ones((1, 1), bool), by_lane=False)
+            message = f"{file}{last} is beyond the {count} {name} that the descriptor asks for"
+            self.report.add("bounds", site, message, f"raise {directive}")
+
+    def access(self, waves: Waves, access: Access) -> None:
+        if access.space != "global" and self.report.wants("bounds", waves.pc):
+            for part in by_space(access):
+                if part.space != "global":
+                    self._check_range(waves, part)
+
+    def _check_range(self, waves: Waves, access: Access) -> None:
+        size = self.sizes[access.space]
+        if 0 <= access.base <= size - access.size - int(access.offset.max()):
+            return
+        address, end = addresses(access), size
+        if access.kind == "load":
+            # Compilers widen an aligned load past its object, which is harmless if memory is there.
+            given = getattr(waves.batch.memory(access.space), "size", size)
+            end = min(size + -size % _WIDEST_LOAD, given)
+        outside = ((address >= size) | (address + access.size > end)) & access.active.bits
+        if not outside.any():
+            return
+        site, row = self.report.first(waves, outside)
+        first = int(np.broadcast_to(address, (waves.size, outside.shape[1]))[row, site.lanes[0]])
+        name = "LDS" if access.space == "ds" else "scratch"
+        self.report.add(
+            "bounds",
+            site,
+            f"{_VERBS[access.kind]} at bytes {first}-{first + access.size - 1} "
+            f"is outside the {size} bytes of {name}",
+            f"check the index, or ask for more {name}",
+            **place_facts(access.space, first),
+        )

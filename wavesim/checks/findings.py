@@ -1,0 +1,90 @@
+"""What the checks found, as objects, as text and as HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element, tostring
+
+from wavesim.errors import Rows, WavesimError, spans
+from wavesim.markup import printable, tag
+
+_LEFT = "text-align:left;vertical-align:top"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """An instruction, and the first wave that was seen at fault there."""
+
+    pc: int
+    location: str
+    instruction: str
+    source: str | None = None
+    workgroup: tuple[int, int, int] | None = None
+    wave: int | None = None
+    lanes: tuple[int, ...] = ()
+
+    def _rows(self, label: str) -> Rows:
+        yield label, f"{self.location}: {self.instruction}"
+        if self.source:
+            yield "", self.source
+        who = [f"workgroup {self.workgroup}"] if self.workgroup is not None else []
+        who += [f"wave {self.wave}"] if self.wave is not None else []
+        who += [f"lane{'s' * (len(self.lanes) > 1)} {spans(self.lanes)}"] if self.lanes else []
+        if who:
+            yield "in", ", ".join(who)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Site):
+    """One bug, at the instruction where it showed. `other` is the earlier one that takes part.
+
+    `kind` is the name of the check, and `space` is "global", "lds" or "scratch" if there is an
+    `address`.
+    """
+
+    kind: str
+    message: str
+    hint: str
+    other: Site | None = None
+    space: str | None = None
+    address: int | None = None
+
+    def _all_rows(self) -> Rows:
+        yield from self._rows("at")
+        if self.other:
+            yield from self.other._rows("after")
+        yield "hint", self.hint
+
+    def __str__(self) -> str:
+        rows = (f"  {label:<6} {text}" for label, text in self._all_rows())
+        return "\n".join(map(printable, [f"{self.kind}: {self.message}", *rows]))
+
+    def _element(self) -> Element:
+        rows = (
+            tag("tr", tag("th", label, style=_LEFT), tag("td", tag("code", text), style=_LEFT))
+            for label, text in self._all_rows()
+        )
+        return tag("div", tag("p", tag("b", self.kind), f": {self.message}"), tag("table", *rows))
+
+    def _repr_html_(self) -> str:
+        return tostring(self._element(), "unicode", method="html")
+
+
+class CheckFailed(WavesimError):
+    """The code ran to its end, and `findings` has the bugs that the checks saw on the way."""
+
+    findings: tuple[Finding, ...] = ()
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> CheckFailed:
+        found = tuple(findings)
+        return cls(f"the checks found {len(found)} bug{'s' * (len(found) > 1)}", findings=found)
+
+    def __str__(self) -> str:
+        return "\n\n".join([self.message, *map(str, self.findings)])
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        title = tag("p", tag("b", "CheckFailed"), f": {self.message}")
+        page = tag("div", title, *(finding._element() for finding in self.findings))
+        return {"text/plain": str(self), "text/html": tostring(page, "unicode", method="html")}

@@ -1,0 +1,211 @@
+"""The accesses of a batch that no barrier has yet put behind all its waves, and their conflicts.
+
+Nothing is worked out when an access is made. Later, one pass through a table finds the addresses
+that several waves share, and only those are sorted and compared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wavesim.checks.accesses import Buffers, Lanes, active_lanes, addresses
+from wavesim.memory.access import any_bits
+from wavesim.numerics.lanes import Array
+from wavesim.observers import Access
+
+# An atomic load races with nothing, and an atomic store is like any other atomic.
+READ, WRITE, ATOMIC, WATCH = range(4)
+
+
+@dataclass(eq=False)
+class Entry:
+    """One access. The arrays have an element for each wave that made it."""
+
+    pc: int
+    role: int
+    acquires: bool  # the wave learns from it what others did: an atomic that returns
+    access: Access
+    slots: Array
+    signals: Array  # barriers signalled before it
+    waits: Array  # and passed
+    landed: Array  # barriers signalled before it was complete
+    queue: str
+    tickets: Array | None  # a store's places in that queue, while it may be outstanding
+
+    @cached_property
+    def lanes(self) -> Lanes:
+        return active_lanes(self.access, len(self.slots))
+
+    def extent(self) -> tuple[int, int]:
+        """Bounds on the first bytes of its lanes."""
+        address = addresses(self.access) if self.access.active.all else self.lanes.address
+        return (int(address.min()), int(address.max())) if address.size else (0, -1)
+
+    def rows(self, lanes: Lanes) -> Array:
+        rows: Array = lanes.place >> self.access.active.wave_size.bit_length() - 1
+        return rows
+
+    @property
+    def weight(self) -> int:
+        """Roughly its bytes."""
+        return max(self.access.offset.nbytes, 4096)
+
+
+class Touches(NamedTuple):
+    """Lanes of entries, with an element for each unit of memory that one touches."""
+
+    entry: Array
+    slot: Array
+    lane: Array
+    address: Array
+    signals: Array
+    waits: Array
+    landed: Array
+
+    def only(self, chosen: Array) -> Touches:
+        return Touches(*(column[chosen] for column in self))
+
+
+Zone = list[tuple[int, Lanes]]  # entries by number, each with its lanes in LDS or in one buffer
+
+
+def zones(entries: Sequence[Entry], space: str, buffers: Buffers, size: int) -> Iterator[Zone]:
+    """The parts of a space in which accesses of kinds that can conflict were made."""
+    own = [(number, entry) for number, entry in enumerate(entries) if entry.access.space == space]
+    roles = {entry.role for _, entry in own}
+    if WRITE not in roles and not {ATOMIC, READ} <= roles:
+        return
+    if space == "ds":
+        yield [
+            (n, e.lanes.only(e.lanes.address < size) if e.extent()[1] >= size else e.lanes)
+            for n, e in own
+        ]
+        return
+    found: dict[int, Zone] = {}
+    for number, entry in sorted(own, key=lambda pair: pair[1].role in (READ, WATCH)):
+        reads = entry.role in (READ, WATCH)
+        if reads:
+            low, high = map(buffers.number, entry.extent())
+            if not any(low <= buffer <= high for buffer in found):
+                continue
+        for buffer, lanes in buffers.split(entry.lanes):
+            if not reads or buffer in found:
+                found.setdefault(buffer, []).append((number, lanes))
+    yield from found.values()
+
+
+def shared_touches(entries: Sequence[Entry], zone: Zone, waves_per_group: int) -> Touches | None:
+    """Every touch of each unit that one wave changes and another touches."""
+    zone = [(number, lanes) for number, lanes in zone if lanes.place.size]
+    roles = [entries[number].role for number, _ in zone]
+    if WRITE not in roles and not {ATOMIC, READ} <= set(roles):
+        return None
+    sizes = [entries[number].access.size for number, _ in zone]
+    slots = [entries[n].slots.take(entries[n].rows(lanes)) for n, lanes in zone]
+    ragged = any((any_bits(x.address) | size) & 3 for (_, x), size in zip(zone, sizes, strict=True))
+    shift = 0 if ragged else 2
+    low = min(int(lanes.address.min()) for _, lanes in zone)
+    units = max(int(lanes.address.max()) for _, lanes in zone) + max(sizes) - low >> shift
+    cells = [lanes.address - low >> shift for _, lanes in zone]
+    if entries[zone[0][0]].access.space == "ds":  # each workgroup has its own
+        cells = [c + s // waves_per_group * units for c, s in zip(cells, slots, strict=True)]
+        units *= max(int(entries[number].slots.max()) for number, _ in zone) // waves_per_group + 1
+    parts = [
+        _Part(number, lanes, role, cell, (slot + 1).astype(np.int32), step)
+        for (number, lanes), role, cell, slot, size in zip(
+            zone, roles, cells, slots, sizes, strict=True
+        )
+        for step in range(size >> shift)
+    ]
+    shared = _shared_cells(parts, units)
+    if shared is None:
+        return None
+    columns = []
+    for part in parts:
+        entry, lanes = entries[part.entry], part.lanes.only(shared[part.step :].take(part.cells))
+        rows = entry.rows(lanes)
+        who = entry.slots[rows], lanes.place % entry.access.active.wave_size
+        when = entry.signals[rows], entry.waits[rows], entry.landed[rows]
+        address = lanes.address + (part.step << shift)
+        columns.append((np.full(rows.size, part.entry), *who, address, *when))
+    return Touches(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+class _Part(NamedTuple):
+    """Unit number `step` of each lane of an entry."""
+
+    entry: int
+    lanes: Lanes
+    role: int
+    cells: Array
+    owners: Array
+    step: int
+
+
+def _shared_cells(parts: Sequence[_Part], size: int) -> Array | None:
+    """Writers sign their cells, and a wave that then finds another's name shares that cell."""
+    shared = None
+    for role, rivals in ((WRITE, (READ, WRITE, ATOMIC)), (ATOMIC, (READ,))):
+        writers, others = (
+            [p for p in parts if p.role == role],
+            [p for p in parts if p.role in rivals],
+        )
+        if not (writers and others):
+            continue
+        table = np.zeros(size, np.int32)
+        for part in writers:
+            table[part.step :][part.cells] = part.owners
+        if role == ATOMIC:  # the last of several to sign may itself be the reader
+            for part in writers:
+                view = table[part.step :]
+                view[part.cells[view.take(part.cells) != part.owners]] = -1
+        for part in others:
+            found = table[part.step :].take(part.cells)
+            if (foreign := (found != part.owners) & (found != 0)).any():
+                shared = np.zeros(size, bool) if shared is None else shared
+                shared[part.step :][part.cells[foreign]] = True
+    return shared
+
+
+def conflicts(
+    entries: Sequence[Entry], touches: Touches, waves_per_group: int
+) -> tuple[Touches, Touches]:
+    """Pairs of an earlier and a later touch of one unit by two waves of a workgroup, one a write.
+
+    Order is transitive, so each touch is paired only with the nearest writes around it.
+    """
+    groups = touches.slot // waves_per_group
+    touches = touches.only(np.lexsort((touches.slot, touches.entry, groups, touches.address)))
+    groups = touches.slot // waves_per_group
+    unit = np.cumsum(_changes(touches.address) | _changes(groups))
+    role = np.array([entry.role for entry in entries])[touches.entry]
+    # A wave that takes a lock with an atomic gives it back with what looks like a plain store.
+    acquires = np.array([entry.acquires for entry in entries])[touches.entry]
+    holder = unit * waves_per_group + touches.slot % waves_per_group
+    role[(role == WRITE) & np.isin(holder, holder[acquires])] = ATOMIC
+    pairs = [np.zeros((2, 0), np.intp)]
+    for writes, rivals in ((role == WRITE, role != WATCH), (role == ATOMIC, role == READ)):
+        if writes.any():
+            pairs += _neighbours(np.flatnonzero(writes), np.flatnonzero(rivals), touches.slot)
+    first, second = np.sort(np.concatenate(pairs, axis=1), axis=0)
+    real = (unit[first] == unit[second]) & (touches.slot[first] != touches.slot[second])
+    return touches.only(first[real]), touches.only(second[real])
+
+
+def _changes(values: Array) -> Array:
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
+def _neighbours(writes: Array, rivals: Array, slots: Array) -> Iterator[Array]:
+    """Each rival with the writes on either side of it, and the nearest beyond by another wave."""
+    starts = np.append(np.flatnonzero(_changes(slots[writes])), len(writes))
+    before, after = writes.searchsorted(rivals) - 1, writes.searchsorted(rivals, "right")
+    earlier = starts.take(starts.searchsorted(before, "right") - 1, mode="clip") - 1
+    later = starts.take(starts.searchsorted(after, "right"), mode="clip")
+    for position in (before, after, earlier, later):
+        yield np.stack([writes.take(position, mode="clip"), rivals])

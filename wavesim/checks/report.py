@@ -1,0 +1,85 @@
+"""What the checks of one run share: the facts of its launch, and its findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavesim.batch import Batch
+from wavesim.checks.findings import Finding, Site
+from wavesim.code import Code
+from wavesim.errors import ExecutionError
+from wavesim.memory.space import AddressSpace
+from wavesim.numerics.lanes import Array
+from wavesim.observers import Observer
+from wavesim.state import Waves
+
+
+class Allowance(NamedTuple):
+    """What the code was given. `registers` has a count for each of the files "s", "v" and "a"."""
+
+    registers: dict[str, int]
+    lds_size: int
+    scratch_size: int
+    workgroups: int
+    spans_units: bool = True  # whether a workgroup's waves may run on different compute units
+
+
+class Check(Observer):
+    def conclude(self) -> None:
+        """The run is over, perhaps in the middle of an instruction that failed."""
+
+
+@dataclass
+class Report:
+    code: Code
+    kinds: frozenset[str]
+    allowance: Allowance
+    source_of: Callable[[int], object]  # what prints as the source line of an address, or None
+    findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
+    time: int = 0  # it rises with every memory instruction
+
+    def wants(self, kind: str, pc: int) -> bool:
+        """Each place in the code is reported once by each check."""
+        return kind in self.kinds and (kind, pc) not in self.findings
+
+    def site(self, pc: int, batch: Batch | None = None, slot: int = 0, lanes: Any = ()) -> Site:
+        self.code.describe(place := ExecutionError(""), pc)
+        workgroup, wave = batch.identify(int(slot)) if batch else (None, None)
+        return Site(
+            pc=pc,
+            location=place.location or "",
+            instruction=place.instruction or "",
+            source=str(source) if (source := self.source_of(pc)) else None,
+            workgroup=workgroup,
+            wave=wave,
+            lanes=tuple(np.unique(lanes).tolist()),
+        )
+
+    def first(self, waves: Waves, lanes: Array, by_lane: bool = True) -> tuple[Site, int]:
+        """The current instruction in the lowest wave that has any of `lanes`, and its row."""
+        lanes = np.broadcast_to(lanes, (waves.size, waves.batch.wave_size))
+        rows = np.flatnonzero(lanes.any(axis=1))
+        row = int(rows[waves.slots[rows].argmin()])
+        chosen = np.flatnonzero(lanes[row]) if by_lane else ()
+        return self.site(waves.pc, waves.batch, waves.slots[row], chosen), row
+
+    def add(self, kind: str, site: Site, message: str, hint: str, **facts: Any) -> None:
+        if self.wants(kind, site.pc):
+            finding = Finding(kind=kind, message=message, hint=hint, **asdict(site), **facts)
+            self.findings[kind, site.pc] = finding
+
+
+def place_facts(space: str, address: int) -> dict[str, Any]:
+    """The fields of a finding for an address in one of the engine's spaces."""
+    return {"space": "lds" if space == "ds" else space, "address": address}
+
+
+def place_name(memory: AddressSpace, space: str, address: int) -> str:
+    if space != "global":
+        return f"byte {address} of {'LDS' if space == 'ds' else space}"
+    region = memory.find(address)
+    return f"byte {address - region.base} of buffer '{region.name}'" if region else hex(address)

@@ -1,0 +1,108 @@
+"""Turns `check=` into observers, and their findings into an error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from math import prod
+from typing import TYPE_CHECKING
+
+from wavesim.checks.bounds import Bounds
+from wavesim.checks.findings import CheckFailed, Finding
+from wavesim.checks.races import Races
+from wavesim.checks.report import Allowance, Check, Report
+from wavesim.checks.uninitialised import Uninitialised
+from wavesim.checks.waits import Waits
+from wavesim.checks.workgroups import Workgroups
+from wavesim.debug.listing import Listing
+from wavesim.dispatch import Dispatch
+from wavesim.errors import ExecutionError, UsageError, UsageTypeError
+from wavesim.isa.targets import Target
+from wavesim.loader.descriptor import Descriptor
+from wavesim.observers import Observer
+
+if TYPE_CHECKING:
+    from wavesim.interactive.wave import Wave
+    from wavesim.launch.kernel import Kernel
+
+KINDS = ("waits", "races", "uninitialised", "bounds")
+_NAMES = {"all": KINDS, "uninitialized": ("uninitialised",), **{kind: (kind,) for kind in KINDS}}
+
+
+def chosen_kinds(check: object) -> frozenset[str]:
+    if check is None or isinstance(check, bool):
+        return frozenset(KINDS if check else ())
+    names = check.split(",") if isinstance(check, str) else check
+    hint = f'give "all", or any of {", ".join(KINDS)}'
+    if not isinstance(names, Iterable) or not all(isinstance(n, str) for n in (names := [*names])):
+        raise UsageTypeError(f"check must be a name or several, not {check!r}", hint=hint)
+    for name in names:
+        if name.strip() not in _NAMES:
+            raise UsageError(f"there is no check {name!r}", hint=hint)
+    return frozenset(kind for name in names for kind in _NAMES[name.strip()])
+
+
+def launch_checks(check: object, kernel: Kernel, dispatch: Dispatch) -> Session:
+    code, descriptor = kernel._code, kernel._descriptor
+    # One compute unit keeps its own global accesses in order, so its barriers need no such wait.
+    split = descriptor.rsrc3 >> 16 if code.target.has("agprs") else descriptor.rsrc1 >> 29
+    sizes = dispatch.lds_size, dispatch.scratch_size, prod(dispatch.grid)
+    allowance = Allowance(_registers(descriptor, code.target), *sizes, bool(split & 1))
+    report = Report(code, chosen_kinds(check), allowance, kernel._module._source_at)
+    return Session(report, several_waves=prod(dispatch.block) > code.wave_size)
+
+
+def wave_checks(check: object, wave: Wave) -> Session:
+    """All of a `Wave`'s state counts as written, so nothing in it can be uninitialised."""
+    code, storage, target = wave._code, wave._storage, wave._storage.target
+    assert wave.program
+    source = Listing.of_program(wave.program, code).source
+    registers = {"s": target.sgpr_count, "v": target.vgpr_count, "a": target.vgpr_count}
+    allowance = Allowance(registers, storage.lds_size, storage.scratch_size, storage.count)
+    kinds = chosen_kinds(check) - {"uninitialised"}
+    report = Report(code, kinds, allowance, lambda pc: source(pc - code.base))
+    return Session(report, several_waves=False)
+
+
+def _registers(descriptor: Descriptor, target: Target) -> dict[str, int]:
+    if not target.has("agprs"):
+        return {"s": target.sgpr_count, "v": descriptor.vgpr_count, "a": 0}
+    total, vgprs = 8 * ((descriptor.rsrc1 & 63) + 1), 4 * ((descriptor.rsrc3 & 63) + 1)
+    sgprs = 16 * ((descriptor.rsrc1 >> 7 & 7) + 1)
+    return {"s": sgprs, "v": min(vgprs, total), "a": max(total - vgprs, 0)}
+
+
+class Session:
+    """The checks of one run."""
+
+    def __init__(self, report: Report, several_waves: bool) -> None:
+        self.report, kinds = report, report.kinds
+        self.observers: list[Check] = []
+        if kinds & {"waits", "races"}:
+            waits = Waits(report)
+            self.observers += [Races(report, waits)] if several_waves else []
+            self.observers += [Workgroups(report, waits)] if report.allowance.workgroups > 1 else []
+            self.observers.append(
+                waits
+            )  # last, so that its ledgers outlive the others' use of them
+        self.observers += [Uninitialised(report)] if "uninitialised" in kinds else []
+        self.observers += [Bounds(report)] if "bounds" in kinds else []
+
+    @contextmanager
+    def watching(self, observers: list[Observer]) -> Iterator[None]:
+        """Join a run's observers, and raise what is found. Its own error keeps its type."""
+        observers += self.observers
+        try:
+            yield
+        except ExecutionError as error:
+            for observer in self.observers:
+                observer.conclude()
+            error.findings = self._findings()
+            for finding in error.findings:
+                error.add_note(f"\n{finding}")
+            raise
+        if self.report.findings:
+            raise CheckFailed.of(self._findings())
+
+    def _findings(self) -> tuple[Finding, ...]:
+        return tuple(sorted(self.report.findings.values(), key=lambda finding: finding.pc))
