@@ -32,9 +32,10 @@ _NAMES = {"all": KINDS, "uninitialized": ("uninitialised",), **{kind: (kind,) fo
 def chosen_kinds(check: object) -> frozenset[str]:
     if check is None or isinstance(check, bool):
         return frozenset(KINDS if check else ())
-    names = check.split(",") if isinstance(check, str) else check
+    given = check.split(",") if isinstance(check, str) else check
+    names = list(given) if isinstance(given, Iterable) else [given]
     hint = f'give "all", or any of {", ".join(KINDS)}'
-    if not isinstance(names, Iterable) or not all(isinstance(n, str) for n in (names := [*names])):
+    if not all(isinstance(name, str) for name in names):
         raise UsageTypeError(f"check must be a name or several, not {check!r}", hint=hint)
     for name in names:
         if name.strip() not in _NAMES:

@@ -37,7 +37,7 @@ class RegisterShadow:
         self.partial: dict[int, Array] = {}
         self.origins: dict[int, Origin] = {}
         (waves,), rsrc2 = batch.start(), batch.dispatch.rsrc2
-        # The scratch offset follows the system registers, and ours is the 0 that registers start at.
+        # The scratch offset follows the system registers, and is the 0 that registers start at.
         offsets = rsrc2 & 1 if batch.target.has("rdna2") else 0
         count = (rsrc2 >> 1 & 31) + (rsrc2 >> 7 & 15).bit_count() + offsets
         given = {

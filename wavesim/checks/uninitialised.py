@@ -206,7 +206,7 @@ class Uninitialised(Check):
         self._known &= ~follower.undefined
 
     def _origin(self, shadows: dict[int, Array], writes: int, pc: int) -> Origin | None:
-        """A register that is also written is the least likely culprit: it may only be kept in part."""
+        """A register that is also written is the last to blame: part of it may only be kept."""
         index = min(shadows, key=lambda index: writes >> index & 1, default=None)
         if index is None:
             return None

@@ -163,7 +163,7 @@ class Workgroups(Check):
             )
             if early.any():
                 counter = self.waits.ledgers[waves.batch].queues[self.queue].counter
-                message = "a wave reads {}, but the store to it was not waited for before the atomic that announced it"
+                message = "a wave reads {}, but another's store was not waited for before an atomic"
                 hint = f"wait for {counter}(0) between the store and the atomic, as a fence does"
                 self._blame(
                     "waits", waves, lanes.only(early), step * table.unit, who[early], message, hint
