@@ -156,3 +156,19 @@ def test_narrow_floats_round_to_nearest_and_widen_exactly(kernels, arch, dtype):
     wavesim.triton.launch(kernels.convert, (1,), wide, narrow, BLOCK=512, arch=arch)
     assert narrow.tobytes() == x.astype(dtype).tobytes()
     assert_array_equal(wide, narrow.astype(np.float32))
+
+
+def test_a_scaled_fp4_matmul(kernels, arch):
+    codes, scales = integers(0, 16, (2, 32, 128), np.uint8), integers(125, 129, (2, 32, 4), "u1")
+    packed, c = codes[..., ::2] | codes[..., 1::2] << 4, np.zeros((32, 32), np.float32)
+    arguments = c, packed[0], scales[0], packed[1], scales[1]
+    wavesim.triton.launch(kernels.fp4_matmul, (1,), *arguments, arch=arch)
+    values = codes.view(ml_dtypes.float4_e2m1fn).astype(float)
+    a, b = values * np.repeat(2 ** (scales - 127.0), 32, axis=-1)
+    assert_allclose(c, a @ b.T, rtol=0, atol=1e-3)
+
+
+def test_tensor_descriptors_clip_tiles_at_the_edges(kernels, arch):
+    x, out = normal(20, 24), np.zeros((20, 24), np.float32)
+    wavesim.triton.launch(kernels.increment_tiles, (2,), out, x, 20, 24, arch=arch)
+    assert_array_equal(out, x + 1)

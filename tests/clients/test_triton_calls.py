@@ -169,3 +169,9 @@ def test_without_triton_the_import_says_what_to_install():
     program = "import sys; sys.modules['triton'] = None; import wavesim.triton"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "pip install 'wavesim[triton]'" in done.stderr
+
+
+def test_a_gluon_kernel_launches_the_same_way(kernels):
+    out = np.zeros(128, np.int32)
+    wavesim.triton.launch(kernels.count_in_gluon, (1,), out)
+    assert out.tolist() == list(range(128))

@@ -2,6 +2,8 @@
 
 import triton
 import triton.language as tl
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
 from triton.language.extra import libdevice
 
 
@@ -158,3 +160,28 @@ def namesakes(out, max_steps, arch):
 @triton.jit
 def positive(x):
     tl.device_assert(tl.load(x) > 0, "x must be positive")
+
+
+@triton.jit
+def fp4_matmul(c, a, a_scales, b, b_scales):
+    """32 rows of `a` by 32 rows of `b`, each of 128 values, two to a byte."""
+    row, column = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+    byte, scale = tl.arange(0, 64), row * 4 + tl.arange(0, 4)[None, :]
+    left, right = tl.load(a + row * 64 + byte[None, :]), tl.load(b + column * 64 + byte[:, None])
+    left_scales, right_scales = tl.load(a_scales + scale), tl.load(b_scales + scale)
+    product = tl.dot_scaled(left, left_scales, "e2m1", right, right_scales, "e2m1")
+    tl.store(c + row * 32 + column, product)
+
+
+@triton.jit
+def increment_tiles(out, x, M, N):
+    source = tl.make_tensor_descriptor(x, [M, N], [N, 1], [16, 32])
+    destination = tl.make_tensor_descriptor(out, [M, N], [N, 1], [16, 32])
+    corner = [tl.program_id(0) * 16, 0]
+    destination.store(corner, source.load(corner) + 1)
+
+
+@gluon.jit
+def count_in_gluon(out):
+    at = gl.arange(0, 128, layout=gl.BlockedLayout([1], [32], [4], [0]))
+    gl.store(out + at, at)
