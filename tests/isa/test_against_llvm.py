@@ -1,7 +1,6 @@
 """Seeded comparisons of the decoder, the disassembler and the assembler with llvm-mc 22."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 from random import Random
 
@@ -22,13 +21,15 @@ MACHINES = [(arch, size) for arch in SOURCES for size in TARGETS[arch].wave_size
 # Each is a reason, and a pattern for the lines that it excuses.
 LLVM_CANNOT_READ_OURS = {
     "with no literal to fall back on, LLVM refuses 1/(2 pi) for a 16-bit integer or bf16 source":
-        r"(16|align\w+)_(e64_dpp|sdwa|e64)? ?.*0\.15915494",
+        r"^v_\w*([iub]16|bf16|ldexp_f16|align)\w* .*0\.15915494",
     "LLVM takes an atomic's hint 3 for BYPASS, and so refuses it at system scope":
         r"TH_ATOMIC_NT_RETURN scope:SCOPE_SYS",
     "LLVM cannot parse sext() around a constant in v_ldexp_f16's SDWA form":
         r"^v_ldexp_f16_sdwa .*sext\((-?\d|lit)",
-    "LLVM drops sc1 from a returning f64 flat atomic on AGPRs":
-        r"^flat_atomic_\w+_f64 a.* sc1",
+    "LLVM cannot parse lit() in the 32-bit form of an accumulating dot product":
+        r"^v_dot\d(c|acc)_\w+ .*lit\(",
+    "LLVM drops sc1 from a returning f64 atomic on AGPRs":
+        r"^(flat|global)_atomic_\w+_f64 a.* sc1",
 }  # fmt: skip
 WE_READ_LLVMS_DIFFERENTLY = {
     "LLVM takes the f16 sources of a scalar compare for integers, so 0x3c00 is never inline":
@@ -44,10 +45,11 @@ WE_READ_LLVMS_DIFFERENTLY = {
     "LLVM lets lds_direct into a VOPD pair on generations that have none":
         r"^v_dual.*src_lds_direct",
     "LLVM encodes a literal that it then leaves out: a second one, or one beside DPP":
-        r"^v_cndmask_b16_e64_dpp .*0x[0-9a-f]{4}|16 .*(lit\(.*0x[0-9a-f]{4}|0x[0-9a-f]{4}.*lit\()",
+        r"^v_cndmask_b16_e64_dpp .*0x[0-9a-f]{4}"
+        r"|^v_\w*([iub]16|align)\w* .*(lit\(.*0x[0-9a-f]{4}|0x[0-9a-f]{4}.*lit\()",
     "LLVM ignores a compressed export's second and fourth operands, even to print them":
         r"^exp .* compr",
-    **{reason: LLVM_CANNOT_READ_OURS[reason] for reason in list(LLVM_CANNOT_READ_OURS)[1:]},
+    **LLVM_CANNOT_READ_OURS,
 }  # fmt: skip
 
 
@@ -88,7 +90,7 @@ def compare_valid(tables, forms, seed):
     refused = [line for (line, code), theirs in pairs if theirs != code]
     assert [line for line in refused if not excuse(line, LLVM_CANNOT_READ_OURS)] == []
     assert unexplained_readings(llvm, tables, llvm_lines(llvm, list(codes.values()))) == []
-    print(target.name, len(codes), Counter(excuse(line, LLVM_CANNOT_READ_OURS) for line in refused))
+    print(f"{target.name}: {len(codes) - len(refused)} of {len(codes)} agree")
     return len(codes) - len(refused)
 
 

@@ -145,6 +145,7 @@ def test_what_the_hardware_takes_decodes_though_llvm_22_would_not_assemble_it():
         ("00001bd5 01050220", "gfx1100", 32, "v_and_b32 cannot have this value in NEG"),
         ("000003d7 01050220", "gfx1100", 32, "v_add_nc_u16 cannot have this value in NEG"),
         ("000832d5 01050200", "gfx1030", 32, "v_add_f16 cannot have this value in OPSEL"),
+        ("7c0088d4 01050200", "gfx1030", 64, "sdst is 2 registers, so it cannot be m0"),
         ("e002007e", "gfx1100", 32, "reserved operand code 224"),
         ("010180be", "gfx1100", 32, "src0 must start at a multiple of 2"),
         ("ff07007e", "gfx1100", 32, "runs past the last register"),

@@ -102,6 +102,7 @@ def test_text_says_every_bit_where_llvms_would_not(digits, line):
         ("gfx1100", "v_lshlrev_b64 v[0:1], s0, s[2:3]", "constant bus carries 1"),
         ("gfx942", "v_add_f32 v0, s0, s1", "constant bus carries 1"),
         ("gfx1100", "v_dual_mov_b32 v0, v4 :: v_dual_mov_b32 v1, v8", "same VGPR bank"),
+        ("gfx1201", "v_dual_add_f32 v0, v4, v5 :: v_dual_mul_f32 v1, v4, v6", "same VGPR bank"),
         ("gfx942", "v_mfma_f32_16x16x1_4b_f32 a[0:15], v0, v1, a[2:17]", "not overlap"),
         ("gfx1100", "image_gather4 v[0:3], v4, s[0:7], s[8:11] dmask:3 dim:1D", "dmask"),
     ],

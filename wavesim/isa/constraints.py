@@ -90,9 +90,7 @@ def _pair_violation(x: Instruction, y: Instruction, tables: Tables) -> str | Non
     ports = _ports(x), _ports(y)
     for role, banks in zip(_SOURCES, (4, 4, 2), strict=True):
         first, second = (each.get(role) for each in ports)
-        if first is None or second is None or (first == second and tables.target.has("rdna4")):
-            continue
-        if first % banks == second % banks:
+        if first is not None and second is not None and first % banks == second % banks:
             return f"{role} operands v{first} and v{second} are in the same VGPR bank"
     return None
 

@@ -108,6 +108,8 @@ class OperandCodes:
             return f"{slot.role} cannot be {OPERAND_CLASSES[letter]}"
         if slot.count == 1 or letter in "nifl" or code in self._specials:
             return None
+        if letter == "m":
+            return f"{slot.role} is {slot.count} registers, so it cannot be m0"
         if letter in "va":
             if (code & 255) + slot.count > 256:
                 return f"{slot.role} runs past the last register"
