@@ -52,7 +52,7 @@ def test_pseudocode_that_means_the_same_passes(save):
         ("v_not_b32", f"{NOT}; VGPR[laneId][200U] = 0", "another register"),
         ("v_mul_f64", "D0.f64 = S1.f64 * S0.f64", "D0"),  # only two NaNs tell
         ("v_trunc_f16", "D0.f16 = WAVE_MODE.IEEE ? trunc(S0.f16) : S0.f16", "D0"),
-        ("v_cmp_le_u16", "D0.u64[laneId] = S0.u16 < S1.u16", "D0"),
+        ("v_cmp_le_u16", "D0.u64[laneId] = S1.u16 > S0.u16", "D0"),
         ("v_cmpx_t_i32", "EXEC.u64[laneId] = laneId != 9", "EXEC"),
         ("s_not_b32", NOT, "SCC"),
         ("s_movk_i32", "D0.u32 = SIMM16.u16", "D0"),
@@ -93,7 +93,7 @@ class TestErrata:
 
     def test_one_that_stops_applying_fails_the_check(self, save):
         report = compare(save(v_not_b32=NOT), [self.AT_ZERO])
-        assert report.stale == [(self.AT_ZERO, "v_not_*")]
+        assert report.stale == [(self.AT_ZERO, "v_not_b32")]
         assert not report.passed
 
     def test_each_has_its_section_in_the_docs(self):

@@ -95,7 +95,7 @@ def test_memory_and_waits_need_no_fallback(manual):
 
 
 def test_a_modifier_that_the_pseudocode_leaves_out_is_not_dropped(manual):
-    book = manual(v_add_nc_u32="D0.u32 = S0.u32 + S1.u32")
+    book = manual(v_add_nc_u32="D0 = S1 + S0")
     assert run("v_add_nc_u32 v0, v1, -1 clamp", book, 5).vgpr[0, 0] == 0xFFFFFFFF
     assert "leaves out clamp" in book.fallbacks["v_add_nc_u32"]
 
@@ -133,10 +133,14 @@ def test_the_manual_of_another_generation_is_refused(tmp_path):
         ("D.b32 = 9", 0, 9),
         ("D0.f32 = NAN.f32", 0, 0xFFC00000),
         ("TRAPSTS.INVALID = 1; D0 = WAVE_MODE.IEEE", 0, 1),
-        ("ROUND_MODE = ROUND_TOWARD_ZERO; D0.f32 = u32_to_f32(S0)", 0xFFFFFFFF, 0x4F7FFFFF),
+        (
+            "way = ROUND_TOWARD_ZERO; ROUND_MODE = way; D0.f32 = u32_to_f32(S0)",
+            0xFFFFFFFF,
+            0x4F7FFFFF,
+        ),
         ("D0.f32 = u32_to_f32(S0)", 0xFFFFFFFF, 0x4F800000),
         ("D0 = exponent(S0.f32) - 200", 0xBF800000, 2**32 - 73),
-        ("D0.f32 = mantissa(S0.f32)", 0x41400000, 0x3F400000),
+        ("D0 = mantissa(S0.f32).b32", 0x41400000, 0x3F400000),
         ("D0 = signext_from_bit(S0.i32, 4U)", 0x0A, 2**32 - 6),
         ("D0 = isSignalNAN(64'F(S0.f32))", 0x7F800001, 1),
         ("D0.f32 = cos(32'F(PI))", 0, 0xBF800000),

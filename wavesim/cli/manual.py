@@ -62,7 +62,7 @@ def _lines(report: Report) -> Iterator[str]:
             yield f"    {difference.sample}"
     if report.stale:
         yield "\nErrata that no longer apply"
-        yield from (f"  {erratum.name}: {pattern}" for erratum, pattern in report.stale)
+        yield from (f"  {erratum.name}: {mnemonic}" for erratum, mnemonic in report.stale)
     problems = f"{len(report.unexplained)} unexplained, {len(report.stale)} no longer applying"
     if not report.compared:
         problems = "nothing could be compared"

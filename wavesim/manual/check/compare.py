@@ -86,11 +86,10 @@ class Comparison:
             for example in self.manual[name].examples:
                 self._run_example(example)
         report.stale = [
-            (erratum, pattern)
+            (erratum, name)
             for erratum in self.errata
-            for pattern in erratum.patterns
-            if any(fnmatchcase(name, pattern) for name in report.compared)
-            and not any(fnmatchcase(name, pattern) for name in report.explained.get(erratum, ()))
+            for name in report.compared
+            if erratum.names(name) and name not in report.explained.get(erratum, ())
         ]
         return report
 
@@ -176,7 +175,7 @@ class Comparison:
     def _explain(self, name: str, place: str, cases: Cases) -> None:
         left = np.ones(len(cases.lane), bool)
         for erratum in self.errata:
-            if erratum.covers(name, cases.result):
+            if erratum.names(name) and cases.result in erratum.results:
                 with np.errstate(all="ignore"):
                     explained = left & erratum.explains(cases)
                 if explained.any():

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from wavesim.manual.check.cases import Cases, Column
 
-EXAMPLE = "the example's result"
+EXAMPLE = "the example's result"  # what differs when a worked example contradicts ours
 
 Explains = Callable[[Cases], Column]
 
@@ -18,7 +18,7 @@ class Erratum:
     """`name` is its heading in docs/errata.md, which has the account and the evidence.
 
     It accounts for a difference only in `results` of the mnemonics that match `patterns`, and only
-    in the cases that `explains` picks. Each pattern must go on needing it in each manual.
+    in the cases that `explains` picks. Each of them must go on needing it in each manual.
     """
 
     name: str
@@ -27,8 +27,8 @@ class Erratum:
     results: tuple[str, ...]
     explains: Explains
 
-    def covers(self, mnemonic: str, result: str) -> bool:
-        return result in self.results and any(fnmatchcase(mnemonic, p) for p in self.patterns)
+    def names(self, mnemonic: str) -> bool:
+        return any(fnmatchcase(mnemonic, pattern) for pattern in self.patterns)
 
 
 def erratum(
