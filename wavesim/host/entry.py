@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from operator import index
 
 from wavesim import limits
 from wavesim.batch import Dim3
@@ -13,8 +12,10 @@ from wavesim.host.code import HostCode, code_at
 from wavesim.host.memory import HostSpace, given_space, process_space
 from wavesim.isa.targets import Target, find_target
 from wavesim.mode import Mode
+from wavesim.options import whole
 
 _GENERATIONS = {"rdna3": "gfx1151", "rdna4": "gfx1201", "cdna": "gfx950"}
+_WORD, _LAST_ADDRESS = 0xFFFFFFFF, (1 << 64) - 1
 _ALL_WORK_ITEM_IDS = 2 << 11  # callers leave this field of rsrc2 at 0, and expect x, y and z
 
 
@@ -43,29 +44,14 @@ def run_asm(
     `valid_mem_ranges`, or without them outside the process's mappings, is a `MemoryFault`.
     """
     target = find_target(_GENERATIONS.get(arch, arch) if isinstance(arch, str) else arch)
-    lib, lib_sz, args_ptr = (
-        _number("lib", lib),
-        _number("lib_sz", lib_sz),
-        _number("args_ptr", args_ptr),
-    )
-    rsrc2 = _number("rsrc2", rsrc2, most=0xFFFFFFFF)
-    words = (
-        [args_ptr & 0xFFFFFFFF, args_ptr >> 32]
-        if user_data is None or not len(user_data)
-        else user_data
-    )
-    if len(words) > 32:
-        raise LaunchError(f"user_data has {len(words)} words, and at most 32 fit")
+    lib, lib_sz = _number("lib", lib), _number("lib_sz", lib_sz)
+    rsrc2 = _number("rsrc2", rsrc2, _WORD)
     dispatch = Dispatch(
         entry=lib,
-        grid=(
-            _number("gx", gx, 0xFFFFFFFF),
-            _number("gy", gy, 0xFFFFFFFF),
-            _number("gz", gz, 0xFFFFFFFF),
-        ),
+        grid=(_number("gx", gx, _WORD), _number("gy", gy, _WORD), _number("gz", gz, _WORD)),
         block=_block(lx, ly, lz),
         mode=target.default_mode if mode is None else int(Mode(mode)),
-        user_sgprs=tuple(_number("each word of user_data", word, 0xFFFFFFFF) for word in words),
+        user_sgprs=_user_sgprs(user_data, _number("args_ptr", args_ptr)),
         rsrc2=rsrc2 & ~(3 << 11) | _ALL_WORK_ITEM_IDS,
         vgpr_count=target.vgpr_count,
         lds_size=min((rsrc2 >> 15 & 0x1FF) * target.lds_granule, target.max_lds),
@@ -77,14 +63,16 @@ def run_asm(
     return 0
 
 
-def _number(name: str, value: int, most: int = (1 << 64) - 1) -> int:
-    try:
-        number = index(value)
-    except TypeError:
-        number = -1
-    if not 0 <= number <= most:
-        raise LaunchError(f"{name} must be an integer from 0 to {most:,}, not {value!r}")
-    return number
+def _number(name: str, value: int, most: int = _LAST_ADDRESS) -> int:
+    return whole(name, value, 0, most, error=LaunchError)
+
+
+def _user_sgprs(user_data: Sequence[int] | None, args_ptr: int) -> tuple[int, ...]:
+    if user_data is None or not len(user_data):
+        return args_ptr & _WORD, args_ptr >> 32
+    if len(user_data) > 32:
+        raise LaunchError(f"user_data has {len(user_data)} words, and at most 32 fit")
+    return tuple(_number("each word of user_data", word, _WORD) for word in user_data)
 
 
 def _block(*sizes: int) -> Dim3:

@@ -13,7 +13,7 @@ from wavesim.asm.program import Program, assemble
 from wavesim.code import Code
 from wavesim.displayed import Displayed
 from wavesim.dtypes import to_bits
-from wavesim.errors import UsageError, UsageTypeError
+from wavesim.errors import UsageError
 from wavesim.exec import Scheduler
 from wavesim.interactive.storage import CODE_BASE, Storage, StoredBatch
 from wavesim.interactive.views import RegisterFile, assign
@@ -25,6 +25,7 @@ from wavesim.memory.space import AddressSpace
 from wavesim.mode import Mode
 from wavesim.numerics.lanes import Array, ballot, frozen
 from wavesim.observers import Observer
+from wavesim.options import whole
 from wavesim.pcode.types import BIT, integer
 from wavesim.result import Run
 
@@ -32,15 +33,6 @@ if TYPE_CHECKING:
     from wavesim.debug.names import Chosen
 
 Source = str | Program | bytes | bytearray | memoryview | Iterable[Instruction | str]
-
-
-def _in_range(name: str, value: object, least: int, most: float = float("inf")) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise UsageTypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= value <= most:
-        bound = f"at least {least}" if value < least else f"at most {most:,}"
-        raise UsageError(f"{name} must be {bound}, not {value}")
-    return int(value)
 
 
 class Wave(Displayed):
@@ -77,9 +69,9 @@ class Wave(Displayed):
         self._storage = Storage(
             target,
             target.wave_size(wave_size),
-            1 if batch is None else _in_range("batch", batch, 1, limits.WAVE_BATCH),
-            _in_range("lds_size", lds_size, 0, target.max_lds),
-            _in_range("scratch_size", scratch_size, 0, limits.SCRATCH_BYTES),
+            1 if batch is None else whole("batch", batch, 1, limits.WAVE_BATCH),
+            whole("lds_size", lds_size, 0, target.max_lds),
+            whole("scratch_size", scratch_size, 0, limits.SCRATCH_BYTES),
         )
         self._pick: int | slice = 0 if batch is None else slice(None)
         self._semantics = chosen_semantics(semantics)
@@ -274,7 +266,7 @@ class Wave(Displayed):
         `check` is as for `Kernel.launch`. The state before the run counts as written and complete.
         """
         if max_steps is not None:
-            max_steps = _in_range("max_steps", max_steps, 1)
+            max_steps = whole("max_steps", max_steps, 1)
         if program is not None:
             self.load(program)
         observers: list[Observer] = []
@@ -294,7 +286,7 @@ class Wave(Displayed):
 
     def step(self, count: int = 1) -> Run:
         """Execute the next `count` instructions of each state that has not ended."""
-        return Run(instructions=self._execute(_in_range("count", count, 1), stop_quietly=True))
+        return Run(instructions=self._execute(whole("count", count, 1), stop_quietly=True))
 
     def _execute(
         self, steps: int | None, stop_quietly: bool, observers: Sequence[Observer] = ()

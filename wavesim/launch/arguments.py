@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from wavesim.errors import LaunchError, UsageError, UsageTypeError
+from wavesim.errors import LaunchError, UsageError
 from wavesim.loader.elf import align
 from wavesim.loader.metadata import Parameter
 from wavesim.memory.space import AddressSpace
+from wavesim.options import whole
 
 SCALARS: dict[str, np.dtype[Any]] = {
     name: np.dtype(code)
@@ -45,10 +46,7 @@ class Local:
     nbytes: int
 
     def __post_init__(self) -> None:
-        if isinstance(self.nbytes, bool) or not isinstance(self.nbytes, int | np.integer):
-            raise UsageTypeError(f"Local takes a number of bytes, not {self.nbytes!r}")
-        if self.nbytes < 0:
-            raise UsageError(f"Local takes a number of bytes, not {self.nbytes}")
+        whole("Local's number of bytes", self.nbytes)
 
 
 def infer_parameters(args: Sequence[object]) -> tuple[Parameter, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,7 @@ from wavesim.loader.metadata import KernelMetadata, Parameter
 from wavesim.loader.names import plain_name
 from wavesim.memory.space import AddressSpace
 from wavesim.observers import Observer
+from wavesim.options import whole
 from wavesim.result import Run
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from wavesim.launch.module import Module
 
 Extent = int | Sequence[int]
+_count = partial(whole, error=LaunchError)
 
 
 class Kernel(Displayed):
@@ -233,12 +236,6 @@ class Kernel(Displayed):
         return f"{self._plain_name}({parameters})"
 
 
-def _count(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise LaunchError(f"{name} must be an integer of at least {least}, not {value!r}")
-    return int(value)
-
-
 def _extent(name: str, value: object) -> tuple[Dim3, int]:
     """Three sizes, and how many were given."""
     if isinstance(value, np.ndarray):
@@ -246,5 +243,5 @@ def _extent(name: str, value: object) -> tuple[Dim3, int]:
     sizes = value if isinstance(value, tuple | list) else (value,)
     if not 1 <= len(sizes) <= 3:
         raise LaunchError(f"{name} must have one to three sizes, not {len(sizes)}")
-    x, y, z = *[_count(name, size, 1) for size in sizes], *(1,) * (3 - len(sizes))
+    x, y, z = [_count(name, size, 1) for size in sizes] + [1] * (3 - len(sizes))
     return (x, y, z), len(sizes)

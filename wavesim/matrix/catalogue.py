@@ -12,9 +12,10 @@ from wavesim.matrix.compiled import Expression
 from wavesim.matrix.datatypes import DTYPES, TYPES, casts
 from wavesim.matrix.definition import Matrix, joined
 from wavesim.matrix.inputs import Edges, Inputs, Random
-from wavesim.matrix.options import one_of, several
+from wavesim.matrix.options import several
 from wavesim.matrix.references import Exact, instruction_rules
 from wavesim.mode import Mode
+from wavesim.options import one_of
 
 _INPUTS = (Edges(limit=16384), Random(2048), Random(8192, weighted=True))
 _LEVELS = ("O0", "O2")

@@ -19,7 +19,7 @@ from wavesim.matrix.checking import Claim
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import comma, dtype_label
 from wavesim.matrix.inputs import DEFAULT_INPUTS, Inputs
-from wavesim.matrix.options import several, text, whole
+from wavesim.matrix.options import several, text
 from wavesim.matrix.references import as_reference
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult, cell_id
@@ -27,6 +27,7 @@ from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, varia
 from wavesim.matrix.tally import Tally
 from wavesim.matrix.work import Plan
 from wavesim.mode import Mode
+from wavesim.options import whole
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,27 +39,33 @@ class Cell:
 
     @property
     def subject(self) -> str:
+        """The name of what is tested."""
         return self._claim.variant.name
 
     @property
     def dtype(self) -> str:
+        """A dtype, a pair such as `f32->i8`, or nothing if it could not be told."""
         return self._claim.variant.dtype
 
     @property
     def level(self) -> str | None:
+        """The optimisation level of a compiled subject."""
         return self._claim.variant.level
 
     @property
     def arch(self) -> str:
+        """The target."""
         return self._claim.setting.arch
 
     @property
     def mode(self) -> Mode | None:
+        """None stands for the target's default, or a kernel's own."""
         mode = self._claim.setting.mode
         return None if mode is None else Mode(mode)
 
     @property
     def id(self) -> str:
+        """Its subject, dtype, level, target and MODE, joined by slashes."""
         return cell_id(self.subject, self.dtype, self.level, self.arch, self.mode)
 
     def __str__(self) -> str:
@@ -153,10 +160,12 @@ class Matrix:
 
     @property
     def name(self) -> str:
+        """The title of its reports."""
         return self._name
 
     @property
     def cells(self) -> tuple[Cell, ...]:
+        """In the order of the report. They suit `pytest.mark.parametrize(..., ids=str)`."""
         return self._cells
 
     def __repr__(self) -> str:

@@ -17,7 +17,8 @@ from wavesim.dtypes import to_bits
 from wavesim.errors import UsageError
 from wavesim.matrix import patterns
 from wavesim.matrix.datatypes import Array, Port, described
-from wavesim.matrix.options import one_of, settle, whole
+from wavesim.matrix.options import settle
+from wavesim.options import one_of, whole
 from wavesim.pcode.types import BIT, find_type
 
 CHUNK = 1 << 15  # cases at a time. Random cases depend on it, so it must never change.
@@ -25,18 +26,20 @@ _STRIDE = 2654435761  # a prime, so its multiples visit every case of a product 
 
 
 class Inputs(ABC):
-    @abstractmethod
-    def total(self, ports: Sequence[Port]) -> int: ...
+    """A source of cases. Its methods are for the runner, and not public."""
 
     @abstractmethod
-    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+    def _total(self, ports: Sequence[Port]) -> int: ...
+
+    @abstractmethod
+    def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
         """An array of bits for each port. `start` is a multiple of CHUNK."""
 
     @abstractmethod
-    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
-        """At least `total`, for planning. Finding the ports takes time, so few ask for them."""
+    def _most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        """At least `_total`, for planning. Finding the ports takes time, so few ask for them."""
 
-    def only(self, start: int, stop: int) -> Inputs:
+    def _only(self, start: int, stop: int) -> Inputs:
         """What a worker needs in order to make those cases."""
         return self
 
@@ -50,7 +53,7 @@ class Edges(Inputs):
     def __post_init__(self) -> None:
         settle(self, limit=whole("limit", self.limit, 1, 1 << 30))
 
-    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+    def _most(self, ports: Callable[[], Sequence[Port]]) -> int:
         return self.limit
 
     def _lists(self, ports: Sequence[Port]) -> list[Array]:
@@ -59,10 +62,10 @@ class Edges(Inputs):
             return lists
         return [patterns.edges(port.dtype, False) for port in ports]
 
-    def total(self, ports: Sequence[Port]) -> int:
+    def _total(self, ports: Sequence[Port]) -> int:
         return min(prod(map(len, self._lists(ports))), self.limit)
 
-    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+    def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
         lists = self._lists(ports)
         total = prod(map(len, lists))
         # Further elements of a packed operand take the combinations in other orders.
@@ -92,13 +95,13 @@ class Random(Inputs):
         count = whole("count", self.count, 1, limits.MATRIX_CASES)
         settle(self, count=count, seed=whole("seed", self.seed))
 
-    def total(self, ports: Sequence[Port]) -> int:
+    def _total(self, ports: Sequence[Port]) -> int:
         return self.count
 
-    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+    def _most(self, ports: Callable[[], Sequence[Port]]) -> int:
         return self.count
 
-    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+    def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
         draw = patterns.weighted if self.weighted else patterns.uniform
         arrays = []
         for position, port in enumerate(ports):
@@ -112,7 +115,7 @@ class Random(Inputs):
 class Exhaustive(Inputs):
     """Every bit pattern of every operand, in all combinations."""
 
-    def total(self, ports: Sequence[Port]) -> int:
+    def _total(self, ports: Sequence[Port]) -> int:
         width = sum(port.width for port in ports)
         if 1 << width > limits.MATRIX_CASES:
             most = limits.MATRIX_CASES.bit_length() - 1
@@ -120,10 +123,10 @@ class Exhaustive(Inputs):
             raise UsageError(message, hint="use Edges and Random for this cell")
         return 1 << width
 
-    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
-        return self.total(ports())
+    def _most(self, ports: Callable[[], Sequence[Port]]) -> int:
+        return self._total(ports())
 
-    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+    def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
         index: Array = np.arange(start, stop, dtype=np.uint32 if stop < 1 << 32 else np.uint64)
         arrays = []
         for port in ports:
@@ -160,7 +163,7 @@ class Arrays(Inputs):
                 digest.update(repr(piece.tolist()).encode() if _is_list(array) else piece.tobytes())
         return digest.hexdigest()[:16]
 
-    def total(self, ports: Sequence[Port]) -> int:
+    def _total(self, ports: Sequence[Port]) -> int:
         if len(self._arrays) != len(ports):
             given = f"Arrays has {len(self._arrays)}"
             raise UsageError(f"the subject takes the arguments {described(ports)}, and {given}")
@@ -170,16 +173,16 @@ class Arrays(Inputs):
                 raise UsageError(message, hint="cases go along the first axis: use .ravel()")
         return self._length
 
-    def most(self, ports: Callable[[], Sequence[Port]]) -> int:
+    def _most(self, ports: Callable[[], Sequence[Port]]) -> int:
         return self._length
 
-    def cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
+    def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
         pieces = self._pieces(start, stop)
         arrays = [as_bits(piece, port) for piece, port in zip(pieces, ports, strict=True)]
         shapes = [(stop - start, *port.axis) for port in ports]
         return [np.array(np.broadcast_to(*pair)) for pair in zip(arrays, shapes, strict=True)]
 
-    def only(self, start: int, stop: int) -> Inputs:
+    def _only(self, start: int, stop: int) -> Inputs:
         part = copy.copy(self)
         part._arrays, part._start = self._pieces(start, stop), start
         return part

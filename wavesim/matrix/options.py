@@ -2,27 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from wavesim.errors import UsageError, UsageTypeError
-
-
-def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise UsageTypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= value <= most:
-        bound = f"at least {least}" if value < least else f"at most {most:,}"
-        raise UsageError(f"{name} must be {bound}, not {value}")
-    return int(value)
-
-
-def one_of(name: str, value: object, choices: Sequence[object]) -> None:
-    if value not in choices:
-        raise UsageError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
 def text(name: str, value: object) -> str:

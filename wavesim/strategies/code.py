@@ -19,7 +19,8 @@ from wavesim.isa.tables import Tables, load_tables
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.lower.instruction import lower
 from wavesim.lower.segment import Segment
-from wavesim.matrix.options import several, text, whole
+from wavesim.matrix.options import several, text
+from wavesim.options import whole
 
 _OPERANDS = ("v", "vs", "vsif", "vsifla")  # classes, simplest first
 _ATTEMPTS = 8

@@ -16,8 +16,8 @@ from wavesim.isa.instruction import Register
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Value
-from wavesim.matrix.options import whole
 from wavesim.matrix.registers import Place, place, places
+from wavesim.options import whole
 from wavesim.strategies.assertions import differences
 from wavesim.strategies.states import WaveState, states_of
 
