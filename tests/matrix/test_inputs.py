@@ -35,7 +35,7 @@ def test_exhaustive_fills_every_element_of_a_packed_type():
 
 
 def test_the_last_cases_of_a_32_bit_sweep_are_the_greatest_patterns():
-    halves = Exhaustive().cases([Port("", TYPES["f16"])] * 2, 2**32 - 2, 2**32)
+    halves = Exhaustive()._cases([Port("", TYPES["f16"])] * 2, 2**32 - 2, 2**32)
     assert [half.tolist() for half in halves] == [[0xFFFE, 0xFFFF], [0xFFFF, 0xFFFF]]
 
 

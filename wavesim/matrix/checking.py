@@ -48,10 +48,10 @@ def check(claim: Claim, spans: Sequence[Span]) -> Tally:
         checker = Checker(claim)
         tally.comparison = str(checker.compare)
         for span in spans:
-            stop = min(span.stop, span.source.total(checker.inputs))
+            stop = min(span.stop, span.source._total(checker.inputs))
             for start in range(span.start, stop, CHUNK):
                 position = span.number, start
-                arrays = span.source.cases(checker.inputs, start, min(start + CHUNK, stop))
+                arrays = span.source._cases(checker.inputs, start, min(start + CHUNK, stop))
                 with np.errstate(all="ignore"):
                     checker.check(arrays, position, tally)
     except Exception as error:

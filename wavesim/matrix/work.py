@@ -42,7 +42,7 @@ class Plan:
     def __init__(self, number: int, claim: Claim, inputs: Sequence[Inputs]) -> None:
         self.number, self.claim, self.inputs = number, claim, inputs
         try:
-            self.sizes = [each.most(lambda: claim.variant.ports(claim.setting)) for each in inputs]
+            self.sizes = [each._most(lambda: claim.variant.ports(claim.setting)) for each in inputs]
         except WavesimError:  # the worker will meet the same error, and report it
             self.sizes = [1] * len(inputs)
         self.is_small = sum(self.sizes) <= UNIT
@@ -53,7 +53,7 @@ class Plan:
         for number, (source, size) in enumerate(zip(self.inputs, self.sizes, strict=True)):
             for start in range(0, size, UNIT):
                 stop = min(start + UNIT, size)
-                yield Span(number, source.only(start, stop), start, stop)
+                yield Span(number, source._only(start, stop), start, stop)
 
     def units(self) -> Iterator[Unit]:
         groups = [tuple(self._spans())] if self.is_small else ((span,) for span in self._spans())
