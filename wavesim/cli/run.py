@@ -6,6 +6,8 @@ import argparse
 import io
 import re
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +15,10 @@ from numpy.typing import NDArray
 
 from wavesim import limits
 from wavesim.cli.programs import add_program_options, load_program, only_kernel
-from wavesim.errors import UsageError
+from wavesim.errors import ExecutionError, UsageError
 from wavesim.files import read_file, write_files
 from wavesim.launch.arguments import SCALARS, Local, pack_number
+from wavesim.result import Run
 
 INTERMIXED = True
 
@@ -57,6 +60,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="instructions for each wave; 0 for no limit",
     )
+    parser.add_argument("--trace", metavar="FILE", help="write a page that steps through a wave")
+    parser.add_argument(
+        "--trace-wave", type=int, metavar="N", help="its number in the launch (default: 0)"
+    )
     parser.add_argument(
         "--check",
         nargs="?",
@@ -74,8 +81,14 @@ def run(options: argparse.Namespace) -> None:
             raise UsageError(f"--save names argument {index}, which is not a buffer")
     if len({name for _, name in options.save}) < len(options.save):
         raise UsageError("--save names one file twice")
+    if options.trace is None and options.trace_wave is not None:
+        raise UsageError("--trace-wave needs --trace FILE")
+    if any(name == options.trace for _, name in options.save):
+        raise UsageError("--trace and --save name one file")
     before = {} if options.save else {index: array.tobytes() for index, array in buffers.items()}
-    result = only_kernel(load_program(options), options.kernel).launch(
+    kernel = only_kernel(load_program(options), options.kernel)
+    launch = partial(
+        kernel.launch,
         options.grid,
         options.block,
         args,
@@ -84,11 +97,27 @@ def run(options: argparse.Namespace) -> None:
         max_steps=options.max_steps or None,
         check=options.check,
     )
-    write_files({name: _to_npy(buffers[index]) for index, name in options.save})
+    result, files = (launch(), {}) if options.trace is None else _traced(launch, options)
+    write_files(files | {name: _to_npy(buffers[index]) for index, name in options.save})
     for index, old in before.items():
         if buffers[index].tobytes() != old:
             print(f"argument {index}:\n{np.array2string(buffers[index], floatmode='unique')}")
     print(f"{result.instructions:,} wave-instructions")
+
+
+def _traced(
+    launch: Callable[..., Run], options: argparse.Namespace
+) -> tuple[Run, dict[str, bytes]]:
+    """A launch that fails leaves its page too, since that is when one is wanted most."""
+    from wavesim.notebook.player import page
+
+    try:
+        result = launch(trace=options.trace_wave or 0)
+    except ExecutionError as error:
+        if error.traces:
+            write_files({options.trace: page(error.traces[0], error=str(error)).encode()})
+        raise
+    return result, {options.trace: page(result.trace).encode()}
 
 
 def _sizes(text: str) -> tuple[int, ...]:

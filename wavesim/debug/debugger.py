@@ -119,6 +119,8 @@ class _Pauser(Recorder):
     def _report(self, point: Point, waves: Waves, step: Step, who: str, state: Snapshot) -> None:
         writer = f"{self.listing.code.location(waves.pc)}: {step.compiler.text(step.instruction)}"
         detail = f"{point.text} was written by {who}{writer}"
+        source = self.listing.source(waves.pc - self.listing.origin)
+        detail += f" ({source._replace(text='')})" if source else ""
         self.hits.append((point.when, Stop(reason="watchpoint", detail=detail, state=state)))
 
 
@@ -186,8 +188,7 @@ class Debugger(Displayed):
     def step(self, count: int = 1) -> Stop:
         """Run until the wave has executed `count` more instructions, or something else stops it."""
         count = whole_number("count", count, _ANY_COUNT)
-        if self._ending or self._pauser.hits:
-            self._pauser.hits.clear()
+        self._pauser.hits.clear()
         if self._ending:
             self._stop = self._ending
         elif self._pauser.history.done:
@@ -229,7 +230,7 @@ class Debugger(Displayed):
         lds: range | None = None,
         when: Condition | None = None,
     ) -> object:
-        """Stop after a write to a register or one `lane` of it, a slice of a buffer, or `lds` bytes.
+        """Stop after a write to a register or a `lane` of it, a slice of a buffer, or `lds`.
 
         Any wave's write to memory counts. `when(state)` can veto a stop. Gives a handle for
         `remove`.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from wavesim.launch.kernel import Kernel
 
 _LONGEST_INSTRUCTION = 20
+_BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_b64 \S+) -?\d+")
 
 
 class Line(NamedTuple):
@@ -25,6 +27,11 @@ class Line(NamedTuple):
     text: str
     labels: tuple[str, ...]
     source: Source | None
+    target: int | None  # of a branch, whose text gives only a distance
+
+    @property
+    def annotated(self) -> str:
+        return self.text if self.target is None else f"{self.text}  // to {self.target:#x}"
 
 
 class Listing:
@@ -80,11 +87,13 @@ class Listing:
 
     def lines(self, span: range) -> Iterator[Line]:
         code = self.code
-        for offset, _, text in listing(
+        for offset, piece, text in listing(
             self._bytes(span.start, span.stop), code.target, code.wave_size
         ):
             address = span.start + offset
-            yield Line(address, text, self.labels.get(address, ()), self.source(address))
+            distance = 4 + 4 * int.from_bytes(piece[:2], "little", signed=True)
+            target = address + distance if _BRANCH.fullmatch(text) else None
+            yield Line(address, text, self.labels.get(address, ()), self.source(address), target)
 
     def line(self, address: int) -> Line | None:
         if address not in self.addresses:

@@ -11,6 +11,7 @@ from wavesim.blocks import Step
 from wavesim.codegen_function import compile_function, wave_function
 from wavesim.debug.snapshot import Contents, scalar_of
 from wavesim.isa.instruction import EXEC
+from wavesim.lower.dpp import routing
 from wavesim.lower.registers import SCC
 from wavesim.state import Waves
 
@@ -28,6 +29,9 @@ class Destinations:
         self.words = graph.wave_size // 32
         exec_mask = graph.concat([registers.scalar_input(EXEC + i) for i in range(self.words)])
         masks = {number: pending.mask for number, pending in registers.vectors.items()}
+        if dpp := routing(graph, step.instruction, lambda: exec_mask):
+            enabled = graph.ballot(dpp.writes)
+            masks = {number: graph.binary("and", mask, enabled) for number, mask in masks.items()}
         self.under_exec = [number for number, mask in masks.items() if mask is exec_mask]
         self.others = [number for number in masks if number not in self.under_exec]
         if self.others:

@@ -1,0 +1,98 @@
+import sys
+
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import wavesim
+from tests.debug.kernels import COUNT, DESCRIPTOR
+from tests.toolchain import need_any_clang
+from wavesim.errors import UsageError
+
+
+@pytest.fixture(scope="module")
+def loaded_shell(tmp_path_factory):
+    config = Config({"HistoryManager": {"enabled": False}})
+    folder = str(tmp_path_factory.mktemp("ipython"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # a shell replaces it
+        shell = InteractiveShell(config=config, ipython_dir=folder)
+    shell.run_line_magic("load_ext", "wavesim")
+    return shell
+
+
+@pytest.fixture
+def shell(loaded_shell):
+    loaded_shell.user_ns.update(x=np.arange(32, dtype=np.float32), w=None)
+    return loaded_shell
+
+
+def test_assembly_exchanges_registers_and_buffers_with_variables(shell):
+    names = shell.user_ns
+    names["total"] = np.zeros(1, np.float32)
+    view = shell.run_cell_magic(
+        "wave",
+        "v1=x s2=0.5 s[0:1]=&total exec=0xf -o y=v0.f32 -o mask=exec --trace t --wave w",
+        "v_mul_f32 v0, s2, v1 \n global_atomic_add_f32 v2, v0, s[0:1]",
+    )
+    assert names["y"][:5].tolist() == [0, 0.5, 1, 1.5, 0] and names["total"] == 3
+    assert names["mask"] == 15 and len(names["t"]) == 2 and "v0.f32" in repr(view)
+    shell.run_cell_magic("wave", "--wave w", "v_mov_b32 v0, 0")
+    assert names["w"].exec == 15 and not names["w"].v[0].u32.any() and names["y"].any()
+
+
+@pytest.mark.parametrize(
+    ("magic", "source"),
+    [
+        ("opencl", "kernel void scale(global float *p, float a) { p[get_global_id(0)] *= a; }"),
+        (
+            "hip",
+            "__global__ void scale(float *p, float a) { p[16 * blockIdx.x + threadIdx.x] *= a; }",
+        ),
+    ],
+)
+def test_a_kernel_cell_launches_on_variables_and_binds_its_kernel(shell, magic, source):
+    need_any_clang()
+    names = shell.user_ns
+    names.update(a=np.float32(2), groups=2)
+    line = "x a --grid groups --block 16x1 --arch gfx942 --trace t --trace-wave 1"
+    shell.run_cell_magic(magic, line, source)
+    assert names["x"].tolist() == list(range(0, 64, 2)) and names["scale"].wave_size == 64
+    assert names["t"].workgroup == (1, 0, 0) and names["t"].state(0).source.line == 2
+
+
+def test_a_cell_without_a_launch_gives_its_module(shell):
+    module = shell.run_cell_magic(
+        "amdgcn", "--module m", COUNT + DESCRIPTOR.replace("NAME", "count")
+    )
+    assert shell.user_ns["m"] is module and shell.user_ns["count"] is module["count"]
+
+
+def test_a_fault_keeps_the_trace_and_errors_count_lines_as_the_cell_does(shell):
+    with pytest.raises(wavesim.MemoryFault):
+        shell.run_cell_magic("wave", "--trace t", "s_nop 0 \n global_load_b32 v0, v[0:1], off")
+    assert len(shell.user_ns["t"]) == 1
+    with pytest.raises(wavesim.AssemblyError, match="line 3"):
+        shell.run_cell_magic("wave", "", "s_nop 0 \n nonsense")
+
+
+@pytest.mark.parametrize(
+    ("magic", "line", "message"),
+    [
+        ("wave", "v1=missing", "neither a variable nor a literal"),
+        ("wave", "v1=print(x)", "neither a variable nor a literal"),
+        ("wave", "v1={1/0}", "neither a variable nor a literal"),
+        ("wave", "v1.i32=x", "float32"),
+        ("wave", "q1=x", "not a register"),
+        ("wave", "v1", "left=right"),
+        ("wave", "-o v0.f32=v0", "name of a variable"),
+        ("wave", "--wave x", "not a Wave"),
+        ("wave", "'", "quotation"),
+        ("opencl", "x", "needs --block"),
+        ("hip", "--nonsense", "unrecognized"),
+    ],
+)
+def test_a_wrong_line_is_refused_and_never_evaluated(shell, magic, line, message):
+    with pytest.raises(UsageError, match=message):
+        shell.run_cell_magic(magic, line, "s_nop 0")

@@ -1,0 +1,258 @@
+"""Cell magics. Their lines name variables and literals, and are never evaluated."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from wavesim import limits
+from wavesim.clang.driver import compile
+from wavesim.errors import ExecutionError, UsageError, WavesimError
+from wavesim.interactive.wave import Wave
+from wavesim.isa.targets import DEFAULT_ARCH
+from wavesim.launch.arguments import Local
+from wavesim.launch.module import Module, load
+from wavesim.notebook.registers import FORMATS
+from wavesim.notebook.views import show
+
+Namespace = dict[str, Any]
+
+_REGISTER = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9}):(\d{1,9})\])(?:\.(\w+))?", re.ASCII)
+_SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, magic: str) -> None:
+        super().__init__(prog=f"%%{magic}", add_help=False)
+        self.add_argument("--arch", help="the target")
+        self.add_argument("--wave-size", type=int, choices=(32, 64))
+        self.add_argument("--max-steps", type=int, default=limits.DEFAULT_MAX_STEPS, metavar="N")
+        self.add_argument("--trace", type=_variable, metavar="NAME", help="keep the trace as NAME")
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{self.prog}: {message}", hint=f"{self.prog}? lists the options")
+
+    def read(self, line: str) -> argparse.Namespace:
+        try:
+            words = shlex.split(line, comments=True)
+        except ValueError as cause:
+            self.error(str(cause))
+        return self.parse_intermixed_args(words)
+
+
+def _variable(text: str) -> str:
+    if not text.isidentifier():
+        raise argparse.ArgumentTypeError(f"{text!r} cannot be the name of a variable")
+    return text
+
+
+def _value(text: str, namespace: Namespace) -> Any:
+    if text in namespace:
+        return namespace[text]
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text)
+    raise UsageError(f"{text!r} is neither a variable nor a literal", hint="assign it first")
+
+
+def _sizes(text: str, namespace: Namespace) -> Any:
+    is_product = re.fullmatch(r"[1-9]\d*(x\d+)+", text)
+    return _value(text.replace("x", ",") if is_product else text, namespace)
+
+
+def _halves(text: str) -> tuple[str, str]:
+    left, equals, right = text.partition("=")
+    if not (left and equals and right):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form left=right")
+    return left, right
+
+
+# %%wave
+
+
+def _wave_parser() -> _Parser:
+    parser = _Parser("wave")
+    parser.description = "Run the cell's assembly on a wave, and show the wave."
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        type=_halves,
+        metavar="REGISTER=VALUE",
+        help="v1=x, v2.f32=0.5, exec=0xff, or s[0:1]=&array for an array's address",
+    )
+    add("-o", "--out", type=_halves, action="append", default=[], metavar="NAME=REGISTER")
+    add("--wave", type=_variable, metavar="NAME", help="go on with this Wave, or keep a new one")
+    add("--format", choices=FORMATS, help="by default, the types of the inputs and outputs")
+    return parser
+
+
+def _registers(wave: Wave, text: str, value: object = None) -> tuple[object, str, str]:
+    """What to get or set an attribute of, that attribute, and the registers' name."""
+    if text in _SPECIAL:
+        return wave, text, ""
+    if not (match := _REGISTER.fullmatch(text)):
+        raise UsageError(f"{text!r} is not a register", hint="write v1, v1.f32, s[0:1] or exec")
+    first = int(match[2] or match[3])
+    last = int(match[4] or first)
+    registers = getattr(wave, match[1])[first:last]
+    return registers, match[5] or _type_of(value, 32 * (last - first + 1)), text.partition(".")[0]
+
+
+def _type_of(value: object, width: int) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        dtype = value.dtype
+        return "bf16" if dtype.name == "bfloat16" else f"{dtype.kind}{8 * dtype.itemsize}"
+    numbers = value if isinstance(value, list | tuple | range) else [value]
+    if any(isinstance(number, float) for number in numbers):
+        return f"f{width}"
+    return f"{'i' if any(isinstance(n, int) and n < 0 for n in numbers) else 'u'}{width}"
+
+
+def _chosen_wave(options: argparse.Namespace, namespace: Namespace) -> Wave:
+    wave = namespace.get(options.wave)
+    if wave is None:
+        return Wave(arch=options.arch or DEFAULT_ARCH, wave_size=options.wave_size)
+    if not isinstance(wave, Wave):
+        raise UsageError(f"{options.wave} is a {type(wave).__name__}, not a Wave")
+    if options.arch not in (None, wave.arch) or options.wave_size not in (None, wave.wave_size):
+        raise UsageError(f"{options.wave} is {wave!r}", hint="delete it to make another")
+    return wave
+
+
+def _run_wave(options: argparse.Namespace, cell: str, namespace: Namespace) -> object:
+    wave, formats = _chosen_wave(options, namespace), {}
+    outputs = [(name, *_registers(wave, text)) for name, text in options.out]
+    for name, owner, attribute, _ in outputs:
+        if not name.isidentifier():
+            raise UsageError(f"{name!r} cannot be the name of a variable", hint="write -o y=v0.f32")
+        getattr(owner, attribute)  # refuses a wrong type before anything runs
+    wave.load("\n" + cell)  # so that lines are numbered as in the cell
+    for text, source in options.inputs:
+        value = _value(source.removeprefix("&"), namespace)
+        value = wave.map(value) if source.startswith("&") else value
+        owner, attribute, name = _registers(wave, text, value)
+        setattr(owner, attribute, value)
+        formats[name] = "hex" if source.startswith("&") else attribute
+    if options.wave:
+        namespace[options.wave] = wave
+    run = wave.run(max_steps=options.max_steps or None, trace=bool(options.trace))
+    if options.trace:
+        namespace[options.trace] = run.trace
+    for variable, owner, attribute, name in outputs:
+        value = getattr(owner, attribute)
+        namespace[variable] = value.copy() if isinstance(value, np.ndarray) else value
+        formats[name] = attribute
+    shown = {name: format for name, format in formats.items() if format in FORMATS}
+    return show(wave, format=options.format or shown)
+
+
+# %%opencl, %%hip and %%amdgcn
+
+
+def _kernel_parser(magic: str) -> _Parser:
+    parser = _Parser(magic)
+    parser.description = (
+        "Build the cell, and make each kernel a variable. With --block, launch one as well."
+    )
+    add = parser.add_argument
+    add("args", nargs="*", metavar="ARGUMENT", help="variables, literals, or local:BYTES")
+    add("-k", "--kernel", metavar="NAME", help="the kernel to launch, if there are several")
+    add("--grid", default="1", help="workgroups: 8, 8x4 or a variable")
+    add("--block", help="work-items of each")
+    add("--shared-memory", type=int, default=0, metavar="BYTES")
+    add("--trace-wave", default="0", metavar="N", help="the wave to trace, by its number")
+    add("--module", type=_variable, metavar="NAME", help="keep the Module as NAME")
+    add("-X", action="append", default=[], metavar="OPTION", help="for clang, as -X-O0")
+    return parser
+
+
+def _build(language: str, options: argparse.Namespace, cell: str) -> Module:
+    if language == "amdgcn":
+        return load("\n" + cell, arch=options.arch)
+    return compile(
+        "\n" + cell,
+        language=language,
+        arch=options.arch or DEFAULT_ARCH,
+        wave_size=options.wave_size,
+        options=["-gline-tables-only", *options.X],
+    )
+
+
+def _argument(text: str, namespace: Namespace) -> object:
+    if text.startswith("local:"):
+        return Local(_value(text.removeprefix("local:"), namespace))
+    return _value(text, namespace)
+
+
+def _run_kernel(
+    language: str, options: argparse.Namespace, cell: str, namespace: Namespace
+) -> object:
+    if options.block is None and (options.args or options.trace):
+        raise UsageError("a launch needs --block", hint="add, for instance, --grid 4 --block 64")
+    args = [_argument(text, namespace) for text in options.args]
+    module = _build(language, options, cell)
+    kernels = {kernel._plain_name.rpartition("::")[2]: kernel for kernel in module.values()}
+    if len(kernels) == len(module):  # overloads are left to the module
+        namespace.update({name: kernel for name, kernel in kernels.items() if name.isidentifier()})
+    if options.module:
+        namespace[options.module] = module
+    if options.block is None:
+        return module
+    if options.kernel is None and len(module) != 1:
+        raise UsageError(f"the cell has {len(module)} kernels", hint="choose one with -k NAME")
+    run = module[options.kernel or next(iter(module))].launch(
+        _sizes(options.grid, namespace),
+        _sizes(options.block, namespace),
+        args,
+        shared_memory=options.shared_memory,
+        max_steps=options.max_steps or None,
+        trace=_value(options.trace_wave, namespace) if options.trace else None,
+    )
+    if options.trace:
+        namespace[options.trace] = run.trace
+    return run
+
+
+def _magic(
+    shell: Any, parser: _Parser, action: Callable[[argparse.Namespace, str, Namespace], object]
+) -> Callable[[str, str], object]:
+    def magic(line: str, cell: str) -> object:
+        options = None
+        try:
+            options = parser.read(line)
+            return action(options, cell, shell.user_ns)
+        except WavesimError as error:
+            if options and options.trace and isinstance(error, ExecutionError) and error.traces:
+                shell.user_ns[options.trace] = error.traces[0]
+            raise error.with_traceback(None) from None  # the engine's frames would bury it
+
+    magic.__doc__ = parser.format_help()
+    return magic
+
+
+def _show_faulting_wave(result: Any) -> None:
+    from IPython.display import display
+
+    error = result and result.error_in_exec
+    if isinstance(error, ExecutionError) and error.state:
+        display(error.state)  # type: ignore[no-untyped-call]
+
+
+def register(shell: Any) -> None:
+    from IPython.core.magic import no_var_expand
+
+    magics = {"wave": _magic(shell, _wave_parser(), _run_wave)}
+    for name in ("opencl", "hip", "amdgcn"):
+        magics[name] = _magic(shell, _kernel_parser(name), partial(_run_kernel, name))
+    for name, magic in magics.items():
+        shell.register_magic_function(no_var_expand(magic), "cell", name)
+    if _show_faulting_wave not in shell.events.callbacks["post_run_cell"]:
+        shell.events.register("post_run_cell", _show_faulting_wave)

@@ -1,0 +1,184 @@
+"""How each of our objects looks in a notebook, and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from wavesim import limits
+from wavesim.asm.program import Program
+from wavesim.code import Code
+from wavesim.debug import Debugger, Snapshot, Stop, Trace
+from wavesim.debug.listing import Line, Listing
+from wavesim.debug.snapshot import describe_wave
+from wavesim.errors import ExecutionError, UsageTypeError, WavesimError
+from wavesim.interactive.function import Op
+from wavesim.interactive.wave import Wave
+from wavesim.isa.targets import find_target
+from wavesim.launch.kernel import Kernel
+from wavesim.launch.module import Module
+from wavesim.notebook.document import Cell, Note, Part, Table, Title, Values, Verbatim, View
+from wavesim.notebook.registers import Format, register_parts, snapshot_of
+from wavesim.result import Run
+
+_CONTEXT = 3  # instructions on each side of the next one
+_COMMONEST = 8
+
+
+def show(
+    thing: object,
+    *,
+    format: Format = "hex",
+    registers: Sequence[str] | None = None,
+    state: int = 0,
+) -> View:
+    """The view that a notebook gives of an object, with options for the registers in it.
+
+    `format` is for all vector registers, or maps names to formats: `{"v0": "f32"}`. `registers`
+    names those to show in place of all that are in use. `state` picks one of a `Wave`'s batch.
+    """
+    parts: list[Part] = []
+    snapshot = None
+    match thing:
+        case Wave():
+            snapshot = snapshot_of(thing, state)
+        case Snapshot():
+            snapshot = thing
+        case Debugger():
+            return show(thing.stop, format=format, registers=registers)
+        case Stop():
+            parts += _error(thing.error) if thing.error else [Title(thing.reason, thing.detail)]
+            snapshot = thing.state
+        case WavesimError():
+            parts += _error(thing)
+            snapshot = thing.state if isinstance(thing, ExecutionError) else None
+        case Trace():
+            parts += _trace(thing)
+            snapshot = thing.state()
+        case _:
+            parts += _without_registers(thing)
+    if snapshot:
+        parts += [*_whereabouts(snapshot), *register_parts(snapshot, format, registers)]
+    return View(parts)
+
+
+def _without_registers(thing: object) -> Iterator[Part]:
+    match thing:
+        case Program():
+            return _program(thing)
+        case Kernel():
+            return _kernel(thing)
+        case Module():
+            return _module(thing)
+        case Run():
+            return _run(thing)
+        case Op():
+            return _op(thing)
+    raise UsageTypeError(f"there is no view of {type(thing).__name__}")
+
+
+def _whereabouts(state: Snapshot) -> Iterator[Part]:
+    facts = [f"{state.arch} wave{state.wave_size}"]
+    facts += [] if state.step is None else [f"after {_counted(state.step, 'step')}"]
+    facts += ["ended"] if state.done else [f"at {state.location}"] if state.location else []
+    name = describe_wave((state.workgroup, state.wave)).removeprefix("the ")
+    yield Title(name[0].upper() + name[1:], ", ".join(facts))
+    listing, pc = state._listing, state.pc
+    if listing and pc is not None and state.instruction:
+        before = [range(span.start, pc) for span in listing.functions([pc])]
+        lines = [line for span in before for line in listing.lines(span)][-_CONTEXT:]
+        end = next((span.stop for span in listing.functions([pc])), listing.addresses.stop)
+        lines += islice(listing.lines(range(pc, end)), _CONTEXT + 1)
+        yield _listing(lines, pc)
+
+
+def _listing(lines: Sequence[Line], pc: int | None = None) -> Table:
+    rows, last, blank = [], None, Cell("")
+    for line in lines:
+        address, text, source = line.address, line.annotated, line.source
+        rows += [(blank, blank, Cell(f"{label}:"), blank) for label in line.labels]
+        place = (source.file, source.line) if source and source.file else last
+        here = address == pc
+        note = str(source) if source and source.file and (here or place != last) else ""
+        arrow, number = Cell("=>" * here), Cell(f"{address:#x}", dimmed=True)
+        rows.append((arrow, number, Cell(f"  {text}", here), Cell(note, dimmed=not here)))
+        last = place
+    return Table([""] * 4, rows)
+
+
+def _whole_listing(listing: Listing, span: range) -> Iterator[Part]:
+    lines = list(islice(listing.lines(span), limits.SHOWN_LINES + 1))
+    yield _listing(lines[: limits.SHOWN_LINES])
+    if len(lines) > limits.SHOWN_LINES:
+        yield Note(f"{span.stop - lines[-1].address:,} more bytes: `wavesim disasm` lists them.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _program(program: Program) -> Iterator[Part]:
+    size = _counted(len(program.code), "byte")
+    yield Title("Program", f"for {program.arch} wave{program.wave_size}, {size}")
+    code = Code(program.code, 0, find_target(program.arch), program.wave_size, program.labels)
+    yield from _whole_listing(Listing.of_program(program, code), range(len(program.code)))
+
+
+def _kernel(kernel: Kernel) -> Iterator[Part]:
+    descriptor, listing = kernel._descriptor, Listing.of_kernel(kernel)
+    yield Title(kernel._signature(), f"for {kernel._module.arch} wave{kernel.wave_size}")
+    facts = {
+        "VGPRs": str(descriptor.vgpr_count),
+        "LDS": _counted(descriptor.lds_size, "byte"),
+        "scratch": _counted(descriptor.scratch_size, "byte"),
+        "mode": f"{descriptor.mode:x}",
+    }
+    yield Values([(name, Cell(value)) for name, value in facts.items()])
+    for span in listing.functions([descriptor.entry - listing.origin]):
+        yield from _whole_listing(listing, span)
+
+
+def _module(module: Module) -> Iterator[Part]:
+    yield Title("Module", f"for {module.arch}, {_counted(len(module), 'kernel')}")
+    kernels = islice(module.values(), limits.SHOWN_LINES)
+    yield Table(["", ""], [(Cell(k._signature()), Cell(f"wave{k.wave_size}")) for k in kernels])
+
+
+def _run(run: Run) -> Iterator[Part]:
+    yield Title("Run", f"of {_counted(run.instructions, 'wave-instruction')}")
+    if run.traces:
+        rows = [
+            (Cell(describe_wave((trace.workgroup, trace.wave))), Cell(_length(trace)))
+            for trace in run.traces[: limits.SHOWN_LINES]
+        ]
+        yield Table(["traced", "steps"], rows)
+
+
+def _length(trace: Trace) -> str:
+    return f"{len(trace):,}{' (truncated)' * trace.truncated}"
+
+
+def _trace(trace: Trace) -> Iterator[Part]:
+    yield Title("Trace", f"of {trace._listing.name}; steps: {_length(trace)}")
+    yield Values([(name, Cell(f"{n:,}")) for name, n in islice(trace.mix.items(), _COMMONEST)])
+
+
+def _op(op: Op) -> Iterator[Part]:
+    yield Title(op.text, f"on {op.arch}; evidence: {op.evidence or 'none given'}")
+    sides = ("takes", op.inputs), ("gives", op.outputs)
+    rows = [
+        (Cell(side), Cell(name), Cell(type), Cell(f"{dtype}{list(shape) or ''}"))
+        for side, operands in sides
+        for name, type, dtype, shape in operands
+    ]
+    yield Table(["", "operand", "type", "dtype"], rows)
+    yield Verbatim(op.pseudocode.rstrip())
+
+
+def _error(error: WavesimError) -> Iterator[Part]:
+    first, _, rest = error.message.partition("\n")
+    yield Title(f"{type(error).__name__}:", first)
+    if rest:
+        yield Verbatim(rest)
+    rows = [*error.rows(), *([("hint", error.hint)] if error.hint else [])]
+    yield Table(["", ""], [(Cell(label, dimmed=True), Cell(text)) for label, text in rows])
