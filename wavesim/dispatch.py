@@ -20,7 +20,7 @@ from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.observers import Observer
-from wavesim.state import Scalar, Waves
+from wavesim.state import Scalar, Waves, as_scalar
 
 # More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay
 # in a cache. So a batch has this many, or fewer, down to a quarter, for a kernel with many VGPRs.
@@ -62,7 +62,7 @@ class GridBatch(Batch):
 
     def identify(self, slot: int) -> tuple[Dim3, int]:
         group, wave = divmod(slot, self.waves_per_group)
-        (width, height, _), number = self.dispatch.grid, self.numbers[group]
+        (width, height, _), number = self.dispatch.grid, self.numbers.start + group
         return (number % width, number // width % height, number // width // height), wave
 
     def make_lds(self) -> Lds:
@@ -92,7 +92,7 @@ class GridBatch(Batch):
         axes, packed = (dispatch.rsrc2 >> 11 & 3) + 1, not target.has("rdna2")
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
         waves.v.update(enumerate(map(self._tiled, items)))
-        waves.s.update(enumerate((self._scalar(self._tiled(word)) for word in masks), EXEC))
+        waves.s.update(enumerate((as_scalar(self._tiled(word)) for word in masks), EXEC))
         return [waves]
 
     def _workgroup_ids(self) -> list[Scalar]:
@@ -100,22 +100,17 @@ class GridBatch(Batch):
             return list(self.identify(0)[0])
         numbers = np.arange(self.numbers.start, self.numbers.stop).repeat(self.waves_per_group)
         ids = np.unravel_index(numbers, self.dispatch.grid[::-1])[::-1]
-        return [self._scalar(axis.astype(np.uint32)[:, None]) for axis in ids]
+        return [as_scalar(axis.astype(np.uint32)[:, None]) for axis in ids]
 
     def _for_each_wave(self, value: Callable[[int], int]) -> Scalar:
         values = np.array([[value(n)] for n in range(self.waves_per_group)], np.uint32)
-        return self._scalar(self._tiled(values))
+        return as_scalar(self._tiled(values))
 
     def _tiled(self, rows: Array) -> Array:
         """One workgroup's rows, for the whole batch."""
         return (
             rows if len(rows) == 1 or self.workgroups == 1 else np.tile(rows, (self.workgroups, 1))
         )
-
-    @staticmethod
-    def _scalar(column: Array) -> Scalar:
-        first: int = column.item(0)
-        return first if len(column) == 1 or (column == first).all() else column
 
 
 @lru_cache(maxsize=64)

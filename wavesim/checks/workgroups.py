@@ -59,8 +59,11 @@ class Workgroups(Check):
             groups = self.report.allowance.workgroups
             # When each workgroup last wrote, and last read with an atomic.
             self.wrote, self.acquired = np.zeros((2, groups), np.uint32)
-            # When each wave last made an atomic, and the last wait before that or a barrier.
-            self.released_at, self.flushed = np.zeros((2, groups * self.width), np.uint32)
+            # For each wave, the times of its last atomic, of its last wait for stores before a
+            # barrier, and of its last such wait that an atomic of its workgroup has followed.
+            self.released_at, self.staged, self.flushed = np.zeros(
+                (3, groups * self.width), np.uint32
+            )
             self.queue = GENERATIONS[batch.target.generation].joins["store"][0]
         self._first_waves[batch] = self._started
         self._started += batch.size
@@ -70,11 +73,11 @@ class Workgroups(Check):
 
     def after(self, waves: Waves, step: Step) -> None:
         if step.instruction.mnemonic in SIGNALS:
-            self._flush(waves, slice(None))
+            self._stage(waves, slice(None))
 
-    def _flush(self, waves: Waves, rows: Array | slice) -> None:
+    def _stage(self, waves: Waves, rows: Array | slice) -> None:
         slots, waited = waves.slots[rows], self.waits.ledgers[waves.batch].waited[self.queue]
-        self.flushed[slots + self._first_waves[waves.batch]] = waited[slots]
+        self.staged[slots + self._first_waves[waves.batch]] = waited[slots]
 
     def access(self, waves: Waves, access: Access) -> None:
         for part in by_space(access):
@@ -94,7 +97,10 @@ class Workgroups(Check):
             self.wrote[groups] = time
         if access.kind == "atomic":
             self.released_at[numbers[rows]] = time
-            self._flush(waves, rows)
+            self._stage(waves, rows)
+            self.flushed.reshape(-1, self.width)[groups] = self.staged.reshape(-1, self.width)[
+                groups
+            ]
         elif role == ATOMIC:
             for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
                 self._write(waves, access, buffer, lanes, plain=False)
