@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import stat
 from contextlib import suppress
 
@@ -39,6 +40,11 @@ def decode_text(data: bytes) -> str:
     """
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def split_lines(text: str) -> list[str]:
+    """At any system's line ends. `str.splitlines` would also split at form feeds and the like."""
+    return re.split(r"\r\n|\r|\n", text)
 
 
 def write_files(contents: dict[str, bytes]) -> None:

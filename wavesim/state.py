@@ -43,6 +43,12 @@ class RegisterFile(dict[int, Any]):
         return value
 
 
+def as_scalar(column: Array) -> Scalar:
+    """A scalar register from each wave's value: an int if they all agree."""
+    first: int = column.item(0)
+    return first if len(column) == 1 or (column == first).all() else column
+
+
 def _rows(value: Any, chosen: Array) -> Any:
     return value.take(chosen, axis=0) if type(value) is np.ndarray and len(value) > 1 else value
 

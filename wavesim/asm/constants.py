@@ -11,10 +11,10 @@ from wavesim.asm.sections import fits
 from wavesim.isa.encode import Refusal
 from wavesim.isa.forms import Slot
 from wavesim.isa.instruction import Inline, Literal
-from wavesim.isa.operand_codes import INLINE_FLOATS, INVERSE_TWO_PI
+from wavesim.isa.operand_codes import INLINE_FLOATS, INVERSE_TWO_PI, INVERSE_TWO_PI_F64
 
 _FLOAT_FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23)}  # exponent and fraction bits
-_INVERSE_TWO_PI_BITS = {"bf16": 0x3E22, "f64": 0x3FC45F306DC9C882}  # cut short, not rounded
+_INVERSE_TWO_PI_BITS = {"bf16": 0x3E22, "f64": INVERSE_TWO_PI_F64}  # cut short, not rounded
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""A plain instruction for a mnemonic, for tools that are given no operands."""
+"""One instruction for tools that may be given a mnemonic with no operands."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
 from wavesim.asm.instructions import find_forms
+from wavesim.asm.program import assemble
 from wavesim.asm.suggestions import explain_unknown
-from wavesim.errors import AssemblyError
+from wavesim.errors import AssemblyError, UsageError
 from wavesim.isa.decode import decode
 from wavesim.isa.encode import Encoding
 from wavesim.isa.forms import Form, Slot
@@ -16,6 +17,18 @@ from wavesim.isa.tables import Tables, load_tables
 from wavesim.isa.targets import Target
 
 _LAST_DIM = 7
+
+
+def one_instruction(source: str | Instruction, target: Target, wave_size: int) -> Instruction:
+    """The instruction of a whole line, or an example of a bare mnemonic."""
+    if isinstance(source, str) and len(source.split()) == 1:
+        return example_instruction(source.strip().lower(), target, wave_size)
+    lines = source if isinstance(source, str) else [source]
+    found = list(assemble(lines, arch=target.name, wave_size=wave_size).instructions.values())
+    if len(found) != 1:
+        hint = "run a program on a wavesim.Wave"
+        raise UsageError(f"this takes one instruction, not {len(found)}", hint=hint)
+    return found[0]
 
 
 def example_instruction(mnemonic: str, target: Target, wave_size: int | None = None) -> Instruction:

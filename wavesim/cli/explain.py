@@ -6,15 +6,13 @@ import argparse
 from contextlib import suppress
 from textwrap import indent
 
-from wavesim.asm.examples import example_instruction
-from wavesim.asm.program import assemble
+from wavesim.asm.examples import one_instruction
 from wavesim.blocks import compiler_for
 from wavesim.errors import UsageError
 from wavesim.interactive.function import OperandInfo, op
 from wavesim.isa.disassembly import format_instruction
-from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import chosen_semantics
-from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
+from wavesim.isa.targets import DEFAULT_ARCH, find_target
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     target, semantics = find_target(options.arch), chosen_semantics(None)
     wave_size = target.wave_size(options.wave_size)
-    instruction = _instruction(options.instruction, target, wave_size)
+    instruction = one_instruction(options.instruction, target, wave_size)
     print(format_instruction(instruction, target))
     print(f"  encoding  {instruction.encoding} on {target.name}: {instruction.code.hex(' ')}")
     step = compiler_for(target, wave_size, semantics).step(instruction.code, 0, target.default_mode)
@@ -39,15 +37,6 @@ def run(options: argparse.Namespace) -> None:
             print(indent(semantics.pseudocode(half.mnemonic, target).rstrip(), "  "))
     print(f"\nNumPy, in MODE {target.default_mode:#x}:")
     print(indent(step.source(step.lowered(), {}).rstrip(), "  "))
-
-
-def _instruction(text: str, target: Target, wave_size: int) -> Instruction:
-    if len(text.split()) == 1:
-        return example_instruction(text.lower(), target, wave_size)
-    found = list(assemble(text, arch=target.name, wave_size=wave_size).instructions.values())
-    if len(found) != 1:
-        raise UsageError(f"explain takes one instruction, not {len(found)}")
-    return found[0]
 
 
 def _listed(operands: tuple[OperandInfo, ...]) -> str:

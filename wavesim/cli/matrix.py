@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import sys
 from contextlib import nullcontext
 from typing import Any
 
 from rich.console import Console
 
 from wavesim.errors import UsageError
-from wavesim.isa.targets import TARGETS
+from wavesim.isa.coverage import main_targets
 from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
 from wavesim.matrix.catalogue import BUILT_IN
 from wavesim.matrix.definition import joined
@@ -64,8 +63,6 @@ def run(options: argparse.Namespace) -> int:
     matrices = [_matrix(name, overrides) for name in options.matrices or ["instructions"]]
     matrix = joined(matrices, " + ".join(each.name for each in matrices))
     matrix = matrix.select(*options.only) if options.only else matrix
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
     if options.list:
         print(*(printable(cell.id) for cell in matrix.cells), sep="\n")
         return 0
@@ -85,23 +82,24 @@ def run(options: argparse.Namespace) -> int:
 def _overrides(options: argparse.Namespace) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     if options.arch:
-        every = [target.tables for target in TARGETS.values()]
+        every = [target.name for target in main_targets()]
         overrides["archs"] = [x for a in options.arch for x in (every if a == "all" else [a])]
     if options.mode:
         overrides["modes"] = list(map(parse_mode, options.mode))
     if options.random is not None or options.seed is not None:
         if options.exhaustive:
             raise UsageError("--exhaustive leaves nothing for --random or --seed to choose")
-        count, seed = 20_000 if options.random is None else options.random, options.seed or 0
-        halves = [Random(count - count // 2, seed=seed, weighted=True)]
-        overrides["inputs"] = [
-            Edges(),
-            *halves,
-            *[Random(count // 2 or 1, seed=seed)] * (count > 1),
-        ]
+        count = 20_000 if options.random is None else options.random
+        overrides["inputs"] = [Edges(), *_random_halves(count, options.seed or 0)]
     elif options.exhaustive:
         overrides["inputs"] = Exhaustive()
     return overrides
+
+
+def _random_halves(count: int, seed: int) -> list[Random]:
+    """Half are weighted, and so is the odd one."""
+    weighted = Random(count - count // 2, seed=seed, weighted=True)
+    return [weighted, Random(count // 2, seed=seed)] if count > 1 else [weighted]
 
 
 def _matrix(name: str, overrides: dict[str, Any]) -> Matrix:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavesim.asm.examples import example_instruction
-from wavesim.asm.program import assemble
+from wavesim.asm.examples import one_instruction
 from wavesim.batch import Batch
 from wavesim.blocks import Step, compiler_for
 from wavesim.displayed import Displayed
@@ -57,25 +56,11 @@ def op(
 def _cached_op(
     source: str | Instruction, target: Target, wave_size: int, semantics: Semantics
 ) -> Op:
-    if isinstance(source, str) and len(source.split()) == 1:
-        return Op(
-            example_instruction(source.strip().lower(), target, wave_size),
-            target,
-            wave_size,
-            semantics,
-        )
-    lines = source if isinstance(source, str) else [source]
-    instructions = list(
-        assemble(lines, arch=target.name, wave_size=wave_size).instructions.values()
-    )
-    if len(instructions) != 1:
-        hint = "run a program on a wavesim.Wave"
-        raise UsageError(f"op takes one instruction, not {len(instructions)}", hint=hint)
-    return Op(instructions[0], target, wave_size, semantics)
+    return Op(one_instruction(source, target, wave_size), target, wave_size, semantics)
 
 
 class Op(Displayed):
-    """Made by `wavesim.op`.
+    """One instruction as an array function. Made by `wavesim.op`.
 
     Arguments are the distinct source registers in assembly order, then any accumulator, VCC and
     SCC. Results are the destination, then any carry or SCC.

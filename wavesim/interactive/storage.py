@@ -17,7 +17,7 @@ from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Observer
-from wavesim.state import Scalar, Waves
+from wavesim.state import Scalar, Waves, as_scalar
 
 CODE_BASE = 1 << 34  # below every mapped array
 
@@ -66,7 +66,8 @@ class StoredBatch(Batch):
         self.storage = storage
 
     def start(self) -> list[Waves]:
-        storage, places = self.storage, dict[tuple[int, int], list[int]]()
+        storage = self.storage
+        places: dict[tuple[int, int], list[int]] = {}
         rows = zip(
             storage.offsets.tolist(), storage.modes.tolist(), storage.ended.tolist(), strict=True
         )
@@ -86,10 +87,7 @@ class StoredBatch(Batch):
 
     def initial_scalar(self, index: int, slots: Array) -> Scalar:
         column = self.storage.scalars[slots, index : index + 1]
-        if index == SCC:
-            column = column != 0
-        first: int = column.item(0)
-        return first if len(column) == 1 or (column == first).all() else column
+        return as_scalar(column != 0 if index == SCC else column)
 
     def initial_vector(self, index: int, slots: Array) -> Array:
         words: Array = self.storage.vectors[index].take(slots, axis=0)

@@ -11,6 +11,7 @@ from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Inline, Literal, 
 Value = Register | Inline | Literal | Special
 
 INVERSE_TWO_PI = 0.15915494309189532
+INVERSE_TWO_PI_F64 = 0x3FC45F306DC9C882  # its bits in hardware: one below the nearest double
 INLINE_FLOATS = dict(enumerate([0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, INVERSE_TWO_PI], 240))
 INLINE_INTEGERS = dict(enumerate([*range(65), *range(-1, -17, -1)], 128))
 
@@ -161,7 +162,7 @@ INLINE_FLOAT_BITS = {
     "f16": _float_bits("e", 0x3118),
     "bf16": tuple(bits >> 16 for bits in _float_bits("f", 0x3E22F983)),
     "f32": _float_bits("f", 0x3E22F983),
-    "f64": _float_bits("d", 0x3FC45F306DC9C882),
+    "f64": _float_bits("d", INVERSE_TWO_PI_F64),
 }
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from wavesim import limits
 from wavesim.errors import CodeObjectError, WavesimError
-from wavesim.files import decode_text, read_file
+from wavesim.files import decode_text, read_file, split_lines
 from wavesim.loader.dwarf import File, Row, line_rows
 from wavesim.loader.elf import Section, corrupt
 from wavesim.loader.image import Image
@@ -44,7 +44,7 @@ class LineTable:
     def __init__(self, image: Image, texts: Mapping[str, str]) -> None:
         """`texts` has the sources that are in no file, by name."""
         self._texts, self._lines = texts, dict[File, list[str]]()
-        self._origin = image.base if image._linked else 0  # relocating has added it already
+        self._origin = image.base if image.linked else 0  # relocating has added it already
         self.rows: list[Row] = []
         with suppress(CodeObjectError):
             # One sequence may end at the address where another starts.
@@ -59,7 +59,7 @@ class LineTable:
         if file is None or line <= 0:
             return None
         if file not in self._lines:
-            self._lines[file] = re.split(r"\r\n|\r|\n", self._text(file))
+            self._lines[file] = split_lines(self._text(file))
         text = "".join(self._lines[file][line - 1 : line]).strip()
         return Source(file.name, line, column, text[: limits.SHOWN_CHARACTERS])
 
@@ -74,11 +74,11 @@ class LineTable:
 
 
 def _debug_sections(image: Image) -> dict[str, bytes]:
-    file, found = image._file, {}
+    file, found = image.file, {}
     for index, section in enumerate(file.sections):
         if section.name in _WANTED and section.name not in found:
             data = bytearray(_contents(section))
-            for table in () if image._linked else file.sections:
+            for table in () if image.linked else file.sections:
                 if table.kind == "SHT_RELA" and table.info == index:
                     _relocate(image, table, data)
             found[section.name] = bytes(data)
@@ -86,12 +86,12 @@ def _debug_sections(image: Image) -> dict[str, bytes]:
 
 
 def _relocate(image: Image, table: Section, data: bytearray) -> None:
-    symbols = image._table(table.link)
-    for offset, kind, number, addend in image._file.relocations(table):
+    symbols = image.symbols_in(table.link)
+    for offset, kind, number, addend in image.file.relocations(table):
         size = _ABSOLUTE_SIZES.get(kind, 0)
         if number >= len(symbols) or offset + size > len(data):
             raise corrupt("its line table has a stray relocation")
-        value = (image._address(symbols[number]) or symbols[number].value) + addend
+        value = (image.address_of(symbols[number]) or symbols[number].value) + addend
         data[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
 
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from wavesim.isa.instruction import Inline, Literal
-from wavesim.isa.operand_codes import INVERSE_TWO_PI
+from wavesim.isa.operand_codes import INVERSE_TWO_PI, INVERSE_TWO_PI_F64
 from wavesim.numerics.formats import F16, F32, F64, encode
 from wavesim.pcode.graph import ones, signed
 from wavesim.pcode.types import Type
-
-_INVERSE_TWO_PI_F64 = 0x3FC45F306DC9C882  # one below the nearest double
 
 
 def constant_bits(value: Inline | Literal, type: Type, sign_extend: bool) -> int:
@@ -31,7 +29,7 @@ def _inline(number: int | float, element: Type) -> int:
     if isinstance(number, int):
         return number
     if element.width == 64:
-        return _INVERSE_TWO_PI_F64 if number == INVERSE_TWO_PI else encode(F64, number)
+        return INVERSE_TWO_PI_F64 if number == INVERSE_TWO_PI else encode(F64, number)
     if element.name == "f16":
         return encode(F16, number)
     return encode(F32, number) >> (16 if element.name == "bf16" else 0)

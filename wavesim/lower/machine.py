@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
-from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Operand, Register
+from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Instruction, Operand, Register
 from wavesim.lower.memory import SPACES, Place, atomic, buffer_place, check_store
 from wavesim.lower.operands import SOURCES, Operands
 from wavesim.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
@@ -19,7 +19,7 @@ from wavesim.pcode.graph import PER_LANE, Node
 from wavesim.pcode.types import BIT, U32, U64, Type, integer
 from wavesim.pcode.values import Item, Operators, Value, constant
 
-OPERAND_NAMES = {
+_OPERAND_NAMES = {
     **{f"S{n}": f"src{n}" for n in range(5)},
     **{"SIMM32": "imm", "SIMM16": "simm16"},
     **{"DATA": "vdata", "DATA2": "vdata1"},
@@ -40,6 +40,16 @@ class Use(NamedTuple):
     written: bool
 
 
+def name_operands(instruction: Instruction) -> dict[str, Operand]:
+    """An instruction's operands by the names that pseudocode has for them."""
+    roles = {operand.role: operand for operand in instruction.operands}
+    named = {name: roles[role] for name, role in _OPERAND_NAMES.items() if role in roles}
+    if "sdata" in roles:
+        named["DATA"] = roles["sdata"]
+    results = [roles[role] for role in ("vdst", "sdst") if role in roles]
+    return named | {f"D{i}": operand for i, operand in enumerate(results)}
+
+
 class InstructionMachine:
     def __init__(self, segment: Segment, operands: Operands) -> None:
         self.segment, self.graph, self.registers = segment, segment.graph, segment.registers
@@ -49,15 +59,7 @@ class InstructionMachine:
         self.uses: list[Use] = []
         self.ignores_exec = self.ignores_clamp = False
         self.is_vector = not self.instruction.encoding.startswith(("SOP", "SMEM"))
-        self.named = self._name_operands()
-
-    def _name_operands(self) -> dict[str, Operand]:
-        roles = {operand.role: operand for operand in self.instruction.operands}
-        named = {name: roles[role] for name, role in OPERAND_NAMES.items() if role in roles}
-        if "sdata" in roles:
-            named["DATA"] = roles["sdata"]
-        results = [roles[role] for role in ("vdst", "sdst") if role in roles]
-        return named | {f"D{i}": operand for i, operand in enumerate(results)}
+        self.named = name_operands(self.instruction)
 
     def _carry(self, role: str) -> Operand | None:
         """The operand that the pseudocode's VCC means, if it is not the register of that name."""

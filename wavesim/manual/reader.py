@@ -7,7 +7,7 @@ import re
 
 from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
-from wavesim.files import decode_text, read_file
+from wavesim.files import decode_text, read_file, split_lines
 from wavesim.manual import cache, markdown, pdf
 from wavesim.manual.entries import Entry, read_entries
 from wavesim.manual.manual import ARCHES, Manual
@@ -33,7 +33,7 @@ def read_manual(
         if b"%PDF-" in data[:1024]:
             name, entries = _from_pdf(data, progress)
         else:
-            rows = re.split(r"\r\n|\r|\n", decode_text(data))
+            rows = split_lines(decode_text(data))
             name = _identify(markdown.title(rows))
             entries = _not_empty(read_entries(markdown.read_lines(rows), "line"))
     except ManualError as error:

@@ -16,7 +16,7 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
-from wavesim.files import FilePath, decode_text, read_file
+from wavesim.files import FilePath, decode_text, read_file, split_lines
 from wavesim.manual.reader import read_manual
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.compiled import Expression, KernelTemplate
@@ -71,7 +71,7 @@ def load_with(path: FilePath, overrides: Mapping[str, Any]) -> Matrix:
 def _parsed(source: str) -> Table:
     if "\ufffd" in "".join(line.partition("#")[0] for line in source.splitlines()):
         raise UsageError("it is not UTF-8 text", hint="save it as UTF-8")
-    lines = re.split(r"\r\n|\r|\n", source)
+    lines = split_lines(source)
     try:
         return tomllib.loads("\n".join(lines))
     except ValueError as error:

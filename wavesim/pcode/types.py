@@ -63,5 +63,5 @@ def find_type(name: str) -> Type | None:
     return None
 
 
-BIT, U32, I32, U64 = integer("u", 1), integer("u", 32), integer("i", 32), integer("u", 64)
-F32, F64 = Type("f32", "f", 32), Type("f64", "f", 64)
+BIT, U32, U64 = integer("u", 1), integer("u", 32), integer("u", 64)
+F64 = Type("f64", "f", 64)

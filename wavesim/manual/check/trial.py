@@ -13,7 +13,7 @@ from wavesim.isa.instruction import EXEC, M0, VCC, Instruction, Literal, Operand
 from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
 from wavesim.lower.instruction import lower
-from wavesim.lower.machine import OPERAND_NAMES
+from wavesim.lower.machine import name_operands
 from wavesim.lower.registers import NEW_MODE, SCC, vector_index
 from wavesim.lower.segment import Segment
 from wavesim.manual.check.inputs import operand_words
@@ -57,7 +57,7 @@ class Trial(Batch):
         self.shape = (1 if fixed else CASES // lanes, lanes)
         waves = (self.shape[0], 1)
         super().__init__(setting.target, setting.wave_size, waves, 256, AddressSpace())
-        self.operands = named_operands(instruction)
+        self.operands = _tried_operands(instruction)
         self.initial: dict[Place, Array] = {}
         self._steps: dict[Semantics, Step] = {}
         self._set_wave_state(all_active=bool(fixed))
@@ -172,19 +172,16 @@ class Trial(Batch):
         return found
 
 
-def named_operands(instruction: Instruction) -> dict[str, Operand]:
+def _tried_operands(instruction: Instruction) -> dict[str, Operand]:
     """By the pseudocode's names. Of a VOPD pair, the half that is not the move beside it."""
     if instruction.partner and instruction.operands[0].value == Register("v", 2):
         instruction = instruction.partner
-    roles = {operand.role: operand for operand in instruction.operands}
-    named = {name: roles[role] for name, role in OPERAND_NAMES.items() if role in roles}
-    results = [roles[role] for role in ("vdst", "sdst") if role in roles]
-    return named | {f"D{i}": operand for i, operand in enumerate(results)}
+    return name_operands(instruction)
 
 
 def operand_types(instruction: Instruction, setting: Setting) -> dict[str, Type]:
     """What the built-in definition takes each operand for, or else what the tables do."""
-    operands = named_operands(instruction)
+    operands = _tried_operands(instruction)
     types = {name: find_type(operand.type) or _B32 for name, operand in operands.items()}
     segment = Segment(setting.wave_size, setting.mode, (), True)
     uses = lower(segment, instruction, setting.target, built_in()).uses
