@@ -62,6 +62,7 @@ class Expressions:
         self.namespace, self.spell = namespace, spell
 
     def of(self, node: Node) -> str:
+        """The method `_OP` writes the operation OP, unless `_WRITERS` names another."""
         write: Callable[[Node], str] = getattr(self, _WRITERS.get(node.op, f"_{node.op}"))
         return write(node)
 

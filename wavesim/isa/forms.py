@@ -113,7 +113,7 @@ class Slot:
     - `code`: an operand code of one of the classes in `accepts`;
     - `vcc`, `off`: there is no field, and the text always has this word;
     - `literal`: there is no field, and the value is the word after the instruction;
-    - anything else is a plain number, which `spelling.IMMEDIATES[syntax]` writes and reads.
+    - anything else is a plain number, which `immediates.py` writes and reads.
 
     `neg`, `abs`, `sext` and `half` are masks of one bit of the word, or 0 where the operand has no
     such thing. A `half` inside `field` is bit 7 of a VGPR's number, so it leaves only v0 to v127.
@@ -161,7 +161,7 @@ def parse_slot(text: str, wave_size: int) -> Slot:
 
 @dataclass(slots=True, eq=False)
 class Modifier:
-    """A named number after the operands. `spelling.MODIFIERS[syntax]` writes and reads it.
+    """A named number after the operands. `spelling.py` writes and reads it, by its `syntax`.
 
     Where its field lies under the form's `mask`, the form demands that value (`offen`, `glc`).
     """

@@ -44,8 +44,8 @@ class Image:
 
     def __init__(self, file: Elf, base: int, room: int = limits.IMAGE_BYTES) -> None:
         self.base = base
-        self._file, self._linked = file, file.kind == "ET_DYN"
-        self._table = cache(lambda index: file.symbols(file.section(index)))
+        self.file, self.linked = file, file.kind == "ET_DYN"
+        self.symbols_in = cache(lambda index: file.symbols(file.section(index)))
         self._placed: dict[int, Section] = {}
         self._common: dict[str, int] = {}
         self._slots: dict[tuple[int, int], int] = {}  # of the offset table, by symbol
@@ -98,10 +98,10 @@ class Image:
     def _lay_out(self) -> list[Section]:
         wanted = [
             (index, section)
-            for index, section in enumerate(self._file.sections)
+            for index, section in enumerate(self.file.sections)
             if section.loaded and section.kind in _PROGRAM_DATA
         ]
-        if self._linked:
+        if self.linked:
             for index, section in wanted:
                 self._placed[index] = section._replace(address=self.base + section.address)
                 self._end = max(self._end, self.base + section.address + section.size)
@@ -130,7 +130,7 @@ class Image:
             if symbol.section == elf.COMMON:
                 self._common[symbol.name] = self._allocate(symbol.size, symbol.value)
         for table in self._relocation_tables():
-            for relocation in self._file.relocations(table):
+            for relocation in self.file.relocations(table):
                 key = table.link, relocation.symbol
                 if relocation.kind in _THROUGH_TABLE and key not in self._slots:
                     self._slots[key] = self._allocate(8, 8)
@@ -138,9 +138,9 @@ class Image:
         return [Section(".bss", "SHT_NOBITS", 3, start, self._end - start, 0, 0, 1, empty)]
 
     def _relocation_tables(self) -> Iterator[Section]:
-        for table in self._file.sections:
+        for table in self.file.sections:
             # A linker has already applied the tables that are not loaded.
-            if table.loaded if self._linked else table.info in self._placed:
+            if table.loaded if self.linked else table.info in self._placed:
                 if table.kind == "SHT_RELA":
                     yield table
                 elif table.kind in ("SHT_REL", "SHT_RELR"):
@@ -153,10 +153,10 @@ class Image:
         kind = relocation.kind
         if kind == _NONE:
             return
-        if kind not in _RELOCATIONS or (self._linked and kind in _THROUGH_TABLE):
+        if kind not in _RELOCATIONS or (self.linked and kind in _THROUGH_TABLE):
             raise corrupt(f"it has a relocation of unknown type {kind}")
         size, shift, relative, through_table = _RELOCATIONS[kind]
-        origin = self.base if self._linked else self._placed[table.info].address
+        origin = self.base if self.linked else self._placed[table.info].address
         place = origin + relocation.offset
         value = self.base if kind == _RELATIVE64 else self._resolve(table, relocation.symbol)
         if through_table:
@@ -175,11 +175,11 @@ class Image:
         place[:] = (value % (1 << 8 * size)).to_bytes(size, "little")
 
     def _resolve(self, table: Section, index: int) -> int:
-        symbols = self._table(table.link)
+        symbols = self.symbols_in(table.link)
         if index >= len(symbols):
             raise corrupt(f"a relocation refers to symbol {index} of {len(symbols)}")
         symbol = symbols[index]
-        address = self._address(symbol)
+        address = self.address_of(symbol)
         if address is not None:
             return address
         if symbol.section == elf.ABSOLUTE:
@@ -191,23 +191,23 @@ class Image:
             hint="link it with the object or device library that does",
         )
 
-    def _address(self, symbol: Symbol) -> int | None:
+    def address_of(self, symbol: Symbol) -> int | None:
         if symbol.section == elf.COMMON:
             return self._common.get(symbol.name)
-        if self._linked and elf.UNDEFINED < symbol.section < elf.RESERVED:
+        if self.linked and elf.UNDEFINED < symbol.section < elf.RESERVED:
             return self.base + symbol.value
         section = self._placed.get(symbol.section)
         return section.address + symbol.value if section else None
 
     def _all_symbols(self) -> Iterator[Symbol]:
-        for index, table in enumerate(self._file.sections):
+        for index, table in enumerate(self.file.sections):
             if table.kind in ("SHT_SYMTAB", "SHT_DYNSYM"):
-                yield from self._table(index)
+                yield from self.symbols_in(index)
 
     def _defined_symbols(self) -> Iterator[Symbol]:
         seen = set()
         for symbol in self._all_symbols():
-            address = self._address(symbol)
+            address = self.address_of(symbol)
             placed = symbol.section in self._placed or symbol.section == elf.COMMON
             named = symbol.name and symbol.kind < elf.SECTION
             if named and placed and address is not None and (symbol.name, address) not in seen:

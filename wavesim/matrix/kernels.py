@@ -105,7 +105,7 @@ def _handlers(source: str) -> str:
 def _compiled(
     source: str, options: tuple[str, ...], arch: str, wave_size: int | None, thread: int
 ) -> Module:
-    """A module has variables, so threads do not share one."""
+    """A module has variables, so each `thread` gets its own: that argument is only a key."""
     return compile(source, arch=arch, wave_size=wave_size, options=options)
 
 
