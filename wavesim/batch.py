@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -97,19 +97,22 @@ class Batch:
         groups, places = np.divmod(slots, self.waves_per_group)
         signals = self.signals.reshape(self.workgroups, -1)[groups]
         live = signals != ENDED
-        facts: dict[str, Callable[[], Array]] = {
-            "clock": lambda: self.steps[slots],
-            "wave_in_group": lambda: places,
-            "waves_in_group": lambda: np.full(len(slots), self.waves_per_group),
-            "live_waves": lambda: live.sum(axis=1),
-            "waves_at_barrier": lambda: (live & (signals > signals.min(axis=1)[:, None])).sum(
-                axis=1
-            ),
-            "first_at_barrier": lambda: (
-                (self.signals[slots] == (signals * live).max(axis=1))
-                & np.isin(np.arange(len(slots)), np.unique(groups, return_index=True)[1])
-            ),
-        }
-        if name not in facts:
-            raise PseudocodeError(f"the scheduler does not know {name!r}")
-        return facts[name]()
+        answer: Array
+        match name:
+            case "clock":
+                answer = self.steps[slots]
+            case "wave_in_group":
+                answer = places
+            case "waves_in_group":
+                answer = np.full(len(slots), self.waves_per_group)
+            case "live_waves":
+                answer = live.sum(axis=1)
+            case "waves_at_barrier":
+                answer = (live & (signals > signals.min(axis=1)[:, None])).sum(axis=1)
+            case "first_at_barrier":
+                leads = self.signals[slots] == (signals * live).max(axis=1)
+                first_of_each_group = np.unique(groups, return_index=True)[1]
+                answer = leads & np.isin(np.arange(len(slots)), first_of_each_group)
+            case _:
+                raise PseudocodeError(f"the scheduler does not know {name!r}")
+        return answer

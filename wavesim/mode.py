@@ -56,9 +56,8 @@ class Mode(int):
                     raise UsageError(f"{what}={choice!r} is not valid", hint=f"use one of {names}")
                 if choice is not None:
                     bits = bits & ~(3 << low) | names.index(choice) << low
-        for (name, bit), flag in zip(
-            _FLAGS.items(), (ieee, dx10_clamp, fp16_overflow), strict=True
-        ):
+        flags = (ieee, dx10_clamp, fp16_overflow)
+        for (name, bit), flag in zip(_FLAGS.items(), flags, strict=True):
             if flag not in (None, False, True):
                 raise UsageTypeError(f"{name} must be True or False, not {flag!r}")
             if flag is not None:
@@ -105,7 +104,9 @@ class Mode(int):
         if Mode(**changed) != self:
             return f"Mode({int(self):#x})"
         for name in ("denormals", "rounding"):
-            if changed.get(f"{name}_f32", 0) == changed.get(f"{name}_f16_f64", 1):
+            if f"{name}_f32" in changed and changed[f"{name}_f32"] == changed.get(
+                f"{name}_f16_f64"
+            ):
                 del changed[f"{name}_f16_f64"]
                 changed = {name: changed.pop(f"{name}_f32"), **changed}
         return f"Mode({', '.join(f'{name}={value!r}' for name, value in changed.items())})"

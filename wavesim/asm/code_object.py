@@ -92,8 +92,9 @@ def _symbol_table(
     symbols = [("", place, Attributes()) for place in targets]
     for name, value in unit.symbols.values.items():
         place = resolve(value)
-        if isinstance(place, Place) and not (name.startswith(".L") or name[:1].isdigit()):
-            symbols += [(name, place, unit.attributes_of(name))] * (place.section in numbers)
+        is_temporary = name.startswith(".L") or name[:1].isdigit()
+        if isinstance(place, Place) and place.section in numbers and not is_temporary:
+            symbols.append((name, place, unit.attributes_of(name)))
     symbols.sort(key=lambda symbol: symbol[2].binding != "local")
     table = bytearray(_SYMBOL.size)
     for name, place, attributes in symbols:

@@ -104,7 +104,9 @@ def parse_primary(tokens: Tokens, scope: Scope, depth: int = 0) -> Value:
         value = parse_primary(tokens, scope, depth + 1)
         if token == "!":
             return combine("not", (value,), tokens, at)
-        return combine("^" if token == "~" else token, (-(token == "~"), value), tokens, at)
+        if token == "~":
+            return combine("^", (-1, value), tokens, at)
+        return combine(token, (0, value), tokens, at)
     if tokens.accept("("):
         value = parse_expression(tokens, scope, depth + 1)
         tokens.expect(")")

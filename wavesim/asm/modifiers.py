@@ -65,13 +65,9 @@ class ModifierReader:
                 return modifier, read_modifier(
                     modifier, key, arguments, self.tables, self._evaluate
                 )
-            dfmt, nfmt = (
-                arguments.get(name, default)
-                for name, default in zip(SPLIT_FORMAT, "10", strict=True)
-            )
-            return modifier, split_format(
-                self._evaluate(dfmt or ""), self._evaluate(nfmt or ""), self.tables
-            )
+            dfmt = self._evaluate(arguments.get("dfmt", "1") or "")
+            nfmt = self._evaluate(arguments.get("nfmt", "0") or "")
+            return modifier, split_format(dfmt, nfmt, self.tables)
         except ValueError as error:
             raise Refusal(str(error)) from None
 

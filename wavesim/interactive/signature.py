@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from wavesim.dtypes import has_dtype
 from wavesim.errors import UsageError
-from wavesim.isa.instruction import EXEC, NULL, VCC, Instruction, Operand, Register
+from wavesim.isa.instruction import EXEC, NULL, VCC, Instruction, Register
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
 from wavesim.lower.instruction import lower
-from wavesim.lower.machine import Use
+from wavesim.lower.machine import InstructionMachine, Use
 from wavesim.lower.operands import SOURCES
 from wavesim.lower.registers import SCC, vector_index
 from wavesim.lower.segment import Segment
@@ -56,8 +56,7 @@ def signature_of(
     if instruction.partner:
         raise _needs_wave(instruction, "is a pair of instructions")
     machine = lower(segment, instruction, target, semantics)
-    reader = _Reader(segment, machine.named, machine.uses, instruction, machine.is_vector)
-    return reader.signature()
+    return _Reader(machine).signature()
 
 
 def _needs_wave(instruction: Instruction, reason: str) -> UsageError:
@@ -66,22 +65,12 @@ def _needs_wave(instruction: Instruction, reason: str) -> UsageError:
 
 
 class _Reader:
-    def __init__(
-        self,
-        segment: Segment,
-        named: dict[str, Operand],
-        uses: list[Use],
-        instruction: Instruction,
-        is_vector: bool,
-    ) -> None:
-        self.segment, self.graph, self.registers = segment, segment.graph, segment.registers
-        self.named, self.uses, self.instruction, self.is_vector = (
-            named,
-            uses,
-            instruction,
-            is_vector,
-        )
-        self.whole_registers = "src0_sel" in instruction.modifiers  # SDWA picks the fields itself
+    def __init__(self, machine: InstructionMachine) -> None:
+        self.segment, self.graph, self.registers = machine.segment, machine.graph, machine.registers
+        self.instruction, self.is_vector = machine.instruction, machine.is_vector
+        self.named, self.uses = machine.named, machine.uses
+        # SDWA picks the fields itself.
+        self.whole_registers = "src0_sel" in self.instruction.modifiers
 
     def signature(self) -> Signature:
         outputs = tuple(self._outputs())
@@ -112,9 +101,8 @@ class _Reader:
             return None
         if operand.type == "mask":
             return Port(operand.role, BIT, "mask", register.index, register.count)
-        width = (
-            16 if operand.type in ("b16", "f16", "bf16") and self.is_vector else 32 * register.count
-        )
+        is_half = operand.type in ("b16", "f16", "bf16") and self.is_vector
+        width = 16 if is_half else 32 * register.count
         uses = [use for use in self.uses if use.name == name and use.written == written]
         type, low = _span(uses, written) if uses and not self.whole_registers else (None, 0)
         if self.whole_registers:
@@ -125,7 +113,9 @@ class _Reader:
             type.width > width and width > 16
         ):
             type = _plain_type(type.kind, width)
-        start = 16 * register.half + low if register.half is not None else low if written else None
+        start = low if written else None
+        if register.half is not None:
+            start = 16 * register.half + low
         file, index = (
             ("s", register.index) if register.file == "s" else ("v", vector_index(register))
         )
@@ -210,9 +200,8 @@ def _span(uses: list[Use], written: bool) -> tuple[Type | None, int]:
     lows = sorted({use.low for use in uses})
     if len(lows) == 1 or not written:
         return widest, lows[0]
-    if {use.view for use in uses} == {widest} and lows == list(
-        range(0, len(lows) * widest.width, widest.width)
-    ):
+    adjacent = lows == [n * widest.width for n in range(len(lows))]
+    if adjacent and all(use.view == widest for use in uses):
         element = widest.element or widest
         width = len(lows) * widest.width
         return Type(f"{element}x{width // element.width}", "v", width, element), 0

@@ -329,8 +329,9 @@ def _fill(destination: Array, value: object, name: str) -> None:
 
 def _fill_integer(destination: Array, value: object, name: str) -> None:
     """A negative int stands for its two's complement, so -1 is every lane."""
-    if isinstance(value, int) and -(half := 1 << destination.itemsize * 8 - 1) <= value < 0:
-        value += 2 * half
+    modulus = 1 << 8 * destination.itemsize
+    if isinstance(value, int) and -modulus // 2 <= value < 0:
+        value += modulus
     same = getattr(value, "dtype", None) == destination.dtype
     _fill(destination, value if same else _plain(value), name)
 

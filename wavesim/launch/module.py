@@ -150,13 +150,15 @@ class Module(Displayed, Mapping[str, Kernel]):
     def _find_globals(self) -> Iterator[tuple[str, NDArray[np.uint8]]]:
         for image in self._images:
             variables = [symbol for symbol in image.symbols if symbol.kind == elf.OBJECT]
-            managed = {s.name[:-8]: s for s in variables if s.name.endswith(".managed")}
+            managed = {
+                s.name.removesuffix(".managed"): s for s in variables if s.name.endswith(".managed")
+            }
             for symbol in variables:
-                if symbol.name.endswith((".kd", ".managed")) or symbol.name.startswith(
-                    "__hip_cuid_"
-                ):
+                name = symbol.name
+                if name.endswith((".kd", ".managed")) or name.startswith("__hip_cuid_"):
                     continue
                 # HIP reaches a __managed__ variable through a pointer that its runtime sets.
-                if storage := managed.get(symbol.name):
+                storage = managed.get(name, symbol)
+                if storage is not symbol:
                     image.store(symbol.value, 8, storage.value)
-                yield symbol.name, image.view((storage or symbol).value, (storage or symbol).size)
+                yield name, image.view(storage.value, storage.size)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,17 +32,22 @@ class Compare:
         for name, value in (("rtol", self.rtol), ("atol", self.atol)):
             if isinstance(value, bool) or not isinstance(value, int | float | np.floating):
                 raise UsageTypeError(f"{name} must be a number, not {value!r}")
-            if not 0 <= value <= np.finfo(float).max.item() or math.isnan(value):
+            if not 0 <= value <= np.finfo(float).max.item():
                 raise UsageError(f"{name} must be finite and at least 0, not {value}")
             settle(self, **{name: float(value)})
         one_of("nans", self.nans, ("bits", "any"))
         one_of("zeros", self.zeros, ("bits", "any"))
 
     def __str__(self) -> str:
-        parts = [f"within {self.ulps:,} ULP"] * bool(self.ulps)
-        parts += [f"within rtol {self.rtol:g}, atol {self.atol:g}"] * bool(self.rtol or self.atol)
-        policies = ["any NaN"] * (self.nans == "any") + ["either zero"] * (self.zeros == "any")
-        return ", ".join([" or ".join(parts) or "bit for bit", *policies])
+        tolerances = [f"within {self.ulps:,} ULP"] if self.ulps else []
+        if self.rtol or self.atol:
+            tolerances.append(f"within rtol {self.rtol:g}, atol {self.atol:g}")
+        parts = [" or ".join(tolerances) or "bit for bit"]
+        if self.nans == "any":
+            parts.append("any NaN")
+        if self.zeros == "any":
+            parts.append("either zero")
+        return ", ".join(parts)
 
 
 def judge(compare: Compare, dtype: DType, actual: Array, expected: Array) -> tuple[Array, Array]:

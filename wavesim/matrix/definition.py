@@ -85,7 +85,9 @@ class Cell:
             raise AssertionError(str(result))
 
     def _result(self, tally: Tally) -> CellResult:
-        error = tally.error[-1] if tally.error else None if tally.cases else "it has no cases"
+        error = None if tally.cases else "it has no cases"
+        if tally.error:
+            *_, error = tally.error
         worst = sorted((float(x), ulps) for x, ulps in tally.worst_by_input.items() if x != "nan")
         return CellResult(
             subject=self.subject,

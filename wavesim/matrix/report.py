@@ -28,6 +28,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether every cell ran and passed."""
         return all(result.ok for result in self.results)
 
     def __bool__(self) -> bool:
@@ -35,14 +36,17 @@ class Report:
 
     @property
     def summary(self) -> str:
+        """The totals, in one line."""
         statuses = Counter(result.status for result in self.results)
         counts = [f"{statuses['pass']:,} of {len(self.results):,} cells pass"]
-        counts += [f"{statuses['fail']:,} fail"] * bool(statuses["fail"])
-        counts += [f"{statuses['error']:,} could not run"] * bool(statuses["error"])
+        for status, words in (("fail", "fail"), ("error", "could not run")):
+            if statuses[status]:
+                counts.append(f"{statuses[status]:,} {words}")
         run, wrong = self._total("cases"), self._total("mismatches")
         cases = [f"{run:,} case{'s' * (run != 1)}", f"{wrong:,} mismatch{'es' * (wrong != 1)}"]
         for field, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
-            cases += [f"{self._total(field):,} left out {reason}"] * bool(self._total(field))
+            if left_out := self._total(field):
+                cases.append(f"{left_out:,} left out {reason}")
         return f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
 
     def _total(self, field: str) -> int:
@@ -55,11 +59,13 @@ class Report:
         return list(map(record, self.results))
 
     def to_json(self) -> str:
+        """Every cell with its failures, under a format version."""
         from wavesim.matrix.formats.data import as_json
 
         return as_json(self)
 
     def to_junit(self) -> str:
+        """JUnit XML, with a test case for each cell."""
         from wavesim.matrix.formats.junit import as_junit
 
         return as_junit(self)

@@ -42,6 +42,7 @@ class CellResult:
 
     @property
     def id(self) -> str:
+        """That of its cell."""
         return cell_id(self.subject, self.dtype, self.level, self.arch, self.mode)
 
     @property
@@ -51,19 +52,23 @@ class CellResult:
 
     @property
     def ok(self) -> bool:
+        """Whether the cell ran and passed."""
         return self.status == "pass"
 
     @property
     def summary(self) -> str:
+        """The counts, the comparison and any error."""
         found = f"{self.mismatches:,} of {self.cases:,} cases differ from {self.reference}"
         if not self.mismatches:
             found = f"{self.cases:,} cases agree with {self.reference}"
-        parts = [f"{found} ({self.comparison})"] * (self.error is None or bool(self.mismatches))
-        parts += [f"worst {self.worst_ulp:,} ULP"] * bool(self.worst_ulp)
-        parts += [f"{self.undefined:,} left out as undefined in C"] * bool(self.undefined)
-        parts += [f"{self.filtered:,} left out by where"] * bool(self.filtered)
-        parts += [f"could not run: {self.error}"] * (self.error is not None)
-        return "; ".join(parts)
+        parts = [
+            (self.error is None or self.mismatches, f"{found} ({self.comparison})"),
+            (self.worst_ulp, f"worst {self.worst_ulp:,} ULP"),
+            (self.undefined, f"{self.undefined:,} left out as undefined in C"),
+            (self.filtered, f"{self.filtered:,} left out by where"),
+            (self.error is not None, f"could not run: {self.error}"),
+        ]
+        return "; ".join(text for applies, text in parts if applies)
 
     def __str__(self) -> str:
         return "\n".join([f"{self.id}: {self.summary}", *map(str, self.failures)])

@@ -46,11 +46,10 @@ class Flat:
         self, active: Active, base: int, offset: Array
     ) -> Iterator[tuple[str, Active, int, Array]]:
         for name, part in apertures(active, offset):
-            yield (
-                (name, part, base, offset)
-                if name == "global"
-                else (name, part, 0, wrapped_sum(base, offset))
-            )
+            if name == "global":
+                yield name, part, base, offset
+            else:
+                yield name, part, 0, wrapped_sum(base, offset)
 
     def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
         result: Words = ()
@@ -88,9 +87,8 @@ class Flat:
     ) -> Array:
         parts = list(self._parts(active, base, offset))
         for name, part, _, own in parts[1:]:
-            (self.scratch.check_atomic if name == "scratch" else check_aligned)(
-                owner, part, own, size
-            )
+            check = self.scratch.check_atomic if name == "scratch" else check_aligned
+            check(owner, part, own, size)
         result = ZERO.astype(f"u{size}")
         for name, part, start, own in parts:
             found = self.spaces[name].atomic(

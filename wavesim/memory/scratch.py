@@ -59,10 +59,10 @@ class Scratch:
         return words * 4 + (within & 3), within < self.size
 
     def check(self, owner: Owner, active: Active, address: Array, size: int, access: str) -> None:
-        if (
-            self.guarded
-            and (past := (address.astype(np.int64) + size > self.size) & active.bits).any()
-        ):
+        if not self.guarded:
+            return
+        past = (address.astype(np.int64) + size > self.size) & active.bits
+        if past.any():
             first = int(np.broadcast_to(address, past.shape)[past][0])
             error = MemoryFault(
                 f"the stack overflows its {self.size} bytes a lane",

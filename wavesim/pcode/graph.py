@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 # How widely a value can differ.
@@ -262,9 +263,8 @@ class Graph:
     def concat(self, parts: Sequence[Node]) -> Node:
         """The least significant part comes first."""
         merged: list[Node] = []
-        for part in (
-            p for whole in parts for p in (whole.args if whole.op == "concat" else [whole])
-        ):
+        pieces = (whole.args if whole.op == "concat" else (whole,) for whole in parts)
+        for part in chain.from_iterable(pieces):
             joined = self._joined(merged[-1], part) if merged else None
             if joined:
                 merged[-1] = joined

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -82,6 +81,11 @@ _FLOAT_TESTS = {"==": "equal", "<": "less", "<=": "less_equal"}
 _TESTS = frozenset(["==", "!=", "<>", "<", "<=", ">", ">="])
 
 
+def _by_sign(type: Type, op: str) -> str:
+    """The graph's name for an operation that comes signed and unsigned."""
+    return f"s{op}" if type.signed else f"u{op}"
+
+
 def _leaves(item: Plain) -> list[int | float]:
     return _leaves(item.then) + _leaves(item.otherwise) if isinstance(item, Choice) else [item]
 
@@ -157,7 +161,7 @@ class Operators:
     def _number(self, number: int | float, to: Type) -> Value:
         if to.is_float:
             bits = encode(FORMATS[to.name], float(number))
-        elif math.isfinite(number) and number == int(number) if isinstance(number, float) else True:
+        elif isinstance(number, int) or number.is_integer():
             bits = int(number)
         else:
             raise PseudocodeError(f"{number} is not a {to}")
@@ -252,7 +256,7 @@ class Operators:
         self._integer(a, symbol)
         if symbol in ("/", "%"):
             return self._divided("udiv" if symbol == "/" else "urem", a, b)
-        op = _INTEGER.get(symbol) or "us"[type.signed] + symbol
+        op = _INTEGER.get(symbol) or _by_sign(type, symbol)
         return Value(self.graph.binary(op, a.node, b.node), type)
 
     def _integer(self, item: Item, symbol: str) -> Value:
@@ -290,7 +294,7 @@ class Operators:
             return self.native(
                 f"compare.{_FLOAT_TESTS[symbol]}", BIT, a.type, a, b, self.mode()
             ).node
-        op = "eq" if symbol == "==" else "us"[a.type.signed] + ("lt" if symbol == "<" else "le")
+        op = "eq" if symbol == "==" else _by_sign(a.type, "lt" if symbol == "<" else "le")
         return graph.compare(op, a.node, b.node)
 
     # Bits
