@@ -79,6 +79,7 @@ def test_the_toml_example_passes(capsys):
     assert "12 of 12 cells pass" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_python_example_passes(monkeypatch, capsys):
     monkeypatch.setenv("WAVESIM_CLANG", tool("clang-22"))
     monkeypatch.setattr(sys, "argv", ["example"])

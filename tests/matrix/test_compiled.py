@@ -35,12 +35,14 @@ def test_just_the_cases_that_c_leaves_undefined_are_left_out(text, operation, is
     assert f"{81 - defined} left out as undefined in C" in str(report)
 
 
+@pytest.mark.slow
 def test_a_cast_is_defined_while_the_whole_part_fits():
     inputs = Arrays([-0.9, 255.9, -1.0, 256.0, np.nan, np.inf])
     report = Matrix(Expression("a"), dtypes="f32->u8", reference=Exact("cast"), inputs=inputs).run()
     assert (report.ok, report.results[0].cases, report.results[0].undefined) == (True, 2, 4)
 
 
+@pytest.mark.slow
 def test_with_wrapv_overflow_is_defined():
     subject = Expression("a + b", options=["-fwrapv"])
     (result,) = Matrix(subject, dtypes="i32", reference=np.add, inputs=FEW).run().results
@@ -60,6 +62,7 @@ def test_a_mode_replaces_the_kernels_own():
     assert Expression("a + b")(1, tiny, dtype="f32", mode=Mode(rounding="toward_positive")) > 1
 
 
+@pytest.mark.slow
 def test_an_opencl_template_runs_at_each_level_and_marks_undefined_cases():
     template = KernelTemplate(
         """kernel void add(global R *out, global const T *a, global const T *b) {
@@ -75,6 +78,7 @@ def test_an_opencl_template_runs_at_each_level_and_marks_undefined_cases():
     assert all(result.undefined for result in report.results)
 
 
+@pytest.mark.slow
 def test_an_instruction_can_be_checked_against_an_expression():
     options = {"reference": Expression("a * b"), "inputs": FEW, "compare": Compare(nans="any")}
     assert Matrix("v_mul_f32", **options).run().ok

@@ -95,6 +95,7 @@ def test_a_function_is_given_the_mode_if_it_asks():
     assert [mode.rounding_f32 for mode in modes] == ["toward_zero"]
 
 
+@pytest.mark.slow
 def test_the_manual_is_a_reference_but_never_stands_in_for_itself():
     path = Path(os.environ.get("WAVESIM_MANUALS", ""), "rdna3.5.md")
     if not path.is_file():

@@ -54,6 +54,7 @@ def test_a_fault_in_assembly_is_explained_and_reproduced(cause):
 
 
 @pytest.mark.parametrize("cause", COMPILED)
+@pytest.mark.slow
 def test_a_fault_in_c_is_explained_and_reproduced(cause, clang):
     assert_explained_and_reproduced(COMPILED[cause], cause)
 

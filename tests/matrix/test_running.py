@@ -169,6 +169,7 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes_without_losing_or_repeating_work(tmp_path):
     path, saved = tmp_path / "run", tmp_path / "report.json"
     command = [sys.executable, "-m", "wavesim", "matrix", "v_not_b32", "--random", "30000000"]
@@ -184,6 +185,7 @@ def test_a_killed_command_resumes_without_losing_or_repeating_work(tmp_path):
     assert json.loads(saved.read_text())["cells"][0]["cases"] > 30_000_000
 
 
+@pytest.mark.slow
 def test_dask_finishes_although_a_worker_is_killed(tmp_path):
     from distributed import LocalCluster
 

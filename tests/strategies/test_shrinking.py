@@ -67,6 +67,7 @@ def falsified(strategy, check):
     return seen[-1]
 
 
+@pytest.mark.slow
 def test_operands_shrink_to_one_element():
     fma, mul, add = (wavesim.op(f"v_{name}_f32") for name in ("fma", "mul", "add"))
 

@@ -64,6 +64,7 @@ def test_operands_can_be_passed_to_the_instruction(operands):
     ws.assert_same_bits(wavesim.op("v_pk_add_u16")(*operands), np.add(*operands), inputs=operands)
 
 
+@pytest.mark.slow
 def test_masks_and_modes_shrink_to_the_defaults():
     assert find(ws.exec_masks(wave_size=64), lambda mask: True) == 2**64 - 1
     assert find(ws.exec_masks(), lambda mask: not mask, settings=QUICK) == 0
@@ -96,6 +97,7 @@ def test_hypothesis_prints_only_what_a_failing_state_needs():
 
 @settings(max_examples=15)
 @given(ws.programs("v_mfma_i32_16x16x32_i8", arch="gfx950", max_size=1))
+@pytest.mark.slow
 def test_programs_avoid_modifiers_that_are_undefined(program):
     assert wavesim.Wave(arch="gfx950").run(program).instructions == 1
 
@@ -156,6 +158,7 @@ def test_an_assertion_is_strict_until_it_is_loosened():
         ("s_mov_b32 s0, s1", "s_and_b32 s0, s1, s1", "scc"),
     ],
 )
+@pytest.mark.slow
 def test_state_that_nobody_declared_still_tells_snippets_apart(original, replacement, output):
     with pytest.raises(AssertionError, match=f"changes {output}"):
         ws.assert_equivalent(original, replacement, outputs=[output])
@@ -173,6 +176,7 @@ def test_only_the_chosen_outputs_count():
     )
 
 
+@pytest.mark.slow
 def test_a_rule_can_be_tried_in_every_mode():
     rule = "v_mul_f32 v1, 1.0, v0", "v_mov_b32 v1, v0"
     options = {"inputs": {"v0": "f32"}, "outputs": {"v1": "f32"}, "compare": Compare(nans="any")}
@@ -199,6 +203,7 @@ def test_bad_arguments_are_refused_at_once(make, message):
         make()
 
 
+@pytest.mark.slow
 def test_the_example_tells_right_rules_from_wrong_ones(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "peephole_rules.py"))
     verdicts = [x for x in capsys.readouterr().out.split() if x in ("holds", "WRONG")]

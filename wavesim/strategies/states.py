@@ -31,6 +31,7 @@ class WaveState:
     _contents: Mapping[Place, Array]
 
     def wave(self, *, semantics: object = None) -> Wave:
+        """A new wave in this state."""
         wave = Wave(arch=self.arch, wave_size=self.wave_size, semantics=semantics)
         wave.exec, wave.mode = self.exec, self.mode
         for place, bits in self._contents.items():
