@@ -23,7 +23,7 @@ pytestmark = pytest.mark.jupyter
 
 ROOT = Path(__file__).parents[2]
 SCREENSHOTS = ROOT / "build" / "screenshots"
-PATIENCE = 180  # seconds
+PATIENCE = 120  # seconds
 
 CELLS = [
     """%load_ext wavesim
@@ -184,7 +184,7 @@ def test_the_offline_page_shows_what_the_trace_holds(page, tmp_path):
     wave.v[0].u32 = np.arange(64, dtype=np.uint32)
     program = "v_cmpx_lt_u32 vcc, 39, v0 \n v_cvt_f64_u32 v[2:3], v0 \n ds_write_b8 v0, v0"
     open_page(page, wave.run(program, trace=True), tmp_path / "trace.html")
-    expect(page.locator(".ws-pseudocode")).to_contain_text("EXEC")
+    expect(page.locator(".ws-pseudocode")).to_contain_text("is_{C}(S0.{T}, S1.{T})")
     for _ in range(2):
         page.get_by_label("Step forward").click()
     page.get_by_label("Format").select_option("f64")

@@ -48,5 +48,5 @@ def test_the_command_writes_a_page_even_if_the_launch_fails(wavesim_command, tmp
     assert data_of(tmp_path / "out.html")["title"] == "count: wave 1 of workgroup (0, 0, 0)"
     assert wavesim_command(*command, "--max-steps", 3)[0] == 1
     assert "still running after 3" in data_of(tmp_path / "out.html")["error"]
-    assert "must be from 0 to 1" in wavesim_command(*command, "--trace-wave", 2)[2]
+    assert "at most 1" in wavesim_command(*command, "--trace-wave", 2)[2]
     assert "needs --trace" in wavesim_command(*command[:4], "--trace-wave", 1)[2]

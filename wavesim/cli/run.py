@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from wavesim import limits
 from wavesim.cli.programs import add_program_options, load_program, only_kernel
-from wavesim.errors import ExecutionError, UsageError
+from wavesim.errors import UsageError, WavesimError
 from wavesim.files import read_file, write_files
 from wavesim.launch.arguments import SCALARS, Local, pack_number
 from wavesim.result import Run
@@ -113,9 +113,9 @@ def _traced(
 
     try:
         result = launch(trace=options.trace_wave or 0)
-    except ExecutionError as error:
-        if error.traces:
-            write_files({options.trace: page(error.traces[0], error=str(error)).encode()})
+    except WavesimError as error:
+        for trace in getattr(error, "traces", ()):
+            write_files({options.trace: page(trace, error=str(error)).encode()})
         raise
     return result, {options.trace: page(result.trace).encode()}
 

@@ -17,22 +17,21 @@ from wavesim.blocks import Step
 from wavesim.debug import points
 from wavesim.debug.history import History
 from wavesim.debug.listing import Listing
-from wavesim.debug.names import WaveName, find_place, wave_number, whole_number
+from wavesim.debug.names import WaveName, find_place, wave_number
 from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
 from wavesim.debug.recorder import Recorder, launch_shape
-from wavesim.debug.snapshot import Snapshot, describe_wave
+from wavesim.debug.snapshot import Snapshot, describe_wave, snapshot_in
 from wavesim.debug.trace import Trace
 from wavesim.dispatch import paused_dispatch
 from wavesim.displayed import Displayed
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
 from wavesim.launch.kernel import Extent, Kernel
+from wavesim.options import whole
 from wavesim.state import Waves
 
 if TYPE_CHECKING:
     from wavesim.batch import Batch
     from wavesim.numerics.lanes import Array
-
-_ANY_COUNT = range(1, 1 << 63)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -110,7 +109,7 @@ class _Pauser(Recorder):
                 if row in followed:
                     state = followed[row].snapshot()
                 else:
-                    state = Snapshot.of(waves, row, self.listing)
+                    state = snapshot_in(waves, row, self.listing)
                     state.pc = waves.pc + step.size - self.listing.origin
                 who = f"lane{'s' * (len(lanes) > 1)} {spans(lanes)} of "
                 self._report(point, waves, step, who, state)
@@ -148,7 +147,7 @@ class Debugger(Displayed):
         if not isinstance(kernel, Kernel):
             raise UsageTypeError(f"Debugger takes a kernel, as module['name'] is, not {kernel!r}")
         if max_steps is not None:
-            max_steps = whole_number("max_steps", max_steps, _ANY_COUNT)
+            max_steps = whole("max_steps", max_steps, 1)
         dispatch, self._space = kernel._prepare(grid, block, args, shared_memory, stack_size)
         self._listing = Listing.of_kernel(kernel)
         self._entry = dispatch.entry - self._listing.origin
@@ -187,7 +186,7 @@ class Debugger(Displayed):
 
     def step(self, count: int = 1) -> Stop:
         """Run until the wave has executed `count` more instructions, or something else stops it."""
-        count = whole_number("count", count, _ANY_COUNT)
+        count = whole("count", count, 1)
         self._pauser.hits.clear()
         if self._ending:
             self._stop = self._ending

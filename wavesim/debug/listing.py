@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavesim.code import Code
@@ -46,6 +48,7 @@ class Listing:
         """`origin` is where address 0 lies in the engine's memory."""
         self.name, self.code, self.origin = name, code, origin
         self.source, self._functions = source, functions
+        self._lines: dict[range, list[Line]] = {}
         self.addresses = range(code.base - origin, code.end - origin, 4)
 
     @classmethod
@@ -102,7 +105,22 @@ class Listing:
 
     def functions(self, addresses: Collection[int]) -> list[range]:
         """Those that hold any of some addresses."""
-        return [span for span in self._functions() if any(at in span for at in addresses)]
+        return [span for span in self._spans if any(at in span for at in addresses)]
+
+    @cached_property
+    def _spans(self) -> list[range]:
+        return list(self._functions())
+
+    def around(self, address: int, reach: int) -> list[Line]:
+        """The line at an address, with its neighbours in its function."""
+        for span in self.functions([address]):
+            if span not in self._lines:
+                self._lines[span] = list(self.lines(span))
+            lines = self._lines[span]
+            index = bisect_left(lines, address, key=attrgetter("address"))
+            if index < len(lines) and lines[index].address == address:
+                return lines[max(index - reach, 0) : index + reach + 1]
+        return list(filter(None, [self.line(address)]))
 
     def mnemonics(self, address: int) -> list[str]:
         """Two for a dual instruction, and none for a word that is no instruction."""

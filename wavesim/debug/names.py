@@ -11,10 +11,11 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.batch import Dim3
-from wavesim.errors import UsageError, UsageTypeError
+from wavesim.errors import UsageError
 from wavesim.isa.instruction import EXEC, M0, TTMP, VCC
 from wavesim.isa.targets import Target
 from wavesim.lower.registers import AGPR, SCC
+from wavesim.options import whole
 
 WaveName = int | tuple[int | Sequence[int], int]
 Chosen = bool | WaveName | Sequence[WaveName] | None
@@ -38,19 +39,11 @@ def vector_name(number: int) -> str:
     return f"v{number}" if number < AGPR else f"a{number - AGPR}"
 
 
-def whole_number(name: str, value: object, valid: range) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise UsageTypeError(f"{name} must be an integer, not {value!r}")
-    if int(value) not in valid:
-        raise UsageError(f"{name} must be from {valid.start} to {valid.stop - 1:,}, not {value}")
-    return int(value)
-
-
 def find_place(register: object, lane: object, target: Target, wave_size: int) -> Place:
     """A lane of VCC or EXEC picks the word that has its bit. Other scalars ignore it."""
     lanes, words = (1 << wave_size) - 1, range(wave_size // 32)
     if lane is not None:
-        number = whole_number("lane", lane, range(wave_size))
+        number = whole("lane", lane, 0, wave_size - 1)
         lanes, words = 1 << number, range(number // 32, number // 32 + 1)
     name = register.lower() if isinstance(register, str) else ""
     if name in _MASKS:
@@ -70,15 +63,15 @@ def find_place(register: object, lane: object, target: Target, wave_size: int) -
 def wave_number(name: object, grid: Dim3, waves_per_group: int) -> int:
     """A wave's place in its launch, from that or from `(workgroup, wave)`."""
     if not isinstance(name, tuple):
-        return whole_number("a wave's number", name, range(prod(grid) * waves_per_group))
+        return whole("a wave's number", name, 0, prod(grid) * waves_per_group - 1)
     group = (name[0] if isinstance(name[0], tuple | list) else name[:1]) if len(name) == 2 else ()
     if not 1 <= len(group) <= 3:
         raise UsageError(f"{name!r} is not (workgroup, wave)", hint="give several waves in a list")
     x, y, z = (
-        whole_number(f"a workgroup's {axis}", index, range(size))
+        whole(f"a workgroup's {axis}", index, 0, size - 1)
         for axis, index, size in zip("xyz", [*group, 0, 0], grid, strict=False)
     )
-    wave = whole_number("a wave's number in its workgroup", name[1], range(waves_per_group))
+    wave = whole("a wave's number in its workgroup", name[1], 0, waves_per_group - 1)
     return ((z * grid[1] + y) * grid[0] + x) * waves_per_group + wave
 
 

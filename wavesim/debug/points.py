@@ -12,7 +12,7 @@ import numpy as np
 from wavesim.blocks import Step
 from wavesim.debug.history import History, dwords
 from wavesim.debug.listing import Listing
-from wavesim.debug.names import Place, whole_number
+from wavesim.debug.names import Place
 from wavesim.debug.snapshot import Snapshot
 from wavesim.errors import UsageError
 from wavesim.isa.tables import load_tables
@@ -20,6 +20,7 @@ from wavesim.loader.names import plain_name
 from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
+from wavesim.options import whole
 from wavesim.state import Waves
 
 Condition = Callable[[Snapshot], object]
@@ -101,7 +102,7 @@ def span_of(array: Array, space: AddressSpace) -> range:
 def place_matcher(where: object, listing: Listing) -> Matcher:
     """For an address, `label`, `label+0x4c`, or a mnemonic, which may have wildcards."""
     if not isinstance(where, str):
-        address = whole_number("an address", where, range(1 << 64))
+        address = whole("an address", where)
         is_absolute = address >= listing.origin  # as an error's pc is
         return _address_matcher(address - listing.origin * is_absolute, listing)
     code = listing.code
@@ -137,7 +138,7 @@ def _address_matcher(address: int, listing: Listing) -> Matcher:
 
 def line_matcher(line: object, entry: int, listing: Listing) -> Matcher:
     """For arriving at a line of the file in which the kernel starts."""
-    number = whole_number("line", line, range(1, 1 << 32))
+    number = whole("line", line, 1)
     sources = {at: source for at in listing.addresses if (source := listing.source(at))}
     if not sources:
         raise UsageError("the code has no line table", hint="compile it with options=['-g']")

@@ -13,7 +13,7 @@ from wavesim.blocks import Step
 from wavesim.debug.history import History
 from wavesim.debug.listing import Listing
 from wavesim.debug.names import wave_numbers
-from wavesim.debug.snapshot import Snapshot
+from wavesim.debug.snapshot import snapshot_in
 from wavesim.debug.trace import Trace
 from wavesim.dispatch import Dispatch, GridBatch
 from wavesim.errors import ExecutionError
@@ -118,7 +118,7 @@ class Recorder(Observer):
         blamed = error.workgroup, error.wave
         row = next((i for i, slot in enumerate(slots) if waves.batch.identify(slot) == blamed), 0)
         known = histories.get(row)
-        error.state = known.snapshot() if known else Snapshot.of(waves, row, self.listing)
+        error.state = known.snapshot() if known else snapshot_in(waves, row, self.listing)
         error.traces = self.traces()
 
 

@@ -122,20 +122,6 @@ class Snapshot(Displayed):
         self.exec, self.vcc = contents.mask(EXEC), contents.mask(VCC)
         self.scc, self.m0 = int(scalars[SCC]), int(scalars[M0])
 
-    @classmethod
-    def of(cls, waves: Waves, row: int, listing: Listing) -> Snapshot:
-        batch, slot = waves.batch, int(waves.slots[row])
-        return cls(
-            Contents.of(waves, row),
-            Marks(set(waves.v), set(waves.s)),
-            batch.target,
-            listing,
-            batch.identify(slot),
-            pc=waves.pc - listing.origin,
-            mode=waves.mode,
-            step=int(batch.steps[slot]) + waves.steps,
-        )
-
     @property
     def location(self) -> str | None:
         """`pc` as errors give it: `name+0x4c`."""
@@ -159,3 +145,18 @@ class Snapshot(Displayed):
     def __repr__(self) -> str:
         place = "at its end" if self.done else f"at {self.location or 'a jump'}"
         return f"<Snapshot of {describe_wave((self.workgroup, self.wave))} {place}>"
+
+
+def snapshot_in(waves: Waves, row: int, listing: Listing) -> Snapshot:
+    """Of one of some waves, straight from the engine."""
+    batch, slot = waves.batch, int(waves.slots[row])
+    return Snapshot(
+        Contents.of(waves, row),
+        Marks(set(waves.v), set(waves.s)),
+        batch.target,
+        listing,
+        batch.identify(slot),
+        pc=waves.pc - listing.origin,
+        mode=waves.mode,
+        step=int(batch.steps[slot]) + waves.steps,
+    )

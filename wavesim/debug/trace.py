@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from wavesim.debug.history import History
-from wavesim.debug.names import find_place, whole_number
+from wavesim.debug.names import find_place
 from wavesim.debug.snapshot import Marks, Snapshot, describe_wave
 from wavesim.displayed import Displayed
 from wavesim.errors import UsageError
 from wavesim.isa.semantics import Semantics
 from wavesim.loader.source_lines import Source
 from wavesim.numerics.lanes import Array
+from wavesim.options import whole
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,7 +34,9 @@ class Write:
 
 
 class Trace(Displayed):
-    """Step `n` is the instruction that a wave executed after `n` others. Arrays are read-only.
+    """The history of one wave. Step `n` is the instruction that it executed after `n` others.
+
+    The arrays are read-only.
 
     | Array | A row for each | Fields |
     |---|---|---|
@@ -66,7 +69,7 @@ class Trace(Displayed):
         return f"<Trace of {wave} in {self._listing.name}: {steps}>"
 
     def _index(self, name: str, step: int) -> int:
-        return whole_number(name, step, range(-len(self) - 1, len(self) + 1)) % (len(self) + 1)
+        return whole(name, step, -len(self) - 1, len(self)) % (len(self) + 1)
 
     def state(self, step: int = -1) -> Snapshot:
         """The wave after `step` instructions: 0 is how it started, and -1 how the trace ends."""

@@ -6,7 +6,7 @@ drop styles and scripts.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -17,6 +17,7 @@ from wavesim.markup import printable, tag
 
 # Notebooks would typeset whatever stands between two dollars, as in labels.
 ROOT_CLASSES = "wavesim tex2jax_ignore mathjax_ignore"
+_WIDEST_COLUMN = 48
 
 
 @cache
@@ -81,7 +82,7 @@ class Values:
     pairs: Sequence[tuple[str, Cell]]
 
     def html(self) -> Element:
-        items = [tag("span", f"{name}\xa0", cell.html("code")) for name, cell in self.pairs]
+        items = [tag("span", f"{name}\xa0", cell.html("span")) for name, cell in self.pairs]
         return tag("p", *(part for item in items for part in (item, " ")), class_="ws-values")
 
     def text(self) -> str:
@@ -94,31 +95,55 @@ class Values:
         return "\n".join(line.rstrip() for line in lines)
 
 
+def _widths(rows: Sequence[Sequence[Cell]]) -> list[int]:
+    return [max(len(cell.content) for cell in column) for column in zip(*rows, strict=True)]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Text that is lined up with spaces, since notebooks push the cells of a table to the right."""
+
+    rows: Sequence[Sequence[Cell]]
+
+    def _lines(self) -> Iterator[list[tuple[Cell, str]]]:
+        """Each cell with the spaces after it. A rare long cell sticks out."""
+        widths = [min(width, _WIDEST_COLUMN) for width in _widths(self.rows)]
+        for row in self.rows:
+            gaps = (max(w - len(cell.content), 0) + 2 for cell, w in zip(row, widths, strict=True))
+            yield [(cell, " " * gap) for cell, gap in zip(row, gaps, strict=True)]
+
+    def html(self) -> Element:
+        pieces: list[Element | str] = []
+        for line in self._lines():
+            for cell, gap in line:
+                pieces += [cell.html("span"), gap]
+            pieces[-1] = "\n"
+        return tag("pre" if pieces else "span", *pieces)
+
+    def text(self) -> str:
+        lines = ("".join(cell.content + gap for cell, gap in line) for line in self._lines())
+        return "\n".join(line.rstrip() for line in lines)
+
+
 @dataclass(frozen=True)
 class Table:
-    """`numeric` columns stand to the right, and in text a marked cell has a star."""
+    """Of numbers. In text, a marked one has a star."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    numeric: bool = False
 
     def html(self) -> Element:
-        head = [tag("thead", tag("tr", *(tag("th", text) for text in self.headings)))]
+        head = tag("thead", tag("tr", *(tag("th", text) for text in self.headings)))
         body = tag("tbody", *(tag("tr", *(cell.html("td") for cell in row)) for row in self.rows))
-        kind = "ws-lanes" if self.numeric else "ws-text"
-        return tag("div", tag("table", *head[: any(self.headings)], body), class_=kind)
+        return tag("div", tag("table", head, body), class_="ws-lanes")
 
     def text(self) -> str:
-        rows = [[Cell(text) for text in self.headings]] * any(self.headings) + [*self.rows]
-        columns = zip(*rows, strict=True)
-        widths = [max(len(cell.content) for cell in column) for column in columns]
-        lines = (" ".join(map(self._padded, row, widths)).rstrip() for row in rows)
-        return "\n".join(lines)
-
-    def _padded(self, cell: Cell, width: int) -> str:
-        if self.numeric:
+        def padded(cell: Cell, width: int) -> str:
             return cell.content.rjust(width) + " *"[cell.marked]
-        return cell.content.ljust(width + 1)
+
+        rows = [list(map(Cell, self.headings)), *self.rows]
+        widths = _widths(rows)
+        return "\n".join(" ".join(map(padded, row, widths)).rstrip() for row in rows)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--arch", help="the target")
         self.add_argument("--wave-size", type=int, choices=(32, 64))
         self.add_argument("--max-steps", type=int, default=limits.DEFAULT_MAX_STEPS, metavar="N")
+        self.add_argument("--check", metavar="NAMES", help="checks to run, or all")
         self.add_argument("--trace", type=_variable, metavar="NAME", help="keep the trace as NAME")
 
     def error(self, message: str) -> NoReturn:
@@ -143,7 +144,9 @@ def _run_wave(options: argparse.Namespace, cell: str, namespace: Namespace) -> o
         formats[name] = "hex" if source.startswith("&") else attribute
     if options.wave:
         namespace[options.wave] = wave
-    run = wave.run(max_steps=options.max_steps or None, trace=bool(options.trace))
+    run = wave.run(
+        max_steps=options.max_steps or None, trace=bool(options.trace), check=options.check
+    )
     if options.trace:
         namespace[options.trace] = run.trace
     for variable, owner, attribute, name in outputs:
@@ -215,6 +218,7 @@ def _run_kernel(
         shared_memory=options.shared_memory,
         max_steps=options.max_steps or None,
         trace=_value(options.trace_wave, namespace) if options.trace else None,
+        check=options.check,
     )
     if options.trace:
         namespace[options.trace] = run.trace
@@ -230,8 +234,8 @@ def _magic(
             options = parser.read(line)
             return action(options, cell, shell.user_ns)
         except WavesimError as error:
-            if options and options.trace and isinstance(error, ExecutionError) and error.traces:
-                shell.user_ns[options.trace] = error.traces[0]
+            if options and options.trace and (traces := getattr(error, "traces", ())):
+                shell.user_ns[options.trace] = traces[0]
             raise error.with_traceback(None) from None  # the engine's frames would bury it
 
     magic.__doc__ = parser.format_help()

@@ -10,7 +10,6 @@ import numpy as np
 
 from wavesim.asm.program import assemble
 from wavesim.debug import Trace
-from wavesim.debug.names import whole_number
 from wavesim.debug.snapshot import describe_wave
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.matrix_layout import operand_layouts
@@ -20,6 +19,7 @@ from wavesim.notebook.extras import need
 from wavesim.notebook.player import traces_of
 from wavesim.numerics.lanes import lane_bits
 from wavesim.numerics.layouts import Layout
+from wavesim.options import whole
 from wavesim.result import Run
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def plot_layout(
     if not names or any(name not in layouts for name in names):
         raise UsageError(f"operands must be among {list(layouts)}, not {operands!r}")
     chosen = [layouts[name] for name in names]
-    block = whole_number("block", block, range(max(len(layout.lane) for layout in chosen)))
+    block = whole("block", block, 0, max(len(layout.lane) for layout in chosen) - 1)
     rows, columns = zip(*(layout.lane.shape[1:] for layout in chosen), strict=True)
     widths = [count + 7 for count in columns]  # with room for the axis and the colours
     figure = _figure(0.17 * sum(widths), 0.17 * max(rows) + 1.4)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.debug.listing import Listing
-from wavesim.debug.names import SCALAR_NAMES, Place, find_place, vector_name, whole_number
+from wavesim.debug.names import SCALAR_NAMES, Place, find_place, vector_name
 from wavesim.debug.snapshot import Contents, Marks, Snapshot
 from wavesim.dtypes import numpy_dtype
 from wavesim.errors import UsageError
@@ -18,6 +18,7 @@ from wavesim.isa.instruction import EXEC, M0, NULL, VCC, Register
 from wavesim.lower.registers import SCC, vector_index
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
+from wavesim.options import whole
 from wavesim.pcode.types import find_type
 
 FORMATS = ("hex", "u32", "i32", "f16", "f16x2", "bf16", "f32", "u64", "i64", "f64")
@@ -74,7 +75,7 @@ def _number(value: float, digits: str) -> str:
 def snapshot_of(wave: Wave, index: int) -> Snapshot:
     """One state of a `Wave`. Marked are the values that differ from before its last run."""
     storage, program = wave._storage, wave.program
-    index = whole_number("state", index, range(storage.count))
+    index = whole("state", index, 0, storage.count - 1)
     vectors, scalars = storage.vectors[:, index].copy(), storage.scalars[index, : SCC + 1].copy()
     marks = Marks()
     if wave._before and index == 0:
@@ -182,7 +183,7 @@ def _lanes(state: Snapshot, columns: Sequence[Column]) -> Part:
     headings = ["lane", *(c.name if c.format == "hex" else f"{c.name}.{c.format}" for c in columns)]
     # A few registers leave room for the halves of the wave to stand side by side.
     height = 16 if len(columns) * state.wave_size <= 128 else 32
-    return Beside([Table(headings, rows[at : at + height], True) for at in lanes[::height]])
+    return Beside([Table(headings, rows[at : at + height]) for at in lanes[::height]])
 
 
 def register_parts(

@@ -17,7 +17,7 @@ from wavesim.interactive.wave import Wave
 from wavesim.isa.targets import find_target
 from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module
-from wavesim.notebook.document import Cell, Note, Part, Table, Title, Values, Verbatim, View
+from wavesim.notebook.document import Cell, Columns, Note, Part, Title, Values, Verbatim, View
 from wavesim.notebook.registers import Format, register_parts, snapshot_of
 from wavesim.result import Run
 
@@ -47,7 +47,8 @@ def show(
         case Debugger():
             return show(thing.stop, format=format, registers=registers)
         case Stop():
-            parts += _error(thing.error) if thing.error else [Title(thing.reason, thing.detail)]
+            title = Title(f"Stop: {thing.reason}", thing.detail and f"({thing.detail})")
+            parts += _error(thing.error) if thing.error else [title]
             snapshot = thing.state
         case WavesimError():
             parts += _error(thing)
@@ -85,14 +86,10 @@ def _whereabouts(state: Snapshot) -> Iterator[Part]:
     yield Title(name[0].upper() + name[1:], ", ".join(facts))
     listing, pc = state._listing, state.pc
     if listing and pc is not None and state.instruction:
-        before = [range(span.start, pc) for span in listing.functions([pc])]
-        lines = [line for span in before for line in listing.lines(span)][-_CONTEXT:]
-        end = next((span.stop for span in listing.functions([pc])), listing.addresses.stop)
-        lines += islice(listing.lines(range(pc, end)), _CONTEXT + 1)
-        yield _listing(lines, pc)
+        yield _listing(listing.around(pc, _CONTEXT), pc)
 
 
-def _listing(lines: Sequence[Line], pc: int | None = None) -> Table:
+def _listing(lines: Sequence[Line], pc: int | None = None) -> Columns:
     rows, last, blank = [], None, Cell("")
     for line in lines:
         address, text, source = line.address, line.annotated, line.source
@@ -103,7 +100,7 @@ def _listing(lines: Sequence[Line], pc: int | None = None) -> Table:
         arrow, number = Cell("=>" * here), Cell(f"{address:#x}", dimmed=True)
         rows.append((arrow, number, Cell(f"  {text}", here), Cell(note, dimmed=not here)))
         last = place
-    return Table([""] * 4, rows)
+    return Columns(rows)
 
 
 def _whole_listing(listing: Listing, span: range) -> Iterator[Part]:
@@ -141,7 +138,7 @@ def _kernel(kernel: Kernel) -> Iterator[Part]:
 def _module(module: Module) -> Iterator[Part]:
     yield Title("Module", f"for {module.arch}, {_counted(len(module), 'kernel')}")
     kernels = islice(module.values(), limits.SHOWN_LINES)
-    yield Table(["", ""], [(Cell(k._signature()), Cell(f"wave{k.wave_size}")) for k in kernels])
+    yield Columns([(Cell(k._signature()), Cell(f"wave{k.wave_size}")) for k in kernels])
 
 
 def _run(run: Run) -> Iterator[Part]:
@@ -151,15 +148,15 @@ def _run(run: Run) -> Iterator[Part]:
             (Cell(describe_wave((trace.workgroup, trace.wave))), Cell(_length(trace)))
             for trace in run.traces[: limits.SHOWN_LINES]
         ]
-        yield Table(["traced", "steps"], rows)
+        yield Columns(rows)
 
 
 def _length(trace: Trace) -> str:
-    return f"{len(trace):,}{' (truncated)' * trace.truncated}"
+    return _counted(len(trace), "step") + " (truncated)" * trace.truncated
 
 
 def _trace(trace: Trace) -> Iterator[Part]:
-    yield Title("Trace", f"of {trace._listing.name}; steps: {_length(trace)}")
+    yield Title("Trace", f"of {trace._listing.name}, {_length(trace)}")
     yield Values([(name, Cell(f"{n:,}")) for name, n in islice(trace.mix.items(), _COMMONEST)])
 
 
@@ -171,7 +168,7 @@ def _op(op: Op) -> Iterator[Part]:
         for side, operands in sides
         for name, type, dtype, shape in operands
     ]
-    yield Table(["", "operand", "type", "dtype"], rows)
+    yield Columns(rows)
     yield Verbatim(op.pseudocode.rstrip())
 
 
@@ -181,4 +178,5 @@ def _error(error: WavesimError) -> Iterator[Part]:
     if rest:
         yield Verbatim(rest)
     rows = [*error.rows(), *([("hint", error.hint)] if error.hint else [])]
-    yield Table(["", ""], [(Cell(label, dimmed=True), Cell(text)) for label, text in rows])
+    yield Columns([(Cell(label, dimmed=True), Cell(text)) for label, text in rows])
+    yield from map(Verbatim, getattr(error, "__notes__", ()))

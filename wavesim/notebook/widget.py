@@ -8,11 +8,11 @@ import anywidget
 import traitlets
 
 from wavesim.debug import Snapshot, Trace
-from wavesim.debug.names import whole_number
 from wavesim.notebook.document import asset
 from wavesim.notebook.player import player_data
 from wavesim.notebook.registers import check_format
 from wavesim.notebook.views import show
+from wavesim.options import whole
 
 
 class Player(anywidget.AnyWidget):
@@ -25,13 +25,13 @@ class Player(anywidget.AnyWidget):
 
     def __init__(self, trace: Trace, start: int, step: int | None, format: str) -> None:
         data = player_data(trace, start)
-        self._trace, self._steps = trace, range(data["start"], data["start"] + len(data["path"]))
-        step = whole_number("step", data["start"] if step is None else step, self._steps)
+        self._trace, self._steps = trace, (data["start"], data["start"] + len(data["path"]) - 1)
+        step = whole("step", data["start"] if step is None else step, *self._steps)
         super().__init__(_data=data, step=step, format=check_format(format))
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
-        return whole_number("step", proposal["value"], self._steps)
+        return whole("step", proposal["value"], *self._steps)
 
     @traitlets.validate("format")
     def _check_format(self, proposal: Any) -> str:
