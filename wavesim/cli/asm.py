@@ -49,10 +49,10 @@ def _read(options: argparse.Namespace) -> tuple[bytes, str | None]:
     if options.text is not None:
         return options.text.encode(errors="surrogateescape"), None
     if options.file != "-":
-        return read_file(options.file, limits.SOURCE_BYTES), options.file
-    source = sys.stdin.buffer.read(limits.SOURCE_BYTES + 1)
-    if len(source) > limits.SOURCE_BYTES:
-        raise UsageError(f"standard input is over the limit of {limits.SOURCE_BYTES:,} bytes")
+        return read_file(options.file, limits.ASSEMBLY_BYTES), options.file
+    source = sys.stdin.buffer.read(limits.ASSEMBLY_BYTES + 1)
+    if len(source) > limits.ASSEMBLY_BYTES:
+        raise UsageError(f"standard input is over the limit of {limits.ASSEMBLY_BYTES:,} bytes")
     return source, None
 
 
