@@ -12,11 +12,11 @@ from rich.console import Console
 
 from wavesim.errors import UsageError
 from wavesim.isa.coverage import main_targets
+from wavesim.markup import printable
 from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
 from wavesim.matrix.catalogue import BUILT_IN
 from wavesim.matrix.definition import joined
 from wavesim.matrix.executors import dask_executor
-from wavesim.matrix.formats.grid import printable
 from wavesim.matrix.formats.plot import new_figure
 from wavesim.matrix.report import PICTURES, suffix_of
 from wavesim.matrix.toml_files import load_with, parse_mode

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from wavesim.markup import printable
 from wavesim.matrix.datatypes import TYPES
 from wavesim.matrix.results import CellResult
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass
@@ -61,8 +60,3 @@ def _short(count: int) -> str:
         if count >= size:
             return f"{count // size}{letter}"
     return str(count)
-
-
-def printable(text: str) -> str:
-    """With the characters that terminals obey, and that XML forbids, written as escapes."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
+from wavesim.markup import tag
 from wavesim.matrix.formats.data import FORMAT, VERSION
-from wavesim.matrix.formats.grid import Grid, grids, legend, mark, printable
+from wavesim.matrix.formats.grid import Grid, grids, legend, mark
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult
 
@@ -29,63 +30,51 @@ _HEADINGS = ("cell", "status", "cases", "mismatches", "worst ULP", "undefined in
 _OPENED = 3  # cells that did not pass
 
 
-def _tag(name: str, /, *children: Element | str, **attributes: str) -> Element:
-    element = Element(name, {k.rstrip("_"): printable(v) for k, v in attributes.items()})
-    for child in children:
-        if isinstance(child, Element):
-            element.append(child)
-        elif len(element):
-            element[-1].tail = printable(child)
-        else:
-            element.text = printable(child)
-    return element
-
-
 def _table(headings: Sequence[str], rows: Sequence[Sequence[Element]]) -> Element:
-    head = _tag("thead", _tag("tr", *(_tag("th", heading) for heading in headings)))
-    return _tag("table", head, _tag("tbody", *(_tag("tr", *row) for row in rows)))
+    head = tag("thead", tag("tr", *(tag("th", heading) for heading in headings)))
+    return tag("table", head, tag("tbody", *(tag("tr", *row) for row in rows)))
 
 
 def _square(square: Sequence[CellResult] | None) -> Element:
     if not square:
-        return _tag("td")
+        return tag("td")
     status, shown = mark(square)
-    return _tag("td", shown, class_=status, title="\n".join(f"{x.id}: {x.summary}" for x in square))
+    return tag("td", shown, class_=status, title="\n".join(f"{x.id}: {x.summary}" for x in square))
 
 
 def _grid(grid: Grid) -> Element:
     columns = grid.columns
     rows = [
-        [_tag("th", name), *(_square(squares.get(column)) for column in columns)]
+        [tag("th", name), *(_square(squares.get(column)) for column in columns)]
         for name, squares in grid.rows.items()
     ]
     return _table([grid.arch, *columns], rows)
 
 
 def _details(result: CellResult, opened: bool) -> Element:
-    summary = _tag("summary", _tag("span", result.status, class_=result.status), f" {result.id}")
-    blocks = (_tag("pre", str(part)) for part in (result.summary, *result.failures))
-    return _tag("details", summary, *blocks, **({"open": ""} if opened else {}))
+    summary = tag("summary", tag("span", result.status, class_=result.status), f" {result.id}")
+    blocks = (tag("pre", str(part)) for part in (result.summary, *result.failures))
+    return tag("details", summary, *blocks, **({"open": ""} if opened else {}))
 
 
 def _row(result: CellResult) -> list[Element]:
-    counts = (_tag("td", f"{getattr(result, column):,}") for column in _COLUMNS)
-    name = _tag("td", result.id, title=result.summary)
-    return [name, _tag("td", result.status, class_=result.status), *counts]
+    counts = (tag("td", f"{getattr(result, column):,}") for column in _COLUMNS)
+    name = tag("td", result.id, title=result.summary)
+    return [name, tag("td", result.status, class_=result.status), *counts]
 
 
 def _body(report: Report) -> Element:
     bad = [result for result in report.results if not result.ok]
-    return _tag(
+    return tag(
         "div",
-        _tag("style", _STYLE),
-        _tag("p", report.summary, class_="fail" if bad else "pass"),
+        tag("style", _STYLE),
+        tag("p", report.summary, class_="fail" if bad else "pass"),
         *map(_grid, grids(report.results)),
-        _tag("p", legend(report.results)),
+        tag("p", legend(report.results)),
         *(_details(result, n < _OPENED) for n, result in enumerate(bad)),
-        _tag(
+        tag(
             "details",
-            _tag("summary", "Every cell"),
+            tag("summary", "Every cell"),
             _table(_HEADINGS, [_row(result) for result in report.results]),
         ),
         class_="wavesim-matrix",
@@ -97,12 +86,12 @@ def fragment(report: Report) -> str:
 
 
 def page(report: Report) -> str:
-    head = _tag(
+    head = tag(
         "head",
-        _tag("meta", charset="utf-8"),
-        _tag("meta", name="color-scheme", content="light dark"),
-        _tag("meta", name=FORMAT, content=str(VERSION)),
-        _tag("title", report.name),
+        tag("meta", charset="utf-8"),
+        tag("meta", name="color-scheme", content="light dark"),
+        tag("meta", name=FORMAT, content=str(VERSION)),
+        tag("title", report.name),
     )
-    root = _tag("html", head, _tag("body", _body(report)), lang="en")
+    root = tag("html", head, tag("body", _body(report)), lang="en")
     return "<!DOCTYPE html>\n" + tostring(root, "unicode", method="html")

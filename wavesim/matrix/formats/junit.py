@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from wavesim.markup import printable
 from wavesim.matrix.formats.data import FORMAT, VERSION
-from wavesim.matrix.formats.grid import printable
 from wavesim.matrix.report import Report
 
 _TAGS = {"pass": "system-out", "fail": "failure", "error": "error"}

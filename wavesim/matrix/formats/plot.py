@@ -8,7 +8,7 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from wavesim.errors import UsageError
-from wavesim.matrix.formats.grid import printable
+from wavesim.markup import without_math
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult
 
@@ -25,11 +25,6 @@ def new_figure() -> Figure:
         hint = "pip install 'wavesim[plot]'"
         raise UsageError("a plot needs Matplotlib, which is not installed", hint=hint) from None
     return Figure(figsize=(10, 5), layout="constrained")
-
-
-def _literal(text: str) -> str:
-    """Matplotlib would read what stands between dollars as mathematics."""
-    return printable(text).replace("$", r"\$")
 
 
 def _by_magnitude(result: CellResult) -> dict[int, int]:
@@ -61,13 +56,13 @@ def figure(report: Report) -> Figure:
         by_input.set_ylim(0, 2.0 * inexact[0].worst_ulp)
         by_size.set_xscale("symlog", base=2, linthresh=1)
         by_size.set_yscale("log")
-        labels = [f" {_literal(result.id)}" for result in inexact[:_CELLS]]
+        labels = [f" {without_math(result.id)}" for result in inexact[:_CELLS]]
         drawing.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False)
     note = (
         f"; the {_CELLS} worst of {len(inexact):,} inexact cells" if len(inexact) > _CELLS else ""
     )
     drawing.suptitle(
-        _literal(report.summary) + (note if inexact else "; none is off by a ULP"), size=10
+        without_math(report.summary) + (note if inexact else "; none is off by a ULP"), size=10
     )
     return drawing
 

@@ -9,7 +9,8 @@ from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 
-from wavesim.matrix.formats.grid import Grid, grids, legend, mark, printable
+from wavesim.markup import printable
+from wavesim.matrix.formats.grid import Grid, grids, legend, mark
 from wavesim.matrix.report import Report
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow"}
