@@ -6,6 +6,7 @@ Call `wavesim.tinygrad.install()`, or run tests with `pytest -p wavesim.tinygrad
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -27,15 +28,16 @@ def install(*, mode: int | None = None) -> None:
     if str(checkout) not in sys.path[:1]:
         sys.path.insert(0, str(checkout))  # ahead of the standard library's own `test`
 
+    run: Callable[..., int] = partial(run_asm, mode=mode)
+
     def run_on_mock_gpu(remu: Any, *launch: int) -> int:
         state = (remu.rsrc2, remu.scratch_size, remu.arch, remu.user_data)
-        ranges = remu.valid_mem_ranges or None
-        return run_asm(*launch, *state, mode=mode, valid_mem_ranges=ranges)  # type: ignore[arg-type,call-arg]
+        return run(*launch, *state, valid_mem_ranges=remu.valid_mem_ranges or None)
 
     helpers: Any = import_module("test.mockgpu.helpers")
     emulator: Any = import_module("test.mockgpu.amd.emu")
     helpers.PythonRemu.run_asm = run_on_mock_gpu
-    emulator.run_asm = partial(run_asm, mode=mode)
+    emulator.run_asm = run
 
 
 def _checkout() -> Path:

@@ -42,7 +42,7 @@ class HostSpace(AddressSpace):
 
     def _region(self, span: Span) -> Region:
         if span not in self._made:
-            data = np.frombuffer(host_bytes(span.start, span.end), np.uint8)
+            data = np.frombuffer(memoryview(host_bytes(span.start, span.end)), np.uint8)
             data.flags.writeable = span.writable
             self._made[span] = Region(span.start, data, f"memory at {span.start:#x}")
         return self._made[span]

@@ -69,7 +69,8 @@ def shuffle(value: Array, lane: int | Array) -> Array:
     if isinstance(lane, int):
         return value[:, lane : lane + 1].copy()
     if lane.shape[0] == 1:
-        return value.take(lane[0], axis=1)
+        columns: Array = value.take(lane[0], axis=1)
+        return columns
     if value.shape[0] == 1:
         return np.take(value, lane)
     return np.take(value, lane + np.arange(0, value.size, value.shape[1])[:, None])
