@@ -131,7 +131,10 @@ class Scheduler:
     def _observed(self, block: Block, waves: Waves) -> Generator[Waves, None, Scalar | None]:
         observers, target = self.batch.observers, None
         for step in block.steps:
-            if any([observer.before(waves, step) for observer in observers]):  # noqa: C419
+            paused = False
+            for observer in observers:
+                paused = observer.before(waves, step) or paused
+            if paused:
                 yield waves
             target = None if step.idle else step.run(waves, waves.pc)
             waves.steps += 1
@@ -162,8 +165,8 @@ class Scheduler:
     def _retire(self, waves: Waves, ended: bool) -> None:
         waves.count_steps()
         self.live -= waves.size
-        self.batch.signals[waves.slots] = ENDED
         self.batch.retire(waves, ended)
+        self.batch.signals[waves.slots] = ENDED
 
     def _out_of_steps(self, waves: Waves) -> None:
         waves.count_steps()

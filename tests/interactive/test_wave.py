@@ -115,6 +115,16 @@ def test_stepping_executes_one_instruction_at_a_time():
     assert wave.step().instructions == 0
 
 
+def test_a_barrier_signal_lasts_from_one_step_to_the_next():
+    wave = wavesim.Wave(arch="gfx1201")
+    wave.load("s_barrier_signal -1\ns_barrier_wait -1\ns_mov_b32 s0, 1\ns_barrier_wait -1")
+    for _ in range(3):
+        wave.step()
+    assert wave.sgpr[0] == 1
+    with pytest.raises(wavesim.Deadlock):
+        wave.step()
+
+
 def test_states_of_a_batch_step_along_their_own_paths():
     wave = wavesim.Wave(batch=2)
     wave.scc = [0, 1]

@@ -38,6 +38,7 @@ class Storage:
         self.offsets = np.zeros(count, np.int64)  # of the next instruction
         self.ended = np.zeros(count, bool)
         self.clocks = np.zeros(count, np.int64)
+        self.signals = np.zeros(count, np.int64)  # barriers signalled, and not yet waited for
 
     def _zeros(self, shape: tuple[int, ...], dtype: type) -> Array:
         try:
@@ -63,7 +64,7 @@ class StoredBatch(Batch):
     ) -> None:
         target, shape = storage.target, (storage.count, 1)
         super().__init__(target, storage.wave_size, shape, target.vgpr_count, space, observers)
-        self.storage = storage
+        self.storage, self.signals[:] = storage, storage.signals
 
     def start(self) -> list[Waves]:
         storage = self.storage
@@ -106,3 +107,4 @@ class StoredBatch(Batch):
         # A wild jump can give any 64-bit address.
         storage.offsets[slots] = (waves.pc - CODE_BASE + (1 << 63)) % (1 << 64) - (1 << 63)
         storage.modes[slots], storage.ended[slots] = waves.mode, ended
+        storage.signals[slots] = np.maximum(self.signals[slots] - self.waits[slots], 0)
