@@ -121,6 +121,12 @@ def test_launch_options_reach_the_launch(kernels):
         wavesim.triton.launch(kernels.locked_sum, (1,), total, held, BLOCK=256, max_steps=500)
 
 
+def test_checks_find_programs_that_write_the_same_element(kernels, out, x):
+    wavesim.triton.launch(kernels.affine, (4,), out, x, 200, check="all")
+    with pytest.raises(wavesim.CheckFailed, match="buffer 'out'"):
+        wavesim.triton.launch(kernels.program_number, (2,), out, check="races")
+
+
 def test_an_empty_grid_runs_nothing(kernels, out, x):
     assert wavesim.triton.launch(kernels.affine, (0,), out, x, 200).instructions == 0
 

@@ -185,3 +185,8 @@ def increment_tiles(out, x, M, N):
 def count_in_gluon(out):
     at = gl.arange(0, 128, layout=gl.BlockedLayout([1], [32], [4], [0]))
     gl.store(out + at, at)
+
+
+@triton.jit
+def program_number(out):
+    tl.store(out, tl.program_id(0))
