@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         CompileError,
         Deadlock,
         DecodeError,
+        ExecutionError,
         LaunchError,
         ManualError,
         MemoryFault,
@@ -40,11 +41,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+_SUBMODULES = ("builder", "debug", "matrix", "notebook", "strategies", "tinygrad", "triton")
 _HOMES = {
     "asm.program": "Program assemble",
     "errors": (
-        "AssemblyError CodeObjectError CompileError Deadlock DecodeError LaunchError ManualError "
-        "MemoryFault StepLimitExceeded Trap UnsupportedInstruction UsageError WavesimError"
+        "AssemblyError CodeObjectError CompileError Deadlock DecodeError ExecutionError "
+        "LaunchError ManualError MemoryFault StepLimitExceeded Trap UnsupportedInstruction "
+        "UsageError WavesimError"
     ),
     "isa.disassembly": "disassemble",
     "manual.reader": "read_manual",
@@ -67,6 +70,7 @@ __all__ = [
     "CompileError",
     "Deadlock",
     "DecodeError",
+    "ExecutionError",
     "Finding",
     "Kernel",
     "LaunchError",
@@ -100,7 +104,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("debug", "matrix", "notebook", "strategies", "triton"):
+    if name in _SUBMODULES:
         return import_module(f"wavesim.{name}")
     for module, names in _HOMES.items():
         if name in names.split():
@@ -110,4 +114,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return [*__all__, "__version__"]

@@ -16,11 +16,12 @@ Rows = Iterator[tuple[str, str]]
 
 
 class WavesimError(Displayed, Exception):
-    """The base of all errors. Keyword arguments set the attributes that a class declares."""
+    """The base of all errors. `message` says what happened, and `hint` what to try."""
 
     hint: str | None = None
 
     def __init__(self, message: str, **facts: Any) -> None:
+        """`facts` set the attributes that a class declares."""
         super().__init__(message)
         self.message = message
         for name, value in facts.items():
@@ -96,7 +97,7 @@ class LaunchError(WavesimError):
 
 
 class ExecutionError(WavesimError):
-    """An error at one instruction. The engine fills in the place when a wave gets there."""
+    """An error at one instruction. It has its place, and the wave, if one got there."""
 
     pc: int | None = None
     location: str | None = None

@@ -21,7 +21,7 @@ _FLAGS = {"ieee": IEEE, "dx10_clamp": DX10_CLAMP, "fp16_overflow": FP16_OVFL}
 
 
 class Mode(int):
-    """An integer: `value` (by default the MODE of compiled code) with the named fields replaced.
+    """The MODE register as an integer: `value` (by default compiled code's) with fields replaced.
 
     Rounding is "nearest_even", "toward_positive", "toward_negative" or "toward_zero". Denormals are
     "keep", "flush", "flush_inputs" or "flush_outputs". f16 and f64 share their fields; `rounding`

@@ -87,6 +87,8 @@ def test_what_needs_a_device_library_is_refused(source, cause):
     [
         (OPENCL, {"language": "cuda"}, "'opencl' or 'hip'"),
         (OPENCL, {"options": "-O2"}, "list of strings"),
+        (OPENCL, {"options": None}, "list of strings"),
+        (OPENCL, {"options": iter(["-O0"])}, "list of strings"),
         (OPENCL, {"arch": "gfx600"}, "no target"),
         (OPENCL, {"wave_size": 16}, "wave_size"),
         ("absent.cl", {}, "cannot read absent.cl"),

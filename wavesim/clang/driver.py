@@ -101,7 +101,8 @@ def _make_job(
     source: FilePath, language: str | None, arch: str, wave_size: int | None, options: Sequence[str]
 ) -> _Job:
     target = find_target(arch)
-    if isinstance(options, str) or not all(isinstance(option, str) for option in options):
+    is_list = isinstance(options, Sequence) and not isinstance(options, str)
+    if not is_list or not all(isinstance(option, str) for option in options):
         raise UsageTypeError(f"options must be a list of strings, such as ['-O3'], not {options!r}")
     if wave_size is None and "-mwavefrontsize64" in options:
         wave_size = 64

@@ -132,7 +132,7 @@ class Op(Displayed):
         return self._compiler.step(self._instruction.code, 0, bits)
 
     def __call__(self, *arguments: object, mode: int | None = None) -> Any:
-        """An array of an operand's dtype is values; an unsigned one of its width is raw bits."""
+        """Run it. An array of an operand's dtype is values, and an unsigned one raw bits."""
         step, inputs, outputs = self._step(mode), self._signature.inputs, self._signature.outputs
         if len(arguments) != len(inputs):
             message = f"{self.mnemonic} takes {len(inputs)} arguments, not {len(arguments)}"

@@ -36,7 +36,7 @@ Source = str | Program | bytes | bytearray | memoryview | Iterable[Instruction |
 
 
 class Wave(Displayed):
-    """Registers start at zero, with EXEC full and the MODE of compiled code.
+    """One wave to set up and run. It starts zeroed, with EXEC full and the MODE of compiled code.
 
     With `batch`, that many states run one program. Every array then gains a leading axis, and
     `exec`, `vcc`, `scc` and `m0` are arrays. Each state has its own LDS and `scratch_size` bytes of
@@ -103,7 +103,7 @@ class Wave(Displayed):
 
     @property
     def vgpr(self) -> Array:
-        """(lanes, registers) of uint32."""
+        """The vector registers, as (lanes, registers) of uint32."""
         return self._vectors(0)
 
     @vgpr.setter
@@ -145,7 +145,7 @@ class Wave(Displayed):
 
     @property
     def s(self) -> RegisterFile:
-        """Past the SGPRs come VCC at 106 and the trap temporaries at 108."""
+        """Scalar registers as types. Past the SGPRs come VCC at 106 and ttmp0 at 108."""
         return RegisterFile("s", self._storage.scalars[self._pick, :124])
 
     # Integers

@@ -14,7 +14,7 @@ from wavesim.options import one_of, whole
 
 @dataclass(frozen=True, kw_only=True)
 class Compare:
-    """By default every bit must agree.
+    """When a result counts as right. By default every bit must agree.
 
     A result passes within `ulps` of the expected one, or within `atol + rtol * |expected|`.
     Neither excuses an infinity or a NaN. With `nans="any"` all NaNs are alike, and with

@@ -75,7 +75,7 @@ class Cell:
         return f"<Cell {self.id}>"
 
     def run(self) -> CellResult:
-        """In this process."""
+        """Run it alone, in this process."""
         return Matrix._of([self], self.id).run(workers=1, progress=False).results[0]
 
     def check(self) -> None:
@@ -197,7 +197,7 @@ class Matrix:
         checkpoint: FilePath | None = None,
         progress: Callable[[int, int], object] | bool | None = None,
     ) -> Report:
-        """Long runs use all cores, or `workers` processes, or any `executor`.
+        """Run every cell. Long runs use all cores, or `workers` processes, or any `executor`.
 
         A `checkpoint` file records finished work, which a later run then skips. `progress` turns
         the bar on or off (it is on in a terminal), or is a function of (done, total).

@@ -21,7 +21,7 @@ PICTURES = SUFFIXES[4:]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
-    """Made by `Matrix.run`. It is the same however the work was split, and true if all passed."""
+    """The outcome of `Matrix.run`, however the work was split. It is true if all cells passed."""
 
     name: str
     results: tuple[CellResult, ...]
@@ -83,7 +83,7 @@ class Report:
         return figure(self)
 
     def save(self, *paths: FilePath) -> None:
-        """By suffix: .html, .json, .xml (JUnit), .txt, or .png, .svg or .pdf (the plot)."""
+        """Write files by suffix: .html, .json, .xml (JUnit), .txt, or .png, .svg or .pdf (the plot)."""
         write_files({os.fspath(path): self._contents(suffix_of(path)) for path in paths})
 
     def _contents(self, suffix: str) -> bytes:

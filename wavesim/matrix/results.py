@@ -17,8 +17,9 @@ def cell_id(subject: str, dtype: str, level: str | None, arch: str, mode: Mode |
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CellResult:
-    """`cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
+    """What became of one cell.
 
+    `cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
     `ulp_counts` has the number of errors from each power of two up to the next. `worst_by_input`
     has the worst error in each range of the first argument, under a value in that range.
     """
