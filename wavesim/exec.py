@@ -18,6 +18,7 @@ from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.semantics import Semantics
 from wavesim.lower.registers import NEW_MODE
 from wavesim.numerics.lanes import Array
+from wavesim.observers import Observer
 from wavesim.state import Scalar, Waves
 
 # A turn is this many instructions. One that may be waiting for another wave counts for many.
@@ -48,6 +49,8 @@ class Scheduler:
         self.current: Waves | None = None
         self.credit = 0
         self.polled = False
+        self.befores = [o.before for o in batch.observers if type(o).before is not Observer.before]
+        self.afters = [o.after for o in batch.observers if type(o).after is not Observer.after]
         for observer in batch.observers:
             observer.start(batch)
         for waves in batch.start():
@@ -129,17 +132,17 @@ class Scheduler:
                 return self._enqueue(waves)
 
     def _observed(self, block: Block, waves: Waves) -> Generator[Waves, None, Scalar | None]:
-        observers, target = self.batch.observers, None
+        befores, afters, target = self.befores, self.afters, None
         for step in block.steps:
             paused = False
-            for observer in observers:
-                paused = observer.before(waves, step) or paused
+            for before in befores:
+                paused = before(waves, step) or paused
             if paused:
                 yield waves
             target = None if step.idle else step.run(waves, waves.pc)
             waves.steps += 1
-            for observer in observers:
-                observer.after(waves, step)
+            for after in afters:
+                after(waves, step)
             waves.pc += step.size
         return target
 

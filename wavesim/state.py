@@ -151,8 +151,9 @@ class Waves:
     # Memory
 
     def _report(self, kind: str, space: str, *details: Any) -> None:
+        access = Access(kind, space, *details)
         for observer in self.batch.observers:
-            observer.access(self, Access(kind, space, *details))
+            observer.access(self, access)
 
     def load(self, space: str, active: Active, base: int, offset: Scalar, size: int) -> Words:
         base, offset = _address(space, base, offset)

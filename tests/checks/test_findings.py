@@ -42,7 +42,8 @@ def test_an_unknown_check_is_refused_before_anything_runs(check):
 
 
 def test_a_place_in_a_loop_is_reported_once():
-    loop = "s_mov_b32 s6, 5; top: ds_store_b32 v1, v0 offset:256; s_sub_u32 s6, s6, 1; s_cbranch_scc0 top"
+    loop = "s_mov_b32 s6, 5; top: ds_store_b32 v1, v0 offset:256;"
+    loop += "s_sub_u32 s6, s6, 1; s_cbranch_scc0 top"
     assert len(blamed(loop, grid=3, block=64)) == 1
 
 

@@ -90,7 +90,8 @@ def test_workgroups_may_write_one_address_only_with_one_value():
 
 
 def test_workgroups_may_share_a_dword_but_not_a_byte():
-    text = "v_mov_b32 v2, s2; global_store_b32 v1, v1, s[4:5] offset:64; global_store_b{} v2, v2, s[4:5]"
+    text = "v_mov_b32 v2, s2; global_store_b32 v1, v1, s[4:5] offset:64;"
+    text += "global_store_b{} v2, v2, s[4:5]"
     assert not blamed(text.format(8), grid=4)
     assert blamed(text.format(16), grid=4)
 
@@ -105,7 +106,8 @@ SYNCHRONISED = """
 #include "prelude.h"
 #define SCOPE __MEMORY_SCOPE_DEVICE
 #define LOCKED(lock, unlock, work) for (bool done = false; !done;) \\
-    if (!__scoped_atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE, SCOPE)) { work; unlock; done = true; }
+    if (!__scoped_atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE, SCOPE)) \\
+        { work; unlock; done = true; }
 #define FLAGGED(flag, data) \\
     if (t == 32) { *(data) = 5; __scoped_atomic_store_n(flag, 1, __ATOMIC_RELEASE, SCOPE); } \\
     __builtin_amdgcn_wave_barrier(); \\

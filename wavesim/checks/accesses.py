@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from wavesim.memory.access import wrapped_sum
 from wavesim.memory.flat import apertures
 from wavesim.memory.global_memory import full_address
 from wavesim.memory.space import AddressSpace
-from wavesim.numerics.lanes import Array
+from wavesim.numerics.lanes import Array, frozen
 from wavesim.observers import Access
 
 
@@ -27,6 +28,8 @@ def by_space(access: Access) -> Sequence[Access]:
 
 def addresses(access: Access) -> Array:
     """As int64, which holds any that does not fault."""
+    if access.space == "global" and not access.base and access.offset.itemsize == 8:
+        return access.offset.view(np.int64)
     if access.space == "global":
         return full_address(access.base, access.offset).view(np.int64)
     return wrapped_sum(access.base, access.offset).astype(np.int64)
@@ -43,14 +46,24 @@ class Lanes(NamedTuple):
 
     def spread(self, values: Array, shape: tuple[int, int]) -> Array:
         """Each lane's element of an array that broadcasts to `shape`."""
-        return np.broadcast_to(values, shape).ravel().take(self.place)
+        every = np.broadcast_to(values, shape).ravel()
+        return every if every.size == self.place.size else every.take(self.place)
+
+    def are_apart(self, size: int) -> bool:
+        """Whether each lane's bytes lie above the last one's, as they mostly do."""
+        return bool((np.diff(self.address) >= size).all())
+
+
+@lru_cache(maxsize=4)
+def _every_place(count: int) -> Array:
+    return frozen(np.arange(count))
 
 
 def active_lanes(access: Access, rows: int) -> Lanes:
     shape = (rows, access.active.wave_size)
     address = np.broadcast_to(addresses(access), shape).ravel()
     if access.active.all:
-        return Lanes(np.arange(address.size), address)
+        return Lanes(_every_place(address.size), address)
     place = np.flatnonzero(np.broadcast_to(access.active.bits, shape))
     return Lanes(place, address.take(place))
 

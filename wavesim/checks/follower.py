@@ -71,7 +71,7 @@ class Follower:
         shadow, size = words[0][:, :1], self.registers.wave_size
         if index in (EXEC, EXEC + 1):
             if index == EXEC or size == 64:
-                mask = shadow.astype(self.registers.defined.dtype) << 32 * (index - EXEC)
+                mask = shadow.astype(self.registers.dtype) << 32 * (index - EXEC)
                 self.reach("exec", Active(mask, size), [lane_bits(mask, size)])
             shadow = ZERO
         self._note(index, shadow)
@@ -83,7 +83,7 @@ class Follower:
 
     def _choices(self, numbers: Words) -> list[tuple[int, Array]]:
         values = np.unique(numbers[0]).tolist()
-        return [(n, numbers[0] == n) for n in values if n < len(self.registers.defined)]
+        return [(n, numbers[0] == n) for n in values if n < 3 * VECTORS]
 
     def get_any(self, numbers: Words) -> Array:
         result = ZERO
@@ -105,8 +105,12 @@ class Follower:
 
     # Memory. Accesses are numbered in the order in which the instruction makes them.
 
+    def _made(self, number: int, *kinds: str) -> list[Access]:
+        """That access, unless it was not made: a buffer's lanes may all be out of range."""
+        return [access for access in self.accesses[number : number + 1] if access.kind in kinds]
+
     def load(self, number: int, count: int) -> Words:
-        access = self.accesses[number] if number < len(self.accesses) else None
+        access = next(iter(self._made(number, "load", "atomic")), None)
         words = access and self.memory.load(self.waves, access)
         if not (access and words):
             return [ZERO] * count
@@ -116,7 +120,7 @@ class Follower:
         return [*words, *[ZERO] * (count - len(words))]
 
     def store(self, number: int, words: Words) -> None:
-        for access in self.accesses[number : number + 1]:
+        for access in self._made(number, "store"):
             words = list(words[: word_count(access.size)])
             words[0] = words[0] & (1 << 8 * min(access.size, 4)) - 1
             merged = self._publish(access, words)
@@ -137,7 +141,7 @@ class Follower:
 
     def atomic(self, number: int, operands: Words, swaps: bool, width: int) -> Array:
         old = self.load(number, width // 32)
-        for access in self.accesses[number : number + 1]:
+        for access in self._made(number, "atomic"):
             spoilt = -(self._publish(access, operands) != 0).astype(np.uint32)
             if swaps:
                 self.memory.store(self.waves, access, operands)

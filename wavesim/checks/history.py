@@ -50,10 +50,14 @@ class Entry:
         rows: Array = lanes.place >> self.access.active.wave_size.bit_length() - 1
         return rows
 
+    def owners(self, lanes: Lanes) -> Array:
+        return lanes.spread(self.slots[:, None], (len(self.slots), self.access.active.wave_size))
+
     @property
     def weight(self) -> int:
         """Roughly its bytes."""
-        return max(self.access.offset.nbytes, 4096)
+        lanes = len(self.slots) * self.access.active.wave_size
+        return max(self.access.offset.nbytes, 4 * lanes, 4096)
 
 
 class Touches(NamedTuple):
@@ -106,7 +110,9 @@ def shared_touches(entries: Sequence[Entry], zone: Zone, waves_per_group: int) -
     if WRITE not in roles and not {ATOMIC, READ} <= set(roles):
         return None
     sizes = [entries[number].access.size for number, _ in zone]
-    slots = [entries[n].slots.take(entries[n].rows(lanes)) for n, lanes in zone]
+    if _is_elementwise(entries, zone, max(sizes)):
+        return None
+    slots = [entries[n].owners(lanes) for n, lanes in zone]
     ragged = any((any_bits(x.address) | size) & 3 for (_, x), size in zip(zone, sizes, strict=True))
     shift = 0 if ragged else 2
     low = min(int(lanes.address.min()) for _, lanes in zone)
@@ -134,6 +140,15 @@ def shared_touches(entries: Sequence[Entry], zone: Zone, waves_per_group: int) -
         address = lanes.address + (part.step << shift)
         columns.append((np.full(rows.size, part.entry), *who, address, *when))
     return Touches(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+def _is_elementwise(entries: Sequence[Entry], zone: Zone, size: int) -> bool:
+    """Whether every lane keeps to one place of its own."""
+    (number, first), *others = zone
+    return all(
+        entries[n].slots is entries[number].slots and all(map(np.array_equal, lanes, first))
+        for n, lanes in others
+    ) and first.are_apart(size)
 
 
 class _Part(NamedTuple):

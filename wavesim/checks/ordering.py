@@ -58,7 +58,7 @@ def ordered_by_atomics(
 
 def _flags(entry: Entry, batch: Batch) -> tuple[Array, Array]:
     """For each lane, a key for its dword as its workgroup sees it, and its wave."""
-    slots = entry.slots[entry.rows(entry.lanes)]
+    slots = entry.owners(entry.lanes)
     owner = slots // batch.waves_per_group * 2 + (entry.access.space == "ds")
     return owner << _ADDRESS_BITS | entry.lanes.address >> 2, slots
 

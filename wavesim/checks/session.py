@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wavesim.checks.bounds import Bounds
 from wavesim.checks.findings import CheckFailed, Finding
@@ -33,7 +33,7 @@ def chosen_kinds(check: object) -> frozenset[str]:
     if check is None or isinstance(check, bool):
         return frozenset(KINDS if check else ())
     given = check.split(",") if isinstance(check, str) else check
-    names = list(given) if isinstance(given, Iterable) else [given]
+    names: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     hint = f'give "all", or any of {", ".join(KINDS)}'
     if not all(isinstance(name, str) for name in names):
         raise UsageTypeError(f"check must be a name or several, not {check!r}", hint=hint)

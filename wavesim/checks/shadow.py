@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Container
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,17 @@ class Origin(NamedTuple):
     pc: int
 
 
+class _Rows(dict[int, Array]):
+    """A row is made when it is first used: all ones for the registers that waves are `given`."""
+
+    def __init__(self, size: int, dtype: np.dtype[Any], given: Container[int]) -> None:
+        self.size, self.dtype, self.given = size, dtype, given
+
+    def __missing__(self, index: int) -> Array:
+        row = np.zeros(self.size, self.dtype)
+        return self.setdefault(index, ~row if index in self.given else row)
+
+
 class RegisterShadow:
     """`defined` has a row for each register and a word in it for each wave: a scalar register's
     defined bits, or the lanes in which all of a vector register's are. For the other lanes,
@@ -32,8 +44,7 @@ class RegisterShadow:
 
     def __init__(self, batch: GridBatch) -> None:
         self.wave_size, self.size = batch.wave_size, batch.size
-        self.defined = np.zeros((3 * VECTORS, batch.size), f"u{batch.wave_size // 8}")
-        self.full = (1 << batch.wave_size) - 1
+        self.dtype, self.full = np.dtype(f"u{batch.wave_size // 8}"), (1 << batch.wave_size) - 1
         self.partial: dict[int, Array] = {}
         self.origins: dict[int, Origin] = {}
         (waves,), rsrc2 = batch.start(), batch.dispatch.rsrc2
@@ -46,7 +57,7 @@ class RegisterShadow:
             *range(NEW_MODE, VECTORS),
             *(VECTORS + i for i in waves.v),
         }
-        self.defined[list(given)] = self.full
+        self.defined = _Rows(batch.size, self.dtype, given)
         self.everywhere = sum(1 << index for index in given)  # defined in all waves and lanes
 
     def get(self, index: int, slots: Array) -> Array:
@@ -57,12 +68,12 @@ class RegisterShadow:
         return words & self.partial[index][slots] if index in self.partial else words
 
     def put_scalar(self, index: int, slots: Array, shadow: Array) -> None:
-        self.defined[index, slots] = ~shadow[:, 0].astype(self.defined.dtype)
+        self.defined[index][slots] = ~shadow[:, 0].astype(self.dtype)
 
     def put_vector(self, index: int, slots: Array, shadow: Array, active: Active) -> None:
         shape, mask = (len(slots), self.wave_size), active.mask[:, 0]
         undefined = ballot(shadow != 0, self.wave_size)[:, 0] & mask
-        self.defined[index, slots] = (self.defined[index, slots] | mask) & ~undefined
+        self.defined[index][slots] = (self.defined[index][slots] | mask) & ~undefined
         if undefined.any():
             if index not in self.partial:
                 self.partial[index] = np.full((self.size, self.wave_size), 0xFFFFFFFF, np.uint32)

@@ -151,7 +151,7 @@ class Uninitialised(Check):
         everyone = len(slots) == registers.size
         for index in members(self._fresh):
             if self._whole >> index & 1:
-                registers.defined[index, slice(None) if everyone else slots] = registers.full
+                registers.defined[index][slice(None) if everyone else slots] = registers.full
             else:
                 registers.defined[index][slots] |= self._active.mask[:, 0]
         registers.everywhere |= self._whole if everyone else 0

@@ -26,6 +26,7 @@ class Load(NamedTuple):
     tickets: Array
 
 
+Rows = Array | slice | int
 Loads = dict[tuple[int, str], Load]
 
 
@@ -40,7 +41,7 @@ class Ledger:
         )
         self.loads: Loads = {}
 
-    def outstanding(self, queue: str, tickets: Array, slots: Array | slice) -> Array:
+    def outstanding(self, queue: str, tickets: Array, slots: Rows) -> Array:
         late: Array = tickets > self.retired[queue][slots]
         if self.queues[queue].ordered and late.any():
             late &= tickets > self.issued[queue][slots] - self.queues[queue].depth
@@ -79,7 +80,9 @@ class Waits(Check):
     def _turn_to(self, waves: Waves) -> None:
         ledger = self._ledger = self.ledgers[waves.batch]
         self._waves = waves
-        self._slots = slice(None) if waves.size == waves.batch.size else waves.slots
+        self._slots: Rows = slice(None) if waves.size == waves.batch.size else waves.slots
+        if waves.size == 1:
+            self._slots = waves.slots.item()  # NumPy's scalars are faster than its arrays
         ledger.loads = {
             key: load
             for key, load in ledger.loads.items()

@@ -107,10 +107,9 @@ class Workgroups(Check):
         if role == WATCH or (access.kind == "atomic" and self.waits.usage.writes):
             self.acquired[groups], self._any_acquired = time, True
 
-    def _numbers(self, waves: Waves, lanes: Lanes) -> Array:
-        rows = lanes.place >> waves.batch.wave_size.bit_length() - 1
-        numbers: Array = (waves.slots + self._first_waves[waves.batch]).take(rows)
-        return numbers
+    def _numbers(self, waves: Waves) -> Array:
+        """In the launch, as a column."""
+        return waves.slots[:, None] + self._first_waves[waves.batch]
 
     def _write(
         self, waves: Waves, access: Access, buffer: int, lanes: Lanes, plain: bool = True
@@ -120,16 +119,17 @@ class Workgroups(Check):
             self.tables[buffer] = LastWrites(int(self.buffers.ends[buffer] - start))
         table, shape = self.tables[buffer], (waves.size, waves.batch.wave_size)
         mark = (waves.pc - self.report.code.base >> 1) | (not plain)
-        who = self._numbers(waves, lanes) + 1 << _PC_BITS | mark
+        who = lanes.spread(self._numbers(waves) + 1 << _PC_BITS | mark, shape)
+        may_collide = plain and not lanes.are_apart(access.size)
         for step, cells in enumerate(table.cells(lanes.address - start, access.size)):
             word, byte = divmod(step * table.unit, 4)
-            values = lanes.spread(access.words[word], shape).astype(np.int64)
-            what = (values if table.unit == 4 else values >> 8 * byte & 0xFF) | time << 32
+            values = lanes.spread(access.words[word], shape)
+            what = (values if table.unit == 4 else values >> 8 * byte & 0xFF) | np.int64(time << 32)
             old = table.who.take(cells)
             if plain and old.any():
                 self._compare(waves, lanes, step * table.unit, who, what, old, table.what[cells])
             table.who[cells], table.what[cells] = who, what
-            if plain and ((new := table.who.take(cells)) != who).any():
+            if may_collide and ((new := table.who.take(cells)) != who).any():
                 self._compare(waves, lanes, step * table.unit, who, what, new, table.what[cells])
 
     def _compare(
@@ -158,7 +158,9 @@ class Workgroups(Check):
         table = self.tables.get(buffer)
         if table is None or not self.report.wants("waits", waves.pc):
             return
-        group = self._numbers(waves, lanes) // self.width
+        group = lanes.spread(
+            self._numbers(waves) // self.width, (waves.size, waves.batch.wave_size)
+        )
         offsets = lanes.address - self.buffers.starts[buffer]
         for step, cells in enumerate(table.cells(offsets, access.size)):
             who, then = table.who[cells], table.what[cells] >> 32
