@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
 CAPPED = """
-import resource, struct, sys, zlib, numpy as np, wavesim
+import pathlib, resource, struct, sys, zlib, numpy as np, wavesim
 resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, ({seconds}, {seconds}))
 for case in sys.argv[1:]:
@@ -24,6 +24,12 @@ QUICK = {
     "wavesim.assemble('s_nop ' + '(' * 100000)": "deep",
     "wavesim.assemble('.space 1 << 40')": "limit",
     "wavesim.load(b'CCOB' + struct.pack('<HHQQQ', 3, 0, 40, 1 << 50, 0) + zlib.compress(b''))": "",
+    "wavesim.load('huge')": "limit",
+    "wavesim.compile(pathlib.Path('huge'))": "limit",
+    "wavesim.read_manual('huge')": "limit",
+    "wavesim.matrix.load('huge')": "limit",
+    "wavesim.matrix.load('deep.toml')": "deep",
+    "wavesim.Wave(batch=1 << 11, lds_size=0).run('s_nop 0', trace=range(1 << 11))": "at most",
     "wavesim.Wave(batch=1 << 30)": "at most",
     "wavesim.Wave(batch=1 << 20)": "do not fit in memory",
     "wavesim.Wave().run('again: s_barrier\\ns_branch again', max_steps=1000)": "still running",
@@ -37,7 +43,11 @@ SLOW = {
 @pytest.mark.parametrize(
     ("cases", "seconds"), [(QUICK, 10), pytest.param(SLOW, 40, marks=pytest.mark.slow)]
 )
-def test_input_past_a_limit_is_refused_within_the_caps(cases, seconds, monkeypatch):
+def test_input_past_a_limit_is_refused_within_the_caps(cases, seconds, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with open("huge", "wb") as sparse:
+        sparse.truncate(3 << 30)
+    (tmp_path / "deep.toml").write_text("subjects = " + "[" * 100_000)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # each thread reserves address space
     command = [sys.executable, "-c", CAPPED.format(seconds=seconds), *cases]
     done = subprocess.run(command, capture_output=True, text=True)
