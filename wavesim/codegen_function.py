@@ -136,7 +136,7 @@ def compile_function(source: str, title: str, namespace: dict[str, Any]) -> Call
     """Tracebacks show the source for as long as the function lives."""
     filename = f"<wavesim {next(_serial)}: {title}>"
     namespace["__builtins__"] = _BUILTINS
-    exec(compile(source, filename, "exec"), namespace)
+    exec(compile(source, filename, "exec"), namespace)  # noqa: S102 (source of our own making)
     function: Callable[..., Any] = namespace.pop("run")
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     weakref.finalize(function, linecache.cache.pop, filename, None).atexit = False

@@ -92,4 +92,4 @@ def run_packed(version: str, packed: bytes) -> Done:
     """What an executor is given to call, on bytes that `pack` made in the same run."""
     if version != __version__:
         raise UsageError(f"a worker has wavesim {__version__}, and this is wavesim {version}")
-    return run_job(pickle.loads(packed))
+    return run_job(pickle.loads(packed))  # noqa: S301
