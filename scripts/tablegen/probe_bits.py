@@ -35,7 +35,9 @@ def find_enumerations(draft: Draft) -> Probe[int]:
     for name, where in draft.layout.enumerations.items():
         ranges = _RANGES.get(name) or [(value, value) for value in range(where.values + 1)]
         for span in ranges:
-            word = draft.put_modifier(name, where, span[1])
+            # For some opcodes, LLVM takes a dpp_ctrl of 255 for a literal's code.
+            value = 1 if (name, span[1]) == ("dpp_ctrl", 255) else span[1]
+            word = draft.put_modifier(name, where, value)
             if not (word ^ draft.word) & draft.fixed:
                 trials.append((name, where, span, word))
     lines = yield from draft.check([draft.code(word) for *_, word in trials])

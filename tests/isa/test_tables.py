@@ -59,6 +59,13 @@ def test_no_form_has_two_operands_in_one_role(arch):
         assert len({slot.role for slot in form.slots}) == len(form.slots), form.mnemonic
 
 
+@pytest.mark.parametrize("arch", SOURCES)
+def test_every_dpp_form_with_32_bit_operands_takes_quad_perm(arch):
+    for form in tables_of(arch).all_forms():
+        if (control := form.modifier("dpp_ctrl")) and all(slot.count == 1 for slot in form.slots):
+            assert control.allows(0xE4), form.mnemonic
+
+
 def test_a_mnemonic_lists_its_encodings_shortest_first():
     forms = tables_of("gfx1030").forms("v_add_f32")
     assert forms[0].suffix == "_e32"
