@@ -100,6 +100,33 @@ def test_bf16_uses_ml_dtypes():
     assert result.dtype == ml_dtypes.bfloat16 and result == 6
 
 
+@pytest.mark.parametrize(
+    ("arch", "dtype"),
+    [
+        ("gfx1201", ml_dtypes.float8_e4m3fn),
+        ("gfx942", ml_dtypes.float8_e4m3fnuz),
+        ("gfx950", ml_dtypes.float8_e4m3fn),
+    ],
+)
+def test_fp8_conversions_use_the_targets_ml_dtype(arch, dtype):
+    pairs = np.array([[1.5, -2], [0.25, 240]], dtype)
+    assert op("v_cvt_f32_fp8", arch=arch)(pairs).tolist() == pairs.tolist()
+    assert op("v_cvt_pk_f32_fp8", arch=arch)(pairs).tolist() == pairs.tolist()
+    packed = op("v_cvt_pk_fp8_f32", arch=arch)([1.5, 0.25], [-2, 240])
+    assert packed.dtype == dtype and packed.tolist() == pairs.tolist()
+    assert op("v_cvt_sr_fp8_f32", arch=arch)(1.5, 0).dtype == dtype
+
+
+def test_a_selector_does_not_change_what_an_fp8_operand_is():
+    assert op("v_cvt_f32_bf8 v0, v1 byte_sel:2", arch="gfx1201")(3) == 3
+    scaled = op("v_cvt_scalef32_pk_fp8_f32 v0, v1, v2, v3 op_sel:[0,0,0,1]", arch="gfx950")
+    assert scaled(4, 6, 2).tolist() == [2, 3]
+
+
+def test_a_dot_takes_both_halves_of_its_factors():
+    assert op("v_dot2c_f32_bf16", arch="gfx950")([1, 2], [3, 4], 5) == 16
+
+
 def test_mode_changes_the_rounding():
     up = wavesim.Mode(rounding="toward_positive")
     assert op("v_add_f32")(1, 2.0**-40, mode=up) == np.nextafter(np.float32(1), np.float32(2))

@@ -68,7 +68,7 @@ class _Reader:
     def __init__(self, machine: InstructionMachine) -> None:
         self.segment, self.graph, self.registers = machine.segment, machine.graph, machine.registers
         self.instruction, self.is_vector = machine.instruction, machine.is_vector
-        self.named, self.uses = machine.named, machine.uses
+        self.named, self.uses, self.held = machine.named, machine.uses, machine.held
         # SDWA picks the fields itself.
         self.whole_registers = "src0_sel" in self.instruction.modifiers
 
@@ -113,6 +113,8 @@ class _Reader:
             type.width > width and width > 16
         ):
             type = _plain_type(type.kind, width)
+        if name in self.held and has_dtype(self.held[name]) and not self.whole_registers:
+            type = self.held[name]
         start = low if written else None
         if register.half is not None:
             start = 16 * register.half + low

@@ -57,6 +57,7 @@ class InstructionMachine:
         self.float_mode = effective_mode(segment.mode, operands.target.has)
         self.operators = Operators(self.graph, lambda: self.float_mode)
         self.uses: list[Use] = []
+        self.held: dict[str, Type] = {}
         self.ignores_exec = self.ignores_clamp = False
         self.is_vector = not self.instruction.encoding.startswith(("SOP", "SMEM"))
         self.named = name_operands(self.instruction)
@@ -122,6 +123,12 @@ class InstructionMachine:
         if type:
             self.note(name, type, 0, written=False)
         return _plain_bits(self.operands.raw(self._operand(name), type))
+
+    def holds(self, _: Elaborator, name: str, element: Type, count: Item) -> None:
+        """What an operand is to `op`, where the definition handles it as plain bits."""
+        number = constant(count)
+        packed = Type(f"{element}x{number}", "v", number * element.width, element)
+        self.held[name] = element if number == 1 else packed
 
     def _operand(self, name: str) -> Operand:
         if name not in self.named:
@@ -253,7 +260,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 
 _FUNCTIONS = (
-    "modifier present is_inline is_scalar raw all_lanes ignore_clamp "
+    "modifier present is_inline is_scalar raw holds all_lanes ignore_clamp "
     "event poll signal_barrier stop ask"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)

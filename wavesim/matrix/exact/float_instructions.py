@@ -198,10 +198,5 @@ def _conversions() -> Entries:
 
 def _small_conversions(suffix: str) -> Entries:
     for name in ("fp8", "bf8"):
-        small = TYPES[name + suffix].numpy
-        first_byte = Rule(
-            "u32 -> f32",
-            lambda mode, word, small=small: word.astype(np.uint8).view(small).astype(np.float32),
-            _ANY_NAN,
-        )
-        yield f"v_cvt_f32_{name}", first_byte
+        widened = Rule(f"{name}{suffix} -> f32", lambda mode, a: a.astype(np.float32), _ANY_NAN)
+        yield f"v_cvt_f32_{name}", widened
