@@ -83,7 +83,7 @@ class Report:
         return figure(self)
 
     def save(self, *paths: FilePath) -> None:
-        """Write files by suffix: .html, .json, .xml (JUnit), .txt, or .png, .svg or .pdf (the plot)."""
+        """Write files by suffix: .html, .json, .xml (JUnit), .txt, or a .png, .svg or .pdf plot."""
         write_files({os.fspath(path): self._contents(suffix_of(path)) for path in paths})
 
     def _contents(self, suffix: str) -> bytes:
