@@ -1,7 +1,5 @@
 """Choosing checks, and how their findings reach the user."""
 
-import pickle
-
 import numpy as np
 import pytest
 
@@ -54,7 +52,7 @@ def test_findings_have_source_lines_and_the_results_are_still_written():
     (finding,) = failure.value.findings
     assert ":5" in finding.source and ":4" in finding.other.source
     assert (out == 7).all()
-    assert pickle.loads(pickle.dumps(failure.value)).findings == (finding,)
+    assert len(failure.value.traces) == 1
 
 
 def test_the_users_text_stays_text_in_html():

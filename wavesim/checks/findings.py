@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, tostring
 
 from wavesim.errors import Rows, WavesimError, spans
 from wavesim.markup import printable, tag
+
+if TYPE_CHECKING:
+    from wavesim.debug import Trace
 
 _LEFT = "text-align:left;vertical-align:top"
 
@@ -75,11 +78,7 @@ class CheckFailed(WavesimError):
     """The code ran to its end, and `findings` has the bugs that the checks saw on the way."""
 
     findings: tuple[Finding, ...] = ()
-
-    @classmethod
-    def of(cls, findings: Iterable[Finding]) -> CheckFailed:
-        found = tuple(findings)
-        return cls(f"the checks found {len(found)} bug{'s' * (len(found) > 1)}", findings=found)
+    traces: tuple[Trace, ...] = ()  # if the run was traced
 
     def __str__(self) -> str:
         return "\n\n".join([self.message, *map(str, self.findings)])

@@ -15,6 +15,7 @@ from wavesim.checks.uninitialised import Uninitialised
 from wavesim.checks.waits import Waits
 from wavesim.checks.workgroups import Workgroups
 from wavesim.debug.listing import Listing
+from wavesim.debug.recorder import Recorder
 from wavesim.dispatch import Dispatch
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError
 from wavesim.isa.targets import Target
@@ -102,8 +103,10 @@ class Session:
             for finding in error.findings:
                 error.add_note(f"\n{finding}")
             raise
-        if self.report.findings:
-            raise CheckFailed.of(self._findings())
+        if found := self._findings():
+            traces = (t for o in observers if isinstance(o, Recorder) for t in o.traces())
+            message = f"the checks found {len(found)} bug{'s' * (len(found) > 1)}"
+            raise CheckFailed(message, findings=found, traces=tuple(traces))
 
     def _findings(self) -> tuple[Finding, ...]:
         return tuple(sorted(self.report.findings.values(), key=lambda finding: finding.pc))

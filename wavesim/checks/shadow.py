@@ -10,6 +10,7 @@ import numpy as np
 from wavesim.checks.accesses import by_space
 from wavesim.checks.counters import VECTORS
 from wavesim.dispatch import GridBatch
+from wavesim.isa.instruction import EXEC
 from wavesim.lower.registers import NEW_MODE
 from wavesim.memory.access import ZERO, Words, word_count
 from wavesim.memory.lds import Lds
@@ -54,6 +55,7 @@ class RegisterShadow:
         given = {
             *range(count),
             *waves.s,
+            EXEC + 1,
             *range(NEW_MODE, VECTORS),
             *(VECTORS + i for i in waves.v),
         }
