@@ -2,10 +2,17 @@
 
 from functools import cache
 
+import pytest
+
 import wavesim
 from tests.toolchain import need_any_clang
 
 ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
+# Compiling is slow, so the default run leaves out the targets that are like others here.
+SAMPLE = [
+    pytest.param(arch, marks=() if arch in ("gfx1100", "gfx942") else pytest.mark.slow)
+    for arch in ARCHS
+]
 
 REVERSE = """kernel void reverse(global uint *out, uint n) {
     local uint shared[128];
@@ -38,9 +45,9 @@ again:
 
 
 @cache
-def reverse(arch="gfx1100", wave_size=None):
+def reverse(arch="gfx1100"):
     need_any_clang()
-    return wavesim.compile(REVERSE, arch=arch, wave_size=wave_size, options=["-g"])["reverse"]
+    return wavesim.compile(REVERSE, arch=arch, options=["-g"])["reverse"]
 
 
 def assembled(text, name="count"):

@@ -3,7 +3,7 @@ import signal
 import numpy as np
 import pytest
 
-from tests.debug.kernels import ARCHS, COUNT, assembled, reverse
+from tests.debug.kernels import COUNT, SAMPLE, assembled, reverse
 from wavesim.debug import Debugger
 from wavesim.errors import MemoryFault, UsageError
 
@@ -60,7 +60,7 @@ def test_a_register_watchpoint_stops_after_a_write_to_its_lane():
     ]
 
 
-@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize("arch", SAMPLE)
 def test_memory_watchpoints_name_the_wave_and_lane_that_wrote(arch):
     kernel, out = reverse(arch), np.zeros(256, np.uint32)
     debugger, size = Debugger(kernel, 2, 128, [out, 256], wave=(1, 0)), kernel.wave_size

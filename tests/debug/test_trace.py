@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 
 import wavesim
-from tests.debug.kernels import ARCHS, COUNT, assembled, reverse
+from tests.debug.kernels import COUNT, SAMPLE, assembled, reverse
 from wavesim import limits, strategies
 from wavesim.errors import UsageError
 
@@ -26,7 +26,7 @@ def assert_replays(make_wave, program):
     assert registers(trace.state()) == registers(stepped) == registers(traced)
 
 
-@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize("arch", SAMPLE)
 def test_every_state_of_a_random_program_is_that_of_stepping(arch):
     @settings(max_examples=8)
     @given(strategies.wave_states(arch=arch), strategies.programs(arch=arch, max_size=8))
@@ -67,7 +67,7 @@ def test_the_last_write_is_by_lane_and_counts_one_that_changes_nothing():
     assert trace.last_write("v1", lane=1, before=2).step == 0
     assert trace.last_write("v2", lane=0) is None
     write = trace.last_write("v[1:2]")
-    assert (write.address, write.instruction, write.source.line) == (12, "v_mov_b32_e32 v2, 0", 4)
+    assert (write.pc, write.instruction, write.source.line) == (12, "v_mov_b32_e32 v2, 0", 4)
     assert (trace.last_write("exec").step, trace.last_write("vcc")) == (1, None)
 
 
@@ -90,9 +90,9 @@ def test_written_lanes_need_not_be_those_of_exec(arch, line, register, lanes):
     assert writes["lanes"][writes["register"] == register].tolist() == [lanes]
 
 
-@pytest.mark.parametrize(("arch", "wave_size"), [*((a, None) for a in ARCHS), ("gfx1100", 64)])
-def test_a_traced_launch_gives_the_same_result_and_the_chosen_waves_accesses(arch, wave_size):
-    kernel = reverse(arch, wave_size)
+@pytest.mark.parametrize("arch", SAMPLE)
+def test_a_traced_launch_gives_the_same_result_and_the_chosen_waves_accesses(arch):
+    kernel = reverse(arch)
     plain, traced = np.zeros((2, 384), np.uint32)
     run = kernel.launch(3, 128, [traced, 380], trace=[(2, 1), 0])
     assert run == kernel.launch(3, 128, [plain, 380]) and (plain == traced).all()

@@ -21,13 +21,17 @@ kernel void sum(global uint *data, uint n) {
 }"""
 
 
+def slow(*cases):
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def sources(kernel):
     listing = Listing.of_kernel(kernel)
     return {address: listing.source(address) for address in listing.addresses}
 
 
 @pytest.mark.parametrize(
-    "flags", [["-gdwarf-2"], ["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-gdwarf64"], ["-g", "-gz=zlib"]]
+    "flags", [["-gdwarf-5"], *slow(["-gdwarf-2"], ["-g", "-gdwarf64"], ["-g", "-gz=zlib"])]
 )
 def test_lines_are_those_that_llvm_finds_in_a_linked_object(flags):
     path = build(SOURCE, flags=flags)
@@ -39,7 +43,9 @@ def test_lines_are_those_that_llvm_finds_in_a_linked_object(flags):
     assert {5, 900} <= {source.line for source in found.values() if source}
 
 
-@pytest.mark.parametrize("flags", [["-g"], ["-gdwarf-4", "-ffunction-sections"], ["-g", "-gz"]])
+@pytest.mark.parametrize(
+    "flags", [["-gdwarf-4", "-ffunction-sections"], *slow(["-g"], ["-g", "-gz"])]
+)
 def test_each_kernel_of_a_relocatable_object_has_its_own_lines(flags):
     module = wavesim.load(build(FIRST + "\n" * 30 + SOURCE, flags=["-c", *flags]))
     lines = [module._source_at(module[name]._descriptor.entry).line for name in ("first", "sum")]

@@ -46,9 +46,10 @@ def test_assembly_exchanges_registers_and_buffers_with_variables(shell):
     ("magic", "source"),
     [
         ("opencl", "kernel void scale(global float *p, float a) { p[get_global_id(0)] *= a; }"),
-        (
+        pytest.param(
             "hip",
             "__global__ void scale(float *p, float a) { p[16 * blockIdx.x + threadIdx.x] *= a; }",
+            marks=pytest.mark.slow,
         ),
     ],
 )

@@ -23,7 +23,7 @@ class Write:
     """An instruction that wrote a register. Its result shows in `trace.state(step + 1)`."""
 
     step: int
-    address: int
+    pc: int
     location: str
     instruction: str
     source: Source | None
@@ -125,7 +125,7 @@ class Trace(Displayed):
         assert line
         return Write(
             step=step,
-            address=line.address,
+            pc=line.address,
             location=self._listing.location(line.address),
             instruction=line.text,
             source=line.source,

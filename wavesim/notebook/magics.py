@@ -233,10 +233,11 @@ def _magic(
         try:
             options = parser.read(line)
             return action(options, cell, shell.user_ns)
-        except WavesimError as error:
+        except (WavesimError, KeyboardInterrupt) as error:
             if options and options.trace and (traces := getattr(error, "traces", ())):
                 shell.user_ns[options.trace] = traces[0]
-            raise error.with_traceback(None) from None  # the engine's frames would bury it
+            # The engine's frames would bury the message, and are slow to format.
+            raise error.with_traceback(None) from None
 
     magic.__doc__ = parser.format_help()
     return magic
