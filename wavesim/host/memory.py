@@ -54,8 +54,8 @@ class HostSpace(AddressSpace):
         return None
 
     def read(self, address: int, size: int) -> NDArray[np.uint8] | None:
-        """LLVM rounds an aligned scalar load up to a power of two, and ignores the extra words."""
-        region = self.find(address, size // 2 + 1 if size >= 16 and address % 16 == 0 else size)
+        """LLVM rounds a wide scalar load up to a power of two, and ignores the extra words."""
+        region = self.find(address, size // 2 + 1 if size >= 16 else size)
         if region is None:
             return None
         data = region.data[address - region.base :][:size]
