@@ -1,4 +1,4 @@
-"""Start-up, `op`, a matrix multiply and growth with the grid, each as a ratio from one run.
+"""Start-up, `op`, a matrix multiply, growth with the grid and two cores, as ratios from one run.
 
 python -m benchmarks.ratios --peer tinygrad=test.mockgpu.amd.emu
 """
@@ -107,7 +107,17 @@ def growth(peers: dict[str, str]) -> Rows:
     tracemalloc.stop()
 
 
-MEASURES = {f.__name__: f for f in (start_up, array_function, matrix_multiply, growth)}
+def two_cores(peers: dict[str, str]) -> Rows:
+    command = [sys.executable, "-m", "wavesim", "matrix", "v_add_f16", "--random", "500000000"]
+    seconds = []
+    for workers in ("1", "2"):
+        start = time.perf_counter()
+        subprocess.run([*command, "-j", workers], check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    yield "A long matrix on one core, against two, in wall time", _ratio(*seconds)
+
+
+MEASURES = {f.__name__: f for f in (start_up, array_function, matrix_multiply, growth, two_cores)}
 
 
 def main() -> None:
@@ -116,7 +126,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=list(MEASURES), choices=list(MEASURES))
     options = parser.parse_args()
     peers = dict(text.split("=", 1) for text in options.peer)
-    print("| Work | CPU time |\n|---|---|")
+    print("| Work | Result |\n|---|---|")
     for name in options.only:
         for row in MEASURES[name](peers):
             print("|", " | ".join(row), "|", flush=True)

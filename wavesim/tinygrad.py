@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from mmap import PAGESIZE
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ def install(*, mode: int | None = None) -> None:
 
     def run_on_mock_gpu(remu: Any, *launch: int) -> int:
         state = (remu.rsrc2, remu.scratch_size, remu.arch, remu.user_data)
-        return run(*launch, *state, valid_mem_ranges=remu.valid_mem_ranges or None)
+        # A GPU maps whole pages, and compiled code may read on past a buffer's end.
+        pages = [(at, size + -(at + size) % PAGESIZE) for at, size in remu.valid_mem_ranges]
+        return run(*launch, *state, valid_mem_ranges=pages or None)
 
     helpers: Any = import_module("test.mockgpu.helpers")
     emulator: Any = import_module("test.mockgpu.amd.emu")

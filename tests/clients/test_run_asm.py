@@ -86,7 +86,7 @@ def test_an_address_outside_the_given_ranges_faults_and_writes_nothing():
 
 
 def test_a_scalar_load_that_llvm_widened_may_end_past_its_range():
-    memory = np.frombuffer(mmap.mmap(-1, 4096), np.uint32)
+    memory = np.frombuffer(mmap.mmap(-1, 4096), np.uint32)[6:]
     memory[:4] = [1, 2, 3, 4]
     code = code_of("s_load_b128 s[4:7], s[2:3]\nv_add_nc_u32 v1, s6, s7")
     run(code, memory.ctypes.data, block=(1, 1, 1), valid_mem_ranges=[(memory.ctypes.data, 12)])
