@@ -5,6 +5,7 @@ import pytest
 
 from tests.debug.kernels import COUNT, SAMPLE, assembled, reverse
 from wavesim.debug import Debugger
+from wavesim.debug.history import History
 from wavesim.errors import MemoryFault, UsageError
 
 
@@ -96,9 +97,9 @@ def test_a_fault_in_another_wave_stops_there_and_keeps_it():
 def test_an_interrupt_pauses_the_launch_and_it_can_go_on(monkeypatch):
     debugger = Debugger(assembled(COUNT), 1, 32)
     with monkeypatch.context() as patch:
-        after = debugger._pauser.after
+        record = History.record
         patch.setattr(
-            debugger._pauser, "after", lambda *a: (signal.raise_signal(signal.SIGINT), after(*a))
+            History, "record", lambda *a: (signal.raise_signal(signal.SIGINT), record(*a))
         )
         with pytest.raises(KeyboardInterrupt):
             debugger.resume()
