@@ -15,6 +15,7 @@ from wavesim.blocks import Step, compiler_for
 from wavesim.displayed import Displayed
 from wavesim.dtypes import element_count, numpy_dtype, to_bits
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.interactive.packing import read_port, write_port
 from wavesim.interactive.signature import Port, signature_of
 from wavesim.isa.disassembly import format_instruction
 from wavesim.isa.instruction import EXEC, Instruction
@@ -23,10 +24,11 @@ from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.lower.registers import SCC
 from wavesim.memory.space import AddressSpace
 from wavesim.mode import Mode
-from wavesim.numerics.lanes import Array, ballot, keep_freed_memory
+from wavesim.numerics.lanes import Array, keep_freed_memory
 from wavesim.state import Waves
 
 PIECE = 1 << 15  # elements at a time, so that temporaries stay in the cache
+_SLOTS = np.arange(PIECE)
 
 
 class OperandInfo(NamedTuple):
@@ -166,13 +168,10 @@ class Op(Displayed):
                 piece = np.concatenate(
                     [piece, np.zeros((-count % lanes, *piece.shape[1:]), piece.dtype)]
                 )
-            _write(waves, port, piece, lanes if len(piece) > 1 else 1)
+            write_port(waves, port, piece, lanes if len(piece) > 1 else 1)
         step.run(waves, 0)
         for port, result in zip(self._signature.outputs, results, strict=True):
-            _read(waves, port, result, lanes)
-
-
-_SLOTS = np.arange(PIECE)
+            read_port(waves, port, result, lanes)
 
 
 def _rebuilt(text: str, arch: str, wave_size: int, semantics: Semantics) -> Op:
@@ -205,45 +204,3 @@ def _pieces(array: Array, shape: tuple[int, ...], axis: tuple[int, ...]) -> Iter
     for start in range(0, total, PIECE):
         piece = array if array.size == each else flat[start * each : (start + PIECE) * each]
         yield piece.reshape(-1, *axis)
-
-
-def _write(waves: Waves, port: Port, piece: Array, lanes: int) -> None:
-    if port.index == SCC and port.file == "s":
-        waves.s[SCC] = piece.reshape(-1, 1)
-        return
-    if port.file == "mask":
-        piece = ballot(piece.reshape(-1, lanes), waves.batch.wave_size)
-        lanes = 1
-    file = waves.v if port.file == "v" else waves.s
-    rows = np.ascontiguousarray(piece).reshape(len(piece), -1)
-    if (width := rows.shape[1] * rows.itemsize * 8) < 32:
-        # Repeating a narrow value serves whichever field op_sel picks.
-        factor = 0xFFFFFFFF // ((1 << width) - 1) if port.low is None else 1 << port.low
-        word = rows.view(f"u{width // 8}").reshape(-1, lanes) * np.uint32(factor)
-        file[port.index] = word | file[port.index] if port.index in file else word
-        return
-    for i, word in enumerate(rows.view(np.uint32).T):
-        file[port.index + i] = np.ascontiguousarray(word).reshape(-1, lanes)
-
-
-def _read(waves: Waves, port: Port, result: Array, lanes: int) -> None:
-    def column(value: Any) -> Array:
-        value = np.asarray(value, bool if port.type.width == 1 else np.uint32)
-        if value.shape != (waves.size, lanes):
-            value = np.broadcast_to(value[:, :lanes] if value.ndim else value, (waves.size, lanes))
-        flat: Array = value.reshape(-1)[: len(result)]
-        return flat
-
-    file = waves.v if port.file == "v" else waves.s
-    if port.file == "mask":
-        mask = waves.active(*(file[port.index + i] for i in range(port.count)))
-        result[...] = column(mask.bits)
-    elif port.type.width == 1:
-        result[...] = column(file[port.index])
-    elif port.type.width < 32:
-        word = column(file[port.index])
-        narrow = result.reshape(len(result), -1).view(f"u{port.type.width // 8}")
-        narrow[:, 0] = word >> port.low if port.low else word
-    else:
-        for i, words in enumerate(result.reshape(len(result), -1).view(np.uint32).T):
-            words[...] = column(file[port.index + i])

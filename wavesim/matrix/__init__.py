@@ -1,10 +1,11 @@
 """For every dtype and operation, does this code give the right bits? See docs/matrices.md."""
 
 from wavesim.matrix.catalogue import built_in
+from wavesim.matrix.cells import Cell
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.compiled import Expression, KernelTemplate
 from wavesim.matrix.datatypes import DTYPES, casts
-from wavesim.matrix.definition import Cell, Matrix
+from wavesim.matrix.definition import Matrix
 from wavesim.matrix.inputs import Arrays, Edges, Exhaustive, Random
 from wavesim.matrix.references import Exact, OtherTarget
 from wavesim.matrix.report import Report

@@ -1,11 +1,11 @@
-"""A matrix, and its cells."""
+"""A matrix: which cells it has, and running them all."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
@@ -15,6 +15,7 @@ from wavesim.errors import UsageError, UsageTypeError
 from wavesim.files import FilePath
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix import runner
+from wavesim.matrix.cells import Cell
 from wavesim.matrix.checking import Claim
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import comma, dtype_label
@@ -22,91 +23,10 @@ from wavesim.matrix.inputs import DEFAULT_INPUTS, Inputs
 from wavesim.matrix.options import several, text
 from wavesim.matrix.references import as_reference
 from wavesim.matrix.report import Report
-from wavesim.matrix.results import CellResult, cell_id
 from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, variants
-from wavesim.matrix.tally import Tally
 from wavesim.matrix.work import Plan
 from wavesim.mode import Mode
 from wavesim.options import whole
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Cell:
-    """One subject, dtype, optimisation level, target and MODE. `str(cell)` is its id."""
-
-    _claim: Claim
-    _inputs: tuple[Inputs, ...]
-
-    @property
-    def subject(self) -> str:
-        """The name of what is tested."""
-        return self._claim.variant.name
-
-    @property
-    def dtype(self) -> str:
-        """A dtype, a pair such as `f32->i8`, or nothing if it could not be told."""
-        return self._claim.variant.dtype
-
-    @property
-    def level(self) -> str | None:
-        """The optimisation level of a compiled subject."""
-        return self._claim.variant.level
-
-    @property
-    def arch(self) -> str:
-        """The target."""
-        return self._claim.setting.arch
-
-    @property
-    def mode(self) -> Mode | None:
-        """None stands for the target's default, or a kernel's own."""
-        mode = self._claim.setting.mode
-        return None if mode is None else Mode(mode)
-
-    @property
-    def id(self) -> str:
-        """Its subject, dtype, level, target and MODE, joined by slashes."""
-        return cell_id(self.subject, self.dtype, self.level, self.arch, self.mode)
-
-    def __str__(self) -> str:
-        return self.id
-
-    def __repr__(self) -> str:
-        return f"<Cell {self.id}>"
-
-    def run(self) -> CellResult:
-        """Run it alone, in this process."""
-        return Matrix._of([self], self.id).run(workers=1, progress=False).results[0]
-
-    def check(self) -> None:
-        """For a test: raises AssertionError, with the first failing cases, unless it passes."""
-        __tracebackhide__ = True
-        if not (result := self.run()).ok:
-            raise AssertionError(str(result))
-
-    def _result(self, tally: Tally) -> CellResult:
-        error = None if tally.cases else "it has no cases"
-        if tally.error:
-            *_, error = tally.error
-        worst = sorted((float(x), ulps) for x, ulps in tally.worst_by_input.items() if x != "nan")
-        return CellResult(
-            subject=self.subject,
-            dtype=self.dtype,
-            level=self.level,
-            arch=self.arch,
-            mode=self.mode,
-            reference=str(self._claim.reference),
-            comparison=tally.comparison,
-            cases=tally.cases,
-            mismatches=tally.mismatches,
-            undefined=tally.undefined,
-            filtered=tally.filtered,
-            worst_ulp=tally.worst_ulp,
-            error=error,
-            failures=tuple(tally.failures),
-            ulp_counts=dict(sorted(tally.ulp_counts.items())),
-            worst_by_input=dict(worst),
-        )
 
 
 class Matrix:
