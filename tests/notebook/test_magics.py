@@ -97,3 +97,10 @@ def test_a_fault_keeps_the_trace_and_errors_count_lines_as_the_cell_does(shell):
 def test_a_wrong_line_is_refused_and_never_evaluated(shell, magic, line, message):
     with pytest.raises(UsageError, match=message):
         shell.run_cell_magic(magic, line, "s_nop 0")
+
+
+def test_a_failed_check_keeps_the_trace_too(shell):
+    cell = "ds_load_b32 v0, v1 \n v_mov_b32 v2, v0"
+    with pytest.raises(wavesim.CheckFailed):
+        shell.run_cell_magic("wave", "--check waits --trace checked", cell)
+    assert len(shell.user_ns["checked"]) == 2
