@@ -37,6 +37,20 @@ def test_a_race_names_both_waves_their_lanes_and_the_address():
     assert (finding.space, finding.address) == ("lds", 128)
 
 
+def test_one_instruction_may_store_one_value_from_several_waves():
+    start, store = "v_mov_b32 v3, 0; v_lshrrev_b32 v4, 5, v0;", "ds_store_b32 v3, v{};"
+    assert not blamed(start + store.format(3), block=64)
+    assert blamed(start + store.format(4), block=64)
+    assert blamed(start + store.format(3) * 2, block=64)
+
+
+def test_a_load_that_starts_a_compare_and_swap_is_part_of_it():
+    start, load = "v_mov_b32 v3, 0;", "ds_load_b32 v2, v3; s_waitcnt 0;"
+    swap = "ds_cmpstore_rtn_b32 v4, v3, v0, v2;"
+    assert not blamed(start + load + swap, "races", block=64)
+    assert blamed(start + swap + load, "races", block=64)
+
+
 def test_work_between_the_halves_of_a_split_barrier_is_not_ordered():
     signal, wait = "s_wait_dscnt 0; s_barrier_signal -1;", "s_barrier_wait -1;"
     store, load = SWAP + "ds_store_b32 v1, v0;", "ds_load_b32 v2, v3;"
@@ -58,18 +72,16 @@ def test_work_between_the_halves_of_a_split_barrier_is_not_ordered():
 )
 def test_races_are_those_that_comparing_every_pair_of_bytes_finds(program):
     """Each item is a barrier, or whether it stores, its size and each wave's address."""
-    text, interval, expected = (
-        "v_mov_b32 v4, 0; v_mov_b32 v5, 0; v_cmp_lt_u32 vcc_lo, 31, v0;",
-        [],
-        False,
-    )
+    text = "v_cmp_lt_u32 vcc_lo, 31, v0; v_cndmask_b32 v4, 0, -1, vcc_lo; v_mov_b32 v5, v4;"
+    interval, expected = [], False
     for item in program:
         if item is None:
             text, interval = text + BARRIER, []
             continue
         stores, size, *starts = item
         text += f"v_cndmask_b32 v3, {starts[0]}, {starts[1]}, vcc_lo;"
-        data = "v[4:5]" if size == 8 else "v4"
+        first = 4 if stores else 6
+        data = f"v[{first}:{first + 1}]" if size == 8 else f"v{first}"
         kind = "u" if size < 4 and not stores else "b"
         text += (
             f"ds_store_b{8 * size} v3, {data};"

@@ -53,11 +53,19 @@ class Entry:
     def owners(self, lanes: Lanes) -> Array:
         return lanes.spread(self.slots[:, None], (len(self.slots), self.access.active.wave_size))
 
+    def values(self, lanes: Lanes, start: int, size: int) -> Array:
+        """Some bytes, within one dword, of what each lane stores."""
+        if self.role != WRITE:
+            return np.zeros(lanes.place.size, np.uint32)
+        shape = (len(self.slots), self.access.active.wave_size)
+        word = lanes.spread(self.access.words[start // 4], shape)
+        return word >> start % 4 * 8 & (1 << 8 * size) - 1
+
     @property
     def weight(self) -> int:
         """Roughly its bytes."""
         lanes = len(self.slots) * self.access.active.wave_size
-        return max(self.access.offset.nbytes, 4 * lanes, 4096)
+        return max(self.access.offset.nbytes, 4 * lanes, 4096) + 4 * lanes * len(self.access.words)
 
 
 class Touches(NamedTuple):
@@ -70,6 +78,7 @@ class Touches(NamedTuple):
     signals: Array
     waits: Array
     landed: Array
+    value: Array  # that a plain store writes
 
     def only(self, chosen: Array) -> Touches:
         return Touches(*(column[chosen] for column in self))
@@ -138,7 +147,8 @@ def shared_touches(entries: Sequence[Entry], zone: Zone, waves_per_group: int) -
         who = entry.slots[rows], lanes.place % entry.access.active.wave_size
         when = entry.signals[rows], entry.waits[rows], entry.landed[rows]
         address = lanes.address + (part.step << shift)
-        columns.append((np.full(rows.size, part.entry), *who, address, *when))
+        value = entry.values(lanes, part.step << shift, 1 << shift)
+        columns.append((np.full(rows.size, part.entry), *who, address, *when, value))
     return Touches(*map(np.concatenate, zip(*columns, strict=True)))
 
 
@@ -198,18 +208,33 @@ def conflicts(
     touches = touches.only(np.lexsort((touches.slot, touches.entry, groups, touches.address)))
     groups = touches.slot // waves_per_group
     unit = np.cumsum(_changes(touches.address) | _changes(groups))
-    role = np.array([entry.role for entry in entries])[touches.entry]
-    # A wave that takes a lock with an atomic gives it back with what looks like a plain store.
-    acquires = np.array([entry.acquires for entry in entries])[touches.entry]
-    holder = unit * waves_per_group + touches.slot % waves_per_group
-    role[(role == WRITE) & np.isin(holder, holder[acquires])] = ATOMIC
+    role = _roles(entries, touches, unit * waves_per_group + touches.slot % waves_per_group)
     pairs = [np.zeros((2, 0), np.intp)]
     for writes, rivals in ((role == WRITE, role != WATCH), (role == ATOMIC, role == READ)):
         if writes.any():
             pairs += _neighbours(np.flatnonzero(writes), np.flatnonzero(rivals), touches.slot)
     first, second = np.sort(np.concatenate(pairs, axis=1), axis=0)
     real = (unit[first] == unit[second]) & (touches.slot[first] != touches.slot[second])
+    # Compilers have all the waves that hold a value store it, with one instruction.
+    pc = np.array([entry.pc for entry in entries])[touches.entry]
+    repeats = (pc[first] == pc[second]) & (touches.value[first] == touches.value[second])
+    real &= ~repeats | (role[first] != WRITE) | (role[second] != WRITE)
     return touches.only(first[real]), touches.only(second[real])
+
+
+def _roles(entries: Sequence[Entry], touches: Touches, holder: Array) -> Array:
+    """Some plain accesses are parts of atomic ones. A `holder` stands for a unit and a wave."""
+    role: Array = np.array([entry.role for entry in entries])[touches.entry]
+    acquires = np.array([entry.acquires for entry in entries])[touches.entry]
+    if acquires.any():
+        holder = np.unique(holder, return_inverse=True)[1]
+        last = np.full(len(holder), -1)
+        np.maximum.at(last, holder[acquires], touches.entry[acquires])
+        role[(role == WRITE) & (last[holder] >= 0)] = ATOMIC  # it gives back a lock
+        role[(role == READ) & (last[holder] > touches.entry)] = (
+            WATCH  # a guess for compare-and-swap
+        )
+    return role
 
 
 def _changes(values: Array) -> Array:

@@ -81,7 +81,7 @@ class Races(Check):
             log.epochs = waves, batch.signals[slots], batch.waits[slots]
         _, signals, waits = log.epochs
         acquires = role == WATCH or (access.kind == "atomic" and bool(usage.writes))
-        access = access._replace(words=())
+        access = access if role == WRITE else access._replace(words=())
         return Entry(pc, role, acquires, access, slots, signals, waits, signals, queue, tickets)
 
     def after(self, waves: Waves, step: Step) -> None:
