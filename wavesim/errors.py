@@ -28,13 +28,18 @@ class WavesimError(Displayed, Exception):
             getattr(self, name)  # refuses a misspelt fact
             setattr(self, name, value)
 
-    def rows(self) -> Rows:
+    def _rows(self) -> Rows:
         """The labelled lines between the message and the hint."""
         return iter(())
 
+    def _all_rows(self) -> Rows:
+        yield from self._rows()
+        if self.hint:
+            yield "hint", self.hint
+
     def __str__(self) -> str:
-        rows = [*self.rows(), *([("hint", self.hint)] if self.hint else [])]
-        return "\n".join([self.message, *(f"  {label:<6} {text}" for label, text in rows)])
+        rows = (f"  {label:<6} {text}" for label, text in self._all_rows())
+        return "\n".join([self.message, *rows])
 
 
 class UsageError(WavesimError, ValueError):
@@ -57,7 +62,7 @@ class AssemblyError(WavesimError):
     column: int | None = None
     text: str | None = None
 
-    def rows(self) -> Rows:
+    def _rows(self) -> Rows:
         if self.line is not None:
             place = f"line {self.line}" + (f", column {self.column}" if self.column else "")
             yield "at", f"{self.filename}, {place}" if self.filename else place
@@ -87,7 +92,7 @@ class PseudocodeError(WavesimError):
     origin: str | None = None
     line: int | None = None
 
-    def rows(self) -> Rows:
+    def _rows(self) -> Rows:
         if self.origin is not None:
             yield "at", f"{self.origin}, line {self.line}"
 
@@ -109,14 +114,10 @@ class ExecutionError(WavesimError):
     traces: tuple[Trace, ...] = ()
     findings: tuple[Finding, ...] = ()  # what the checks had seen by then, if any were on
 
-    def rows(self) -> Rows:
+    def _rows(self) -> Rows:
         if self.location or self.instruction:
             yield "at", ": ".join(filter(None, [self.location, self.instruction]))
-        who = [f"workgroup {self.workgroup}"] if self.workgroup is not None else []
-        who += [f"wave {self.wave}"] if self.wave is not None else []
-        who += [f"lane{'s' * (len(self.lanes) > 1)} {spans(self.lanes)}"] if self.lanes else []
-        if who:
-            yield "in", ", ".join(who)
+        yield from who_rows(self.workgroup, self.wave, self.lanes)
 
 
 class DecodeError(ExecutionError):
@@ -139,8 +140,8 @@ class MemoryFault(ExecutionError):
     buffer: str | None = None
     detail: str | None = None
 
-    def rows(self) -> Rows:
-        yield from super().rows()
+    def _rows(self) -> Rows:
+        yield from super()._rows()
         if self.detail:
             yield "read" if self.access == "load" else "wrote", f"nothing; {self.detail}"
 
@@ -159,6 +160,15 @@ class StepLimitExceeded(ExecutionError):
 
 class Deadlock(ExecutionError):
     """Every live wave waits for something that cannot happen."""
+
+
+def who_rows(workgroup: object, wave: int | None, lanes: tuple[int, ...]) -> Rows:
+    """The line that names the lanes at fault, as far as they are known."""
+    who = [f"workgroup {workgroup}"] if workgroup is not None else []
+    who += [f"wave {wave}"] if wave is not None else []
+    who += [f"lane{'s' * (len(lanes) > 1)} {spans(lanes)}"] if lanes else []
+    if who:
+        yield "in", ", ".join(who)
 
 
 def spans(numbers: Iterable[int]) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wavesim.code import Code
 from wavesim.errors import DecodeError
-from wavesim.isa.decode import decode
+from wavesim.isa.decode import MAX_SIZE, decode
 from wavesim.isa.disassembly import listing
 from wavesim.launch.functions import functions_of
 from wavesim.loader.source_lines import Source
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from wavesim.asm.program import Program
     from wavesim.launch.kernel import Kernel
 
-_LONGEST_INSTRUCTION = 20
 _BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_b64 \S+) -?\d+")
 
 
@@ -101,7 +100,7 @@ class Listing:
     def line(self, address: int) -> Line | None:
         if address not in self.addresses:
             return None
-        return next(self.lines(range(address, address + _LONGEST_INSTRUCTION)))
+        return next(self.lines(range(address, address + MAX_SIZE)))
 
     def functions(self, addresses: Collection[int]) -> list[range]:
         """Those that hold any of some addresses."""

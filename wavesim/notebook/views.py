@@ -81,7 +81,10 @@ def _without_registers(thing: object) -> Iterator[Part]:
 def _whereabouts(state: Snapshot) -> Iterator[Part]:
     facts = [f"{state.arch} wave{state.wave_size}"]
     facts += [] if state.step is None else [f"after {_counted(state.step, 'step')}"]
-    facts += ["ended"] if state.done else [f"at {state.location}"] if state.location else []
+    if state.done:
+        facts.append("ended")
+    elif state.location:
+        facts.append(f"at {state.location}")
     name = describe_wave((state.workgroup, state.wave)).removeprefix("the ")
     yield Title(name[0].upper() + name[1:], ", ".join(facts))
     listing, pc = state._listing, state.pc
@@ -177,6 +180,6 @@ def _error(error: WavesimError) -> Iterator[Part]:
     yield Title(f"{type(error).__name__}:", first)
     if rest:
         yield Verbatim(rest)
-    rows = [*error.rows(), *([("hint", error.hint)] if error.hint else [])]
+    rows = error._all_rows()
     yield Columns([(Cell(label, dimmed=True), Cell(text)) for label, text in rows])
     yield from map(Verbatim, getattr(error, "__notes__", ()))
