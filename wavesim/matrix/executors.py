@@ -13,6 +13,7 @@ from itertools import islice
 
 from wavesim import __version__
 from wavesim.errors import UsageError, WavesimError
+from wavesim.extras import need
 from wavesim.matrix.work import Done, Unit, pack, run_job, run_packed
 
 _CONNECT_SECONDS = 15
@@ -84,14 +85,10 @@ def local_pool(workers: int) -> Iterator[Executor]:
 @contextmanager
 def dask_executor(address: str) -> Iterator[Executor]:
     """The scheduler gives the jobs of a worker that dies to the others."""
+    distributed = need("distributed", "a Dask scheduler", "dask")
     try:
-        from distributed import Client
-    except ImportError:
-        hint = "pip install 'wavesim[dask]'"
-        raise UsageError("a scheduler needs Dask, which is not installed", hint=hint) from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+        yield client.get_executor(pure=False)

@@ -18,10 +18,10 @@ from wavesim.debug.listing import Line
 from wavesim.debug.names import SCALAR_NAMES, vector_name
 from wavesim.debug.snapshot import describe_wave
 from wavesim.errors import UsageTypeError
+from wavesim.extras import need
 from wavesim.files import FilePath, write_files
 from wavesim.markup import printable, tag
 from wavesim.notebook.document import asset
-from wavesim.notebook.extras import need
 from wavesim.notebook.registers import FORMATS, check_format, in_use
 from wavesim.numerics.lanes import Array
 from wavesim.result import Run
@@ -49,7 +49,7 @@ def play(
 
     A long trace is shown in part: `start` is the first step of that part.
     """
-    need("anywidget", "the widget")
+    need("anywidget", "the widget", "notebook")
     from wavesim.notebook.widget import Player
 
     return Player(traces_of(trace)[0], start, step, format)

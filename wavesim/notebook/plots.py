@@ -12,10 +12,10 @@ from wavesim.asm.program import assemble
 from wavesim.debug import Trace
 from wavesim.debug.snapshot import describe_wave
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.extras import need
 from wavesim.isa.matrix_layout import operand_layouts
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.markup import without_math
-from wavesim.notebook.extras import need
 from wavesim.notebook.player import traces_of
 from wavesim.numerics.lanes import lane_bits
 from wavesim.numerics.layouts import Layout
@@ -40,7 +40,7 @@ _UNITS = {  # the first prefix that fits
 
 
 def _figure(width: float, height: float) -> Figure:
-    need("matplotlib.figure", "a plot")
+    need("matplotlib.figure", "a plot", "notebook")
     from wavesim.notebook.figure import ShownFigure
 
     return ShownFigure(figsize=(width, height), layout="constrained")
@@ -138,7 +138,7 @@ def plot_layout(
 def _draw_layout(axes: Any, name: str, layout: Layout, block: int) -> None:
     registers = layout.register[block]
     used = np.unique(registers)
-    palette = need("matplotlib", "a plot").colormaps["Spectral"].resampled(len(used))
+    palette = need("matplotlib", "a plot", "notebook").colormaps["Spectral"].resampled(len(used))
     image = axes.imshow(
         np.searchsorted(used, registers), palette, vmin=-0.5, vmax=len(used) - 0.5, alpha=0.55
     )

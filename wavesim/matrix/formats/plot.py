@@ -7,7 +7,7 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from wavesim.errors import UsageError
+from wavesim.extras import need
 from wavesim.markup import without_math
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult
@@ -19,11 +19,9 @@ _CELLS = 8  # more colours could not be told apart
 
 
 def new_figure() -> Figure:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        hint = "pip install 'wavesim[plot]'"
-        raise UsageError("a plot needs Matplotlib, which is not installed", hint=hint) from None
+    need("matplotlib.figure", "a plot", "plot")
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(10, 5), layout="constrained")
 
 
