@@ -21,6 +21,9 @@ SCRATCH = {"private_segment_fixed_size": 16, "enable_private_segment": 1}
         (HALF + "v_and_b32 v2, 0xffff, v8", HALF + "v_and_b32 v2, 0x1ffff, v8"),
         (HALF + "v_or_b32 v2, 0xffff0000, v8", HALF + "v_xor_b32 v2, 0xffff0000, v8"),
         (HALF + "v_lshlrev_b32 v2, 16, v8", HALF + "v_lshrrev_b32 v2, 16, v8"),
+        (HALF + "v_ctz_i32_b32 v2, v8", "v_mov_b16 v8.l, 0; v_ctz_i32_b32 v2, v8"),
+        ("v_mov_b16 v8.h, 1; v_clz_i32_u32 v2, v8", HALF + "v_clz_i32_u32 v2, v8"),
+        (HALF + "v_bfrev_b32 v3, v8; v_lshrrev_b32 v2, 16, v3", HALF + "v_bfrev_b32 v2, v8"),
         (HALF + "v_cvt_f32_f16 v2, v8.l", HALF + "v_cvt_f32_f16 v2, v8.h"),
         (HALF + "v_perm_b32 v2, v9, v8, 0x01000100", HALF + "v_perm_b32 v2, v9, v8, 0x02000100"),
         (

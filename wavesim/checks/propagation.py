@@ -140,7 +140,31 @@ class Shadows:
             if node.op != "xor" and self._known(arg):
                 open_bits = self._or(arg if node.op == "and" else graph.invert(arg), shadow)
                 result = graph.binary("and", result, open_bits)
+        value, negated = node.args
+        if node.op == "and" and self._known(value) and negated is self._negated(value):
+            return graph.select(self._has_lowest_one(value), graph.const(0, node.width), result)
         return result
+
+    def _negated(self, node: Node) -> Node:
+        return self.graph.binary("sub", self.graph.const(0, node.width), node)
+
+    def _surely(self, node: Node) -> Node:
+        """Its defined ones."""
+        return self.graph.binary("and", node, self.graph.invert(self.of(node)))
+
+    def _has_lowest_one(self, node: Node) -> Node:
+        """Whether a defined 1 lies below every undefined bit, which settles `x & -x`."""
+        possibly = self._or(node, self.of(node))
+        lowest = self.graph.binary("and", possibly, self._negated(possibly))
+        return self._any([self.graph.binary("and", lowest, self._surely(node))])
+
+    def _called(self, node: Node, *shadows: Node) -> Node | None:
+        graph, name = self.graph, node.data[0]
+        if name == "integers.reverse_bits":
+            return graph.node("call", node.width, shadows, node.data)
+        if name == "integers.bit_length" and self._known(node):  # a 1 above them settles it
+            return self._filled(graph.compare("ult", self._surely(node.args[0]), shadows[0]), node)
+        return None
 
     def _carried(self, node: Node, a: Node, b: Node) -> Node:
         graph, either = self.graph, self._or(a, b)
@@ -287,4 +311,5 @@ _RULES: dict[str, Callable[..., Node | None]] = {
     **dict.fromkeys(["shl", "lshr", "ashr", "shuffle"], Shadows._routed),
     **dict.fromkeys(["eq", "ne"], Shadows._equal),
     **dict.fromkeys(["select", "branch"], Shadows._selected),
+    "call": Shadows._called,
 }
