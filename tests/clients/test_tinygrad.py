@@ -54,11 +54,13 @@ def test_the_switch_replaces_both_entry_points(tmp_path):
         wavesim.tinygrad.install(mode=0x3C3)
         from test.mockgpu.amd.emu import run_asm
         from test.mockgpu.helpers import PythonRemu
-        text = "s_getreg_b32 s2, hwreg(1)\\nv_mov_b32 v1, s2\\nglobal_store_b32 v0, v1, s[0:1]\\ns_endpgm"
+        text = "s_getreg_b32 s2, hwreg(1)\\nv_mov_b32 v1, s2\\n"
+        text += "global_store_b32 v0, v1, s[0:1]\\ns_endpgm"
         code = np.frombuffer(bytes(wavesim.assemble(text)), np.uint8)
         for entry in (run_asm, PythonRemu().run_asm):
             out = np.zeros(1, np.uint32)
-            print(entry(code.ctypes.data, code.size, 1, 1, 1, 1, 1, 1, out.ctypes.data), hex(out[0]))
+            status = entry(code.ctypes.data, code.size, 1, 1, 1, 1, 1, 1, out.ctypes.data)
+            print(status, hex(out[0]))
     """
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
