@@ -88,3 +88,12 @@ def test_without_a_compiler_the_cell_says_so(monkeypatch):
     monkeypatch.setenv("WAVESIM_CLANG", tool("false"))
     (result,) = Matrix(Expression("a - 7"), dtypes="u8", reference=np.copy).run().results
     assert "found no clang" in result.error
+
+
+def test_a_result_that_the_kernel_never_stores_is_not_taken_for_zero():
+    source = """kernel void relu(global R *out, global const T *a) {
+        if (a[get_global_id(0)] > 0) out[get_global_id(0)] = a[get_global_id(0)];
+    }"""
+    relu = KernelTemplate(source, inputs=1, levels=["O2"])
+    matrix = Matrix(relu, dtypes="i32", reference=lambda a: a.clip(0), inputs=Arrays([-1, 0, 1]))
+    assert matrix.run().results[0].mismatches == 2

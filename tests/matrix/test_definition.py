@@ -240,3 +240,10 @@ def test_an_endless_snippet_is_an_error(monkeypatch):
 def test_bad_arguments_are_refused_at_once(make, message):
     with pytest.raises(UsageError, match=message):
         make()
+
+
+@pytest.mark.parametrize("compare", [Compare(ulps=1), Compare(atol=1), Compare(rtol=1)])
+def test_no_tolerance_excuses_a_wrong_bool(compare):
+    cases = Arrays(np.float32([1, 2, 3]), np.float32([2, 1, 3]))
+    report = Matrix("v_cmp_lt_f32", reference=np.greater, inputs=cases, compare=compare).run()
+    assert report.results[0].mismatches == 2

@@ -17,7 +17,7 @@ class Compare:
     """When a result counts as right. By default every bit must agree.
 
     A result passes within `ulps` of the expected one, or within `atol + rtol * |expected|`.
-    Neither excuses an infinity or a NaN. With `nans="any"` all NaNs are alike, and with
+    Neither excuses an infinity, a NaN or a bool. With `nans="any"` all NaNs are alike, and with
     `zeros="any"` so are +0 and -0.
     """
 
@@ -54,6 +54,8 @@ def judge(compare: Compare, dtype: DType, actual: Array, expected: Array) -> tup
     """Which elements are wrong, and by how many ULPs each is off. A NaN is off by none."""
     ours, theirs = dtype.ranks(actual), dtype.ranks(expected)
     ulps = np.maximum(ours, theirs) - np.minimum(ours, theirs)
+    if dtype.kind == "?":  # any tolerance would let every answer pass
+        return actual != expected, ulps
     x, y = dtype.reals(actual), dtype.reals(expected)
     with np.errstate(all="ignore"):
         close = ulps <= compare.ulps

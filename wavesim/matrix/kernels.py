@@ -27,6 +27,7 @@ from wavesim.matrix.subjects import Function, Setting
 
 _FOLDER = Path(__file__).parent
 _BLOCK = 64
+_UNWRITTEN = 0xA5  # zeros would let a missing store pass wherever the answer is zero
 _INDEX = f"__builtin_amdgcn_workgroup_id_x() * {_BLOCK} + __builtin_amdgcn_workitem_id_x()"
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {"f16": "half", "bf16": "__bf16", "f32": "float", "f64": "double"}
@@ -147,7 +148,8 @@ class KernelFunction(Function):
     def _launch(self, module: Module, arrays: Sequence[Array]) -> Array:
         count, kernel, setting = len(arrays[0]), self._kernel(module), self._setting
         padded = [np.pad(array, (0, -count % _BLOCK), "edge") for array in arrays]
-        results = np.zeros(len(padded[0]), self.outputs[0].dtype.bits)
+        results = np.empty(len(padded[0]), self.outputs[0].dtype.bits)
+        results.view(np.uint8).fill(_UNWRITTEN)
         arguments = [results, *padded]
         dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, 0, None)
         run_dispatch(
