@@ -91,6 +91,7 @@ def test_a_fault_keeps_the_trace_and_errors_count_lines_as_the_cell_does(shell):
         ("wave", "--wave x", "not a Wave"),
         ("wave", "'", "quotation"),
         ("opencl", "x", "needs --block"),
+        ("opencl", "--check all", "needs --block"),
         ("hip", "--nonsense", "unrecognized"),
     ],
 )
@@ -104,3 +105,14 @@ def test_a_failed_check_keeps_the_trace_too(shell):
     with pytest.raises(wavesim.CheckFailed):
         shell.run_cell_magic("wave", "--check waits --trace checked", cell)
     assert len(shell.user_ns["checked"]) == 2
+
+
+def test_check_alone_means_all(shell):
+    with pytest.raises(wavesim.CheckFailed):
+        shell.run_cell_magic("wave", "--check", "ds_load_b32 v0, v1 \n v_mov_b32 v2, v0")
+
+
+def test_a_kernel_does_not_replace_an_argument_of_its_name(shell):
+    need_any_clang()
+    shell.run_cell_magic("opencl", "x --block 1", "kernel void x(global float *p) { *p = 5; }")
+    assert shell.user_ns["x"][0] == 5

@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--arch", help="the target")
         self.add_argument("--wave-size", type=int, choices=(32, 64))
         self.add_argument("--max-steps", type=int, default=limits.DEFAULT_MAX_STEPS, metavar="N")
-        self.add_argument("--check", metavar="NAMES", help="checks to run, or all")
+        self.add_argument("--check", nargs="?", const="all", metavar="NAMES", help="alone, all")
         self.add_argument("--trace", type=_variable, metavar="NAME", help="keep the trace as NAME")
 
     def error(self, message: str) -> NoReturn:
@@ -198,13 +198,15 @@ def _argument(text: str, namespace: Namespace) -> object:
 def _run_kernel(
     language: str, options: argparse.Namespace, cell: str, namespace: Namespace
 ) -> object:
-    if options.block is None and (options.args or options.trace):
+    if options.block is None and (options.args or options.trace or options.check):
         raise UsageError("a launch needs --block", hint="add, for instance, --grid 4 --block 64")
     args = [_argument(text, namespace) for text in options.args]
     module = _build(language, options, cell)
     kernels = {kernel._plain_name.rpartition("::")[2]: kernel for kernel in module.values()}
     if len(kernels) == len(module):  # overloads are left to the module
-        namespace.update({name: kernel for name, kernel in kernels.items() if name.isidentifier()})
+        # An argument keeps its name, or the launch's results would be lost.
+        free = [name for name in kernels if name.isidentifier() and name not in options.args]
+        namespace.update({name: kernels[name] for name in free})
     if options.module:
         namespace[options.module] = module
     if options.block is None:
