@@ -126,3 +126,12 @@ def test_an_interrupt_pauses_the_launch_and_it_can_go_on(monkeypatch):
 def test_a_wrong_request_is_refused(method, args, options, message):
     with pytest.raises(UsageError, match=message):
         getattr(Debugger(assembled(COUNT), 1, 32), method)(*args, **options)
+
+
+def test_a_condition_that_answers_for_each_lane_is_refused_and_the_launch_can_go_on():
+    debugger = Debugger(assembled(COUNT), 1, 32)
+    debugger.break_at("s_add_u32", when=lambda state: state.v[0].u32 == 3)
+    with pytest.raises(UsageError, match=r"\.any\(\)"):
+        debugger.resume()
+    debugger.remove()
+    assert debugger.resume().reason == "finished"

@@ -272,7 +272,7 @@ class Debugger(Displayed):
         while True:
             while pauser.hits:
                 when, self._stop = pauser.hits.popleft()
-                if when is None or when(self._stop.state):
+                if when is None or points.holds(when, self._stop.state):
                     return
             if self._ending:
                 self._stop = self._ending

@@ -86,6 +86,14 @@ class MemoryWatch(Point):
         return None
 
 
+def holds(when: Condition, state: Snapshot) -> bool:
+    answer = when(state)
+    if isinstance(answer, np.ndarray) and answer.size != 1:
+        message = f"when must give one bool, not an array of the shape {answer.shape}"
+        raise UsageError(message, hint="end it in .any() or .all(), or pick a lane")
+    return bool(answer)
+
+
 def span_of(array: Array, space: AddressSpace) -> range:
     """The addresses of part of a buffer."""
     if not (array.size and array.flags.c_contiguous):
