@@ -1,4 +1,4 @@
-"""Start-up, `op`, a matrix multiply, growth with the grid and two cores, as ratios from one run.
+"""Start-up, `op`, WMMA, growth, targets and cores, each as a ratio from one run.
 
 python -m benchmarks.ratios --peer tinygrad=test.mockgpu.amd.emu
 """
@@ -19,7 +19,10 @@ import numpy as np
 
 import wavesim
 from benchmarks.peers import peer_launcher
+from tests.corpus import check_results, fresh_arguments
+from tests.corpus.cases import BENCHMARKS
 from tests.toolchain import CORPUS, build
+from wavesim.isa.coverage import main_targets
 
 Rows = Iterator[tuple[str, str]]
 
@@ -107,6 +110,31 @@ def growth(peers: dict[str, str]) -> Rows:
     tracemalloc.stop()
 
 
+def targets(peers: dict[str, str]) -> Rows:
+    archs = [target.name for target in main_targets()]
+    costs: dict[str, dict[str, float]] = {arch: {} for arch in archs}
+    for case in BENCHMARKS:
+        launch = case.make(np.random.default_rng(0), 16 if case.name == "serial" else 128)
+        kernels = [wavesim.load(build(case.source, arch))[case.kernel] for arch in archs]
+        jobs, lanes = [], []
+        for kernel in kernels:
+            args = fresh_arguments(launch)
+            jobs.append(partial(kernel.launch, launch.grid, launch.block, args))
+            lanes.append(jobs[-1]().instructions * kernel.wave_size)
+            check_results(launch, args)
+        for arch, seconds, count in zip(archs, _medians(*jobs), lanes, strict=True):
+            costs[arch][case.name] = seconds / count
+    base = costs.pop("gfx1100")
+    for arch, own in costs.items():
+        ratios = {name: cost / base[name] for name, cost in own.items()}
+        mean, worst = (
+            statistics.geometric_mean(ratios.values()),
+            max(ratios, key=ratios.__getitem__),
+        )
+        title = f"A lane-instruction of the benchmarks on {arch}, against gfx1100"
+        yield title, f"{mean:.2f}x (at worst {ratios[worst]:.2f}x, on {worst})"
+
+
 def two_cores(peers: dict[str, str]) -> Rows:
     command = [sys.executable, "-m", "wavesim", "matrix", "v_add_f16", "--random", "500000000"]
     seconds = []
@@ -117,7 +145,9 @@ def two_cores(peers: dict[str, str]) -> Rows:
     yield "A long matrix on one core, against two, in wall time", _ratio(*seconds)
 
 
-MEASURES = {f.__name__: f for f in (start_up, array_function, matrix_multiply, growth, two_cores)}
+MEASURES = {
+    f.__name__: f for f in (start_up, array_function, matrix_multiply, growth, targets, two_cores)
+}
 
 
 def main() -> None:
