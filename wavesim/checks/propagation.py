@@ -140,7 +140,7 @@ class Shadows:
             if node.op != "xor" and self._known(arg):
                 open_bits = self._or(arg if node.op == "and" else graph.invert(arg), shadow)
                 result = graph.binary("and", result, open_bits)
-        value, negated = node.args
+        negated, value = node.args  # the later node comes first
         if node.op == "and" and self._known(value) and negated is self._negated(value):
             return graph.select(self._has_lowest_one(value), graph.const(0, node.width), result)
         return result
