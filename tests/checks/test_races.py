@@ -51,6 +51,11 @@ def test_a_load_that_starts_a_compare_and_swap_is_part_of_it():
     assert blamed(start + swap + load, "races", block=64)
 
 
+def test_a_counter_must_be_set_before_other_waves_update_it():
+    setting = "v_mov_b32 v3, 0; v_cmpx_eq_u32 0, v0; ds_store_b32 v3, v3; s_mov_b32 exec_lo, -1;"
+    assert blamed(setting + "ds_add_rtn_u32 v2, v3, v0", "races", block=64)
+
+
 def test_work_between_the_halves_of_a_split_barrier_is_not_ordered():
     signal, wait = "s_wait_dscnt 0; s_barrier_signal -1;", "s_barrier_wait -1;"
     store, load = SWAP + "ds_store_b32 v1, v0;", "ds_load_b32 v2, v3;"

@@ -228,9 +228,10 @@ def _roles(entries: Sequence[Entry], touches: Touches, holder: Array) -> Array:
     acquires = np.array([entry.acquires for entry in entries])[touches.entry]
     if acquires.any():
         holder = np.unique(holder, return_inverse=True)[1]
-        last = np.full(len(holder), -1)
+        first, last = np.full(len(holder), len(entries)), np.full(len(holder), -1)
+        np.minimum.at(first, holder[acquires], touches.entry[acquires])
         np.maximum.at(last, holder[acquires], touches.entry[acquires])
-        role[(role == WRITE) & (last[holder] >= 0)] = ATOMIC  # it gives back a lock
+        role[(role == WRITE) & (first[holder] < touches.entry)] = ATOMIC  # it gives back a lock
         role[(role == READ) & (last[holder] > touches.entry)] = (
             WATCH  # a guess for compare-and-swap
         )
