@@ -14,7 +14,7 @@ from wavesim.isa.targets import TARGETS
 
 ARCHS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
 MODES = [ref.DEFAULT_MODE, *ref.ODD_MODES]
-FLOAT = re.compile(r"[sv]_(?!.*(dot|mma|mfma|interp))(.*_b?f(16|32|64)(_.*)?|prng_b32)")
+FLOAT = re.compile(r"[sv]_(?!.*(dot|wmma|mfma|interp))(.*_b?f(16|32|64)(_.*)?|prng_b32)")
 FIRST_SOURCE = (32, 64, 96)
 
 # On CDNA, the 16-bit instructions that spare the high half of their destination.
