@@ -162,6 +162,13 @@ def test_accesses_that_atomics_order_are_not_races(arch):
     assert launch("last_wave", arch)[2] == 96
 
 
+def test_a_flag_in_lds_orders_accesses_with_an_invalidation_in_its_loop():
+    kernel = wavesim.load(build(SYNCHRONISED, "gfx1201", clang=22))["lds_flag"]
+    out = np.zeros(8, np.uint32)
+    kernel.launch(1, 96, [out], check="races")
+    assert out[2] == 5
+
+
 def test_atomics_on_different_addresses_order_nothing():
     with pytest.raises(wavesim.CheckFailed, match="races"):
         launch("own_locks", "gfx1100")

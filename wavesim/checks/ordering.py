@@ -74,7 +74,9 @@ def spins(code: Code, step: Step, pc: int) -> bool:
     if not (last.traits.event == "jump" and code.base <= start <= pc):
         return False
     loop = _straight(code, step, start)
-    if loop[-1][0] != end or sum(bool(usage_of(other).queues) for _, other in loop) > 1:
+    # An acquire's cache invalidation counts on a counter, but touches no memory.
+    accesses = sum(bool(usage_of(other).queues) for _, other in loop if not other.idle)
+    if loop[-1][0] != end or accesses > 1:
         return False
     written = varying = 0
     for _, other in loop:
