@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, tostring
 
-from wavesim.errors import Rows, WavesimError, spans
+from wavesim.errors import Rows, WavesimError, who_rows
 from wavesim.markup import printable, tag
 
 if TYPE_CHECKING:
@@ -31,11 +31,7 @@ class Site:
         yield label, f"{self.location}: {self.instruction}"
         if self.source:
             yield "", self.source
-        who = [f"workgroup {self.workgroup}"] if self.workgroup is not None else []
-        who += [f"wave {self.wave}"] if self.wave is not None else []
-        who += [f"lane{'s' * (len(self.lanes) > 1)} {spans(self.lanes)}"] if self.lanes else []
-        if who:
-            yield "in", ", ".join(who)
+        yield from who_rows(self.workgroup, self.wave, self.lanes)
 
 
 @dataclass(frozen=True, kw_only=True)

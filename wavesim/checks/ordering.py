@@ -12,6 +12,7 @@ from wavesim.checks.counters import VECTORS, register_set, usage_of
 from wavesim.checks.history import ATOMIC, WRITE, Entry, Touches
 from wavesim.code import Code
 from wavesim.errors import WavesimError
+from wavesim.isa.instruction import EXEC
 from wavesim.numerics.lanes import Array
 
 _LONGEST_SPIN = 16  # instructions
@@ -85,7 +86,7 @@ def spins(code: Code, step: Step, pc: int) -> bool:
         reads = other.flow.reads
         if (
             other is step
-            or (reads.in_active_lanes << VECTORS | reads.scalars & (1 << 126) - 1) & written
+            or (reads.in_active_lanes << VECTORS | reads.scalars & (1 << EXEC) - 1) & written
         ):
             varying |= _written(other)
     sources = (o for o in step.instruction.operands if o.role not in ("vdst", "sdst"))
