@@ -143,7 +143,7 @@ def paused_dispatch(
     space: AddressSpace,
     *,
     max_steps: int | None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], object] | None = None,
     semantics: object = None,
     observers: Sequence[Observer] = (),
 ) -> Generator[Waves, None, int]:
@@ -186,7 +186,7 @@ def run_dispatch(
     space: AddressSpace,
     *,
     max_steps: int | None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], object] | None = None,
     semantics: object = None,
     observers: Sequence[Observer] = (),
 ) -> int:

@@ -10,8 +10,8 @@ from textwrap import fill
 from wavesim.errors import UsageError
 from wavesim.manual.check.compare import Comparison, Report
 from wavesim.manual.check.errata import ERRATA
-from wavesim.manual.progress import with_bar
 from wavesim.manual.reader import read_manual
+from wavesim.progress import counted, reporting
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,8 @@ def run(options: argparse.Namespace) -> int:
     if not mnemonics:
         wanted = f" that matches {' or '.join(options.only)}" if options.only else ""
         raise UsageError(f"the {manual.name} manual has no ALU instruction{wanted}")
-    report = comparison.run(with_bar(mnemonics, "Comparing"))
+    with reporting(None, "Comparing") as progress:
+        report = comparison.run(counted(mnemonics, progress))
     print(f"The {manual.name} manual against wavesim's {manual.arch}")
     for line in _lines(report):
         print(line)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
@@ -26,6 +26,7 @@ from wavesim.loader.names import plain_name
 from wavesim.memory.space import AddressSpace
 from wavesim.observers import Observer
 from wavesim.options import whole
+from wavesim.progress import Progress, check_progress, reporting
 from wavesim.result import Run
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ class Kernel(Displayed):
         shared_memory: int = 0,
         stack_size: int | None = None,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress = False,
         semantics: object = None,
         trace: Chosen = None,
         check: str | Iterable[str] | None = None,
@@ -99,8 +100,8 @@ class Kernel(Displayed):
 
         `shared_memory` is bytes of dynamic LDS, and `stack_size` bytes of stack for each work-item
         beyond what the compiler counted. `max_steps` limits the instructions of each wave.
-        `progress(done, total)` is called as workgroups finish. `semantics` is a manual from
-        `read_manual`, whose definitions then replace ours.
+        `progress` counts workgroups: True for a bar, or a function of `(done, total)`. `semantics`
+        is a manual from `read_manual`, whose definitions then replace ours.
 
         `trace` keeps the history of some waves in the result: True for the first, a wave's number
         in the launch, `(workgroup, wave)`, or a list of those.
@@ -110,8 +111,7 @@ class Kernel(Displayed):
         """
         if max_steps is not None:
             max_steps = _count("max_steps", max_steps, 1)
-        if progress is not None and not callable(progress):
-            raise LaunchError(f"progress must be a function of (done, total), not {progress!r}")
+        check_progress(progress, LaunchError)
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
         observers: list[Observer] = []
         recorder = None
@@ -124,13 +124,13 @@ class Kernel(Displayed):
             from wavesim.checks.session import launch_checks
 
             checks = launch_checks(check, self, dispatch).watching(observers)
-        with checks:
+        with checks, reporting(progress, self._plain_name) as report:
             count = run_dispatch(
                 dispatch,
                 self._code,
                 space,
                 max_steps=max_steps,
-                progress=progress,
+                progress=report,
                 semantics=semantics,
                 observers=observers,
             )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
@@ -11,23 +13,24 @@ from wavesim.files import decode_text, read_file, split_lines
 from wavesim.manual import cache, markdown, pdf
 from wavesim.manual.entries import Entry, read_entries
 from wavesim.manual.manual import ARCHES, Manual
-from wavesim.manual.progress import with_bar
+from wavesim.progress import Progress, check_progress, counted, reporting
 
 _TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
 _KNOWN = "wavesim reads AMD's manuals for " + ", ".join(ARCHES) + ", as PDF or as Markdown"
 
 
 def read_manual(
-    path: str | os.PathLike[str], *, fallback: bool = True, progress: bool | None = None
+    path: str | os.PathLike[str], *, fallback: bool = True, progress: Progress = None
 ) -> Manual:
     """The pseudocode of one of AMD's instruction set manuals, to pass as `semantics=`.
 
     An ALU instruction that the manual does not define formally runs on the built-in definition
     and is listed in `Manual.fallbacks`; with `fallback=False` it is refused instead. A PDF is slow
-    to read the first time, so a bar shows on a terminal, or as `progress` says.
+    to read the first time, so `progress` counts its pages.
     """
     if not isinstance(path, str | os.PathLike):
         raise UsageTypeError(f"path must be the name of a file, not {type(path).__name__}")
+    check_progress(progress)
     data = read_file(path, limits.MANUAL_BYTES, ManualError)
     try:
         if b"%PDF-" in data[:1024]:
@@ -42,21 +45,32 @@ def read_manual(
     return Manual(name, entries, fallback=fallback)
 
 
-def _from_pdf(data: bytes, progress: bool | None) -> tuple[str, list[Entry]]:
+def _from_pdf(data: bytes, progress: Progress) -> tuple[str, list[Entry]]:
     if found := cache.load(data):
         return found
-    try:
+    with _damage_named():
         document = pdf.Document(data)
         name = _identify(document.title())
-        pages = with_bar(document.instruction_pages(), f"Reading the {name} manual", progress)
-        lines = [line for page in pages for line in pdf.read_lines(page)]
+        pages = document.instruction_pages()
+    lines = []
+    with reporting(progress, f"Reading the {name} manual") as report:
+        for page in counted(pages, report):
+            with _damage_named():
+                lines += pdf.read_lines(page)
+    entries = _not_empty(read_entries(lines, "page"))
+    cache.store(data, name, entries)
+    return name, entries
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    """pdfminer raises anything at all for a damaged file."""
+    try:
+        yield
     except ManualError:
         raise
     except Exception as error:
         raise ManualError("the PDF is damaged or locked", hint="download it again") from error
-    entries = _not_empty(read_entries(lines, "page"))
-    cache.store(data, name, entries)
-    return name, entries
 
 
 def _identify(title: str) -> str:

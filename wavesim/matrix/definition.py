@@ -27,6 +27,7 @@ from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, varia
 from wavesim.matrix.work import Plan
 from wavesim.mode import Mode
 from wavesim.options import whole
+from wavesim.progress import Progress, check_progress
 
 
 class Matrix:
@@ -115,18 +116,20 @@ class Matrix:
         workers: int | None = None,
         executor: Executor | None = None,
         checkpoint: FilePath | None = None,
-        progress: Callable[[int, int], object] | bool | None = None,
+        progress: Progress = None,
     ) -> Report:
         """Run every cell. Long runs use all cores, or `workers` processes, or any `executor`.
 
-        A `checkpoint` file records finished work, which a later run then skips. `progress` turns
-        the bar on or off (it is on in a terminal), or is a function of (done, total).
+        A `checkpoint` file records finished work, which a later run then skips. `progress` is
+        True or False for a bar (by default, in a terminal or a notebook), or a function of
+        `(done, total)`.
         """
         workers = None if workers is None else whole("workers", workers, 1)
         if executor is not None and not hasattr(executor, "submit"):
             raise UsageTypeError(f"executor must be a concurrent.futures one, not {executor!r}")
         if checkpoint is not None and not isinstance(checkpoint, str | os.PathLike):
             raise UsageTypeError(f"checkpoint must be the name of a file, not {checkpoint!r}")
+        check_progress(progress)
         plans = [Plan(n, cell._claim, cell._inputs) for n, cell in enumerate(self.cells)]
         tallies = runner.run(plans, workers, executor, checkpoint, progress)
         return Report(name=self.name, results=tuple(map(Cell._result, self.cells, tallies)))

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Executor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from wavesim.files import FilePath
 from wavesim.matrix import executors
 from wavesim.matrix.checkpoint import Checkpoint
 from wavesim.matrix.tally import Tally
 from wavesim.matrix.work import Done, Key, Plan, Unit, jobs, run_job
-
-Progress = Callable[[int, int], object]
+from wavesim.progress import Progress, reporting
 
 _WORKER_SECONDS = 2.0  # of work, for which another process is worth starting
 _AHEAD = 256  # jobs given to an executor whose size we do not know
@@ -24,7 +22,7 @@ def run(
     workers: int | None,
     executor: Executor | None,
     checkpoint: FilePath | None,
-    progress: Progress | bool | None,
+    progress: Progress,
 ) -> list[Tally]:
     tallies, recorded = [Tally() for _ in plans], set[Key]()
     journal = None if checkpoint is None else Checkpoint(checkpoint, plans)
@@ -38,7 +36,7 @@ def run(
     count, total = len(recorded), sum(plan.count for plan in plans)
     seconds = sum(plan.seconds for plan in plans) * (1 - count / total)
     outcomes = _outcomes(units, seconds, total - count, workers, executor)
-    with _reporter(progress) as report, closing(outcomes):
+    with reporting(progress, "Checking") as report, closing(outcomes):
         report(count, total)
         for done in outcomes:
             if journal:
@@ -68,18 +66,3 @@ def _outcomes(
         return
     with executors.local_pool(workers) as pool:
         yield from executors.finished(pool, jobs(units), 2 * workers)
-
-
-@contextmanager
-def _reporter(progress: Progress | bool | None) -> Iterator[Progress]:
-    if callable(progress):
-        yield progress
-    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
-        from rich.console import Console
-        from rich.progress import Progress as Bar
-
-        with Bar(console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task("Checking")
-            yield lambda done, total: bar.update(task, completed=done, total=total)
-    else:
-        yield lambda done, total: None
