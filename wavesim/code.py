@@ -31,15 +31,17 @@ class Code:
         wave_size: int,
         symbols: Mapping[str, int],
         *,
+        origin: int | None = None,
         fragment: bool = False,
     ) -> None:
         """`symbols` gives the addresses of functions and labels, for error messages.
 
+        `origin` is the address that users know as 0, if that is not `base`.
         A `fragment` ends where its bytes do, and its registers are looked at afterwards.
         """
         self.data, self.base, self.target, self.wave_size = data, base, target, wave_size
         self.symbols, self.fragment = symbols, fragment
-        self.end = base + len(data)
+        self.origin, self.end = base if origin is None else origin, base + len(data)
         self._blocks: dict[Semantics, Blocks] = {}
         self._liveness: dict[tuple[Semantics, int], Liveness] = {}
 
@@ -85,16 +87,22 @@ class Code:
             (offset, step.flow) for offset, step in zip(block.offsets, block.steps, strict=False)
         ]
 
+    def public_pc(self, pc: int) -> int:
+        """A wave's address as every public `pc` has it. A wild jump can make it negative."""
+        return (pc - self.origin + (1 << 63)) % (1 << 64) - (1 << 63)
+
     def location(self, pc: int) -> str:
         """`name+0x4c`, from the nearest symbol at or before an address."""
         if not self.base <= pc <= self.end:
-            return hex(pc)
+            return hex(pc % (1 << 64))
         before = [(address, name) for name, address in self.symbols.items() if address <= pc]
-        address, name = max(before, key=lambda pair: pair[0], default=(self.base, ""))
+        address, name = max(before, key=lambda pair: pair[0], default=(self.origin, ""))
         return f"{name}+{pc - address:#x}" if name else f"{pc - address:#x}"
 
     def describe(self, error: ExecutionError, pc: int) -> None:
-        error.pc, error.location = pc, self.location(pc)
+        error.pc, error.location = self.public_pc(pc), self.location(pc)
+        if isinstance(error, DecodeError):
+            error.offset = error.pc
         if self.base <= pc < self.end:
             with suppress(DecodeError):
                 instruction = decode(self.data, pc - self.base, self.target, self.wave_size)

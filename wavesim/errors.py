@@ -104,7 +104,7 @@ class LaunchError(WavesimError):
 class ExecutionError(WavesimError):
     """An error at one instruction. It has its place, and the wave, if one got there."""
 
-    pc: int | None = None
+    pc: int | None = None  # as `wavesim disasm` and `Wave.pc` count, or from the `lib` of `run_asm`
     location: str | None = None
     instruction: str | None = None
     workgroup: tuple[int, int, int] | None = None

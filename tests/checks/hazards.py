@@ -73,7 +73,7 @@ class Paths(Observer):
 
 def record(kernel, launch, args):
     dispatch, space = kernel._prepare(launch.grid, launch.block, args, 0, None)
-    paths = Paths(kernel._module._image_at(kernel._code.base).base)
+    paths = Paths(kernel._code.origin)
     run_dispatch(dispatch, kernel._code, space, max_steps=None, observers=[paths])
     return dict(paths.paths)
 

@@ -50,7 +50,7 @@ class Report:
         self.code.describe(place := ExecutionError(""), pc)
         workgroup, wave = batch.identify(int(slot)) if batch else (None, None)
         return Site(
-            pc=pc,
+            pc=self.code.public_pc(pc),
             location=place.location or "",
             instruction=place.instruction or "",
             source=str(source) if (source := self.source_of(pc)) else None,
@@ -68,9 +68,10 @@ class Report:
         return self.site(waves.pc, waves.batch, waves.slots[row], chosen), row
 
     def add(self, kind: str, site: Site, message: str, hint: str, **facts: Any) -> None:
-        if self.wants(kind, site.pc):
+        pc = self.code.origin + site.pc
+        if self.wants(kind, pc):
             finding = Finding(kind=kind, message=message, hint=hint, **asdict(site), **facts)
-            self.findings[kind, site.pc] = finding
+            self.findings[kind, pc] = finding
 
 
 def place_facts(space: str, address: int) -> dict[str, Any]:

@@ -39,7 +39,8 @@ def run(options: argparse.Namespace) -> None:
 
 def print_module(module: Module, kernel: str | None) -> None:
     only = module[kernel] if kernel else None
-    for code, start, data, labels, origin in functions_of(module, only):
+    for code, start, data, labels in functions_of(module, only):
+        origin = code.origin
         labels = {name: address - origin for name, address in labels.items()}
         for line in listing_lines(data, start - origin, code.target, code.wave_size, labels):
             print(line)

@@ -40,31 +40,29 @@ class Listing:
         self,
         name: str,
         code: Code,
-        origin: int,
         source: Callable[[int], Source | None],
         functions: Callable[[], Iterable[range]],
     ) -> None:
-        """`origin` is where address 0 lies in the engine's memory."""
-        self.name, self.code, self.origin = name, code, origin
+        self.name, self.code, self.origin = name, code, code.origin
         self.source, self._functions = source, functions
         self._lines: dict[range, list[Line]] = {}
-        self.addresses = range(code.base - origin, code.end - origin, 4)
+        self.addresses = range(code.base - code.origin, code.end - code.origin, 4)
 
     @classmethod
     def of_kernel(cls, kernel: Kernel) -> Listing:
         module, code = kernel._module, kernel._code
-        origin = module._image_at(code.base).base
+        origin = code.origin
 
         def functions() -> Iterator[range]:
             for function in functions_of(module):
-                if function.origin == origin:
+                if function.code.origin == origin:
                     start = function.start - origin
                     yield range(start, start + len(function.data))
 
         def source(address: int) -> Source | None:
             return module._source_at(origin + address)
 
-        return cls(kernel._plain_name, code, origin, source, functions)
+        return cls(kernel._plain_name, code, source, functions)
 
     @classmethod
     def of_program(cls, program: Program, code: Code) -> Listing:
@@ -72,7 +70,7 @@ class Listing:
             line = program.lines.get(address)
             return Source("", line.number, 0, line.text) if line and line.number else None
 
-        return cls("program", code, code.base, source, lambda: [range(len(program.code))])
+        return cls("program", code, source, lambda: [range(len(program.code))])
 
     @cached_property
     def labels(self) -> dict[int, tuple[str, ...]]:

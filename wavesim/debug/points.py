@@ -110,9 +110,7 @@ def span_of(array: Array, space: AddressSpace) -> range:
 def place_matcher(where: object, listing: Listing) -> Matcher:
     """For an address, `label`, `label+0x4c`, or a mnemonic, which may have wildcards."""
     if not isinstance(where, str):
-        address = whole("an address", where)
-        is_absolute = address >= listing.origin  # as an error's pc is
-        return _address_matcher(address - listing.origin * is_absolute, listing)
+        return _address_matcher(whole("an address", where), listing)
     code = listing.code
     labels = {plain_name(name): at for name, at in code.symbols.items()} | dict(code.symbols)
     match = re.fullmatch(r"(.*)\+(0x[0-9a-f]{1,16})", where, re.IGNORECASE | re.DOTALL)

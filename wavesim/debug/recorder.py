@@ -85,7 +85,7 @@ class Recorder(Observer):
 
     def _arrive(self, waves: Waves) -> None:
         for row, history in self.followed(waves):
-            history.pc = waves.pc - self.listing.origin
+            history.pc = self.listing.code.public_pc(waves.pc)
             self._catch_up(waves, row, history)
             if history.cut is None and self.size >= limits.TRACE_BYTES:
                 history.cut = history.snapshot()

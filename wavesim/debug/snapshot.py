@@ -156,7 +156,7 @@ def snapshot_in(waves: Waves, row: int, listing: Listing) -> Snapshot:
         batch.target,
         listing,
         batch.identify(slot),
-        pc=waves.pc - listing.origin,
+        pc=listing.code.public_pc(waves.pc),
         mode=waves.mode,
         step=int(batch.steps[slot]) + waves.steps,
     )

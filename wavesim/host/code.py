@@ -19,7 +19,7 @@ class HostCode(Code):
 
     def __init__(self, start: int, entry: int, end: int, target: Target) -> None:
         data = cast(bytes, host_bytes(start, end))  # slices of it are bytes
-        super().__init__(data, start, target, target.wave_size(), {"kernel": entry})
+        super().__init__(data, start, target, target.wave_size(), {"kernel": entry}, origin=entry)
         self._compiled: dict[int, bytes] = {}
 
     def block(self, pc: int, mode: int, semantics: Semantics) -> Block:

@@ -34,8 +34,10 @@ def decode(data: bytes, offset: int, target: Target, wave_size: int) -> Instruct
     except _Invalid as reason:
         words = (code[at : at + 4][::-1].hex() for at in range(0, min(len(code), 8), 4))
         raise DecodeError(
-            f"the bytes at offset {offset:#x} are no {target.name} instruction: {reason}",
+            f"these bytes are no {target.name} instruction: {reason}",
             offset=offset,
+            pc=offset,
+            location=hex(offset),
             instruction=" ".join(words) or None,
             hint="check the target and wave size, and that this is code and not data",
         ) from None

@@ -19,7 +19,6 @@ class Function(NamedTuple):
     start: int
     data: bytes
     labels: dict[str, int]
-    origin: int  # the address that the file calls 0
 
 
 def functions_of(module: Module, only: Kernel | None = None) -> Iterator[Function]:
@@ -46,4 +45,4 @@ def _cut(image: Image, kernels: Sequence[Kernel]) -> Iterator[Function]:
         end = min(start + sizes[start], following) if sizes.get(start) else following  # no padding
         inside = labels[bisect_left(labels, (start,)) : bisect_left(labels, (end,))]
         data = code.data[start - code.base : end - code.base]
-        yield Function(code, start, data, {name: at for at, name in inside}, image.base)
+        yield Function(code, start, data, {name: at for at, name in inside})

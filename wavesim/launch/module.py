@@ -136,6 +136,7 @@ class Module(Displayed, Mapping[str, Kernel]):
         if missing := metadata.keys() - descriptors.keys():
             raise corrupt(f"its metadata describes {min(missing)!r}, which it does not define")
         codes: dict[int, Code] = {}
+        origin = image.base if image.linked else start  # as llvm-objdump counts
         for symbol, address in sorted(descriptors.items(), key=lambda item: item[1]):
             name = symbol.removesuffix(".kd")
             data = image.view(address, descriptor.SIZE).tobytes()
@@ -143,7 +144,8 @@ class Module(Displayed, Mapping[str, Kernel]):
             if not start <= found.entry < start + len(text) or found.entry % 4:
                 raise corrupt(f"kernel {name!r} starts outside the code")
             if found.wave_size not in codes:
-                codes[found.wave_size] = Code(text, start, self._target, found.wave_size, labels)
+                code = Code(text, start, self._target, found.wave_size, labels, origin=origin)
+                codes[found.wave_size] = code
             described = metadata.get(symbol, KernelMetadata())
             yield Kernel(self, name, found, described, codes[found.wave_size])
 
