@@ -11,7 +11,7 @@ from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
 from wavesim.files import decode_text, read_file, split_lines
 from wavesim.manual import cache, markdown, pdf
-from wavesim.manual.entries import Entry, read_entries
+from wavesim.manual.entries import Entry, Line, read_entries
 from wavesim.manual.manual import ARCHES, Manual
 from wavesim.progress import Progress, check_progress, counted, reporting
 
@@ -52,7 +52,7 @@ def _from_pdf(data: bytes, progress: Progress) -> tuple[str, list[Entry]]:
         document = pdf.Document(data)
         name = _identify(document.title())
         pages = document.instruction_pages()
-    lines = []
+    lines: list[Line] = []
     with reporting(progress, f"Reading the {name} manual") as report:
         for page in counted(pages, report):
             with _damage_named():
