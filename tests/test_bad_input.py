@@ -99,7 +99,7 @@ DAMAGED = {
     [
         "info input.dat",
         "disasm input.dat",
-        "run input.dat --block 1 zeros:i32:1 --save 0=out.npy",
+        "run input.dat --block 1 zeros:i32:1 --output 0=out.npy",
         "asm input.dat -o out.o",
         "manual check input.dat",
         "matrix input.dat -o out.json",

@@ -11,6 +11,7 @@ import pytest
 import wavesim
 from tests.toolchain import CORPUS, build, need_any_clang
 from wavesim.cli import COMMANDS
+from wavesim.cli.arguments import parse_argument
 from wavesim.cli.demo import EXAMPLE
 
 SAXPY = ["--grid", "1", "--block", "256"]
@@ -83,8 +84,17 @@ def test_run_compiles_source_and_prints_what_changed(wavesim_command):
         (["zeros:f32:4", "-o", "0=old.npy"], "takes 4 arguments"),
         (["1.5", "-o", "0=old.npy"], "not a buffer"),
         (["absent.npy"], "cannot read absent.npy"),
-        (["old.npy"], "not a .npy file"),
-        (["pickled.npy"], "not a .npy file"),
+        (["old.npy"], "cannot read old.npy as a .npy file"),
+        (["pickled.npy"], "cannot read pickled.npy as a .npy file"),
+        (["zeros:f32:4", "zeros:f32:4", "1", "4", "-o0=a.npy", "-o1=./a.npy"], "output twice"),
+        (["zeros:f32:4", "-o0=a.npy", "--trace", "a.npy"], "output twice"),
+        (["zeros:f32:4", "-o0=old.npy/"], "cannot write"),
+        (["zeros:f32:4", "-o0=old.npy/a.npy"], "cannot write"),
+        (["f32:0x3f800000"], "the value or the bits"),
+        (["f64:1e400"], "outside the range"),
+        (["u32:1.5"], "needs a whole number"),
+        (["010"], "could mean octal"),
+        (["--max", "5"], "unrecognized arguments"),
         (["zeros:f31:4"], "cannot read argument"),
         (["zeros:f32:4x"], "cannot read argument"),
         (["u8:256"], "outside the range"),
@@ -103,6 +113,44 @@ def test_a_failed_run_says_why_and_writes_nothing(wavesim_command, args, cause):
     assert len(errors.splitlines()) <= 5
     assert sorted(os.listdir()) == ["old.npy", "pickled.npy"]
     assert Path("old.npy").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("text", "data"),
+    [("f32:-0", "00000080"), ("f16:-inf", "00fc"), ("i16:-0x2", "feff"), ("bool:true", "01")],
+)
+def test_a_scalar_has_the_bits_of_its_text(text, data):
+    assert parse_argument(text).tobytes().hex() == data
+
+
+def test_a_bare_check_takes_no_file_and_x_takes_an_option_after_a_space(wavesim_command):
+    need_any_clang()
+    Path("k.cl").write_text("kernel void k(global int *out) { *out = N + get_group_id(0); }")
+    rest = "k.cl", "-X", "-DN=7", "--block", "1", "zeros:i32:1"
+    assert "[7]" in wavesim_command("run", "--check", *rest)[1]
+    assert "races:" in wavesim_command("run", "--grid", "2", "--check", *rest)[2]
+    assert wavesim_command("run", "--grid", "2", "--check", "waits,bounds", *rest)[0] == 0
+
+
+def test_source_without_code_is_refused(wavesim_command):
+    need_any_clang()
+    Path("k.cl").touch()
+    assert wavesim_command("info", "k.cl") == (1, "", "wavesim: k.cl has no code\n")
+
+
+def test_asm_does_not_replace_its_source(wavesim_command):
+    Path("k.s").write_text("s_endpgm")
+    assert "is an input" in wavesim_command("asm", "k.s", "-o", "./k.s")[2]
+    assert Path("k.s").read_text() == "s_endpgm"
+
+
+def test_asm_finds_a_kernel_in_an_included_file_but_not_in_a_comment(wavesim_command):
+    Path("inner.s").write_bytes(build(CORPUS / "saxpy.cl", flags=["-S"]).read_bytes())
+    Path("outer.s").write_text('.include "inner.s"')
+    wavesim_command("asm", "outer.s", "-o", "outer")
+    assert list(wavesim.load("outer")) == ["saxpy"]
+    wavesim_command("asm", "-e", "s_endpgm // no .amdhsa_kernel", "-o", "bare")
+    assert Path("bare").read_bytes() == b"\0\0\xb0\xbf"
 
 
 def test_asm_lists_encodings_or_writes_raw_code(wavesim_command):
@@ -169,7 +217,12 @@ def test_explain_shows_the_definition_and_its_numpy(wavesim_command, instruction
         (["explain", "v_add_f33"], "did you mean"),
         (["explain", "v_nop", "--arch", "gfx600"], "no target"),
         (["asm", "-e", "v_mov_b32 v0", "-o", "out"], "line 1"),
+        (["asm", "-e", "// nothing", "-o", "out"], "has no instructions"),
+        (["asm", "-e", "s_endpgm", "-o", ""], "an argument is empty"),
+        (["asm"], "a file or --text"),
         (["disasm"], "a file or --hex"),
+        (["disasm", "--hex", "[]"], "is empty"),
+        (["disasm", "--hex", "bfb00000", "-k", "saxpy"], "do not apply to bare code"),
         (["disasm", "--hex", "bfb"], "neither a byte nor a word"),
         (["info", sys.executable], "wavesim: "),
     ],

@@ -29,7 +29,7 @@ def test_a_mismatch_or_a_cell_that_cannot_run_makes_the_status_one(tmp_path, cap
 
 
 def test_options_choose_the_cells(capsys):
-    arguments = "--only v_add_f16 --arch gfx942 --arch gfx1201 --mode 0xf --list"
+    arguments = "--select v_add_f16 --arch gfx942 --arch gfx1201 --mode 0xf --list"
     assert main(["matrix", *arguments.split()]) == 0
     assert capsys.readouterr().out == "v_add_f16/gfx942/mode=0xf\nv_add_f16/gfx1201/mode=0xf\n"
 
@@ -42,11 +42,12 @@ def test_options_choose_the_cells(capsys):
         ("checks.py", "not TOML"),
         ("v_mov_b32 -o r.doc", "cannot tell what to write"),
         ("v_mov_b32 -o no/r.json", "cannot write"),
-        ("v_mov_b32 -o r.json --checkpoint r.json", "both a report and the checkpoint"),
+        ("v_mov_b32 -o r.json --checkpoint r.json", "cannot be an output too"),
         ("v_mov_b32 --checkpoint no/run", "cannot write"),
         ("v_mov_b32 --checkpoint .", "not a regular file"),
         ("v_mov_b32 --exhaustive --seed 1", "leaves nothing"),
-        ("v_mov_b32 --random 0", "at least 1"),
+        ("v_mov_b32 -o r.json -o ./r.json", "as an output twice"),
+        ("v_mov_b32 --random -4", "--random must be an integer of at least 1, not -4"),
         ("v_mov_b32 -j 0", "at least 1"),
     ],
 )

@@ -137,9 +137,9 @@ class TestCommand:
         assert re.search(r"v_bfrev_b32_e32 v8, v40 \(line \d+\)", out)
         assert "D0 is 0x0 in ours, 0x5 in the manual" in out
         assert "no longer apply\n  Scalar maximum of equal values: s_max_u32" in out
-        assert main(["manual", "check", path, "--only", "V_NOT*"]) == 0
+        assert main(["manual", "check", path, "--select", "V_NOT*"]) == 0
 
-    @pytest.mark.parametrize("extra", [["--only", "v_typo"], ["--only", "v_nop"], []])
+    @pytest.mark.parametrize("extra", [["--select", "v_typo"], ["--select", "v_nop"], []])
     def test_checking_nothing_is_no_success(self, save, extra):
         path = save(v_nop="rest(for a while)")
         assert main(["manual", "check", path, *extra]) == 1

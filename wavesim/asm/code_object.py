@@ -56,7 +56,10 @@ def assemble_code_object(
     filename: str | None = None,
 ) -> bytes:
     """A relocatable code object. Without `arch` and `wave_size`, the text's directives decide."""
-    unit = assemble_unit(source, arch, wave_size, filename)
+    return code_object_of(assemble_unit(source, arch, wave_size, filename))
+
+
+def code_object_of(unit: Unit) -> bytes:
     sections = [section for section in unit.sections.values() if "a" in section.flags]
     numbers = {section: number for number, section in enumerate(sections, 3)}
     strings = _Strings()

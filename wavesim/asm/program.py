@@ -71,7 +71,7 @@ def assemble(
             f"assemble takes text or a list of instructions, not {type(source).__name__}",
             hint="for a file, pass its text, or use wavesim.load",
         )
-    return _program(assemble_unit(list(source), arch, wave_size, None))
+    return program_of(assemble_unit(list(source), arch, wave_size, None))
 
 
 def assemble_text(
@@ -82,10 +82,10 @@ def assemble_text(
     filename: str | None = None,
 ) -> Program:
     """Assemble text, or the bytes of a text file."""
-    return _program(assemble_unit(source, arch, wave_size, filename))
+    return program_of(assemble_unit(source, arch, wave_size, filename))
 
 
-def _program(unit: Unit) -> Program:
+def program_of(unit: Unit) -> Program:
     image, starts, code_size = _lay_out(unit)
     for relocation in unit.relocations:
         at = starts[relocation.section] + relocation.offset

@@ -9,10 +9,12 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from types import ModuleType
+from typing import Any, NoReturn
 
 from wavesim import __version__
 from wavesim.errors import WavesimError
@@ -31,45 +33,82 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a later option shares its start.
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings
+        )
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(arguments)
-        sys.stdout.flush()
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            _flush()
     except WavesimError as error:
-        print(f"wavesim: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        return 1
+        return _fail(1, str(error), *getattr(error, "__notes__", ()))
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (OSError, MemoryError) as error:
-        print(f"wavesim: {error}" if str(error) else "wavesim: out of memory", file=sys.stderr)
-        return 1
+    except OSError as error:
+        return _fail(1, str(error))
+    except MemoryError as error:
+        return _fail(1, str(error) or "out of memory")
     except KeyboardInterrupt:
-        return 130
+        return _fail(130, "interrupted")
+
+
+def _fail(status: int, message: str, *notes: str) -> int:
+    print(f"wavesim: {message}", *notes, sep="\n", file=sys.stderr)
     return status
+
+
+def _flush() -> None:
+    """What cannot be written is dropped, or Python would try again at exit and complain."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _run(arguments: list[str]) -> int:
     name = _top_parser().parse_args(arguments[:1] or ["--help"]).command
-    command = import_module(f"{__name__}.{name}")
+    parser = command_parser(name)
+    if "" in arguments:  # as from a shell variable that is not set
+        parser.error("an argument is empty")
+    options = parser.parse_intermixed_args(_with_values_attached(arguments[1:]))
+    return int(_command(name).run(options) or 0)
+
+
+def _command(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
     summary = COMMANDS[name]
-    parser = _Parser(
-        prog=f"wavesim {name}",
-        description=f"{summary[0].upper()}{summary[1:]}.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    command.configure(parser)
-    parse = (
-        parser.parse_intermixed_args if getattr(command, "INTERMIXED", False) else parser.parse_args
-    )
-    return int(command.run(parse(arguments[1:])) or 0)
+    parser = _Parser(prog=f"wavesim {name}", description=f"{summary[0].upper()}{summary[1:]}.")
+    _command(name).configure(parser)
+    return parser
+
+
+def _with_values_attached(arguments: list[str]) -> list[str]:
+    """argparse would take no value in `-X -O0`, and a file for the value in `--check k.cl`."""
+    words: list[str] = []
+    for word in arguments:
+        if words[-1:] == ["-X"]:
+            words[-1] += word
+            continue
+        if words[-1:] == ["--check"] and not re.fullmatch(r"(?!null)[a-zA-Z, ]+", word):
+            words[-1] += "=all"
+        words.append(word)
+    return words
 
 
 def _top_parser() -> _Parser:
@@ -78,7 +117,6 @@ def _top_parser() -> _Parser:
         usage="wavesim COMMAND ...",
         description="A bit-exact emulator for AMD GPU machine code.",
         epilog="commands:\n" + "\n".join(f"  {n:<10}{text}" for n, text in COMMANDS.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"wavesim {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)

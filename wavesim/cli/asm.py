@@ -6,42 +6,46 @@ import argparse
 import sys
 
 from wavesim import limits
-from wavesim.asm.code_object import assemble_code_object
-from wavesim.asm.program import assemble_text
+from wavesim.asm.assembler import assemble_unit
+from wavesim.asm.code_object import code_object_of
+from wavesim.asm.program import program_of
+from wavesim.cli.flags import add_target, check_outputs
 from wavesim.cli.listings import listing_lines
 from wavesim.errors import UsageError
-from wavesim.files import decode_text, read_file, write_files
-from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.files import read_file, write_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("file", nargs="?", help="an assembly file, or - for standard input")
-    source.add_argument("-e", "--text", help="the assembly itself")
+    parser.add_argument("file", nargs="?", metavar="FILE", help="assembly, or - for standard input")
+    parser.add_argument("-e", "--text", help="the assembly itself, in place of a file")
     parser.add_argument(
         "-o",
         "--output",
         metavar="FILE",
-        help="write a code object if the text has a kernel, else raw code (default: list it)",
+        help="write a code object if the text has a kernel, else bare code (default: list it)",
     )
-    parser.add_argument("--raw", action="store_true", help="write raw code even for a kernel")
-    parser.add_argument("--arch", help=f"the target (default: the text's own, or {DEFAULT_ARCH})")
-    parser.add_argument("--wave-size", type=int, choices=(32, 64))
+    parser.add_argument("--raw", action="store_true", help="make bare code even of a kernel")
+    add_target(parser)
 
 
 def run(options: argparse.Namespace) -> None:
+    if (options.file is None) == (options.text is None):
+        raise UsageError("give either a file or --text")
     source, filename = _read(options)
-    settings = {"arch": options.arch, "wave_size": options.wave_size, "filename": filename}
-    if ".amdhsa_kernel" in decode_text(source).lower() and not options.raw:
-        code_object = assemble_code_object(source, **settings)
+    if options.output:
+        check_outputs([options.output], spare=[filename] if filename else [])
+    unit = assemble_unit(source, options.arch, options.wave_size, filename)
+    if unit.kernels and not options.raw:
+        code_object = code_object_of(unit)
         if options.output:
             return write_files({options.output: code_object})
         return _list_code_object(code_object)
-    program = assemble_text(source, **settings)
+    program = program_of(unit)
+    if not (program.code or program.data):
+        raise UsageError(f"{filename or 'the text'} has no instructions")
     if options.output:
         return write_files({options.output: program.code + program.data})
-    target = find_target(program.arch)
-    for line in listing_lines(program.code, 0, target, program.wave_size, program.labels):
+    for line in listing_lines(program.code, 0, unit.target, program.wave_size, program.labels):
         print(line)
 
 
@@ -50,7 +54,7 @@ def _read(options: argparse.Namespace) -> tuple[bytes, str | None]:
         return options.text.encode(errors="surrogateescape"), None
     if options.file != "-":
         return read_file(options.file, limits.ASSEMBLY_BYTES), options.file
-    source = sys.stdin.buffer.read(limits.ASSEMBLY_BYTES + 1)
+    source = sys.stdin.buffer.read(limits.ASSEMBLY_BYTES + 1) if sys.stdin else b""
     if len(source) > limits.ASSEMBLY_BYTES:
         raise UsageError(f"standard input is over the limit of {limits.ASSEMBLY_BYTES:,} bytes")
     return source, None

@@ -6,6 +6,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 from textwrap import fill
 
+from wavesim.cli.flags import add_targets
 from wavesim.isa.coverage import Coverage, coverage, main_targets
 from wavesim.isa.targets import TARGETS, find_target
 from wavesim.pcode.library import EVIDENCE
@@ -24,10 +25,11 @@ refused when they are reached.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Without --arch, it only counts the instructions of each generation."
+    add_targets(parser)
     parser.add_argument(
-        "--arch", nargs="+", help="list these targets' instructions, not only counts"
+        "--markdown", action="store_true", help="print the counts and lists as a page"
     )
-    parser.add_argument("--markdown", action="store_true", help="write the whole as a page")
 
 
 def run(options: argparse.Namespace) -> None:

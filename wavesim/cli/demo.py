@@ -17,7 +17,9 @@ _TILE, _LARGEST = 16, 4096
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--size", type=int, default=256, help="the matrices' side (default: 256)")
+    parser.add_argument(
+        "--size", type=int, default=256, metavar="N", help="the matrices' side (default: 256)"
+    )
 
 
 def run(options: argparse.Namespace) -> int:

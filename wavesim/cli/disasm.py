@@ -26,12 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if (options.file is None) == (options.hex is None):
         raise UsageError("give either a file or --hex")
-    if options.hex is not None:
-        code = _from_hex(options.hex)
-    elif options.raw or options.file.suffix.lower() == ".bin":
-        code = read_file(options.file, limits.IMAGE_BYTES)
-    else:
+    if not (options.hex or options.raw or options.file.suffix.lower() == ".bin"):
         return print_module(load_program(options), options.kernel)
+    if options.kernel or options.clang_options:
+        raise UsageError("--kernel and -X do not apply to bare code")
+    code = _from_hex(options.hex) if options.hex else read_file(options.file, limits.IMAGE_BYTES)
+    if not code:
+        raise UsageError(f"{options.file or '--hex'} is empty")
     target = find_target(options.arch or DEFAULT_ARCH)
     for line in listing_lines(code, 0, target, target.wave_size(options.wave_size), {}):
         print(line)

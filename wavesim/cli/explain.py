@@ -8,6 +8,7 @@ from textwrap import indent
 
 from wavesim.asm.examples import one_instruction
 from wavesim.blocks import compiler_for
+from wavesim.cli.flags import add_target
 from wavesim.errors import UsageError
 from wavesim.interactive.function import OperandInfo, op
 from wavesim.isa.disassembly import format_instruction
@@ -16,13 +17,14 @@ from wavesim.isa.targets import DEFAULT_ARCH, find_target
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("instruction", help="a mnemonic, or a whole line in quotes")
-    parser.add_argument("--arch", default=DEFAULT_ARCH, help="the target (default: %(default)s)")
-    parser.add_argument("--wave-size", type=int, choices=(32, 64))
+    parser.add_argument(
+        "instruction", metavar="INSTRUCTION", help="a mnemonic, or a whole line in quotes"
+    )
+    add_target(parser, from_input=False)
 
 
 def run(options: argparse.Namespace) -> None:
-    target, semantics = find_target(options.arch), chosen_semantics(None)
+    target, semantics = find_target(options.arch or DEFAULT_ARCH), chosen_semantics(None)
     wave_size = target.wave_size(options.wave_size)
     instruction = one_instruction(options.instruction, target, wave_size)
     print(format_instruction(instruction, target))

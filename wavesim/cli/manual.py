@@ -15,12 +15,12 @@ from wavesim.progress import counted, reporting
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", choices=["check"])
+    parser.add_argument("action", choices=["check"], help="compare the two definitions")
     parser.add_argument("file", metavar="FILE", help="the manual, as PDF or Markdown")
     parser.add_argument(
-        "--only",
+        "--select",
         action="append",
-        metavar="PATTERN",
+        metavar="GLOB",
         help="check only the mnemonics that match, such as 'v_div_*'; may be repeated",
     )
     parser.epilog = "The status is 1 if a difference has no erratum, or an erratum no difference."
@@ -29,9 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     manual = read_manual(options.file)
     comparison = Comparison(manual, ERRATA)
-    mnemonics = comparison.mnemonics([pattern.lower() for pattern in options.only or ["*"]])
+    mnemonics = comparison.mnemonics([pattern.lower() for pattern in options.select or ["*"]])
     if not mnemonics:
-        wanted = f" that matches {' or '.join(options.only)}" if options.only else ""
+        wanted = f" that matches {' or '.join(options.select)}" if options.select else ""
         raise UsageError(f"the {manual.name} manual has no ALU instruction{wanted}")
     with reporting(None, "Comparing") as progress:
         report = comparison.run(counted(mnemonics, progress))

@@ -10,8 +10,8 @@ from typing import Any
 
 from rich.console import Console
 
+from wavesim.cli.flags import add_targets, check_outputs
 from wavesim.errors import UsageError
-from wavesim.isa.coverage import main_targets
 from wavesim.markup import printable
 from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
 from wavesim.matrix.catalogue import BUILT_IN
@@ -20,8 +20,7 @@ from wavesim.matrix.executors import dask_executor
 from wavesim.matrix.formats.plot import new_figure
 from wavesim.matrix.report import PICTURES, suffix_of
 from wavesim.matrix.toml_files import load_with, parse_mode
-
-INTERMIXED = True
+from wavesim.options import whole
 
 _FORMS = """\
 matrices:
@@ -34,16 +33,26 @@ The status is 0 only if every cell ran and passed.
 """
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with the status of a failed cell
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _FORMS
     add = parser.add_argument
     add("matrices", nargs="*", metavar="MATRIX", help="see below")
-    add("--arch", action="append", help="a target, or `all` for one of each generation; may repeat")
-    add("--mode", action="append", help="a MODE such as 0x3f0, or `default`; may repeat")
-    add("--only", action="append", metavar="GLOB", help="cells by subject, dtype or id; may repeat")
+    add_targets(parser)
+    add("--mode", action="append", help="a MODE such as 0x3f0, or `default`; may be repeated")
+    add(
+        "--select",
+        action="append",
+        metavar="GLOB",
+        help="only the cells whose subject, dtype or id matches; may be repeated",
+    )
     add("--exhaustive", action="store_true", help="take every bit pattern as the inputs")
     add("--random", type=int, metavar="N", help="take edge values and N random cases as the inputs")
-    add("--seed", type=int, help="of those random cases (default: 0)")
+    add("--seed", type=int, metavar="N", help="the random cases' seed (default: 0)")
     add("--list", action="store_true", help="print the ids of the cells, and run nothing")
     add(
         "-o",
@@ -51,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="save as .html, .json, .xml (JUnit), .txt, or a .png, .svg or .pdf plot; may repeat",
+        help=".html, .json, .xml (JUnit), .txt, or a .png, .svg or .pdf plot; may be repeated",
     )
     add("-j", "--workers", type=int, metavar="N", help="processes (default: all cores)")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
@@ -62,12 +71,14 @@ def run(options: argparse.Namespace) -> int:
     overrides = _overrides(options)
     matrices = [_matrix(name, overrides) for name in options.matrices or ["instructions"]]
     matrix = joined(matrices, " + ".join(each.name for each in matrices))
-    matrix = matrix.select(*options.only) if options.only else matrix
+    matrix = matrix.select(*options.select) if options.select else matrix
     if options.list:
         print(*(printable(cell.id) for cell in matrix.cells), sep="\n")
         return 0
-    for path in options.output:
-        _check_output(path, options.checkpoint)
+    if set(map(suffix_of, options.output)) & set(PICTURES):
+        new_figure()  # it needs an extra, which is better said before a long run
+    kept = [*options.matrices, *filter(None, [options.checkpoint])]
+    check_outputs(options.output, spare=kept)
     with dask_executor(options.scheduler) if options.scheduler else nullcontext() as executor:
         report = matrix.run(
             workers=options.workers, executor=executor, checkpoint=options.checkpoint
@@ -75,21 +86,20 @@ def run(options: argparse.Namespace) -> int:
     try:
         report.save(*options.output)
     finally:
-        Console(soft_wrap=True).print(report)
+        _Console(soft_wrap=True).print(report)
     return 0 if report.ok else 1
 
 
 def _overrides(options: argparse.Namespace) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     if options.arch:
-        every = [target.name for target in main_targets()]
-        overrides["archs"] = [x for a in options.arch for x in (every if a == "all" else [a])]
+        overrides["archs"] = options.arch
     if options.mode:
         overrides["modes"] = list(map(parse_mode, options.mode))
     if options.random is not None or options.seed is not None:
         if options.exhaustive:
             raise UsageError("--exhaustive leaves nothing for --random or --seed to choose")
-        count = 20_000 if options.random is None else options.random
+        count = 20_000 if options.random is None else whole("--random", options.random, 1)
         overrides["inputs"] = [Edges(), *_random_halves(count, options.seed or 0)]
     elif options.exhaustive:
         overrides["inputs"] = Exhaustive()
@@ -113,13 +123,3 @@ def _matrix(name: str, overrides: dict[str, Any]) -> Matrix:
         hint = f"name {' or '.join(BUILT_IN)}, an instruction or a TOML file"
         raise UsageError(f"there is no matrix {name!r}", hint=hint)
     return load_with(name, overrides)
-
-
-def _check_output(path: str, checkpoint: str | None) -> None:
-    """Before a long run, and not after it."""
-    if suffix_of(path) in PICTURES:
-        new_figure()
-    if os.path.isdir(path) or not os.access(os.path.dirname(path) or ".", os.W_OK):
-        raise UsageError(f"cannot write {path}", hint="name a file in a folder that you can write")
-    if checkpoint and os.path.realpath(path) == os.path.realpath(checkpoint):
-        raise UsageError(f"{path} cannot be both a report and the checkpoint")

@@ -6,8 +6,10 @@ import argparse
 from pathlib import Path
 
 from wavesim.clang.driver import LANGUAGES, compile
+from wavesim.cli.flags import add_target
 from wavesim.errors import UsageError
 from wavesim.isa.targets import DEFAULT_ARCH
+from wavesim.launch.functions import functions_of
 from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module, load
 
@@ -17,11 +19,11 @@ def add_program_options(parser: argparse.ArgumentParser, required: bool = True) 
         "file",
         type=Path,
         nargs=None if required else "?",
+        metavar="FILE",
         help="a code object, bundle, HIP program, or .s, .cl or .hip source",
     )
-    parser.add_argument("-k", "--kernel", help="a kernel's name")
-    parser.add_argument("--arch", help=f"the target (default: the file's own, or {DEFAULT_ARCH})")
-    parser.add_argument("--wave-size", type=int, choices=(32, 64), help="for .cl and .hip source")
+    parser.add_argument("-k", "--kernel", metavar="NAME", help="one of the file's kernels")
+    add_target(parser)
     parser.add_argument(
         "-X",
         dest="clang_options",
@@ -32,14 +34,19 @@ def add_program_options(parser: argparse.ArgumentParser, required: bool = True) 
     )
 
 
-def is_source(path: Path) -> bool:
-    return path.suffix.lower() in LANGUAGES
-
-
 def load_program(options: argparse.Namespace) -> Module:
-    if is_source(options.file):
-        arch, wave_size = options.arch or DEFAULT_ARCH, options.wave_size
-        return compile(options.file, arch=arch, wave_size=wave_size, options=options.clang_options)
+    module = _compiled(options) if options.file.suffix.lower() in LANGUAGES else _loaded(options)
+    if not (module or module.globals or any(functions_of(module, None))):
+        raise UsageError(f"{options.file} has no code")
+    return module
+
+
+def _compiled(options: argparse.Namespace) -> Module:
+    arch, wave_size = options.arch or DEFAULT_ARCH, options.wave_size
+    return compile(options.file, arch=arch, wave_size=wave_size, options=options.clang_options)
+
+
+def _loaded(options: argparse.Namespace) -> Module:
     if options.clang_options:
         raise UsageError(f"-X is for OpenCL C and HIP source, which {options.file} is not")
     module = load(options.file, arch=options.arch)

@@ -1,0 +1,58 @@
+"""The options that several subcommands share, so that each means the same in all."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterable
+
+from wavesim.errors import UsageError
+from wavesim.isa.coverage import main_targets
+from wavesim.isa.targets import DEFAULT_ARCH
+
+
+def add_target(parser: argparse.ArgumentParser, from_input: bool = True) -> None:
+    default = f"the input's own, or {DEFAULT_ARCH}" if from_input else DEFAULT_ARCH
+    parser.add_argument("--arch", metavar="GFX", help=f"the target (default: {default})")
+    parser.add_argument("--wave-size", type=int, choices=(32, 64), help="lanes in a wave")
+
+
+def add_targets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--arch",
+        action="extend",
+        type=_archs,
+        metavar="GFX",
+        help="a target, or `all` for one of each generation; may be repeated",
+    )
+
+
+def _archs(text: str) -> list[str]:
+    return [target.name for target in main_targets()] if text.lower() == "all" else [text]
+
+
+def check_outputs(outputs: Iterable[str], *, spare: Iterable[str | os.PathLike[str]] = ()) -> None:
+    """Refuses, before the work and not after it, files that cannot or should not be written."""
+    inputs, seen = set(map(os.path.realpath, spare)), set()
+    for name in outputs:
+        path = os.path.realpath(name)
+        if path in inputs:
+            raise UsageError(f"{name} is an input, so it cannot be an output too")
+        if path in seen:
+            raise UsageError(f"{name} is named as an output twice")
+        seen.add(path)
+        if not _can_write(name):
+            hint = "name a file in a folder that exists and that you can write"
+            raise UsageError(f"cannot write {name}", hint=hint)
+
+
+def _can_write(name: str) -> bool:
+    if os.path.isdir(name) or not os.path.basename(name):
+        return False
+    if os.path.exists(name):
+        if not os.access(name, os.W_OK):
+            return False
+        if not os.path.isfile(name):  # a device or a pipe, which is written in place
+            return True
+    folder = os.path.dirname(os.path.realpath(name))
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)
