@@ -6,6 +6,8 @@ numbers and lists are converted by value.
 
 from __future__ import annotations
 
+from array import array as TypedArray
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -55,6 +57,7 @@ def to_bits(value: object, type: Type, name: str) -> Array:
     """Unsigned elements (bool for one bit), with a trailing axis if the type is packed."""
     element, count = type.element or type, element_count(type)
     bits = numpy_dtype(integer("u", element.width))
+    value = _typed(value, element)
     if not isinstance(value, np.ndarray | np.generic):
         array = _by_value(value, element, name).view(bits)
     elif count and value.dtype.kind == "u" and value.dtype.itemsize * 8 == type.width:
@@ -71,6 +74,21 @@ def to_bits(value: object, type: Type, name: str) -> Array:
             f"{name} is {type}, so its last axis must have {count}, not {array.shape[-1]}"
         )
     return np.broadcast_to(array, (count,)) if count and not array.ndim else array
+
+
+def _typed(value: object, type: Type) -> object:
+    """An array in place of whatever has a dtype of its own, such as a pandas Series.
+
+    So too for a list of the type's own NumPy floats, since Python's would quiet their NaNs.
+    """
+    if isinstance(value, list | tuple):
+        with suppress(ValueError, TypeError), np.errstate(all="ignore"):
+            found = np.array(value)
+            if found.dtype.kind in "fV" and found.itemsize < 8 and _fits(found.dtype, type):
+                return found
+    elif hasattr(value, "__array__") or isinstance(value, TypedArray | memoryview):
+        return np.asarray(value)
+    return value
 
 
 def _fits(dtype: np.dtype[Any], type: Type) -> bool:
@@ -110,7 +128,8 @@ def _floats(items: list[Any], type: Type, name: str) -> Array:
     if type.width < 64:
         items = [_to_odd(int(x)) if isinstance(x, int | np.integer) else x for x in items]
     try:
-        bits = np.array(items, np.float64).view(np.uint64)
+        with np.errstate(all="ignore"):
+            bits = np.array(items, np.float64).view(np.uint64)
     except OverflowError:
         raise UsageError(f"{name} has an integer that is too large for any float") from None
     if type.width < 64 and bits.size:

@@ -42,7 +42,7 @@ class Mode(int):
         dx10_clamp: bool | None = None,
         fp16_overflow: bool | None = None,
     ) -> Mode:
-        if not isinstance(value, SupportsIndex):
+        if isinstance(value, bool) or not isinstance(value, SupportsIndex):
             raise UsageTypeError(f"a mode must be a wavesim.Mode or an integer, not {value!r}")
         bits = operator.index(value)
         if not 0 <= bits < 1 << 32:

@@ -34,7 +34,6 @@ from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.launch.arguments import SCALARS, pack_number
 from wavesim.launch.kernel import Extent, Kernel
 from wavesim.launch.module import load
-from wavesim.memory.space import AddressSpace
 from wavesim.result import Run
 
 __all__ = ["compile", "launch"]
@@ -304,9 +303,7 @@ def _load(binary: bytes) -> Kernel:
 def _bind(kernel: Kernel, values: list[Any]) -> tuple[Kernel, list[Any]]:
     """A copy of the kernel that sees the arrays under their names, and its arguments."""
     kernel = copy.copy(kernel)
-    kernel._module = copy.copy(kernel._module)
-    space: AddressSpace = kernel._module._space.copy()
-    kernel._module._space = space
+    space = kernel._space = kernel._module._space.copy()
     # Aligned arrays go first, or a view that overlaps one could shift it off its alignment.
     tensors = [value for value in values if isinstance(value, _Tensor)]
     tensors.sort(key=lambda tensor: tensor.data_ptr() % _ALIGNMENT)

@@ -1,7 +1,9 @@
+import array
 import pickle
 
 import ml_dtypes
 import numpy as np
+import pandas as pd
 import pytest
 
 import wavesim
@@ -181,3 +183,27 @@ def test_an_op_shows_its_operands_pseudocode_and_numpy():
 
 def test_an_op_survives_pickling():
     assert pickle.loads(pickle.dumps(op("v_mul_f32 v0, -v1, v2")))(2, 3) == -6
+
+
+@pytest.mark.parametrize("make", [pd.Series, lambda x: array.array(x.dtype.char, x), memoryview])
+def test_whatever_has_a_dtype_is_held_to_it(make):
+    assert op("v_add_f32")(make(np.array([0x3F800000], np.uint32)), 1).tolist() == [2.0]
+    with pytest.raises(TypeError, match="cannot take float64"):
+        op("v_add_f32")(make(np.array([1.1])), 1)
+
+
+def test_a_list_of_numpy_floats_keeps_its_signalling_nans():
+    nans = np.array([0x7F800001, 0x7FC00001], np.uint32).view(np.float32)
+    assert op("v_cmp_class_f32")(list(nans), 1).tolist() == [True, False]
+    assert op("v_mov_b32")([nans, nans]).tolist() == [[0x7F800001, 0x7FC00001]] * 2
+
+
+def test_a_broadcast_too_large_for_memory_is_refused():
+    column = np.broadcast_to(np.float32(1), (1 << 30, 1))
+    with pytest.raises(wavesim.UsageError, match="does not fit in memory"):
+        op("v_add_f32")(column, column.T)
+
+
+def test_true_is_no_mode():
+    with pytest.raises(TypeError, match="a mode must be"):
+        op("v_add_f32")(1, 1, mode=True)

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -162,3 +165,40 @@ def test_mode_fields_have_the_registers_bits():
 @pytest.mark.parametrize("bits", [0x3F0, 0x3FF, 0x0C1, 0x8003F0, 0x13F0])
 def test_a_mode_prints_as_the_call_that_makes_it(bits):
     assert eval(repr(wavesim.Mode(bits)), {"Mode": wavesim.Mode}) == bits
+
+
+def test_one_bool_sets_every_lane_of_a_mask():
+    wave = wavesim.Wave()
+    wave.exec, wave.vcc = False, True
+    assert (wave.exec, wave.vcc) == (0, 0xFFFFFFFF)
+
+
+def test_a_target_without_accumulation_registers_refuses_them():
+    with pytest.raises(wavesim.UsageError, match="no accumulation registers"):
+        wavesim.Wave().agpr = 1
+    with pytest.raises(IndexError, match="has none"):
+        wavesim.Wave().a[0]
+
+
+@pytest.mark.parametrize(
+    ("duplicate", "shares_arrays"),
+    [(copy.copy, True), (copy.deepcopy, False), (lambda x: pickle.loads(pickle.dumps(x)), False)],
+    ids=["copy", "deepcopy", "pickle"],
+)
+def test_a_copy_of_a_wave_goes_on_by_itself_with_its_arrays_still_aliased(duplicate, shares_arrays):
+    wave, data = wavesim.Wave(), np.arange(6, dtype=np.uint32)
+    wave.s[0:1].u64, wave.s[2:3].u64 = wave.map(data[:4]), wave.map(data[2:])
+    wave.s[6:7].u64 = wave.map(np.frombuffer(bytes(4), np.uint8))
+    wave.load("""
+        global_load_b32 v1, v0, s[0:1] offset:4
+        v_add_nc_u32 v1, 8, v1
+        global_store_b32 v0, v1, s[0:1] offset:8
+        global_load_u8 v2, v0, s[2:3]
+        global_load_b32 v3, v0, s[2:3] offset:12""")
+    wave.step()
+    other = duplicate(wave)
+    other.run()
+    assert (other.vgpr[0, 1:4].tolist(), wave.vgpr[0, 1:4].tolist()) == ([9, 9, 5], [1, 0, 0])
+    assert (other.done, wave.pc, data[2]) == (True, 8, 9 if shares_arrays else 2)
+    with pytest.raises(wavesim.MemoryFault, match="read-only"):
+        other.run("global_store_b32 v0, v1, s[6:7]")

@@ -1,5 +1,6 @@
 """Each argument arrives as the kernel expects it, or the launch is refused with nothing changed."""
 
+import pickle
 import struct
 import threading
 
@@ -19,6 +20,7 @@ kernel void fill(global int *out, int value) { out[__builtin_amdgcn_workitem_id_
 kernel void reals(global uint *out, float value) { *out = as_uint(value); }
 kernel void opaque(global int *out, Opaque value) { *out = value; }
 kernel void vector(global int4 *out, int3 value) { *out = (int4)(value, 9); }
+kernel void quad(global float4 *out, float4 value) { *out = value; }
 kernel void follow(Link link) { *link.cell = link.value; }
 kernel void addresses(global ulong *out, global char *a, global char *b) {
     out[0] = (ulong)a, out[1] = (ulong)b;
@@ -143,6 +145,8 @@ OUT = object()
         ("fill", [[0, 0], 1], "list is not a buffer"),
         ("fill", [1000, 1], "int is not a buffer"),
         ("fill", [np.arange(4), 1], "holds int64, and the kernel reads int32"),
+        ("quad", [np.arange(4), (0, 0, 0, 0)], "holds int64, and the kernel reads float32"),
+        ("quad", [None, np.zeros((4, 1), np.float32)], "needs 4 numbers"),
         ("fill", [ints(8)[::2], 1], "not C-contiguous"),
         ("fill", [ints().astype(">i4"), 1], "big-endian"),
         ("fill", [np.zeros(2, object), 1], "Python objects"),
@@ -242,3 +246,15 @@ def test_launches_from_several_threads_do_not_mix(module):
 
 def test_a_kernel_tells_the_block_that_it_was_compiled_for(module):
     assert (module["shaped"].block, module["count"].block) == ((4, 2, 1), None)
+
+
+@pytest.mark.parametrize("form", [np.asarray, list])
+def test_the_nans_of_a_vector_keep_their_bits(module, form):
+    bits, out = [0x7F800001, 0xFFC12345, 0x80000000, 1], np.zeros(4, np.uint32)
+    module["quad"].launch(1, 1, [out, form(np.array(bits, np.uint32).view(np.float32))])
+    assert out.tolist() == bits
+
+
+def test_pickling_a_kernel_says_what_to_do_instead(module):
+    with pytest.raises(wavesim.UsageError, match="load it again"):
+        pickle.dumps(module["fill"])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 
 from wavesim import limits
 from wavesim.batch import Dim3
@@ -68,6 +68,8 @@ def _number(name: str, value: int, most: int = _LAST_ADDRESS) -> int:
 
 
 def _user_sgprs(user_data: Sequence[int] | None, args_ptr: int) -> tuple[int, ...]:
+    if not isinstance(user_data, Sized | None):
+        raise LaunchError(f"user_data must be a list of 32-bit words, not {user_data!r}")
     if user_data is None or not len(user_data):
         return args_ptr & _WORD, args_ptr >> 32
     if len(user_data) > 32:

@@ -143,9 +143,7 @@ class Op(Displayed):
             to_bits(x, port.type, port.name) for x, port in zip(arguments, inputs, strict=True)
         ]
         shape = _common_shape(arrays, inputs)
-        results = [
-            np.empty((prod(shape), *_axis(port)), numpy_dtype(port.type)) for port in outputs
-        ]
+        results = [_allocate(shape, port) for port in outputs]
         keep_freed_memory()
         with np.errstate(all="ignore"):
             columns = (
@@ -194,6 +192,14 @@ def _common_shape(arrays: Sequence[Array], ports: Sequence[Port]) -> tuple[int, 
         return np.broadcast_shapes(*shapes)
     except ValueError:
         raise UsageError(f"the shapes {', '.join(map(str, shapes))} do not broadcast") from None
+
+
+def _allocate(shape: tuple[int, ...], port: Port) -> Array:
+    try:
+        return np.empty((prod(shape), *_axis(port)), numpy_dtype(port.type))
+    except (MemoryError, ValueError):
+        message = f"the arguments broadcast to {shape}, and that result does not fit in memory"
+        raise UsageError(message, hint="pass them in parts") from None
 
 
 def _pieces(array: Array, shape: tuple[int, ...], axis: tuple[int, ...]) -> Iterator[Array]:

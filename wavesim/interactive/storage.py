@@ -68,6 +68,10 @@ class StoredBatch(Batch):
 
     def start(self) -> list[Waves]:
         storage = self.storage
+        offset, mode = storage.offsets.item(0), storage.modes.item(0)
+        apart = storage.ended | (storage.offsets != offset) | (storage.modes != mode)
+        if not apart.any():
+            return [Waves(self, np.arange(self.size), CODE_BASE + offset, mode)]
         places: dict[tuple[int, int], list[int]] = {}
         rows = zip(
             storage.offsets.tolist(), storage.modes.tolist(), storage.ended.tolist(), strict=True

@@ -46,7 +46,8 @@ class RegisterFile:
         name = f"{self._letter}[{first}:{last}]" if first != last else f"{self._letter}[{first}]"
         count = self._words.shape[-1]
         if not 0 <= first <= last < count:
-            raise NoSuchRegister(f"there is no {name}: registers go from 0 to {count - 1}")
+            reason = f"registers go from 0 to {count - 1}" if count else "this target has none"
+            raise NoSuchRegister(f"there is no {name}: {reason}")
         return Registers(name, self._words[..., first : last + 1])
 
     def __setitem__(self, key: SupportsIndex | slice, value: object) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from wavesim.debug.names import Chosen
 
 Source = str | Program | bytes | bytearray | memoryview | Iterable[Instruction | str]
+_COPIED = ("_before", "_pick", "_program", "_semantics", "_space", "_storage")
 
 
 class Wave(Displayed):
@@ -83,6 +85,24 @@ class Wave(Displayed):
         batch = f", batch={self.batch}" if self.batch else ""
         return f"Wave(arch={self.arch!r}, wave_size={self.wave_size}{batch})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without compiled code, which cannot be pickled."""
+        state = {name: getattr(self, name) for name in _COPIED}
+        return state | {"image": self._image.tobytes() if self._program else b""}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name in _COPIED:
+            setattr(self, name, state[name])
+        if self._program:
+            self._install(self._program, bytearray(state["image"]))
+
+    def __copy__(self) -> Wave:
+        """It has its own registers, LDS and scratch, and shares the arrays mapped so far."""
+        own = {"_storage": deepcopy(self._storage), "_space": self._space.copy()}
+        other = object.__new__(type(self))
+        other.__setstate__(self.__getstate__() | own)
+        return other
+
     @property
     def arch(self) -> str:
         return self._storage.target.name
@@ -117,6 +137,8 @@ class Wave(Displayed):
 
     @agpr.setter
     def agpr(self, value: object) -> None:
+        if not self.agpr.size:
+            raise UsageError(f"{self.arch} has no accumulation registers")
         _fill(self.agpr, value, "agpr")
 
     @property
@@ -158,7 +180,7 @@ class Wave(Displayed):
         return column if self.batch else column.item()
 
     def _set_mask(self, index: int, value: object, name: str) -> None:
-        """A mask can also be given as a bool for each lane."""
+        """A mask can also be given as a bool for each lane, or one for all."""
         size = self.wave_size
         if _holds_bools(value):
             lanes = np.empty((self._storage.count, size), bool)
@@ -245,11 +267,14 @@ class Wave(Displayed):
         if (find_target(program.arch).tables, program.wave_size) != (target.tables, size):
             made_for = f"{program.arch} wave{program.wave_size}"
             raise UsageError(f"the program is for {made_for}, and this is {target.name} wave{size}")
-        labels = {name: CODE_BASE + offset for name, offset in program.labels.items()}
-        self._code = Code(program.code, CODE_BASE, target, size, labels, fragment=True)
-        self._image = np.frombuffer(bytearray(program.code + program.data), np.uint8)
-        self._program = program
+        self._install(program, bytearray(program.code + program.data))
         self._storage.offsets[:], self._storage.ended[:] = 0, False
+
+    def _install(self, program: Program, image: bytearray) -> None:
+        labels = {name: CODE_BASE + offset for name, offset in program.labels.items()}
+        target = self._storage.target
+        self._code = Code(program.code, CODE_BASE, target, self.wave_size, labels, fragment=True)
+        self._program, self._image = program, np.frombuffer(image, np.uint8)
 
     def run(
         self,
@@ -313,8 +338,8 @@ class Wave(Displayed):
 
 def _holds_bools(value: object) -> bool:
     if isinstance(value, list | tuple):
-        return bool(value) and all(isinstance(x, bool | np.bool_) or _holds_bools(x) for x in value)
-    return isinstance(value, np.ndarray) and value.dtype == bool
+        return bool(value) and all(map(_holds_bools, value))
+    return isinstance(value, bool) or getattr(value, "dtype", None) == np.dtype(bool)
 
 
 def _plain(value: object) -> object:

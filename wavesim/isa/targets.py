@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from wavesim.errors import UsageError, UsageTypeError
 
@@ -23,6 +24,10 @@ class Target:
     lds_granule: int = 1024
     default_mode: int = 0x3F0  # the MODE that compilers ask for
     features: frozenset[str] = frozenset()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Caches go by identity, so a copy is the target itself."""
+        return find_target, (self.name,)
 
     def has(self, feature: str) -> bool:
         """Whether the target has a feature, or belongs to a generation of that name."""

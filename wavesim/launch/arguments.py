@@ -121,7 +121,8 @@ class Packer:
 def _refuse_default_dtype(parameter: Parameter, dtype: np.dtype[Any]) -> None:
     """Buffers are bytes, but NumPy's 64-bit defaults for narrower elements are surely a slip."""
     element, _ = _named_type((parameter.type_name or "").removesuffix("*"))
-    if element is not None and element.itemsize in (2, 4) and _alike(element, dtype):
+    as_words = element is not None and element.kind != "f" and dtype.kind == "f"  # may be meant
+    if element is not None and element.itemsize in (2, 4) and not as_words:
         raise UsageError(
             f"the array holds {dtype}, and the kernel reads {element}",
             hint=f"make it with dtype=np.{element}, or pass array.view(np.{element}) for its bytes",
@@ -149,10 +150,9 @@ def _by_value(parameter: Parameter, value: object) -> bytes:
     if element is not None and count == 1 and isinstance(value, int | float):
         return pack_number(value, element)
     if element is not None and count > 1 and isinstance(value, tuple | list | np.ndarray):
-        items = value.tolist() if isinstance(value, np.ndarray) else value
-        if not isinstance(items, tuple | list) or len(items) != count:
+        if (value.shape if isinstance(value, np.ndarray) else (len(value),)) != (count,):
             raise UsageError(f"the vector needs {count} numbers")
-        return b"".join(pack_number(item, element) for item in items).ljust(parameter.size, b"\0")
+        return b"".join(pack_number(item, element) for item in value).ljust(parameter.size, b"\0")
     if isinstance(value, int | float):
         raise UsageError(
             f"the kernel does not name its type, so {value!r} could be several bit patterns",
@@ -180,6 +180,8 @@ def _numpy_scalar(value: np.generic, size: int, element: np.dtype[Any] | None, c
 
 def pack_number(value: object, dtype: np.dtype[Any]) -> bytes:
     if isinstance(value, np.generic):
+        if value.dtype == dtype:
+            return value.tobytes()  # a NaN keeps its bits
         value = value.item()
     if not isinstance(value, (int, float) if dtype.kind == "f" else int):
         raise UsageError(f"{_kind_of(value)} is no value of type {dtype}")

@@ -50,6 +50,7 @@ class Kernel(Displayed):
     ) -> None:
         self._module, self._name, self._code = module, name, code
         self._descriptor, self._metadata = descriptor, metadata
+        self._space: AddressSpace | None = None  # in place of the module's
         self._plain_name = plain_name(name)
         described = metadata.parameters or ()
         self._hidden = tuple(p for p in described if p.kind.startswith("hidden_"))
@@ -205,7 +206,8 @@ class Kernel(Displayed):
             raise LaunchError(f"args must be a list or a tuple, not {type(args).__name__}")
         parameters, size = self._parameters(args)
         size = max(size, 4 * self._descriptor.preload.stop, 1)
-        packer = Packer(name, align(size, READ_AHEAD), self._module._space.copy(), lds_size)
+        space = (self._space or self._module._space).copy()
+        packer = Packer(name, align(size, READ_AHEAD), space, lds_size)
         for index, (parameter, value) in enumerate(zip(parameters, args, strict=True)):
             packer.add(index, parameter, value)
         if packer.lds_size > target.max_lds:

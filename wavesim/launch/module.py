@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,6 +105,12 @@ class Module(Displayed, Mapping[str, Kernel]):
 
     def __eq__(self, other: object) -> bool:
         return self is other
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageTypeError(
+            "a module or a kernel cannot be copied or pickled, as it holds live memory",
+            hint="pass its source, path or bytes, and load it again",
+        )
 
     def __repr__(self) -> str:
         return f"<Module for {self.arch}, {repr(self._kernels)[1:]}"

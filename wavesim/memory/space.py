@@ -15,6 +15,7 @@ from wavesim.errors import UsageError, UsageTypeError
 # shrink, so that addresses keep fitting the 48 bits of a buffer descriptor.
 _WIDE_GAP, _NARROW_GAP, _WIDE_REGIONS = 1 << 36, 1 << 20, 1024
 _BASE = attrgetter("base")
+_Placed = tuple[int, int, int, bool, str]  # address, offset in a block, size, writable, name
 
 
 class Region:
@@ -45,6 +46,27 @@ class AddressSpace:
         other = AddressSpace()
         other.regions = self.regions.copy()
         return other
+
+    def __getstate__(self) -> list[tuple[bytearray, list[_Placed]]]:
+        """Copies of the bytes. Regions that alias are kept as parts of one block."""
+        blocks: list[tuple[bytearray, list[_Placed]]] = []
+        start = 0
+        for region in sorted(self.regions, key=attrgetter("host")):
+            if not blocks or region.host >= start + len(blocks[-1][0]):
+                start = region.host
+                blocks.append((bytearray(), []))
+            (block, places), offset = blocks[-1], region.host - start
+            block.extend(region.data[len(block) - offset :].data)
+            places.append((region.base, offset, region.data.size, region.writable, region.name))
+        return blocks
+
+    def __setstate__(self, blocks: list[tuple[bytearray, list[_Placed]]]) -> None:
+        self.regions = []
+        for block, places in blocks:
+            for base, offset, size, writable, name in places:
+                data = np.frombuffer(block, np.uint8)[offset : offset + size]
+                data.flags.writeable = writable
+                self.map_at(base, data, name)
 
     def reserve(self) -> int:
         """An address with nothing mapped above it or near it, for `map_at`."""
