@@ -6,7 +6,6 @@ python -m benchmarks.ratios --peer tinygrad=test.mockgpu.amd.emu
 from __future__ import annotations
 
 import argparse
-import resource
 import statistics
 import subprocess
 import sys
@@ -19,6 +18,7 @@ import numpy as np
 
 import wavesim
 from benchmarks.peers import peer_launcher
+from benchmarks.timing import medians, ratio
 from tests.corpus import check_results, fresh_arguments
 from tests.corpus.cases import BENCHMARKS
 from tests.toolchain import CORPUS, build
@@ -34,34 +34,12 @@ assert (y == 3).all()
 """
 
 
-def _cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
-
-
-def _medians(*jobs: Callable[[], object], runs: int = 5) -> list[float]:
-    """After one run of each. The jobs take turns, so that a noisy neighbour slows them alike."""
-    seconds: list[list[float]] = [[] for _ in jobs]
-    for _ in range(1 + runs):
-        for job, times in zip(jobs, seconds, strict=True):
-            start = _cpu_seconds()
-            job()
-            times.append(_cpu_seconds() - start)
-    return [statistics.median(times[1:]) for times in seconds]
-
-
-def _ratio(first: float, second: float) -> str:
-    return f"{first / second:.2f}x ({first * 1e3:,.1f} ms against {second * 1e3:,.1f})"
-
-
 def start_up(peers: dict[str, str]) -> Rows:
     def python(*arguments: str) -> Callable[[], object]:
         return partial(subprocess.run, [sys.executable, "-c", *arguments], check=True)
 
-    times = _medians(
-        python(_SAXPY, str(build(CORPUS / "saxpy.cl"))), python("import numpy"), runs=9
-    )
-    yield "Import, load and launch saxpy, against importing NumPy", _ratio(*times)
+    times = medians(python(_SAXPY, str(build(CORPUS / "saxpy.cl"))), python("import numpy"), runs=9)
+    yield "Import, load and launch saxpy, against importing NumPy", ratio(*times)
 
 
 def array_function(peers: dict[str, str]) -> Rows:
@@ -69,9 +47,9 @@ def array_function(peers: dict[str, str]) -> Rows:
     add, fma = wavesim.op("v_add_f32"), wavesim.op("v_fma_f32")
     assert np.array_equal(add(a, b), a + b)
     assert np.allclose(fma(a, b, c), a * b + c, atol=1e-5)
-    plain, *ours = _medians(partial(np.add, a, b), partial(add, a, b), partial(fma, a, b, c))
+    plain, *ours = medians(partial(np.add, a, b), partial(add, a, b), partial(fma, a, b, c))
     for op, seconds in zip((add, fma), ours, strict=True):
-        yield f"`{op.mnemonic}` on 2^24 elements, against `np.add`", _ratio(seconds, plain)
+        yield f"`{op.mnemonic}` on 2^24 elements, against `np.add`", ratio(seconds, plain)
 
 
 def matrix_multiply(peers: dict[str, str]) -> Rows:
@@ -86,12 +64,12 @@ def matrix_multiply(peers: dict[str, str]) -> Rows:
 
     title = "A WMMA f16 multiply of 256 cubed"
     if not peers:
-        yield title, f"{_medians(partial(multiply, kernel.launch))[0] * 1e3:,.1f} ms"
+        yield title, f"{medians(partial(multiply, kernel.launch))[0] * 1e3:,.1f} ms"
     for name, peer in peers.items():
         launchers = (kernel.launch, peer_launcher(peer, kernel))
         yield (
             f"{title}, against {name}",
-            _ratio(*_medians(*(partial(multiply, x) for x in launchers))),
+            ratio(*medians(*(partial(multiply, x) for x in launchers))),
         )
 
 
@@ -100,7 +78,7 @@ def growth(peers: dict[str, str]) -> Rows:
     data = np.random.default_rng(0).integers(0, 1 << 32, 100_000 * 32, np.uint32)
     out = np.empty_like(data)
     few, many = (partial(kernel.launch, n // 8, 256, [out, data, 16]) for n in (10_000, 100_000))
-    yield "100,000 waves of `hash`, against 10,000", _ratio(*_medians(many, few))
+    yield "100,000 waves of `hash`, against 10,000", ratio(*medians(many, few))
     tracemalloc.start()
     many()
     yield (
@@ -122,7 +100,7 @@ def targets(peers: dict[str, str]) -> Rows:
             jobs.append(partial(kernel.launch, launch.grid, launch.block, args))
             lanes.append(jobs[-1]().instructions * kernel.wave_size)
             check_results(launch, args)
-        for arch, seconds, count in zip(archs, _medians(*jobs), lanes, strict=True):
+        for arch, seconds, count in zip(archs, medians(*jobs), lanes, strict=True):
             costs[arch][case.name] = seconds / count
     base = costs.pop("gfx1100")
     for arch, own in costs.items():
@@ -142,7 +120,7 @@ def two_cores(peers: dict[str, str]) -> Rows:
         start = time.perf_counter()
         subprocess.run([*command, "-j", workers], check=True, capture_output=True)
         seconds.append(time.perf_counter() - start)
-    yield "A long matrix on one core, against two, in wall time", _ratio(*seconds)
+    yield "A long matrix on one core, against two, in wall time", ratio(*seconds)
 
 
 MEASURES = {
