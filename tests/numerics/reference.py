@@ -129,6 +129,8 @@ def arithmetic(fmt, operation, sources, mode):
     operands = [fmt.read(x, mode) for x in sources]
     if operation == "fma" and {abs(x) for x in operands[:2]} == {0, math.inf}:
         return fmt.nan
+    if operation == "sub":  # a NaN that is subtracted changes its sign
+        sources = sources[0], sources[1] ^ fmt.sign
     return fmt.first_nan(sources, mode) or fmt.compute(operation, operands, mode)
 
 

@@ -86,7 +86,8 @@ def _arithmetic(arch, name, f):
 
 @rule(f"subrev_{F}")
 def _subrev(arch, f):
-    return Model(f, [f, f], lambda a, b, mode: ref.arithmetic(BY_NAME[f], "sub", (b, a), mode))
+    fmt = BY_NAME[f]
+    return Model(f, [f, f], lambda a, b, mode: ref.arithmetic(fmt, "add", (a ^ fmt.sign, b), mode))
 
 
 def _multiply_add(f, form, compute):

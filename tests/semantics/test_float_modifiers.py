@@ -11,7 +11,8 @@ OMOD = {1: "mul:2", 2: "mul:4", 3: "div:2"}
 OVFL = ref.FP16_OVFL
 
 # (line, MODE, sources from v1 up, the result on gfx1100, on gfx1201). The figures were captured by
-# the rocjitsu project (ROCm/rocm-systems, valu_fp_mode_test.cpp); None where it has none.
+# the rocjitsu project (ROCm/rocm-systems, valu_fp_mode_test.cpp and the tests of its arithmetic
+# library); None where it has none.
 CAPTURES = [
     ("v_mul_f32 v0, v1, v2", 0x000, [0x00800000, 0x3F7FFFFF], 0, 0),
     ("v_mul_f32 v0, v1, v2", 0x030, [0x00800000, 0x3F7FFFFF], 0x00800000, 0x00800000),
@@ -64,6 +65,19 @@ CAPTURES = [
     ("v_min_num_f32 v0, v1, v2", 0x0F0, [0x7F800001, 0x7FC00000], None, 0x7FC00001),
     ("v_maximumminimum_f32 v0, v1, v2, v3", 0xF0, [0, 0x7F800001, 0x7FC00000], None, 0x7FC00001),
     ("v_maximum3_f16 v0.l, v1.l, v2.l, v3.l", 0x0F0, [0xFD2D, 0x21C8, 0xB723], None, 0xFF2D),
+    ("v_sub_f16 v0.l, v1.l, v2.l", 0x100, [0x7C01, 0], 0x7C01, None),
+    ("v_sub_f16 v0.l, v1.l, v2.l", 0x15A, [0, 0x7C01], 0xFC01, None),
+    ("v_sub_f16 v0.l, v1.l, -v2.l", 0x1F0, [0, 0x7C01], 0x7C01, None),
+    ("v_sub_f16 v0.l, v1.l, |v2.l|", 0x1F0, [0x3C00, 0xFC01], 0xFC01, None),
+    ("v_sub_f16 v0.l, v1.l, v2.l", 0x0F0, [0x0400, 0x7E00], None, 0xFE00),
+    ("v_subrev_f16 v0.l, v1.l, v2.l", 0x100, [0x7C01, 0], 0xFC01, None),
+    ("v_subrev_f16 v0.l, v1.l, v2.l", 0x15A, [0, 0x7C01], 0x7C01, None),
+    ("v_subrev_f16 v0.l, v1.l, v2.l", 0x0F0, [0x7C01, 0x0400], None, 0xFE01),
+    ("s_sub_f32 s0, 0, 0x7fc00000\nv_mov_b32 v0, s0", 0x0F0, [0], None, 0xFFC00000),
+    ("v_mullit_f32 v0, v1, v2, v3", 0x0F0, [1 << 31, 0x800000, 0x3F800000], None, 0),
+    ("v_mullit_f32 v0, v1, v2, v3", 0x0F5, [0x800000, 0x800000, 0x3F800000], 1, 1),
+    ("v_mullit_f32 v0, v1, v2, v3 div:2", 0x1F0, [0x3F000000, 0x800000, 1], 0x400000, None),
+    ("v_mullit_f32 v0, v1, v2, v3 mul:2", 0x150, [1, 0x800000, 0], 0xFF800000, None),
 ]
 
 
@@ -106,6 +120,15 @@ def test_omod_then_clamp_act_on_the_rounded_result_where_mode_allows(arch, name,
         want = [ref.arithmetic(fmt, "mul", row, mode) for row in rows]
         want = [ref.omod(fmt, x, code, mode) for x in want] if applies else want
         ref.assert_bits(got, [ref.clamp(fmt, x, mode) for x in want] if clamp else want, *sources)
+
+
+@pytest.mark.parametrize("arch", ["gfx1030", R3, R4])
+@pytest.mark.parametrize("mode", [0x0C0, 0x0F0])
+def test_kept_denormals_turn_off_the_omod_of_a_sine_but_not_of_a_cosine(arch, mode):
+    one, two, quarter = 0x3F800000, 0x40000000, 0x3E800000
+    ignored = arch != R4 and mode == 0x0F0
+    assert result_of(arch, "v_sin_f32 v0, v1 mul:2", mode, [quarter]) == (one if ignored else two)
+    assert result_of(arch, "v_cos_f32 v0, v1 mul:2", mode, [0]) == two
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 import wavesim
 from tests.semantics.integer_models import value
-from tests.semantics.targets import MACHINES, archs_with, for_each, mnemonics
+from tests.semantics.targets import ARCHS, BEFORE_RDNA3, MACHINES, archs_with, for_each, mnemonics
 
 MASK = 0xF7FF_0FF0_BEEF_7D96
 machines = pytest.mark.parametrize(("arch", "size"), MACHINES)
@@ -119,6 +119,34 @@ def test_dpp_moves_src0_and_gates_the_write(arch, size, control, fi, zero):
     assert column(wave, 0) == [
         fetched(active, source(n), fi, zero, n) if writes[n] else n for n in lanes
     ]
+
+
+@for_each(r"v_subb?rev_(\w+_)?u(16|32)")
+def test_dpp_moves_the_second_source_of_a_reversed_integer_subtraction(arch, mnemonic):
+    if (arch, mnemonic) == ("gfx1030", "v_subrev_co_u32"):
+        pytest.skip("it has only a VOP3 form, which cannot have DPP there")
+    wave, lanes, _ = numbered(arch, mask=-1)
+    vcc = "vcc" if wave.wave_size == 64 else "vcc_lo"
+    carry_out = f"{vcc}, " * ("_co_" in mnemonic)
+    carry_in = f", {vcc}" * ("_ci_" in mnemonic or "subb" in mnemonic)
+    wave.run(f"{mnemonic} v0, {carry_out}v1, v3{carry_in} row_mirror row_mask:0xf bank_mask:0xf")
+    assert column(wave, 0) == [(3000 + (n ^ 15)) - (1000 + n) for n in lanes]
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_dpp_moves_the_count_of_a_shift_since_rdna3_and_before_that_the_value(arch):
+    wave, lanes, _ = numbered(arch, mask=-1)
+    wave.run("v_lshlrev_b32 v2, v0, v1 quad_perm:[1,0,3,2] row_mask:0xf bank_mask:0xf")
+    moves_value = arch in BEFORE_RDNA3
+    pairs = [(n, 1000 + (n ^ 1)) if moves_value else (n ^ 1, 1000 + n) for n in lanes]
+    assert column(wave, 2) == [(x << count % 32) % 2**32 for count, x in pairs]
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_dpp_moves_the_first_source_of_a_reversed_float_subtraction(arch):
+    wave, lanes, _ = numbered(arch, mask=-1)  # denormals, which subtract as their bits do
+    wave.run("v_subrev_f32 v0, v1, v3 row_mirror row_mask:0xf bank_mask:0xf")
+    assert column(wave, 0) == [(3000 + n) - (1000 + (n ^ 15)) for n in lanes]
 
 
 @pytest.mark.parametrize("fi", [0, 1])

@@ -1,4 +1,4 @@
-"""DPP: src0 comes from another lane, and some lanes do not write."""
+"""DPP: a source comes from another lane, and some lanes do not write."""
 
 from __future__ import annotations
 

@@ -148,6 +148,9 @@ class InstructionMachine:
     def all_lanes(self, _: Elaborator) -> None:
         self.ignores_exec = self.graph.crosses_lanes = True
 
+    def dpp_moves(self, _: Elaborator, name: str) -> None:
+        self.operands.dpp_role = self._operand(name).role
+
     def ignore_clamp(self, _: Elaborator) -> None:
         self.ignores_clamp = True
 
@@ -260,7 +263,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 
 _FUNCTIONS = (
-    "modifier present is_inline is_scalar raw holds all_lanes ignore_clamp "
+    "modifier present is_inline is_scalar raw holds all_lanes dpp_moves ignore_clamp "
     "event poll signal_barrier stop ask"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)

@@ -43,6 +43,7 @@ class Operands:
         self.segment, self.registers, self.graph = segment, segment.registers, segment.graph
         self.instruction, self.target, self.exact = instruction, target, exact
         self.dpp = routing(self.graph, instruction, self.registers.exec)
+        self.dpp_role = "src0"  # the source that DPP moves
         indexing = target.has("vector_modes") and bool(segment.mode & _INDEXING)
         self.indexed = indexing and instruction.encoding.startswith("VOP")
 
@@ -68,7 +69,7 @@ class Operands:
             node = graph.const(constant_bits(value, type, signed), width)
         else:
             node = graph.const(value or 0, width)
-        if self.dpp and operand.role == "src0":
+        if self.dpp and operand.role == self.dpp_role:
             moved = graph.shuffle(node, self.dpp.source)
             return graph.select(self.dpp.valid, moved, graph.const(0, node.width))
         return node
@@ -148,7 +149,7 @@ class Operands:
         halves = []
         for select, negate in (("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")):
             half = graph.extract(node, width * (modifier(select) >> position & 1), width)
-            if modifier(negate) >> position & 1 and type.element and type.element.is_float:
+            if modifier(negate) >> position & 1:  # it flips the top bit of an integer too
                 half = graph.binary("xor", half, graph.const(1 << width - 1, width))
             halves.append(half)
         return graph.concat(halves)

@@ -78,7 +78,9 @@ def _binary(
             else:
                 result = exactly(fmt, a, b, mode)
         if has_nan(x):
-            return choose_nans(fmt, result, np.isnan(x), (a, b), mode)
+            # Silicon subtracts by adding the negative, so a NaN changes its sign too.
+            second = b ^ fmt.sign if host is np.subtract else b
+            return choose_nans(fmt, result, np.isnan(x), (a, second), mode)
         return result
 
     return operation

@@ -281,6 +281,14 @@ def first_nan(c: Cases) -> Column:
     return ~_any([(ours.bits != manuals.bits) & ~may for ours, manuals, may in pairs])
 
 
+@erratum("A reversed subtraction negates its first source", ALL, "v_subrev_f*")
+def reversed_nans(c: Cases) -> Column:
+    first, second = c.sources
+    quiet = first.format.quiet_bit
+    negated = (c.ours.bits | quiet) == (first.bits ^ first.format.sign | quiet)
+    return first.is_nan & second.is_nan & negated
+
+
 @erratum("Stochastic rounding truncates", f"RDNA4, {CDNA}", "v_cvt_sr_fp8_f32, v_cvt_sr_bf8_f32")
 def stochastic_rounding(c: Cases) -> Column:
     size, allowed = abs(c["S0"].value), []
