@@ -97,3 +97,11 @@ def test_a_result_that_the_kernel_never_stores_is_not_taken_for_zero():
     relu = KernelTemplate(source, inputs=1, levels=["O2"])
     matrix = Matrix(relu, dtypes="i32", reference=lambda a: a.clip(0), inputs=Arrays([-1, 0, 1]))
     assert matrix.run().results[0].mismatches == 2
+
+
+def test_a_header_that_was_edited_between_runs_is_compiled_again(clang, tmp_path):
+    kernel = "kernel void f(global R *y, global T *x) { y[get_global_id(0)] = VALUE; }"
+    subject = KernelTemplate(f'#include "value.h"\n{kernel}', inputs=1, options=f"-I{tmp_path}")
+    for value in (1, 2):
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}\n")
+        assert subject(0, dtype="u32") == value

@@ -22,6 +22,8 @@ from wavesim.matrix import (
     Snippet,
     built_in,
 )
+from wavesim.matrix.datatypes import TYPES
+from wavesim.matrix.exact.operations import OF_FLOATS
 
 FEW = Random(200, weighted=True)
 
@@ -222,6 +224,7 @@ def test_an_endless_snippet_is_an_error(monkeypatch):
         (lambda: Matrix("v_add_f32").run(workers=0), "at least 1"),
         (lambda: Matrix("v_add_f32").run(executor=4), "executor must be"),
         (lambda: Matrix("v_add_f32").run(checkpoint=True), "name of a file"),
+        (lambda: Matrix("v_mov_b32", inputs=FEW).run().save(["a.json"]), "name of a file"),
         (lambda: built_in("all"), "'instructions' or 'expressions'"),
         (lambda: Compare(nans="equal"), "'bits' or 'any'"),
         (lambda: Compare(rtol=nan), "finite"),
@@ -247,3 +250,27 @@ def test_no_tolerance_excuses_a_wrong_bool(compare):
     cases = Arrays(np.float32([1, 2, 3]), np.float32([2, 1, 3]))
     report = Matrix("v_cmp_lt_f32", reference=np.greater, inputs=cases, compare=compare).run()
     assert report.results[0].mismatches == 2
+
+
+def test_no_tolerance_excuses_untyped_bits():
+    snippet = Snippet("v_mul_f32 v0, 1.1, v0", inputs={"v0": "f32"}, outputs=["v0"])
+    options = {"inputs": Arrays([1.0]), "compare": Compare(rtol=1e-3)}
+    assert result_of(snippet, reference=np.copy, **options).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("operation", "text"),
+    [("neg", "v_xor_b32 v0, 1 << 31, v0"), ("abs", "v_and_b32 v0, 0x7fffffff, v0")],
+)
+def test_exact_changes_of_sign_keep_a_signalling_nan(operation, text):
+    snippet = Snippet(text, inputs={"v0": "f32"}, outputs={"v0": "f32"})
+    assert result_of(snippet, reference=Exact(operation), inputs=Edges()).ok
+
+
+@pytest.mark.parametrize("dtype", ["fp8", "bf8", "fp8fnuz", "bf8fnuz"])
+@pytest.mark.parametrize(("operation", "function"), [("neg", np.negative), ("abs", np.abs)])
+def test_exact_changes_of_sign_hold_for_every_small_float(dtype, operation, function):
+    values = np.arange(256, dtype=np.uint8).view(TYPES[dtype].numpy)
+    results = OF_FLOATS[operation][1](0, values)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(results.astype(float), function(values.astype(float)))

@@ -14,9 +14,10 @@ import pytest
 
 from wavesim import UsageError, WavesimError
 from wavesim.cli import main
-from wavesim.matrix import Matrix, Random, work
+from wavesim.matrix import Exhaustive, Matrix, Random, work
 from wavesim.matrix.executors import dask_executor
 from wavesim.matrix.inputs import CHUNK
+from wavesim.matrix.subjects import Variant
 
 UNITS = 8
 
@@ -27,15 +28,20 @@ def small_units(monkeypatch):
     monkeypatch.setattr(work, "_JOB_SECONDS", 0)
 
 
-def faulty(calls=None, seed=0):
+@pytest.fixture
+def calls(monkeypatch):
+    """An item for each unit that is run in this process."""
+    made, check = [], work.check
+    monkeypatch.setattr(work, "check", lambda *unit: made.append(unit) or check(*unit))
+    return made
+
+
+def faulty():
     class Reference:  # local, so that only cloudpickle can send it
         def __call__(self, a, b):
-            if calls is not None:
-                calls.append(len(a))
             return a + b + (a % 10007 == 0) * (b % 8)
 
-    inputs = Random(UNITS * CHUNK - 5, seed=seed)
-    return Matrix("v_add_nc_u32", reference=Reference(), inputs=inputs)
+    return Matrix("v_add_nc_u32", reference=Reference(), inputs=Random(UNITS * CHUNK - 5))
 
 
 class Stop(BaseException):
@@ -80,14 +86,14 @@ def test_progress_counts_up_to_the_total():
     assert steps == [(done, UNITS) for done in range(UNITS + 1)]
 
 
-def test_a_resumed_run_does_only_what_is_left(plain, tmp_path):
-    path, calls = tmp_path / "run", []
+def test_a_resumed_run_does_only_what_is_left(plain, calls, tmp_path):
+    path = tmp_path / "run"
     with pytest.raises(Stop):
         faulty().run(workers=1, checkpoint=path, progress=stop_after(3))
-    assert faulty(calls).run(workers=1, checkpoint=path).to_json() == plain.to_json()
-    assert len(calls) == UNITS - 3
-    assert faulty(calls).run(checkpoint=path) == plain
-    assert len(calls) == UNITS - 3
+    assert faulty().run(workers=1, checkpoint=path).to_json() == plain.to_json()
+    assert len(calls) == UNITS
+    assert faulty().run(checkpoint=path) == plain
+    assert len(calls) == UNITS
 
 
 @pytest.mark.parametrize(
@@ -100,43 +106,24 @@ def test_a_resumed_run_does_only_what_is_left(plain, tmp_path):
         (lambda data: b"", UNITS),
     ],
 )
-def test_damage_to_a_checkpoint_costs_only_the_damaged_units(plain, tmp_path, damage, redone):
-    path, calls = tmp_path / "run", []
+def test_damage_to_a_checkpoint_costs_only_the_damaged_units(
+    plain, calls, tmp_path, damage, redone
+):
+    path = tmp_path / "run"
     faulty().run(workers=1, checkpoint=path)
     path.write_bytes(damage(path.read_bytes()))
     for _ in range(2):
-        assert faulty(calls).run(workers=1, checkpoint=path) == plain
-        assert len(calls) == redone
+        assert faulty().run(workers=1, checkpoint=path) == plain
+        assert len(calls) == UNITS + redone
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format": "diary"}, "not a checkpoint"),
-        ({"version": 2}, "format version 2"),
-        ({"wavesim": "0.0.1"}, "written by wavesim 0.0.1"),
-    ],
-)
-def test_a_foreign_checkpoint_is_refused_and_kept(tmp_path, change, message):
-    path, matrix = tmp_path / "run", Matrix("v_mov_b32", inputs=Random(1))
-    matrix.run(checkpoint=path)
-    path.write_text(text := json.dumps(json.loads(path.read_text().splitlines()[0]) | change))
-    with pytest.raises(UsageError, match=message):
-        matrix.run(checkpoint=path)
-    assert path.read_text() == text
+def test_a_cell_whose_cases_could_not_be_counted_does_not_pass_on_some_of_them(monkeypatch):
+    def fail(*arguments):
+        raise UsageError("only the workers have its file")
 
-
-def test_a_checkpoint_notices_another_seed_function_or_captured_value(tmp_path):
-    def matrix(k=0, seed=0, reference=None):
-        return Matrix(
-            "v_mov_b32", reference=reference or (lambda a: a + k), inputs=Random(9, seed=seed)
-        )
-
-    matrix().run(checkpoint=tmp_path / "run")
-    assert matrix().run(checkpoint=tmp_path / "run").ok
-    for other in (matrix(k=1), matrix(seed=1), matrix(reference=lambda a: a - 0)):
-        with pytest.raises(UsageError, match="another matrix"):
-            other.run(checkpoint=tmp_path / "run")
+    monkeypatch.setattr(Variant, "ports", fail)
+    (result,) = Matrix("v_not_b16", inputs=Exhaustive()).run().results
+    assert (result.status, result.error) == ("error", "only the workers have its file")
 
 
 def test_a_cell_that_could_not_run_is_tried_again(tmp_path):

@@ -91,4 +91,5 @@ class Cell:
             failures=tuple(tally.failures),
             ulp_counts=dict(sorted(tally.ulp_counts.items())),
             worst_by_input=dict(worst),
+            other_releases=tuple(sorted(tally.other_releases)),
         )

@@ -1,129 +1,99 @@
-"""A journal of finished units: a header, then a line of JSON and its checksum for each.
+"""A journal of finished units: a header, then a checksum and a line of JSON for each.
 
-A line that was cut short or damaged is passed over, so only its unit is done again.
+A line that was cut short or damaged is passed over, so only its unit is done again. Lines are only
+ever added, and each names its cell by a fingerprint, so cells can come and go between runs.
 """
 
 from __future__ import annotations
 
-import hashlib
+import io
 import json
 import os
-import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from types import CodeType, FunctionType
 from typing import Any
-
-import numpy as np
 
 from wavesim import __version__, limits
 from wavesim.errors import UsageError
 from wavesim.files import FilePath, read_file, write_files
-from wavesim.matrix.references import FromManual, NumPy
-from wavesim.matrix.tally import Tally
+from wavesim.matrix.fingerprints import Fingerprints
+from wavesim.matrix.tally import Tally, exactly
 from wavesim.matrix.work import Done, Key, Plan
 
 FORMAT, VERSION = "wavesim-matrix-checkpoint", 1
 
 
 class Checkpoint:
-    def __init__(self, path: FilePath, plans: Iterable[Plan]) -> None:
-        self.path = os.fspath(path)
-        self._header = {
-            "format": FORMAT,
-            "version": VERSION,
-            "wavesim": __version__,
-            "matrix": _fingerprint(plans),
-        }
+    def __init__(self, path: FilePath, plans: Sequence[Plan]) -> None:
+        self.path, self._plans = os.fspath(path), plans
+        self._fingerprints = list(map(Fingerprints().of, plans))
 
     def read(self) -> Iterator[tuple[Key, Tally]]:
-        """What earlier runs finished. The file is made if there is none."""
+        """What earlier runs finished, once each. The file is made if there is none."""
+        cells = defaultdict(list)  # a matrix may have one twice
+        for number, fingerprint in enumerate(self._fingerprints):
+            cells[fingerprint].append(number)
+        found, has_records = set[tuple[str, int]](), False
+        for fingerprint, unit, tally in self._records():
+            has_records = True
+            numbers = [n for n in cells.get(fingerprint, ()) if unit < self._plans[n].count]
+            if numbers and (fingerprint, unit) not in found:
+                found.add((fingerprint, unit))
+                yield from (((number, unit), tally) for number in numbers)
+        if has_records and not found:
+            raise UsageError(
+                f"the checkpoint {self.path} belongs to another matrix, or this one has changed",
+                hint="name another file, or delete this one to start again. Another compiler is a "
+                "change, and so is another version of Python for a reference that is written in it",
+            )
+
+    def _records(self) -> Iterator[tuple[str, int, Tally]]:
         data = read_file(self.path, limits.CHECKPOINT_BYTES) if os.path.exists(self.path) else b""
         if not data:
-            write_files({self.path: json.dumps(self._header).encode() + b"\n"})
+            header = json.dumps({"format": FORMAT, "version": VERSION})
+            write_files({self.path: header.encode() + b"\n"})
             return
-        header, *lines = data.splitlines()
-        self._check_header(header)
+        lines = io.BytesIO(data)
+        self._check_header(lines.readline(4096))
         for line in lines:
-            checksum, _, text = line.partition(b" ")
-            if checksum == b"%08x" % zlib.crc32(text):
-                with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-                    cell, unit, plain = json.loads(text)
-                    yield (int(cell), int(unit)), Tally.from_plain(plain)
+            checksum, _, text = line.rstrip().partition(b" ")
+            if text and checksum == b"%08x" % zlib.crc32(text):
+                with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
+                    yield _parsed(json.loads(text))
 
     def _check_header(self, line: bytes) -> None:
         header: Any = None
         with suppress(ValueError, RecursionError):
             header = json.loads(line)
-        hint = "name another file, or delete this one to start again"
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise UsageError(f"{self.path} is not a checkpoint", hint="name another file")
-        for key, problem in {
-            "version": f"has the format version {header.get('version')}, and ours is {VERSION}",
-            "wavesim": f"was written by wavesim {header.get('wavesim')}, not {__version__}",
-            "matrix": "belongs to another matrix, or this one has changed",
-        }.items():
-            if header.get(key) != self._header[key]:
-                raise UsageError(f"the checkpoint {self.path} {problem}", hint=hint)
+        if (version := header.get("version")) != VERSION:
+            raise UsageError(
+                f"the checkpoint {self.path} has the format version {version!r}, "
+                f"and this wavesim reads {VERSION}",
+                hint="upgrade wavesim, or name another file",
+            )
 
     def record(self, done: Done) -> None:
         """A unit that could not run is left for the next run, which may have what it lacked."""
-        texts = [json.dumps([*key, x.to_plain()]).encode() for key, x in done if not x.error]
-        # Starting with the line end keeps a record apart from one that a kill has cut short.
-        lines = b"".join(b"\n%08x %s" % (zlib.crc32(text), text) for text in texts)
+        lines = b"".join(self._line(key, tally) for key, tally in done if not tally.error)
         try:
             with open(self.path, "ab") as file:
                 file.write(lines)
         except OSError as cause:
             raise UsageError(f"cannot write {self.path}: {cause.strerror}") from None
 
-
-def _fingerprint(plans: Iterable[Plan]) -> str:
-    digest, known = hashlib.sha256(), dict[int, str]()
-    for plan in plans:
-        claim = plan.claim
-        digest.update(repr([claim.variant, claim.setting, claim.compare, plan.inputs]).encode())
-        for part in (claim.reference, claim.where):
-            if id(part) not in known:
-                known[id(part)] = hashlib.sha256(ascii(_essence(part, set())).encode()).hexdigest()
-            digest.update(known[id(part)].encode())
-    return digest.hexdigest()
+    def _line(self, key: Key, tally: Tally) -> bytes:
+        cell, unit = key
+        record = {"cell": self._fingerprints[cell], "unit": unit, "wavesim": __version__}
+        text = json.dumps(record | tally.to_plain()).encode()
+        # Starting with the line end keeps a record apart from one that a kill has cut short.
+        return b"\n%08x %s" % (zlib.crc32(text), text)
 
 
-def _essence(thing: object, seen: set[int]) -> object:
-    """What a reference computes with, in a form that is the same in every process.
-
-    Of a function, that is its code, what it closes over, and the functions and numbers that it
-    names in its own module.
-    """
-    if isinstance(thing, NumPy):
-        return _essence(thing.function, seen)
-    if isinstance(thing, FromManual):
-        return [(name, entry.pseudocode) for name, entry in thing.manual.items()]
-    if isinstance(thing, np.ndarray):
-        return thing.dtype, thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()
-    if isinstance(thing, partial):
-        return _essence((thing.func, thing.args, *thing.keywords.items()), seen)
-    if isinstance(thing, tuple):
-        return [_essence(item, seen) for item in thing]
-    if isinstance(thing, set | frozenset):
-        return sorted(map(repr, thing))
-    if isinstance(thing, CodeType):
-        return thing.co_code, thing.co_names, _essence(thing.co_consts, seen)
-    if isinstance(thing, FunctionType) and id(thing) not in seen:
-        seen.add(id(thing))
-        return _essence(tuple(_parts(thing)), seen)
-    return re.sub(r" at 0x\w+", "", repr(thing))
-
-
-def _parts(function: FunctionType) -> Iterator[object]:
-    yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # it has no value yet
-            yield cell.cell_contents
-    for value in map(function.__globals__.get, function.__code__.co_names):
-        is_own = isinstance(value, FunctionType) and value.__globals__ is function.__globals__
-        if is_own or isinstance(value, int | float | str | np.generic | np.ndarray):
-            yield value
+def _parsed(record: Any) -> tuple[str, int, Tally]:
+    tally = Tally.from_plain(record)
+    tally.other_releases = {exactly(str, record["wavesim"])} - {__version__}
+    return exactly(str, record["cell"]), exactly(int, record["unit"]), tally

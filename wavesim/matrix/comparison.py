@@ -17,8 +17,8 @@ class Compare:
     """When a result counts as right. By default every bit must agree.
 
     A result passes within `ulps` of the expected one, or within `atol + rtol * |expected|`.
-    Neither excuses an infinity, a NaN or a bool. With `nans="any"` all NaNs are alike, and with
-    `zeros="any"` so are +0 and -0.
+    Neither excuses an infinity, a NaN, a bool or untyped bits. With `nans="any"` all NaNs are
+    alike, and with `zeros="any"` so are +0 and -0.
     """
 
     ulps: int = 0
@@ -54,7 +54,8 @@ def judge(compare: Compare, dtype: DType, actual: Array, expected: Array) -> tup
     """Which elements are wrong, and by how many ULPs each is off. A NaN is off by none."""
     ours, theirs = dtype.ranks(actual), dtype.ranks(expected)
     ulps = np.maximum(ours, theirs) - np.minimum(ours, theirs)
-    if dtype.kind == "?":  # any tolerance would let every answer pass
+    # Any tolerance would let every bool pass. Bits may be a float's: a thousandth of those is 12%.
+    if dtype.kind in "?b":
         return actual != expected, ulps
     x, y = dtype.reals(actual), dtype.reals(expected)
     with np.errstate(all="ignore"):

@@ -26,7 +26,7 @@ def _settle_build(subject: Expression | KernelTemplate, source: str) -> None:
     options = several("options", subject.options, may_be_empty=True)
     settle(
         subject,
-        levels=tuple(levels),
+        levels=tuple(dict.fromkeys(levels)),
         options=tuple(text("an option", option) for option in options),
         result=None if subject.result is None else find_dtype(subject.result).name,
         name=title(subject.name, source),
@@ -107,6 +107,9 @@ class _Variant(Variant):
     def seconds(self) -> float:  # type: ignore[override]
         return 0.04 + 0.4 / len(self.group)
 
+    def subject_alone(self) -> Expression | KernelTemplate:
+        return replace(self.subject, levels=[self.level])
+
     def _types(self, dtype: str) -> tuple[DType, DType]:
         operand, _, result = dtype.partition("->")
         return find_dtype(operand), find_dtype(result or self.subject.result or operand)
@@ -132,7 +135,7 @@ class _Variant(Variant):
         return kernels.KernelFunction(sources, options, inputs, Port("result", result), setting)
 
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
-        subject = replace(self.subject, levels=[self.level])
+        subject = self.subject_alone()
         (_, source), *rest = ((each, getattr(subject, each.name)) for each in fields(subject))
         keywords = [f"{f.name}={x!r}" for f, x in rest if x != f.default and f.name != "name"]
         call = [*arguments, f"dtype={self.dtype!r}", *setting.keywords("arch", "wave_size", "mode")]

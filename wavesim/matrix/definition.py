@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError
@@ -28,6 +28,8 @@ from wavesim.matrix.work import Plan
 from wavesim.mode import Mode
 from wavesim.options import whole
 from wavesim.progress import Progress, check_progress
+
+T = TypeVar("T")
 
 
 class Matrix:
@@ -62,23 +64,20 @@ class Matrix:
         labels = None if dtypes is None else _distinct(map(dtype_label, several("dtypes", dtypes)))
         words = _distinct(x if x is None else int(Mode(x)) for x in several("modes", modes))
         settings = _settings(archs, wave_size)
+        title = "matrix" if name is None else text("name", name)
+        expanded = (pair for subject in chosen for pair in _expanded(subject, labels, settings))
+        under = {x: [replace(x, mode=mode) for mode in words] for x in settings}
         cells = (
-            Cell(Claim(variant, replace(setting, mode=mode), against, compare, where), sources)
-            for subject in chosen
-            for variant, setting in _expanded(subject, labels, settings)
-            for mode in words
+            Cell(Claim(variant, setting, against, compare, where), sources)
+            for variant, plain in _within_limit(expanded, len(words))
+            for setting in under[plain]
         )
-        self._take(cells, "matrix" if name is None else text("name", name))
-
-    def _take(self, cells: Iterable[Cell], name: str) -> None:
-        self._cells, self._name = tuple(islice(cells, limits.MATRIX_CELLS + 1)), name
-        if len(self._cells) > limits.MATRIX_CELLS:
-            raise UsageError(f"the matrix is over the limit of {limits.MATRIX_CELLS:,} cells")
+        self._cells, self._name = tuple(cells), title
 
     @classmethod
     def _of(cls, cells: Iterable[Cell], name: str) -> Matrix:
         matrix = cls.__new__(cls)
-        matrix._take(cells, name)
+        matrix._cells, matrix._name = _within_limit(cells), name
         return matrix
 
     @property
@@ -137,6 +136,13 @@ class Matrix:
 
 def joined(matrices: Iterable[Matrix], name: str) -> Matrix:
     return Matrix._of((cell for matrix in matrices for cell in matrix.cells), name)
+
+
+def _within_limit(items: Iterable[T], cells_each: int = 1) -> tuple[T, ...]:
+    most = limits.MATRIX_CELLS // cells_each
+    if len(taken := tuple(islice(items, most + 1))) > most:
+        raise UsageError(f"the matrix is over the limit of {limits.MATRIX_CELLS:,} cells")
+    return taken
 
 
 def _distinct(items: Iterable[Any]) -> list[Any]:

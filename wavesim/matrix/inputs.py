@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -151,17 +149,7 @@ class Arrays(Inputs):
         self._start, self._length = 0, lengths.pop() if lengths else 1
 
     def __repr__(self) -> str:
-        return f"<Arrays of {self._length:,} cases, {self._digest}>"
-
-    @cached_property
-    def _digest(self) -> str:
-        digest = hashlib.sha256()
-        for array in self._arrays:
-            digest.update(f"{array.dtype}{array.shape}".encode())
-            for start in range(0, array.size, CHUNK):
-                piece = np.asarray(array).flat[start : start + CHUNK]
-                digest.update(repr(piece.tolist()).encode() if _is_list(array) else piece.tobytes())
-        return digest.hexdigest()[:16]
+        return f"<Arrays of {self._length:,} cases>"
 
     def _total(self, ports: Sequence[Port]) -> int:
         if len(self._arrays) != len(ports):
@@ -200,13 +188,9 @@ def _listed(value: object) -> Array:
         raise UsageError("an argument of Arrays is not a rectangular list of numbers") from None
 
 
-def _is_list(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype == object
-
-
 def as_bits(value: object, port: Port) -> Array:
     """By the rule of `wavesim.op`: values of the dtype, raw unsigned bits, or Python numbers."""
-    if isinstance(value, np.ndarray) and _is_list(value):
+    if isinstance(value, np.ndarray) and value.dtype == object:
         value = value.tolist()
     return to_bits(value, find_type(port.type) or BIT, port.name).view(port.dtype.bits)
 

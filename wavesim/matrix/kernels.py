@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from wavesim import limits
+from wavesim.clang import compilers
 from wavesim.clang.driver import compile
 from wavesim.dispatch import run_dispatch
 from wavesim.errors import CompileError, UsageError
@@ -102,11 +103,27 @@ def _handlers(source: str) -> str:
     return "\n".join(lines)
 
 
+def compiler_identity() -> tuple[object, ...]:
+    """What changes when another clang would be used."""
+    try:
+        return tuple(map(compilers.identity, compilers.candidates()))
+    except CompileError:
+        return ()
+
+
+def _compiled(source: str, options: tuple[str, ...], setting: Setting) -> Module:
+    """A module has variables, so each thread gets its own."""
+    if any(word in text for word in ("include", "imacros") for text in (source, *options)):
+        # Only `compile` knows whether a header has changed.
+        return compile(source, arch=setting.arch, wave_size=setting.wave_size, options=options)
+    key = threading.get_ident(), compiler_identity()
+    return _remembered(source, options, setting.arch, setting.wave_size, key)
+
+
 @lru_cache(maxsize=32)
-def _compiled(
-    source: str, options: tuple[str, ...], arch: str, wave_size: int | None, thread: int
+def _remembered(
+    source: str, options: tuple[str, ...], arch: str, wave_size: int | None, key: object
 ) -> Module:
-    """A module has variables, so each `thread` gets its own: that argument is only a key."""
     return compile(source, arch=arch, wave_size=wave_size, options=options)
 
 
@@ -129,14 +146,13 @@ class KernelFunction(Function):
         self._load(sources[-1], options)
 
     def _load(self, source: str, options: tuple[str, ...]) -> None:
-        place = self._setting.arch, self._setting.wave_size, threading.get_ident()
-        self._module = _compiled(source, options, *place)
+        self._module = _compiled(source, options, self._setting)
         # With -fwrapv, clang's driver would leave this check out.
         flags = [*_SANITIZER]
         if "-fwrapv" in options:
             flags = [flag.replace("signed-integer-overflow,", "") for flag in flags]
         checked = (*options[1:], "-O1", *(word for flag in flags for word in ("-Xclang", flag)))
-        self._checked = _compiled(f"{source}\n{_handlers(source)}\n", checked, *place)
+        self._checked = _compiled(f"{source}\n{_handlers(source)}\n", checked, self._setting)
 
     def _kernel(self, module: Module) -> Kernel:
         if len(module) == 1:

@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from wavesim.errors import UsageError
+from wavesim.errors import UsageError, UsageTypeError
 from wavesim.files import FilePath, write_files
-from wavesim.matrix.results import CellResult
+from wavesim.matrix.results import CellResult, resumed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,6 +47,8 @@ class Report:
         for field, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
             if left_out := self._total(field):
                 cases.append(f"{left_out:,} left out {reason}")
+        if releases := {release for result in self.results for release in result.other_releases}:
+            cases.append(resumed(sorted(releases)))
         return f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
 
     def _total(self, field: str) -> int:
@@ -84,7 +86,8 @@ class Report:
 
     def save(self, *paths: FilePath) -> None:
         """Write files by suffix: .html, .json, .xml (JUnit), .txt, or a .png, .svg or .pdf plot."""
-        write_files({os.fspath(path): self._contents(suffix_of(path)) for path in paths})
+        suffixes = {path: suffix_of(path) for path in map(_file_name, paths)}
+        write_files({path: self._contents(suffix) for path, suffix in suffixes.items()})
 
     def _contents(self, suffix: str) -> bytes:
         if suffix in PICTURES:
@@ -108,6 +111,12 @@ class Report:
         from wavesim.matrix.formats.html import fragment
 
         return fragment(self)
+
+
+def _file_name(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise UsageTypeError(f"a report is saved under the name of a file, not {path!r}")
+    return os.fsdecode(path)
 
 
 def suffix_of(path: FilePath) -> str:

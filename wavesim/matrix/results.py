@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from wavesim.matrix.tally import Failure
@@ -15,6 +15,10 @@ def cell_id(subject: str, dtype: str, level: str | None, arch: str, mode: Mode |
     return "/".join(filter(None, [subject, dtype, level, arch, spelt_mode]))
 
 
+def resumed(releases: Iterable[str]) -> str:
+    return f"with results that wavesim {' and '.join(releases)} recorded"
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CellResult:
     """What became of one cell.
@@ -22,6 +26,7 @@ class CellResult:
     `cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
     `ulp_counts` has the number of errors from each power of two up to the next. `worst_by_input`
     has the worst error in each range of the first argument, under a value in that range.
+    `other_releases` are the versions of wavesim, but for this one, whose work a checkpoint gave.
     """
 
     subject: str
@@ -40,6 +45,7 @@ class CellResult:
     failures: tuple[Failure, ...]
     ulp_counts: Mapping[int, int] = field(hash=False)
     worst_by_input: Mapping[float, int] = field(hash=False)
+    other_releases: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -67,6 +73,7 @@ class CellResult:
             (self.worst_ulp, f"worst {self.worst_ulp:,} ULP"),
             (self.undefined, f"{self.undefined:,} left out as undefined in C"),
             (self.filtered, f"{self.filtered:,} left out by where"),
+            (self.other_releases, resumed(self.other_releases)),
             (self.error is not None, f"could not run: {self.error}"),
         ]
         return "; ".join(text for applies, text in parts if applies)

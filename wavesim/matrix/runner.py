@@ -24,17 +24,15 @@ def run(
     checkpoint: FilePath | None,
     progress: Progress,
 ) -> list[Tally]:
-    tallies, recorded = [Tally() for _ in plans], set[Key]()
+    tallies, recorded = [Tally(error=plan.error) for plan in plans], set[Key]()
     journal = None if checkpoint is None else Checkpoint(checkpoint, plans)
     for (cell, unit), tally in journal.read() if journal else ():
-        known = 0 <= cell < len(plans) and 0 <= unit < plans[cell].count
-        if known and (cell, unit) not in recorded:
-            recorded.add((cell, unit))
-            tallies[cell].add(tally)
+        recorded.add((cell, unit))
+        tallies[cell].add(tally)
 
     units = (unit for plan in plans for unit in plan.units() if unit.key not in recorded)
     count, total = len(recorded), sum(plan.count for plan in plans)
-    seconds = sum(plan.seconds for plan in plans) * (1 - count / total)
+    seconds = sum(plan.seconds for plan in plans) * (1 - count / max(total, 1))
     outcomes = _outcomes(units, seconds, total - count, workers, executor)
     with reporting(progress, "Checking") as report, closing(outcomes):
         report(count, total)

@@ -63,6 +63,9 @@ class _Variant(Variant):
     dtype: str
     snippet: Snippet
 
+    def subject_alone(self) -> Subject:
+        return self.snippet
+
     def _filled(self, types: Mapping[str, object]) -> dict[str, object]:
         return {k: v and str(v).replace(PLACEHOLDER, self.dtype) for k, v in types.items()}
 

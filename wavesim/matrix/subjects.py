@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,10 @@ class Variant(ABC):
     @abstractmethod
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
         """An expression that runs it."""
+
+    @abstractmethod
+    def subject_alone(self) -> Subject:
+        """The subject that gives just this variant for its dtype."""
 
     def ports(self, setting: Setting) -> Sequence[Port]:
         """Of its arguments."""
@@ -173,7 +178,9 @@ class Instructions(Subject):
     def _variants(self, dtypes: Sequence[str] | None, setting: Setting) -> Iterator[Variant]:
         for dtype in needed(dtypes, self.text) if PLACEHOLDER in self.text else [""]:
             for line in _matches(self.text.replace(PLACEHOLDER, dtype), setting):
-                yield InstructionVariant(line, dtype or _dtype_of(line, setting))
+                yield InstructionVariant(
+                    line, dtype or _dtype_of(line, setting.arch, setting.wave_size)
+                )
 
 
 def _matches(pattern: str, setting: Setting) -> list[str]:
@@ -185,12 +192,13 @@ def _matches(pattern: str, setting: Setting) -> list[str]:
     return sorted(name for name in mnemonics if fnmatchcase(name, pattern.lower()))
 
 
-def _dtype_of(line: str, setting: Setting) -> str:
+@lru_cache(maxsize=4096)
+def _dtype_of(line: str, arch: str, wave_size: int | None) -> str:
     """The column of the report: the type that ends the mnemonic, else that of the first source."""
     if (last := line.split()[0].rpartition("_")[2]) in TYPES:
         return last
     with suppress(WavesimError, IndexError):
-        return InstructionVariant(line, "").build(setting).inputs[0].dtype.name
+        return InstructionFunction(line, Setting(arch, wave_size)).inputs[0].dtype.name
     return ""
 
 
@@ -198,6 +206,9 @@ def _dtype_of(line: str, setting: Setting) -> str:
 class InstructionVariant(Variant):
     name: str
     dtype: str
+
+    def subject_alone(self) -> Subject:
+        return Instructions(self.name)
 
     def build(self, setting: Setting) -> InstructionFunction:
         return InstructionFunction(self.name, setting)

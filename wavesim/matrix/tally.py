@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from wavesim.matrix.datatypes import Value
 
+T = TypeVar("T")
+
 FAILURES = 5  # kept for each cell
+
+_COUNTS = ("cases", "mismatches", "undefined", "filtered", "worst_ulp")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,7 @@ class Tally:
     worst_by_input: dict[str, int] = field(default_factory=dict)  # by a value of the first argument
     failures: list[Failure] = field(default_factory=list)
     error: tuple[int, int, str] | None = None  # after the source and the case that it stopped at
+    other_releases: set[str] = field(default_factory=set)  # whose work a checkpoint gave
 
     def add(self, other: Tally) -> None:
         self.cases += other.cases
@@ -56,19 +61,51 @@ class Tally:
         failures = sorted(self.failures + other.failures, key=lambda x: (x.source, x.index))
         self.failures = failures[:FAILURES]
         self.error = min(filter(None, (self.error, other.error)), default=None)
+        self.other_releases |= other.other_releases
 
     def to_plain(self) -> dict[str, Any]:
-        return asdict(self)
+        """Of one that has no error, as checkpoints store it: these names cannot change."""
+        plain = asdict(self)
+        del plain["error"], plain["other_releases"]
+        return plain
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Tally:
-        """From `to_plain`, after a trip through JSON."""
-        tally = cls(**plain)
-        tally.ulp_counts = {int(ulps): count for ulps, count in plain["ulp_counts"].items()}
-        tally.failures = [_failure(**failure) for failure in plain["failures"]]
+    def from_plain(cls, plain: Any) -> Tally:
+        """From `to_plain`, after a trip through JSON. Anything else raises an error."""
+        counts: dict[str, Any] = {name: exactly(int, plain[name]) for name in _COUNTS}
+        tally = cls(**counts)
+        tally.comparison = exactly(str, plain["comparison"])
+        for ulps, count in exactly(dict, plain["ulp_counts"]).items():
+            tally.ulp_counts[exactly(int, int(ulps))] = exactly(int, count)
+        for start, ulps in exactly(dict, plain["worst_by_input"]).items():
+            tally.worst_by_input[repr(float(start))] = exactly(int, ulps)
+        tally.failures = list(map(_failure, exactly(list, plain["failures"])))
+        if not len(tally.failures) <= tally.mismatches <= tally.cases:
+            raise ValueError("the counts do not agree")
         return tally
 
 
-def _failure(*, inputs: list[Any], actual: Any, expected: Any, **rest: Any) -> Failure:
-    values = tuple(Value(**value) for value in inputs)
-    return Failure(inputs=values, actual=Value(**actual), expected=Value(**expected), **rest)
+def exactly(kind: type[T], value: object) -> T:
+    """A stored value, if it has the type. Integers are unsigned and have at most 64 bits."""
+    if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 1 << 64):
+        raise TypeError(f"{value!r} is not a stored {kind.__name__}")
+    return value
+
+
+def _failure(plain: Any) -> Failure:
+    return Failure(
+        source=exactly(int, plain["source"]),
+        index=exactly(int, plain["index"]),
+        inputs=tuple(map(_value, plain["inputs"])),
+        actual=_value(plain["actual"]),
+        expected=_value(plain["expected"]),
+        cause=exactly(str, plain["cause"]),
+        python=exactly(str, plain["python"]),
+    )
+
+
+def _value(plain: Any) -> Value:
+    value = Value(exactly(str, plain["name"]), exactly(str, plain["type"]), plain["bits"])
+    if type(value.bits) is not int or not value.shown:  # showing it checks its type and its size
+        raise TypeError(f"{value!r} has no bits")
+    return value

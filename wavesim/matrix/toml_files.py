@@ -6,7 +6,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields
 from pathlib import Path
@@ -55,17 +55,40 @@ def load_with(path: FilePath, overrides: Mapping[str, Any]) -> Matrix:
         raise UsageTypeError(f"load takes the name of a file, not {type(path).__name__}")
     source = decode_text(read_file(path, limits.MATRIX_FILE_BYTES))
     with _within(os.fspath(path)):
-        document = _table("the file", _parsed(source), ("version", "name", "matrix", *_KEYS))
-        if (version := document.pop("version", VERSION)) != VERSION:
-            raise UsageError(f"its version is {version!r}, and this wavesim reads {VERSION}")
-        name = text("name", document.pop("name", Path(path).stem))
-        tables, reader = several("matrix", document.pop("matrix", {})), _Reader(Path(path).parent)
-        matrices = []
-        for number, table in enumerate(tables, 1):
-            with _within(f"matrix {number}" if len(tables) > 1 else ""):
-                own = _table("a matrix", table, (*_KEYS, "name"))
-                matrices.append(Matrix(**{**reader.arguments(document | own), **overrides}))
-        return joined(matrices, matrices[0].name if len(tables) == 1 and "name" in own else name)
+        document = _parsed(source)
+        _check_version(document)
+        shared = _table("the file", document, ("version", "name", "matrix", *_KEYS))
+        shared.pop("version", None)
+        name = text("name", shared.pop("name", Path(path).stem))
+        tables = several("matrix", shared.pop("matrix", {}))
+        if len(tables) == 1:
+            name = text("name", _table("a matrix", tables[0], (*_KEYS, "name")).get("name", name))
+        return joined(_matrices(tables, shared, _Reader(Path(path).parent), overrides), name)
+
+
+def _check_version(document: Table) -> None:
+    """Ahead of all else, since a later version may have keys that we do not know."""
+    for key, version in document.items():
+        if key.strip().lower() == "version" and (type(version), version) != (int, VERSION):
+            later = type(version) is int and version > VERSION
+            hint = "upgrade wavesim" if later else f"write version = {VERSION}"
+            message = f"its version is {version!r}, and this wavesim reads {VERSION}"
+            raise UsageError(message, hint=hint)
+
+
+def _matrices(
+    tables: Sequence[object], shared: Table, reader: _Reader, overrides: Mapping[str, Any]
+) -> Iterator[Matrix]:
+    """One at a time, so that too many cells are refused before they are all made."""
+    defaults = reader.arguments(shared)
+    for number, table in enumerate(tables, 1):
+        with _within(f"matrix {number}" if len(tables) > 1 else ""):
+            own = reader.arguments(_table("a matrix", table, (*_KEYS, "name")))
+            if "subjects" not in (arguments := {**defaults, **own, **overrides}):
+                hint = 'add some, as in subjects = ["v_add_f32"]'
+                raise UsageError("it has no subjects", hint=hint)
+            matrix = Matrix(**arguments)
+        yield matrix
 
 
 def _parsed(source: str) -> Table:
@@ -152,8 +175,9 @@ def parse_mode(value: object) -> Mode | None:
 
 def _dtypes(value: object) -> list[object]:
     groups = {"all": DTYPES, "casts": casts()}
-    names = several("dtypes", value)
-    return [dtype for name in names for dtype in groups.get(str(name).lower(), [name])]
+    # A group that is named twice is expanded once.
+    names = {str(name).strip().lower(): name for name in several("dtypes", value)}
+    return [dtype for key, name in names.items() for dtype in groups.get(key, [name])]
 
 
 def _ufunc(name: object) -> np.ufunc:
@@ -169,8 +193,6 @@ class _Reader:
         self.folder = folder
 
     def arguments(self, table: Table) -> Table:
-        if "subjects" not in table:
-            raise UsageError("it has no subjects", hint='add some, as in subjects = ["v_add_f32"]')
         readers: dict[str, Callable[[Any], Any]] = {
             "subjects": lambda value: list(map(self.subject, several("subjects", value))),
             "inputs": lambda value: list(map(self.source, several("inputs", value))),

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wavesim import __version__
-from wavesim.errors import UsageError, WavesimError
-from wavesim.matrix.checking import Claim, Span, check
+from wavesim.errors import UsageError
+from wavesim.matrix.checking import Claim, Span, check, described_error
 from wavesim.matrix.inputs import CHUNK, Inputs
 from wavesim.matrix.tally import Tally
 
-UNIT = 128 * CHUNK  # cases
+UNIT = 128 * CHUNK  # cases. Checkpoints count in these, so it must never change.
 _JOB_SECONDS = 0.4
 _CASE_SECONDS = 1e-7
 
@@ -41,11 +41,12 @@ class Plan:
 
     def __init__(self, number: int, claim: Claim, inputs: Sequence[Inputs]) -> None:
         self.number, self.claim, self.inputs = number, claim, inputs
+        self.error: tuple[int, int, str] | None = None  # as a tally's; the cell then has no units
         try:
             self.sizes = [each._most(lambda: claim.variant.ports(claim.setting)) for each in inputs]
-        except WavesimError:  # the worker will meet the same error, and report it
-            self.sizes = [1] * len(inputs)
-        self.is_small = sum(self.sizes) <= UNIT
+        except Exception as error:
+            self.sizes, self.error = [0] * len(inputs), (0, 0, described_error(error))
+        self.is_small = 0 < sum(self.sizes) <= UNIT
         self.count = 1 if self.is_small else sum(-(-size // UNIT) for size in self.sizes)
         self.seconds = claim.variant.seconds + sum(self.sizes) * _CASE_SECONDS
 

@@ -42,6 +42,7 @@ def _cell(result: CellResult) -> dict[str, Any]:
         "ulp_counts": result.ulp_counts,
         "worst_by_input": {repr(x): ulps for x, ulps in result.worst_by_input.items()},
         "failures": list(map(_failure, result.failures)),
+        "other_releases": result.other_releases,
     }
 
 

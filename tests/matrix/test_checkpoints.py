@@ -1,0 +1,175 @@
+"""A checkpoint vouches only for the cell that it recorded."""
+
+import json
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wavesim import UsageError
+from wavesim.matrix import Arrays, Compare, Exact, Expression, Matrix, Random, Snippet, work
+
+FEW = Random(9)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run"
+
+
+def defined(source):
+    namespace = {"np": np, "__name__": "script"}
+    exec(f"import functools\n{source}", namespace)
+    return namespace["f"]
+
+
+# Each is right where K is 0, and wrong where it is 1.
+REFERENCES = [
+    "f = lambda a: a + K",
+    "def f(a, k=K): return a + k",
+    "f = (lambda k: lambda a: a + k)(K)",
+    "f = functools.partial(lambda a, k: a + k, k=K)",
+    "k = K\nf = lambda a: a + [k for _ in 'x'][0]",
+    "table = {'k': [K]}\nf = lambda a: a + table['k'][0]",
+    "table = {'g': lambda a: a + K}\nf = lambda a: table['g'](a)",
+    "t = [np.zeros(9999, np.uint32)]\nt[0][5000] = K\nf = lambda a: a + t[0][5000]",
+    "@functools.cache\ndef g(): return K\nf = lambda a: a + g()",
+    "@np.errstate(all='ignore')\ndef g(a): return a + K\nf = lambda a: g(a)",
+    "f = np.vectorize(lambda a: a + K, otypes=[np.uint32])",
+    "g = np.frompyfunc(lambda a: a + K, 1, 1)\nf = lambda a: g(a).astype(np.uint32)",
+    "class F:\n def __call__(self, a): return a + K\nf = F()",
+    "class F:\n def g(self, a): return a + self.k\nx = F()\nx.k = K\nf = x.g",
+    "class F:\n @staticmethod\n def g(): return K\nf = lambda a: a + F.g()",
+    "def f(a, n=1): return f(a, 0) if n else a + K",
+]
+
+
+@pytest.mark.parametrize("source", REFERENCES)
+def test_a_reference_that_has_changed_does_not_inherit_a_pass(path, source):
+    def run(k):
+        reference = defined(source.replace("K", str(k)))
+        return Matrix("v_mov_b32", reference=reference, inputs=FEW).run(checkpoint=path)
+
+    assert run(0).ok
+    recorded = path.read_bytes()
+    assert run(0).ok
+    with pytest.raises(UsageError, match="another matrix"):
+        run(1)
+    assert path.read_bytes() == recorded
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"subjects": Snippet("s_nop 1", inputs=["v0"], outputs=["v0"])},
+        {"subjects": Snippet("s_nop 0", inputs=["v0"], outputs=["v1"])},
+        {"inputs": Random(9, seed=1)},
+        {"inputs": [FEW, FEW]},
+        {"archs": "gfx942"},
+        {"wave_size": 64},
+        {"modes": 0},
+        {"reference": np.invert},
+        {"reference": "v_mov_b32"},
+        {"compare": Compare(ulps=1)},
+        {"where": lambda a: a > 0},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_every_argument_of_a_matrix_counts(path, change):
+    subject = Snippet("s_nop 0", inputs=["v0"], outputs=["v0"])
+    arguments = {"subjects": subject, "reference": np.copy, "inputs": FEW}
+    assert Matrix(**arguments).run(checkpoint=path).ok
+    with pytest.raises(UsageError, match="another matrix"):
+        Matrix(**arguments | change).run(checkpoint=path)
+
+
+def test_an_array_that_was_changed_in_place_counts(path):
+    cases = np.zeros(3, np.uint32)
+    matrix = Matrix("v_mov_b32", reference=np.zeros_like, inputs=Arrays(cases))
+    assert matrix.run(checkpoint=path).ok
+    cases[1] = 1
+    with pytest.raises(UsageError, match="another matrix"):
+        matrix.run(checkpoint=path)
+
+
+def test_another_compiler_does_not_inherit_a_pass(path, clang, monkeypatch):
+    compiled = Matrix(Expression("~a"), dtypes="u32", reference=Exact("not"), inputs=FEW)
+    matrix = compiled + Matrix("v_not_b32", inputs=FEW)
+    assert matrix.run(checkpoint=path).ok
+    monkeypatch.setenv("WAVESIM_CLANG", "false")
+    assert [result.status for result in matrix.run(checkpoint=path).results] == ["error", "pass"]
+
+
+def test_cells_can_come_and_go_without_work_being_repeated(path, monkeypatch):
+    ran, check = [], work.check
+    monkeypatch.setattr(work, "check", lambda *u: ran.append(u[0].variant.name) or check(*u))
+    first, second = (Matrix(name, inputs=FEW) for name in ("v_not_b32", "v_mov_b32"))
+    for matrix in (first, second + first, second, first + first + second):
+        report = matrix.run(checkpoint=path)
+        assert [result.cases for result in report.results] == [9] * len(matrix.cells)
+    assert ran == ["v_not_b32", "v_mov_b32"]
+
+
+@pytest.mark.slow
+def test_a_reference_is_known_again_in_another_process(path, monkeypatch):
+    sources = [source.replace("K", "0") for source in REFERENCES]
+    sources.append("s = {'x', 'y', 'z'}\nf = lambda a: a + ('w' in s) + ('w' in {'u', 'v'})")
+    script = (
+        "from tests.matrix.test_checkpoints import *\n"
+        f"references = map(defined, {sources})\n"
+        "first, *rest = [Matrix('v_mov_b32', reference=f, inputs=FEW) for f in references]\n"
+        f"assert sum(rest, first).run(checkpoint={str(path)!r})"
+    )
+    contents = set()
+    for seed in "12":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        subprocess.run([sys.executable, "-c", script], check=True)
+        contents.add(path.read_bytes())
+    assert len(contents) == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ('{"format": "diary", "version": 1}', "not a checkpoint"),
+        ("[" * 9999, "not a checkpoint"),
+        ('{"format": "wavesim-matrix-checkpoint", "version": 2}', "(?s)version 2.*upgrade"),
+    ],
+    ids=["foreign", "nested", "later"],
+)
+def test_a_foreign_or_later_checkpoint_is_refused_and_kept(path, header, message):
+    path.write_text(header + "\nmore")
+    with pytest.raises(UsageError, match=message):
+        Matrix("v_mov_b32", inputs=FEW).run(checkpoint=path)
+    assert path.read_text() == header + "\nmore"
+
+
+def places_in(node):
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places_in(node[key])
+
+
+JUNK = [None, True, -1, 0, 1 << 70, 1.5, float("inf"), "", "f99", [], [1], {}, {"x": 1}]
+
+
+@settings(max_examples=60)
+@given(data=st.data(), junk=st.sampled_from(JUNK))
+def test_a_record_with_any_value_in_any_place_never_hides_a_failure(tmp_path_factory, data, junk):
+    path = tmp_path_factory.mktemp("any") / "run"
+    matrix = Matrix("v_sub_f32", reference=np.add, inputs=Arrays([1.0], [2.0]))
+    matrix.run(checkpoint=path)
+    header, _, line = path.read_bytes().splitlines()
+    record = json.loads(line[9:])
+    node, key = data.draw(st.sampled_from(list(places_in(record))[1:]))  # all but the cell's name
+    node[key] = junk
+    text = json.dumps(record).encode()
+    path.write_bytes(b"%s\n%08x %s\n%s" % (header, zlib.crc32(text), text, line))
+    report = matrix.run(checkpoint=path)
+    assert not json.loads(report.to_json())["ok"]
+    assert "1 mismatch" in str(report)
