@@ -1,5 +1,6 @@
 import copy
 import pickle
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -202,3 +203,15 @@ def test_a_copy_of_a_wave_goes_on_by_itself_with_its_arrays_still_aliased(duplic
     assert (other.done, wave.pc, data[2]) == (True, 8, 9 if shares_arrays else 2)
     with pytest.raises(wavesim.MemoryFault, match="read-only"):
         other.run("global_store_b32 v0, v1, s[6:7]")
+
+
+def test_an_interrupted_wave_does_not_run_instructions_twice_unasked():
+    wave = wavesim.Wave()
+    interrupt = mock.patch("wavesim.state.Waves.load", side_effect=KeyboardInterrupt)
+    with interrupt, pytest.raises(KeyboardInterrupt):
+        wave.run("s_add_u32 s0, s0, 1\nds_load_b32 v0, v0")
+    with pytest.raises(wavesim.UsageError, match="interrupted"):
+        wave.step()
+    wave.pc = 4
+    wave.run()
+    assert (wave.sgpr[0], wave.done) == (1, True)

@@ -38,6 +38,7 @@ class Storage:
         self.offsets = np.zeros(count, np.int64)  # of the next instruction
         self.ended = np.zeros(count, bool)
         self.clocks = np.zeros(count, np.int64)
+        self.interrupted = False  # then the registers may be ahead of `offsets`
         self.signals = np.zeros(count, np.int64)  # barriers signalled, and not yet waited for
 
     def _zeros(self, shape: tuple[int, ...], dtype: type) -> Array:

@@ -14,7 +14,7 @@ from wavesim.asm.program import Program, assemble
 from wavesim.code import Code
 from wavesim.displayed import Displayed
 from wavesim.dtypes import to_bits
-from wavesim.errors import UsageError
+from wavesim.errors import UsageError, WavesimError
 from wavesim.exec import Scheduler
 from wavesim.interactive.storage import CODE_BASE, Storage, StoredBatch
 from wavesim.interactive.views import RegisterFile, assign
@@ -238,7 +238,7 @@ class Wave(Displayed):
     @pc.setter
     def pc(self, value: object) -> None:
         assign(self._storage.offsets, to_bits(_plain(value), integer("u", 32), "pc"), "pc")
-        self._storage.ended[:] = False
+        self._storage.ended[:] = self._storage.interrupted = False
 
     @property
     def done(self) -> bool:
@@ -269,6 +269,7 @@ class Wave(Displayed):
             raise UsageError(f"the program is for {made_for}, and this is {target.name} wave{size}")
         self._install(program, bytearray(program.code + program.data))
         self._storage.offsets[:], self._storage.ended[:] = 0, False
+        self._storage.interrupted = False
 
     def _install(self, program: Program, image: bytearray) -> None:
         labels = {name: CODE_BASE + offset for name, offset in program.labels.items()}
@@ -318,6 +319,9 @@ class Wave(Displayed):
     ) -> int:
         if self._program is None:
             raise UsageError("no program is loaded", hint="call wave.load(program) first")
+        if self._storage.interrupted:
+            hint = "load a program, or set pc, to go on from the registers as they are"
+            raise UsageError("the last run was interrupted, so pc is not exact", hint=hint)
         self._before = self._storage.vectors[:, 0].copy(), self._storage.scalars[0].copy()
         space = self._space.copy()
         space.map_at(CODE_BASE, self._image, "program")
@@ -328,6 +332,9 @@ class Wave(Displayed):
                 while scheduler.live:
                     for _ in scheduler.turn():
                         pass
+        except BaseException as error:
+            self._storage.interrupted = not isinstance(error, WavesimError)
+            raise
         finally:
             for waves in scheduler.groups():
                 waves.count_steps()
