@@ -36,6 +36,14 @@ def test_definitions_reach_the_source_and_not_our_header():
     assert value_of(wavesim.compile(OPENCL, options=options)) == 6
 
 
+def test_definitions_reach_a_header_that_an_option_includes(tmp_path):
+    (tmp_path / "value.h").write_text(
+        "#ifdef FAST\n#define VALUE 1\n#else\n#define VALUE 2\n#endif"
+    )
+    options = ["-DFAST", "-include", str(tmp_path / "value.h")]
+    assert value_of(wavesim.compile(OPENCL, options=options)) == 1
+
+
 def test_arch_and_wave_size_are_obeyed():
     module = wavesim.compile(HIP, arch="gfx1151", wave_size=64, options=["-DVALUE=warpSize"])
     assert (module.arch, module["put"].wave_size, value_of(module)) == ("gfx1151", 64, 64)
@@ -92,6 +100,7 @@ def test_what_needs_a_device_library_is_refused(source, cause):
         (OPENCL, {"arch": "gfx600"}, "no target"),
         (OPENCL, {"wave_size": 16}, "wave_size"),
         ("absent.cl", {}, "cannot read absent.cl"),
+        ("\x7fELF\0\0\n", {}, "not text"),
         (None, {}, "text or a path"),
     ],
 )

@@ -63,6 +63,10 @@ def test_shuffles_and_votes(arch, wave_size):
         "__shfl_xor(i, warpSize - 1)": i ^ (wave_size - 1),
         "__popcll(__ballot(i % 4 == 0))": i * 0 + wave_size // 4,
         "__any(i == 70) + 2 * __all(i != 3)": (i - lane == 64) + 2 * (i >= wave_size),
+        "__popcll(__match_any(i % 4) & __lanemask_lt())": lane // 4,
+        "__popcll(__lanemask_gt())": wave_size - 1 - lane,
+        "__reduce_add_sync(~0ull, i)": (2 * (i - lane) + wave_size - 1) * wave_size // 2,
+        "i % 2 ? 0 : __reduce_max_sync(__activemask(), i)": (i | wave_size - 2) * (1 - i % 2),
         "__syncthreads_count(i % 3 == 0) + 100 * __syncthreads_and(i)": i * 0 + 43,
     }
     got = evaluate(list(want), 128, arch=arch, wave_size=wave_size)
@@ -123,6 +127,75 @@ def test_math_vectors_halves_and_bit_tricks():
     }
     got = evaluate(list(want), 1, "float4 v = make_float4(x, -4, 12, 8);")
     assert {text: value for text, (value,) in got.items()} == want
+
+
+def test_overloads_and_roundings_are_hips():
+    want = {
+        "__hadd(i + 100001, 4) + __uhadd(~i, 1)": 50002 + 2**31,
+        "sizeof(pow(x, 2)) + 10 * sizeof(std::pow(x, 2.0)) + pow(x, 2)": 93,
+        "__hmul(big, big)": 9 * 2.0**40,
+        "__hgt(big + big, big) + hsqrt(big * big) / big": 2,
+        "__hadd2(__floats2bfloat162_rn(x, 1e30f), __float2bfloat162_rn(-1)).x": 2,
+        "(one + one / 256) - one": 0,  # each step rounds
+        "__hadd(x, half(2048))": 2052,
+        "__int2float_ru(i + 0x1000001) - __int2float_rz(i + 0x1000001)": 2,
+        "__ull2double_rd(~0ull - i)": 2.0**64 - 2048,
+        "__float2half_rz(x * 1e9f) + __double2float_rd(-x / 1e300) * 0x1p149": 65503,
+        "__hiloint2double(__double2hiint(x), i + 1)": 3 + 2**-51,
+        "nextafterf(x, 0) + (double)ilogbf(x) + tgammaf(x + 2)": 28 - 2**-22,
+    }
+    got = evaluate(
+        list(want), 1, "__hip_bfloat16 big = __float2bfloat16(x * 0x1p20f), one = x / 3;"
+    )
+    assert {text: float(value) for text, (value,) in got.items()} == want
+
+
+@pytest.mark.slow
+def test_atomics_on_16_bit_floats():
+    source = """
+        __global__ void k(half2 *pair, __hip_bfloat162 *wide) {
+            atomicAdd(pair, make_half2(1, 0.5f)), atomicAdd((half *)(pair + 1), 2);
+            atomicAdd(wide, __floats2bfloat162_rn(1, -2));
+            atomicAdd((__hip_bfloat16 *)(wide + 1), 1);
+        }"""
+    halves, wide = np.zeros(4, np.float16), np.zeros(4, np.uint16)
+    wavesim.compile(source)["k"].launch(2, 20, [halves, wide])
+    assert halves.tolist() == [40, 20, 80, 0]
+    assert (wide.astype(np.uint32) << 16).view(np.float32).tolist() == [40, -80, 40, 0]
+
+
+@pytest.mark.parametrize("opt", ["-O2", pytest.param("-O0", **SLOW)])
+def test_abstract_classes_can_be_built_in_place(opt):
+    source = """
+        struct Shape {
+            __device__ virtual ~Shape() {}
+            __device__ virtual int area() const = 0;
+        };
+        template <int scale> struct Square : Shape {
+            int side;
+            __device__ Square(int side) : side(side) {}
+            __device__ int area() const override { return scale * side * side; }
+        };
+        __global__ void k(int *out) {
+            alignas(8) char room[16];
+            int i = threadIdx.x;
+            Shape *shape = i % 2 ? (Shape *)new (room) Square<1>(i) : new (room) Square<-2>(i);
+            out[i] = shape->area();
+        }"""
+    out = np.zeros(5, np.int32)
+    wavesim.compile(source, options=[opt])["k"].launch(1, 5, [out])
+    assert out.tolist() == [0, 1, -8, 9, -32]
+
+
+@pytest.mark.parametrize(
+    ("head", "options"),
+    [("", ["-DNDEBUG"]), pytest.param("#define NDEBUG\n#include <cassert>\n", [], **SLOW)],
+)
+def test_ndebug_switches_assertions_off(head, options):
+    source = head + "__global__ void k(int *n) { assert(++*n < 0); *n += 5; }"
+    count = np.zeros(1, np.int32)
+    wavesim.compile(source, options=options)["k"].launch(1, 1, [count])
+    assert count[0] == 5
 
 
 def test_a_failed_assertion_traps():

@@ -1,6 +1,7 @@
 """The headers' math functions are as accurate as documented. MPFR gives the exact values."""
 
 import math
+from fractions import Fraction
 from functools import cache
 
 import gmpy2
@@ -37,6 +38,7 @@ FUNCTIONS = {
     "atanh": (gmpy2.atanh, 3),
     "erf": (gmpy2.erf, 3),
     "erfc": (gmpy2.erfc, 8),
+    "tgamma": (gmpy2.gamma, 8),
     "pow": (lambda x, y: x**y, 2),
     "atan2": (gmpy2.atan2, 3),
     "hypot": (gmpy2.hypot, 2),
@@ -122,3 +124,59 @@ def test_double_functions_keep_their_bounds(name):
 def test_functions_of_every_type_keep_their_bounds_on_many_inputs(name, kind):
     error, *case = worst_error(name, kind, 1024)
     assert error <= bound(name, kind), case
+
+
+def of_doubles(language, expression, x, y=0.0):
+    x, y = (np.array(values, float) for values in np.broadcast_arrays(x, y))
+    head, space = ("__global__", "") if language == "hip" else ("kernel", "global")
+    index = "blockIdx.x" if language == "hip" else "get_group_id(0)"
+    source = f"""{head} void k({space} double *xs, {space} double *ys) {{
+        double x = xs[{index}], y = ys[{index}]; int n;
+        xs[{index}] = {expression};
+    }}"""
+    wavesim.compile(source)["k"].launch(x.size, 1, [x, y])
+    return x.tolist()
+
+
+@pytest.mark.slow
+def test_lgamma_is_accurate_except_near_its_zeros():
+    xs = samples(np.float64, 512)[0].tolist()
+    with gmpy2.context(precision=200):
+        for x, got in zip(xs, of_doubles("opencl", "lgamma(x)", xs), strict=True):
+            exact = gmpy2.lgamma(gmpy2.mpfr(x))[0]
+            assert ulp_error(got, exact, np.float64) <= 2 or abs(got - exact) < 1e-15, x
+
+
+@pytest.mark.slow
+def test_erfinv_is_within_4_ulp():
+    rng = np.random.default_rng(0)
+    tails = 10 ** rng.uniform(-16, 0, 500)
+    xs = [*rng.uniform(-1, 1, 1000), *tails, *(tails - 1), 1 - 2.0**-53, 5e-324]
+    *found, zero, one, two = of_doubles("hip", "erfinv(x)", [*xs, -0.0, -1, 2])
+    assert repr((zero, one, two)) == "(-0.0, -inf, nan)"
+    with gmpy2.context(precision=200):
+        for x, got in zip(xs, found, strict=True):
+            low, high = (gmpy2.mpfr(got) + step * math.ulp(got) for step in (-4, 4))
+            assert gmpy2.erf(low) <= x <= gmpy2.erf(high), x
+
+
+@pytest.mark.slow
+def test_rootn_is_within_2_ulp():
+    xs = samples(np.float64, 64)[0].tolist()
+    cases = [(x, n) for x in xs for n in (-3, -2, 1, 2, 5, 1000)]
+    found = of_doubles("opencl", "rootn(x, (int)y)", *zip(*cases, strict=True))
+    with gmpy2.context(precision=200):
+        for (x, n), got in zip(cases, found, strict=True):
+            exact = gmpy2.rootn(gmpy2.mpfr(x), abs(n))
+            assert ulp_error(got, exact if n > 0 else 1 / exact, np.float64) <= 2, (x, n)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["opencl", "hip"])
+def test_remquo_gives_the_sign_and_seven_bits_of_the_quotient(language):
+    xs, ys = samples(np.float64, 256).tolist()
+    found = of_doubles(language, "(remquo(x, y, &n), n)", xs, ys)
+    for x, y, got in zip(xs, ys, found, strict=True):
+        if math.isfinite(x) and math.isfinite(y) and y:
+            quotient = round(Fraction(x) / Fraction(y))
+            assert got == abs(quotient) % 128 * (1 if quotient > 0 else -1), (x, y)

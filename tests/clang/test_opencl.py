@@ -77,7 +77,7 @@ def test_opencl_2_atomics_and_asynchronous_copies():
             atomic_fetch_add(cells, own);
             atomic_fetch_max_explicit(cells + 1, own, memory_order_relaxed, memory_scope_device);
             while (!atomic_compare_exchange_weak(cells + 2, &seen, seen + 2));
-            copied = async_work_group_copy(out, staged, 40, 0);
+            copied = async_work_group_copy(out++, staged, 40, 0);  // evaluated once, as by a call
             wait_group_events(1, &copied);
         }"""
     cells, out, data = np.zeros(3, np.int32), np.zeros(40, np.int32), np.arange(80, dtype=np.int32)
@@ -201,6 +201,28 @@ def test_common_geometric_and_relational_functions():
     assert {text: value for text, (value,) in got.items()} == want
 
 
+def test_special_values_are_those_of_the_specification():
+    want = {
+        "fract(-zero, &whole)": "-0.0",
+        "fract(-inf, &whole)": "-0.0",
+        "fract(zero - 2, &whole)": "0.0",
+        "powr(zero, zero)": "nan",
+        "powr(inf, zero)": "nan",
+        "powr(zero + 1, inf)": "nan",
+        "powr(-zero, zero - 1)": "inf",
+        "normalize((float2)(3, 4) * (zero + 0x1.cp125f)).x": repr(float(np.float32(0.6))),
+        "normalize((float2)(1, 1) * (zero + 0x1p-149f)).x < 0.71f": "1.0",
+        "normalize((float3)(5, -inf, 0)).y": "-1.0",
+        "normalize((float2)(zero, -zero)).y": "-0.0",
+        "nan(i + 1u)": "nan",
+        "get_max_sub_group_size()": "1.0",
+        "(to_local(any) != NULL) + 2 * (to_private(any) == &whole) + 4 * !to_global(any)": "6.0",
+    }
+    setup = "float whole, inf = 1 / zero, *any = i ? (float *)out : &whole;"
+    got = evaluate("float", list(want), setup=setup, zero=("float", [0]))
+    assert {text: repr(value) for text, (value,) in got.items()} == want
+
+
 @pytest.mark.parametrize(
     ("arch", "wave_size"),
     [
@@ -216,6 +238,9 @@ def test_sub_groups_and_work_groups_combine_values(arch, wave_size):
         "sub_group_scan_inclusive_max(x)": [v for w in waves for v in np.maximum.accumulate(w)],
         "sub_group_broadcast(x, 3)": [w[3] for w in waves for _ in w],
         "sub_group_shuffle_xor(x, 1)": x[np.arange(150) ^ 1],
+        "i % 4 == 3 ? sub_group_broadcast_first(i) + 1000 * sub_group_elect() : 0": [
+            (i - i % wave_size + 3 + 1000 * (i % wave_size == 3)) * (i % 4 == 3) for i in range(150)
+        ],
         "get_sub_group_size()": [w.size for w in waves for _ in w],
         "work_group_reduce_min(x)": [x.min()] * 150,
         "work_group_scan_exclusive_add(x)": x.cumsum() - x,

@@ -129,6 +129,9 @@ def _read_source(source: FilePath) -> tuple[str, str | None]:
         raise CompileError(f"the source is over the limit of {limits.SOURCE_BYTES:,} characters")
     else:
         text, path = name.removeprefix("\ufeff"), None
+    if "\0" in text:
+        hint = "wavesim.load takes code objects"
+        raise CompileError(f"{path or 'the source'} is not text: it has a NUL byte", hint=hint)
     return text, path and os.path.abspath(path)
 
 
@@ -149,13 +152,17 @@ def _build(command: Command, job: _Job, folder: Path) -> bytes:
     source, output = folder / "source", folder / "kernel.o"
     definitions, options = _split_definitions(job.options)
     name = (job.path or _NO_FILE).replace("\\", "/").replace('"', "'").replace("\n", " ")
-    source.write_bytes(f'{definitions}#line 1 "{name}"\n{job.text}\n'.encode(errors="replace"))
+    if job.language == "hip":
+        definitions += "#include <assert.h>\n"  # only now is NDEBUG known
+    (folder / "definitions").write_bytes(definitions.encode(errors="replace"))
+    source.write_bytes(f'#line 1 "{name}"\n{job.text}\n'.encode(errors="replace"))
 
     wave64 = ["-mwavefrontsize64"] if job.wave_size == 64 else []
     machine = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={job.arch}", "-nogpulib", *wave64]
     flags: list[str | Path] = ["-O2", "-fno-color-diagnostics", "-nostdinc", "-isystem", folder]
     flags += ["-isystem", headers.INCLUDE, f"-D__WAVESIM_WAVE_SIZE={job.wave_size}"]
     flags += ["-include", headers.INCLUDE / f"wavesim_{job.language}.h"]
+    flags += ["-include", folder / "definitions"]
     flags += ["-iquote", os.path.dirname(job.path) if job.path else "."]
     flags += ["-Xclang", "-header-include-file", "-Xclang", folder / "included", *options, source]
     if job.language == "opencl":
@@ -165,6 +172,7 @@ def _build(command: Command, job: _Job, folder: Path) -> bytes:
         # Asked for a HIP object, clang would call a linker. Assembly needs none.
         language = ["-x", "hip", "-std=c++17", "--cuda-device-only", "--no-gpu-bundle-output"]
         language += [f"--offload-arch={job.arch}", "-nogpulib", "-nogpuinc", *wave64]
+        language += ["-Xclang", "-fbfloat16-excess-precision=none"]  # HIP rounds each step
         compilers.run(command, *language, *flags, "-S", "-o", folder / "kernel.s")
         compilers.run(command, *machine, "-c", folder / "kernel.s", "-o", output)
     return read_file(output, limits.FILE_BYTES, CompileError)

@@ -10,9 +10,10 @@ INCLUDE = Path(__file__).parent / "include"
 # Device code includes these out of habit. What it wants from them is in our header already.
 _HABITUAL = (
     "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_fp16.h hip/hip_bf16.h hip/hip_vector_types.h "
-    "assert.h float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h "
-    "cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring"
+    "float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h "
+    "cfloat climits cmath cstddef cstdint cstdio cstdlib cstring"
 )
+_CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
 _INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 _WIDTHS = ("", "2", "3", "4", "8", "16")
 _ROUNDINGS = ("", "_rte", "_rtz", "_rtp", "_rtn")
@@ -20,16 +21,22 @@ _ROUNDINGS = ("", "_rte", "_rtz", "_rtp", "_rtn")
 
 def write_generated(folder: Path, language: str) -> None:
     if language == "opencl":
-        (folder / "wavesim_convert_names.h").write_text(_conversion_macros())
+        (folder / "wavesim_opencl_names.h").write_text(_opencl_names())
         return
     (folder / "hip").mkdir()
     for name in _HABITUAL.split():
         (folder / name).touch()
+    (folder / "cassert").write_text("#include <assert.h>\n")
 
 
-def _conversion_macros() -> str:
-    """OpenCL's hundreds of convert_ and as_ names. The preprocessor cannot make up macros."""
+def _opencl_names() -> str:
+    """OpenCL's hundreds of M_, convert_ and as_ names. The preprocessor cannot make up macros."""
     lines = []
+    for name in _CONSTANTS.split():
+        lines.append(f"#define M_{name}_F ((float)M_{name})")
+        lines.append(f"#define M_{name}_H ((half)M_{name})")
+    for name in ("size_t", "ptrdiff_t", "intptr_t", "uintptr_t"):
+        lines.append(f"#define as_{name}(x) __builtin_astype((x), {name})")
     for element, width in product((*_INTEGERS, "half", "float", "double"), _WIDTHS):
         name, integer = element + width, element in _INTEGERS
         lines.append(f"#define as_{name}(x) __builtin_astype((x), {name})")

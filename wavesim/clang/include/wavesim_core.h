@@ -76,6 +76,8 @@ __WS_INLINE __ws_u32 __ws_shuffle(__ws_u32 word, __ws_u32 lane) {
 #endif
 }
 
+enum { __ws_rte, __ws_rtz, __ws_rtp, __ws_rtn };  // to nearest, zero, +inf and -inf
+
 #define __WS_ATOMIC(operation, pointer, value) \
     __scoped_atomic_##operation(pointer, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
@@ -88,6 +90,8 @@ __WS_INLINE __ws_u32 __ws_shuffle(__ws_u32 word, __ws_u32 lane) {
 #define FLT_MANT_DIG __FLT_MANT_DIG__
 #define FLT_MAX_EXP __FLT_MAX_EXP__
 #define FLT_MIN_EXP __FLT_MIN_EXP__
+#define FLT_MAX_10_EXP __FLT_MAX_10_EXP__
+#define FLT_MIN_10_EXP __FLT_MIN_10_EXP__
 #define FLT_MAX __FLT_MAX__
 #define FLT_MIN __FLT_MIN__
 #define FLT_EPSILON __FLT_EPSILON__
@@ -95,9 +99,13 @@ __WS_INLINE __ws_u32 __ws_shuffle(__ws_u32 word, __ws_u32 lane) {
 #define DBL_MANT_DIG __DBL_MANT_DIG__
 #define DBL_MAX_EXP __DBL_MAX_EXP__
 #define DBL_MIN_EXP __DBL_MIN_EXP__
+#define DBL_MAX_10_EXP __DBL_MAX_10_EXP__
+#define DBL_MIN_10_EXP __DBL_MIN_10_EXP__
 #define DBL_MAX __DBL_MAX__
 #define DBL_MIN __DBL_MIN__
 #define DBL_EPSILON __DBL_EPSILON__
+#define FP_ILOGB0 INT_MIN
+#define FP_ILOGBNAN INT_MAX
 
 #define CHAR_BIT 8
 #define SCHAR_MAX 127

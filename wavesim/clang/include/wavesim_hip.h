@@ -41,6 +41,12 @@ using uint = unsigned int;
 using ulong = unsigned long;
 using __ws_ull = unsigned long long;
 
+#define INT8_MAX SCHAR_MAX
+#define INT8_MIN SCHAR_MIN
+#define UINT8_MAX UCHAR_MAX
+#define INT16_MAX SHRT_MAX
+#define INT16_MIN SHRT_MIN
+#define UINT16_MAX USHRT_MAX
 #define INT32_MAX INT_MAX
 #define INT32_MIN INT_MIN
 #define UINT32_MAX UINT_MAX
@@ -51,14 +57,16 @@ using __ws_ull = unsigned long long;
 #define LLONG_MIN (-LLONG_MAX - 1)
 #define ULLONG_MAX (~0ull)
 #define SIZE_MAX __SIZE_MAX__
+#define offsetof __builtin_offsetof
 
-#ifdef NDEBUG
-#define assert(condition) ((void)0)
-#else
-#define assert(condition) ((condition) ? (void)0 : __builtin_trap())
-#endif
 __device__ int printf(const char *, ...) __WS_NO_PRINTF;
 __WS_INLINE void abort() { __builtin_trap(); }
+__device__ inline void *operator new(size_t, void *place) noexcept { return place; }
+__device__ inline void *operator new[](size_t, void *place) noexcept { return place; }
+// Tables of virtual functions refer to these. With no heap, nothing can rightly be deleted.
+extern "C" __device__ inline void __cxa_pure_virtual() { abort(); }
+__device__ inline void operator delete(void *) noexcept { abort(); }
+__device__ inline void operator delete(void *, size_t) noexcept { abort(); }
 __WS_INLINE void *memcpy(void *to, const void *from, size_t n) {
     return __builtin_memcpy(to, from, n);
 }
@@ -66,6 +74,7 @@ __WS_INLINE void *memset(void *to, int byte, size_t n) { return __builtin_memset
 
 #include "wavesim_hip_types.h"
 #include "wavesim_hip_math.h"
+#include "wavesim_hip_half.h"
 
 // Each member is computed when it is read.
 #define __WS_COORDINATES(name, read)                                                   \
@@ -99,6 +108,12 @@ __WS_COORDINATES(gridDim, __ws_group_count)
 
 static constexpr int warpSize = __WAVESIM_WAVE_SIZE;
 __WS_INLINE uint __lane_id() { return __ws_lane(); }
+__WS_INLINE __ws_ull __lanemask_eq() { return 1ull << __ws_lane(); }
+__WS_INLINE __ws_ull __lanemask_lt() { return __lanemask_eq() - 1; }
+__WS_INLINE __ws_ull __lanemask_gt() { return ~1ull << __ws_lane() & ~0ull >> (64 - warpSize); }
+__WS_INLINE long long clock64() { return __builtin_readcyclecounter(); }
+__WS_INLINE long long clock() { return clock64(); }
+__WS_INLINE long long wall_clock64() { return __builtin_readsteadycounter(); }
 
 __WS_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 __WS_INLINE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
@@ -160,12 +175,60 @@ __WS_SHUFFLE(__shfl_up, by <= own ? lane - by : lane)
 __WS_SHUFFLE(__shfl_down, by < width - own ? lane + by : lane)
 __WS_SHUFFLE(__shfl_xor, (lane ^ by) < first + width ? lane ^ by : lane)
 
+// Visits the value of each active lane in `lanes`, lowest first.
+template <class Value, class Visit>
+__WS_INLINE void __ws_each_lane(__ws_ull lanes, Value value, Visit visit) {
+    for (__ws_ull left = __activemask(); left; left &= left - 1) {
+        uint lane = __builtin_ctzll(left);
+        Value other = __ws_from_lane(value, lane);
+        if (lanes >> lane & 1) visit(lane, other);
+    }
+}
+
+template <class Value> __WS_INLINE __ws_ull __match_any_sync(__ws_mask mask, Value value) {
+    using Bits = _BitInt(8 * sizeof value);
+    __ws_ull peers = 0;
+    Bits own = __builtin_bit_cast(Bits, value);
+    __ws_each_lane(mask.lanes, own, [&](uint lane, Bits other) {
+        peers |= (__ws_ull)(other == own) << lane;
+    });
+    return peers;
+}
+template <class Value>
+__WS_INLINE __ws_ull __match_all_sync(__ws_mask mask, Value value, int *same) {
+    __ws_ull lanes = __activemask() & mask.lanes;
+    *same = __match_any_sync(mask, value) == lanes;
+    return *same ? lanes : 0;
+}
+template <class Value> __WS_INLINE __ws_ull __match_any(Value value) {
+    return __match_any_sync(~0ull, value);
+}
+template <class Value> __WS_INLINE __ws_ull __match_all(Value value, int *same) {
+    return __match_all_sync(~0ull, value, same);
+}
+
+#define __WS_REDUCE(name, identity, combined)                                                 \
+    template <class Value> __WS_INLINE Value __reduce_##name##_sync(__ws_mask mask, Value value) { \
+        Value total = identity;                                                               \
+        __ws_each_lane(mask.lanes, value, [&](uint, Value other) { total = combined; });      \
+        return total;                                                                         \
+    }
+__WS_REDUCE(add, 0, total + other) __WS_REDUCE(xor, 0, total ^ other)
+__WS_REDUCE(and, value, total & other) __WS_REDUCE(or, value, total | other)
+__WS_REDUCE(min, value, min(total, other)) __WS_REDUCE(max, value, max(total, other))
+
 template <class Value> __WS_INLINE Value __ldg(const Value *address) { return *address; }
 
 // These are templates so that a kernel may bring its own, such as atomicMax(float *, float).
 #define __WS_UPDATE(Value, name, operation)                                                    \
     template <int = 0> __WS_INLINE Value name(Value *address, Value value) {                   \
         return __WS_ATOMIC(operation, address, value);                                         \
+    }
+#define __WS_COMPARE_AND_SWAP(Value)                                                           \
+    template <int = 0> __WS_INLINE Value atomicCAS(Value *address, Value seen, Value value) {  \
+        __scoped_atomic_compare_exchange(address, &seen, &value, false, __ATOMIC_RELAXED,      \
+                                         __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);             \
+        return seen;                                                                           \
     }
 #define __WS_ATOMICS(Value)                                                                    \
     __WS_UPDATE(Value, atomicAdd, fetch_add) __WS_UPDATE(Value, atomicSub, fetch_sub)          \
@@ -175,11 +238,7 @@ template <class Value> __WS_INLINE Value __ldg(const Value *address) { return *a
         __scoped_atomic_exchange(address, &value, &old, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); \
         return old;                                                                            \
     }                                                                                          \
-    template <int = 0> __WS_INLINE Value atomicCAS(Value *address, Value seen, Value value) {  \
-        __scoped_atomic_compare_exchange(address, &seen, &value, false, __ATOMIC_RELAXED,      \
-                                         __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);             \
-        return seen;                                                                           \
-    }
+    __WS_COMPARE_AND_SWAP(Value)
 #define __WS_INTEGER_ATOMICS(Value)                                                            \
     __WS_ATOMICS(Value) __WS_UPDATE(Value, atomicAnd, fetch_and)                               \
     __WS_UPDATE(Value, atomicOr, fetch_or) __WS_UPDATE(Value, atomicXor, fetch_xor)
@@ -187,7 +246,19 @@ __WS_INTEGER_ATOMICS(int) __WS_INTEGER_ATOMICS(uint)
 __WS_INTEGER_ATOMICS(long) __WS_INTEGER_ATOMICS(ulong)
 __WS_INTEGER_ATOMICS(long long) __WS_INTEGER_ATOMICS(__ws_ull)
 __WS_ATOMICS(float) __WS_ATOMICS(double)
-__WS_UPDATE(half, atomicAdd, fetch_add)
+__WS_UPDATE(half, atomicAdd, fetch_add) __WS_UPDATE(__bf16, atomicAdd, fetch_add)
+__WS_COMPARE_AND_SWAP(ushort)
+
+#define __WS_ADD_PAIR(Pair)                                                        \
+    template <int = 0> __WS_INLINE Pair atomicAdd(Pair *address, Pair value) {     \
+        for (uint *word = (uint *)address, seen = 0;;) {                           \
+            Pair old = __builtin_bit_cast(Pair, seen);                             \
+            uint found = atomicCAS(word, seen, __builtin_bit_cast(uint, old + value)); \
+            if (found == seen) return old;                                         \
+            seen = found;                                                          \
+        }                                                                          \
+    }
+__WS_ADD_PAIR(half2) __WS_ADD_PAIR(__hip_bfloat162)
 
 __WS_INLINE uint atomicInc(uint *address, uint limit) {
     return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "agent");
@@ -195,5 +266,20 @@ __WS_INLINE uint atomicInc(uint *address, uint limit) {
 __WS_INLINE uint atomicDec(uint *address, uint limit) {
     return __builtin_amdgcn_atomic_dec32(address, limit, __ATOMIC_RELAXED, "agent");
 }
-#define unsafeAtomicAdd atomicAdd
+
+// The device is all of the system that a launch has.
+#define atomicAdd_system atomicAdd
+#define atomicSub_system atomicSub
+#define atomicMin_system atomicMin
+#define atomicMax_system atomicMax
+#define atomicAnd_system atomicAnd
+#define atomicOr_system atomicOr
+#define atomicXor_system atomicXor
+#define atomicExch_system atomicExch
+#define atomicCAS_system atomicCAS
 #define safeAtomicAdd atomicAdd
+#define safeAtomicMin atomicMin
+#define safeAtomicMax atomicMax
+#define unsafeAtomicAdd atomicAdd
+#define unsafeAtomicMin atomicMin
+#define unsafeAtomicMax atomicMax

@@ -2,6 +2,10 @@
 #pragma clang system_header
 #include "wavesim_math.h"
 
+template <class, class> struct __ws_equal {};
+template <class Type> struct __ws_equal<Type, Type> : __ws_same<Type> {};
+template <class First, class Second> using __ws_if_same = typename __ws_equal<First, Second>::type;
+
 // As in <cmath>: namef takes floats, and name keeps floats as floats and makes doubles of the rest.
 template <class...> struct __ws_real {
     using type = double;
@@ -11,6 +15,11 @@ template <> struct __ws_real<> {
 };
 template <class... Rest> struct __ws_real<float, Rest...> : __ws_real<Rest...> {};
 template <class... Rest> struct __ws_real<half, Rest...> : __ws_real<Rest...> {};
+
+template <class Real> __WS_INLINE Real __ws_next_after(Real x, Real y) {
+    using Bits = _BitInt(8 * sizeof x);
+    return __WS_NEXT_AFTER(__builtin_bit_cast, Real, Bits, x, y);
+}
 
 #define __WS_OVERLOADS(name, parameters, value, on_floats)                                     \
     template <class Real> __WS_INLINE Real __ws_of_##name parameters { return value; }         \
@@ -42,17 +51,40 @@ __WS_UNARY(nearbyint, __builtin_elementwise_rint(x))
 __WS_UNARY(round, __builtin_elementwise_round(x))
 __WS_UNARY(sqrt, __builtin_elementwise_sqrt(x))
 __WS_UNARY(normcdf, __ws_erfc(-x * M_SQRT1_2) / 2)
+__WS_UNARY(erfinv, __ws_erfinv(x))
+__WS_UNARY(rcbrt, __ws_rootn(x, -3))
+__WS_BINARY(rhypot, 1 / __ws_hypot(x, y))
+__WS_BINARY(nextafter, __ws_next_after(x, y))
 __WS_BINARY(fmin, __builtin_elementwise_min(x, y))
 __WS_BINARY(fmax, __builtin_elementwise_max(x, y))
 __WS_BINARY(copysign, __builtin_elementwise_copysign(x, y))
 __WS_OVERLOADS(fma, (Real x, Real y, Real z), __builtin_elementwise_fma(x, y, z),
                (float x, float y, float z) { return __ws_of_fma(x, y, z); })
+__WS_OVERLOADS(norm3d, (Real x, Real y, Real z), __ws_hypot(__ws_hypot(x, y), z),
+               (float x, float y, float z) { return __ws_of_norm3d(x, y, z); })
+__WS_OVERLOADS(rnorm3d, (Real x, Real y, Real z), 1 / __ws_hypot(__ws_hypot(x, y), z),
+               (float x, float y, float z) { return __ws_of_rnorm3d(x, y, z); })
+
+// Unlike <cmath>'s, HIP's pow keeps a float a float when the exponent is an int.
+template <class Real, class = __ws_if_same<Real, float>, class Int, class = __ws_if_same<Int, int>>
+__WS_INLINE float pow(Real x, Int n) {
+    return __ws_pow(x, n);
+}
 
 #define __WS_MIXED(Real, f)                                                                    \
     __WS_INLINE Real ldexp##f(Real x, int e) { return __builtin_ldexp(x, e); }                 \
     __WS_INLINE Real scalbn##f(Real x, int e) { return __builtin_ldexp(x, e); }                \
     __WS_INLINE long lrint##f(Real x) { return rint(x); }                                      \
     __WS_INLINE long lround##f(Real x) { return round(x); }                                    \
+    __WS_INLINE long long llrint##f(Real x) { return rint(x); }                                \
+    __WS_INLINE long long llround##f(Real x) { return round(x); }                              \
+    __WS_INLINE int ilogb##f(Real x) { return __ws_ilogb(x); }                                 \
+    __WS_INLINE Real remquo##f(Real x, Real y, int *quotient) {                                \
+        return *quotient = __ws_low_quotient(x, y), remainder(x, y);                           \
+    }                                                                                          \
+    __WS_INLINE void sincospi##f(Real x, Real *sine, Real *cosine) {                           \
+        *sine = sinpi(x), *cosine = cospi(x);                                                  \
+    }                                                                                          \
     __WS_INLINE void sincos##f(Real x, Real *sine, Real *cosine) {                             \
         *sine = sin(x), *cosine = cos(x);                                                      \
     }                                                                                          \
@@ -63,6 +95,8 @@ __WS_OVERLOADS(fma, (Real x, Real y, Real z), __builtin_elementwise_fma(x, y, z)
         return *whole = trunc(x), copysign(x == *whole ? 0 : x - *whole, x);                   \
     }
 __WS_MIXED(double, ) __WS_MIXED(float, f) __WS_MIXED(float, )
+__WS_INLINE double nan(const char *) { return NAN; }
+__WS_INLINE float nanf(const char *) { return NAN; }
 
 template <class Number> __WS_INLINE bool isnan(Number x) { return __ws_nan(x); }
 template <class Number> __WS_INLINE bool isinf(Number x) { return __ws_infinite(x); }
@@ -82,7 +116,8 @@ __WS_INLINE long labs(long x) { return abs(x); }
 __WS_INLINE long long llabs(long long x) { return abs(x); }
 
 namespace std {
-using ::abs, ::isnan, ::isinf, ::isfinite, ::signbit, ::ldexp, ::frexp, ::modf, ::memcpy, ::memset;
+using ::abs, ::isnan, ::isinf, ::isfinite, ::signbit, ::memcpy, ::memset, ::pow, ::nan, ::nanf;
+using ::ldexp, ::scalbn, ::frexp, ::modf, ::ilogb, ::remquo, ::lrint, ::lround, ::llrint, ::llround;
 template <class Value> __WS_BOTH constexpr Value min(Value x, Value y) { return y < x ? y : x; }
 template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return x < y ? y : x; }
 }
@@ -99,11 +134,6 @@ __WS_INLINE void __sincosf(float x, float *sine, float *cosine) {
     *sine = __sinf(x), *cosine = __cosf(x);
 }
 
-#define __WS_HALF(name) \
-    __WS_INLINE half h##name(half x) { return name((double)x); }
-__WS_HALF(exp) __WS_HALF(exp2) __WS_HALF(log) __WS_HALF(log2) __WS_HALF(sin) __WS_HALF(cos)
-__WS_HALF(sqrt) __WS_HALF(rsqrt) __WS_HALF(floor) __WS_HALF(ceil) __WS_HALF(trunc) __WS_HALF(rint)
-
 // Rounded to nearest on their own: never fused with a neighbour.
 #define __WS_UNFUSED(Real, name, op)                        \
     __WS_INLINE Real name##_rn(Real x, Real y) {            \
@@ -119,26 +149,44 @@ __WS_INLINE float __fmaf_rn(float x, float y, float z) { return fma(x, y, z); }
 __WS_INLINE double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
 __WS_INLINE float __frsqrt_rn(float x) { return rsqrt(x); }
 
+// The nearest value, or its neighbour if that went the wrong way. Splitting an integer keeps
+// the difference exact.
+template <class Real, class Number> __WS_INLINE Real __ws_directed(Number x, int how) {
+    Real nearest = x;
+    double excess = (double)nearest - x;
+    if constexpr ((Number)0.5 == 0) excess = (double)nearest - (x & ~(Number)2047) - (x & 2047);
+    bool up = how == __ws_rtp || (how == __ws_rtz && x < 0), wrong = up ? excess < 0 : excess > 0;
+    return wrong ? __ws_next_after<Real>(nearest, up ? INFINITY : -INFINITY) : nearest;
+}
+#define __WS_ROUNDINGS(name, Number, Real)                                             \
+    __WS_BOTH Real name##_rn(Number x) { return x; }                                   \
+    __WS_INLINE Real name##_rz(Number x) { return __ws_directed<Real>(x, __ws_rtz); }  \
+    __WS_INLINE Real name##_ru(Number x) { return __ws_directed<Real>(x, __ws_rtp); }  \
+    __WS_INLINE Real name##_rd(Number x) { return __ws_directed<Real>(x, __ws_rtn); }
 #define __WS_TO_INTEGER(name, Real, Integer)                        \
     __WS_INLINE Integer name##_rn(Real x) { return rint(x); }       \
     __WS_INLINE Integer name##_rz(Real x) { return x; }             \
     __WS_INLINE Integer name##_ru(Real x) { return ceil(x); }       \
     __WS_INLINE Integer name##_rd(Real x) { return floor(x); }
-#define __WS_CASTS(Real, name, Integer)                       \
-    __WS_TO_INTEGER(__##Real##2##name, Real, Integer)         \
-    __WS_INLINE Real __##name##2##Real##_rn(Integer x) { return x; }
+#define __WS_CASTS(Real, name, Integer)               \
+    __WS_TO_INTEGER(__##Real##2##name, Real, Integer) \
+    __WS_ROUNDINGS(__##name##2##Real, Integer, Real)
 __WS_CASTS(float, int, int) __WS_CASTS(float, uint, uint)
 __WS_CASTS(float, ll, long long) __WS_CASTS(float, ull, __ws_ull)
 __WS_CASTS(double, int, int) __WS_CASTS(double, uint, uint)
 __WS_CASTS(double, ll, long long) __WS_CASTS(double, ull, __ws_ull)
-__WS_INLINE float __double2float_rn(double x) { return x; }
+__WS_ROUNDINGS(__double2float, double, float)
 
 #define __WS_SAME_BITS(Real, name, Integer)                                                   \
     __WS_INLINE Integer __##Real##_as_##name(Real x) { return __builtin_bit_cast(Integer, x); } \
     __WS_INLINE Real __##name##_as_##Real(Integer x) { return __builtin_bit_cast(Real, x); }
 __WS_SAME_BITS(float, int, int) __WS_SAME_BITS(float, uint, uint)
-__WS_SAME_BITS(half, short, short) __WS_SAME_BITS(half, ushort, ushort)
 __WS_SAME_BITS(double, longlong, long long)
+__WS_INLINE int __double2loint(double x) { return __double_as_longlong(x); }
+__WS_INLINE int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
+__WS_INLINE double __hiloint2double(uint high, uint low) {
+    return __longlong_as_double((__ws_ull)high << 32 | low);
+}
 
 #define __WS_BIT_COUNTS(Word, ll, bits)                                             \
     __WS_INLINE int __popc##ll(Word x) { return __builtin_popcountg(x); }           \
@@ -155,6 +203,10 @@ __WS_INLINE uint __umul24(uint x, uint y) { return (x & 0xffffff) * (y & 0xfffff
 __WS_INLINE int __mul24(uint x, uint y) {
     return (uint)((int)(x << 8) >> 8) * ((int)(y << 8) >> 8);
 }
+__WS_INLINE int __hadd(int x, int y) { return ((long long)x + y) >> 1; }
+__WS_INLINE int __rhadd(int x, int y) { return ((long long)x + y + 1) >> 1; }
+__WS_INLINE uint __uhadd(uint x, uint y) { return ((__ws_ull)x + y) >> 1; }
+__WS_INLINE uint __urhadd(uint x, uint y) { return ((__ws_ull)x + y + 1) >> 1; }
 __WS_INLINE uint __sad(int x, int y, uint sum) { return (uint)max(x, y) - min(x, y) + sum; }
 __WS_INLINE uint __usad(uint x, uint y, uint sum) { return max(x, y) - min(x, y) + sum; }
 __WS_INLINE uint __funnelshift_l(uint low, uint high, uint by) {
@@ -162,6 +214,12 @@ __WS_INLINE uint __funnelshift_l(uint low, uint high, uint by) {
 }
 __WS_INLINE uint __funnelshift_r(uint low, uint high, uint by) {
     return ((__ws_ull)high << 32 | low) >> (by & 31);
+}
+__WS_INLINE uint __funnelshift_lc(uint low, uint high, uint by) {
+    return by < 32 ? __funnelshift_l(low, high, by) : low;
+}
+__WS_INLINE uint __funnelshift_rc(uint low, uint high, uint by) {
+    return by < 32 ? __funnelshift_r(low, high, by) : high;
 }
 __WS_INLINE uint __byte_perm(uint low, uint high, uint nibbles) {
     uint picks = 0;

@@ -87,42 +87,4 @@ using half = __half;
 using __half2 = __half __attribute__((ext_vector_type(2)));
 using half2 = __half2;
 using __hip_bfloat16 = __bf16;
-
-__WS_BOTH half __float2half(float x) { return x; }
-__WS_BOTH half __float2half_rn(float x) { return x; }
-__WS_BOTH half __int2half_rn(int x) { return x; }
-__WS_BOTH float __half2float(half x) { return x; }
-__WS_BOTH __bf16 __float2bfloat16(float x) { return (__bf16)x; }
-__WS_BOTH float __bfloat162float(__bf16 x) { return (float)x; }
-__WS_BOTH half2 make_half2(half x, half y) { return half2{x, y}; }
-__WS_BOTH half2 __halves2half2(half x, half y) { return half2{x, y}; }
-__WS_BOTH half2 __half2half2(half x) { return half2{x, x}; }
-__WS_BOTH half2 __floats2half2_rn(float x, float y) { return make_half2(x, y); }
-__WS_BOTH half2 __float2half2_rn(float x) { return make_half2(x, x); }
-__WS_BOTH half2 __float22half2_rn(float2 v) { return make_half2(v.x, v.y); }
-__WS_BOTH float2 __half22float2(half2 v) { return {v.x, v.y}; }
-__WS_BOTH half __low2half(half2 v) { return v.x; }
-__WS_BOTH half __high2half(half2 v) { return v.y; }
-__WS_BOTH float __low2float(half2 v) { return v.x; }
-__WS_BOTH float __high2float(half2 v) { return v.y; }
-
-#define __WS_HALF_ARITHMETIC(Value, n)                                                         \
-    __WS_INLINE Value __hadd##n(Value x, Value y) { return x + y; }                            \
-    __WS_INLINE Value __hsub##n(Value x, Value y) { return x - y; }                            \
-    __WS_INLINE Value __hmul##n(Value x, Value y) { return x * y; }                            \
-    __WS_INLINE Value __h##n##div(Value x, Value y) { return x / y; }                          \
-    __WS_INLINE Value __hneg##n(Value x) { return -x; }                                        \
-    __WS_INLINE Value __habs##n(Value x) { return __builtin_elementwise_abs(x); }              \
-    __WS_INLINE Value __hmin##n(Value x, Value y) { return __builtin_elementwise_min(x, y); }  \
-    __WS_INLINE Value __hmax##n(Value x, Value y) { return __builtin_elementwise_max(x, y); }  \
-    __WS_INLINE Value __hfma##n(Value x, Value y, Value z) {                                   \
-        return __builtin_elementwise_fma(x, y, z);                                             \
-    }
-__WS_HALF_ARITHMETIC(half, ) __WS_HALF_ARITHMETIC(half2, 2)
-__WS_INLINE bool __heq(half x, half y) { return x == y; }
-__WS_INLINE bool __hne(half x, half y) { return x < y || x > y; }
-__WS_INLINE bool __hlt(half x, half y) { return x < y; }
-__WS_INLINE bool __hle(half x, half y) { return x <= y; }
-__WS_INLINE bool __hgt(half x, half y) { return x > y; }
-__WS_INLINE bool __hge(half x, half y) { return x >= y; }
-__WS_INLINE bool __hisnan(half x) { return x != x; }
+using __hip_bfloat162 = __bf16 __attribute__((ext_vector_type(2)));

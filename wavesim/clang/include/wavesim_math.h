@@ -131,11 +131,24 @@ __WS_INLINE double __ws_pow(double x, double y) {
     return odd ? __builtin_copysign(size, x) : size;
 }
 
-__WS_INLINE double __ws_cbrt(double x) {
-    if (x == 0 || !__ws_finite(x)) return x;
-    double size = __ws_exp_scaled(__ws_mul(__ws_log_wide(__builtin_fabs(x)), __WS_THIRD), 0);
-    return __builtin_copysign(size, x);
+// e^(y ln x), which unlike pow has no value at 0^0, inf^0 or 1^inf.
+__WS_INLINE double __ws_powr(double x, double y) {
+    bool open = x == 1 ? !__ws_finite(y) : y == 0 && (x == 0 || !__ws_finite(x));
+    return open || x < 0 ? NAN : __ws_pow(__builtin_fabs(x), y);
 }
+
+__WS_INLINE double __ws_rootn(double x, int n) {
+    if (n == 0 || (x < 0 && n % 2 == 0)) return NAN;
+    double size = __builtin_fabs(x), part = 1 / (double)n;
+    __ws_wide power = __ws_pair(part, __builtin_fma(-part, (double)n, 1.0) / n);
+    if (x != 0 && __ws_finite(x))
+        size = __ws_exp_scaled(__ws_mul(__ws_log_wide(size), power), 0);
+    else if (n < 0)
+        size = 1 / size;
+    return n % 2 ? __builtin_copysign(size, x) : size;
+}
+
+__WS_INLINE double __ws_cbrt(double x) { return __ws_rootn(x, 3); }
 
 __WS_INLINE double __ws_rsqrt(double x) { return 1 / __builtin_sqrt(x); }
 
@@ -283,36 +296,6 @@ __WS_INLINE double __ws_atanh(double x) {
     return a > 1 ? NAN : __builtin_copysign(__ws_log1p(2 * a / (1 - a)) / 2, x);
 }
 
-// erf x for |x| up to 1, by its series.
-__WS_INLINE double __ws_erf_near(double x) {
-    double tail = 0;
-#pragma unroll
-    for (int n = 19; n >= 1; n--)
-        tail = ((double)1 / (2 * n + 1) - tail) * (x * x) * ((double)1 / n);
-    return M_2_SQRTPI * __builtin_fma(-x, tail, x);
-}
-
-// erfc x for x from 1, by its continued fraction, which needs more terms the smaller x is.
-__WS_INLINE double __ws_erfc_far(double x) {
-    if (!(x < 28)) return x > 0 ? 0 : x;
-    __ws_wide square = __ws_mul(__ws_pair(-x, 0), __ws_pair(x, 0));
-    double base = 2 * x * x + 1, tail = 0;
-    for (int n = 8 + (int)(110 / (x * x)); n >= 1; n--)
-        tail = 2 * n * (2 * n - 1) / (base + 4 * n - tail);
-    return __ws_exp_scaled(square, 0) * (M_2_SQRTPI * x / (base - tail));
-}
-
-__WS_INLINE double __ws_erf(double x) {
-    double a = __builtin_fabs(x);
-    return __builtin_copysign(a < 1 ? __ws_erf_near(a) : 1 - __ws_erfc_far(a), x);
-}
-
-__WS_INLINE double __ws_erfc(double x) {
-    if (__builtin_fabs(x) < 1) return 1 - __ws_erf_near(x);
-    double far = __ws_erfc_far(__builtin_fabs(x));
-    return x < 0 ? 2 - far : far;
-}
-
 // Exact: each step takes off at most 50 bits' worth of y, which one fused multiply-add can do.
 __WS_INLINE double __ws_fmod(double x, double y) {
     if (y == 0 || __ws_nan(y) || !__ws_finite(x)) return NAN;
@@ -334,6 +317,14 @@ __WS_INLINE double __ws_remainder(double x, double y) {
     return __ws_negative(x) ? -rest : rest;
 }
 
+// The sign and the last seven bits of the quotient that remainder rounds to.
+__WS_INLINE int __ws_low_quotient(double x, double y) {
+    double unit = __builtin_fabs(y), rest = __ws_fmod(__builtin_fabs(x), 128 * unit);
+    double steps = __builtin_rint(rest / unit - __ws_remainder(rest, unit) / unit);
+    int low = __ws_finite(steps) ? (int)steps & 127 : 0;
+    return __ws_negative(x) == __ws_negative(y) ? low : -low;
+}
+
 __WS_INLINE double __ws_fdim(double x, double y) { return x <= y ? 0 : x - y; }
 
 __WS_INLINE double __ws_logb(double x) {
@@ -341,13 +332,25 @@ __WS_INLINE double __ws_logb(double x) {
     return __ws_finite(x) ? __builtin_amdgcn_frexp_exp(x) - 1 : __builtin_fabs(x);
 }
 
+__WS_INLINE int __ws_ilogb(double x) {
+    return x == 0 ? FP_ILOGB0 : __ws_finite(x) ? (int)__ws_logb(x) : INT_MAX;
+}
+
+#include "wavesim_math_special.h"
 #pragma float_control(pop)
+
+// `cast(T, bits)` reinterprets, and I is the integer of T's size.
+#define __WS_NEXT_AFTER(cast, T, I, x, y)               \
+    (x != x || y != y ? x + y                           \
+     : x == y         ? y                               \
+     : x == 0         ? (y < 0 ? -cast(T, (I)1) : cast(T, (I)1)) \
+                      : cast(T, (I)(cast(I, x) + ((x < y) == (x > 0) ? 1 : -1))))
 
 // X(name) for each function of one argument above, and of two.
 #define __WS_UNARY_MATH(X)                                                                     \
     X(exp) X(exp2) X(exp10) X(expm1) X(log) X(log2) X(log10) X(log1p) X(logb) X(cbrt) X(rsqrt) \
     X(sin) X(cos) X(tan) X(sinpi) X(cospi) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh)     \
-    X(asinh) X(acosh) X(atanh) X(erf) X(erfc)
+    X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(lgamma) X(tgamma)
 #define __WS_BINARY_MATH(X) X(pow) X(atan2) X(hypot) X(fmod) X(remainder) X(fdim)
 
 // Single instructions, or nearly, on floats.

@@ -18,22 +18,15 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 
 #define NULL ((void *)0)
 #define MAXFLOAT FLT_MAX
+#define HALF_DIG 3
+#define HALF_MANT_DIG 11
+#define HALF_MAX_EXP 16
+#define HALF_MIN_EXP (-13)
 #define HALF_MAX ((half)0x1.ffcp15f)
 #define HALF_MIN ((half)0x1p-14f)
 #define HALF_EPSILON ((half)0x1p-10f)
-#define M_E_F ((float)M_E)
-#define M_LOG2E_F ((float)M_LOG2E)
-#define M_LOG10E_F ((float)M_LOG10E)
-#define M_LN2_F ((float)M_LN2)
-#define M_LN10_F ((float)M_LN10)
-#define M_PI_F ((float)M_PI)
-#define M_PI_2_F ((float)M_PI_2)
-#define M_PI_4_F ((float)M_PI_4)
-#define M_1_PI_F ((float)M_1_PI)
-#define M_2_PI_F ((float)M_2_PI)
-#define M_2_SQRTPI_F ((float)M_2_SQRTPI)
-#define M_SQRT2_F ((float)M_SQRT2)
-#define M_SQRT1_2_F ((float)M_SQRT1_2)
+
+#include "wavesim_opencl_names.h"  // written for each build by headers.py
 
 // X(width, ...) for every vector width, and X(type, ...) for every type of a class.
 #define __WS_WIDTHS(X, ...) \

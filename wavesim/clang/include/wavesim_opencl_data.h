@@ -1,10 +1,7 @@
 // OpenCL C's conversions, vector loads and stores, shuffles and atomics.
 #pragma clang system_header
 
-enum { __ws_rte, __ws_rtz, __ws_rtp, __ws_rtn };
-
-// The convert_ and as_ macros, which are written for each build, expand to these.
-#include "wavesim_convert_names.h"
+// The convert_ macros of wavesim_opencl_names.h expand to these.
 #define __WS_CONVERT(function, rounding, x) function((x), rounding)
 #define __WS_CONVERT_VECTOR(V, function, rounding, x)                                \
     ({                                                                               \
@@ -109,6 +106,19 @@ __WS_SHUFFLES(char, uchar) __WS_SHUFFLES(uchar, uchar)
 __WS_SHUFFLES(short, ushort) __WS_SHUFFLES(ushort, ushort) __WS_SHUFFLES(half, ushort)
 __WS_SHUFFLES(int, uint) __WS_SHUFFLES(uint, uint) __WS_SHUFFLES(float, uint)
 __WS_SHUFFLES(long, ulong) __WS_SHUFFLES(ulong, ulong) __WS_SHUFFLES(double, ulong)
+
+#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_generic_address_space)
+// Clang's own would call the device library.
+#define __WS_NARROW(space, pointer, test)               \
+    ({                                                  \
+        const void *__ws_p = (pointer);                 \
+        (__typeof__((to_##space)(pointer)))(test ? __ws_p : NULL); \
+    })
+#define __WS_IN(space) __builtin_amdgcn_is_##space(__ws_p)
+#define to_local(p) __WS_NARROW(local, p, __WS_IN(shared))
+#define to_private(p) __WS_NARROW(private, p, __WS_IN(private))
+#define to_global(p) __WS_NARROW(global, p, !__WS_IN(shared) && !__WS_IN(private))
+#endif
 
 // OpenCL 1's atomics, as atomic_ and as atom_.
 #define __WS_UPDATE(space, T, name, operation) \

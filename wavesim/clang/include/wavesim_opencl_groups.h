@@ -21,7 +21,9 @@ __WS_FUNCTION size_t get_global_linear_id(void) {
 }
 
 // A sub-group is a wave.
-__WS_FUNCTION uint get_max_sub_group_size(void) { return __WAVESIM_WAVE_SIZE; }
+__WS_FUNCTION uint get_max_sub_group_size(void) {
+    return min(__ws_flat_size(), (uint)__WAVESIM_WAVE_SIZE);
+}
 __WS_FUNCTION uint get_sub_group_local_id(void) { return __ws_lane(); }
 __WS_FUNCTION uint get_sub_group_id(void) { return __ws_flat_id() / __WAVESIM_WAVE_SIZE; }
 __WS_FUNCTION uint get_num_sub_groups(void) {
@@ -56,23 +58,26 @@ __WS_FUNCTION void sub_group_barrier(uint flags, memory_scope scope) {
 }
 
 // Copies are made at once, by all work-items together, so waiting is only a barrier.
-#define __WS_COPY(to, from, count, to_step, from_step, event)                               \
-    ({                                                                                      \
-        for (size_t __ws_i = __ws_flat_id(); __ws_i < (count); __ws_i += __ws_flat_size())  \
-            (to)[__ws_i * (to_step)] = (from)[__ws_i * (from_step)];                        \
-        (event_t)(event);                                                                   \
+#define async_work_group_strided_copy(to, from, count, step, event)                      \
+    ({                                                                                   \
+        __auto_type __ws_to = (to);                                                      \
+        __auto_type __ws_from = (from);                                                  \
+        size_t __ws_count = (count), __ws_step = (step);                                 \
+        for (size_t __ws_i = __ws_flat_id(); __ws_i < __ws_count; __ws_i += __ws_flat_size()) \
+            *__WS_NTH(__ws_to) = *__WS_NTH(__ws_from);                                   \
+        (event_t)(event);                                                                \
     })
-__WS_FUNCTION bool __ws_is_local(const __local void *p) { return true; }
-__WS_FUNCTION bool __ws_is_local(const __global void *p) { return false; }
-#define async_work_group_copy(to, from, count, event) __WS_COPY(to, from, count, 1, 1, event)
-#define async_work_group_strided_copy(to, from, count, step, event) \
-    __WS_COPY(to, from, count, __ws_is_local(to) ? 1 : (step),      \
-              __ws_is_local(to) ? (step) : 1, event)
-#define wait_group_events(count, events) __ws_barrier()
+#define __WS_NTH(p) (p + __ws_i * __ws_stride(p, __ws_step))
+__WS_FUNCTION size_t __ws_stride(const __local void *p, size_t step) { return 1; }
+__WS_FUNCTION size_t __ws_stride(const __global void *p, size_t step) { return step; }
+#define async_work_group_copy(to, from, count, event) \
+    async_work_group_strided_copy(to, from, count, 1, event)
+#define wait_group_events(count, events) ((void)(count), (void)(events), __ws_barrier())
 __WS_FUNCTION void prefetch(const __global void *p, size_t count) {}
 
 __WS_FUNCTION int sub_group_any(int vote) { return __ws_ballot(vote != 0) != 0; }
 __WS_FUNCTION int sub_group_all(int vote) { return __ws_ballot(vote == 0) == 0; }
+__WS_FUNCTION int sub_group_elect(void) { return __ws_lane() == __builtin_ctzl(__ws_ballot(true)); }
 __WS_FUNCTION uint4 sub_group_ballot(int vote) {
     return (uint4)(as_uint2(__ws_ballot(vote != 0)), 0, 0);
 }
@@ -89,6 +94,9 @@ __WS_FUNCTION uint4 sub_group_ballot(int vote) {
         return both.value;                                                                   \
     }                                                                                        \
     __WS_FUNCTION T sub_group_broadcast(T x, uint lane) { return sub_group_shuffle(x, lane); } \
+    __WS_FUNCTION T sub_group_broadcast_first(T x) {                                         \
+        return sub_group_shuffle(x, __builtin_ctzl(__ws_ballot(true)));                      \
+    }                                                                                        \
     __WS_FUNCTION T sub_group_shuffle_xor(T x, uint mask) {                                  \
         return sub_group_shuffle(x, __ws_lane() ^ mask);                                     \
     }                                                                                        \

@@ -47,7 +47,7 @@ __WS_REALS(__WS_BINARY, max, fmax(x, y))
 __WS_REALS(__WS_BINARY, minmag, fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y))
 __WS_REALS(__WS_BINARY, maxmag, fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y))
 __WS_REALS(__WS_BINARY, copysign, __builtin_elementwise_copysign(x, y))
-__WS_REALS(__WS_BINARY, powr, x < 0 ? NAN : __ws_pow(x, y))
+__WS_REALS(__WS_BINARY, powr, __ws_powr(x, y))
 __WS_REALS(__WS_BINARY, atan2pi, __ws_atan2(x, y) / M_PI)
 __WS_REALS(__WS_BINARY, step, y < x ? 0 : 1)
 __WS_REALS(__WS_TERNARY, fma, __builtin_elementwise_fma(x, y, z))
@@ -77,11 +77,14 @@ __WS_FAST2(divide) __WS_FAST2(powr)
         return *whole = trunc(x), copysign(x == trunc(x) ? (T##n)0 : x - trunc(x), x);        \
     }                                                                                         \
     __WS_FUNCTION T##n fract(T##n x, space T##n *whole) {                                     \
-        T##n part = x == floor(x) ? (T##n)0 : x - floor(x);                                   \
+        T##n part = x == (T)0 || fabs(x) == (T)INFINITY ? copysign((T##n)0, x) : x - floor(x); \
         return *whole = floor(x), part == (T)1 ? (T##n)below_one : part;                      \
     }                                                                                         \
     __WS_FUNCTION T##n frexp(T##n x, space int##n *e) {                                       \
         return *e = __ws_exponent(x), ldexp(x, -__ws_exponent(x));                            \
+    }                                                                                         \
+    __WS_FUNCTION T##n remquo(T##n x, T##n y, space int##n *quotient) {                       \
+        return *quotient = __ws_quotient(x, y), remainder(x, y);                              \
     }
 #define __WS_TWO_RESULTS_IN(space, ...) \
     __WS_TWO_RESULTS(, space, __VA_ARGS__) __WS_WIDTHS(__WS_TWO_RESULTS, space, __VA_ARGS__)
@@ -89,17 +92,25 @@ __WS_FAST2(divide) __WS_FAST2(powr)
     __WS_DEFINE2(T, T, int, ldexp, __builtin_ldexp(x, y))                                    \
     __WS_DEFINE2(T, T, int, pown, __ws_pow(x, y))                                            \
     __WS_DEFINE1(int, T, __ws_exponent, __builtin_amdgcn_frexp_exp(x))                       \
-    __WS_DEFINE1(int, T, ilogb, x == 0 ? INT_MIN : __ws_finite(x) ? (int)logb(x) : INT_MAX)  \
+    __WS_DEFINE2(T, T, int, rootn, __ws_rootn(x, y))                                         \
+    __WS_DEFINE2(int, T, T, __ws_quotient, __ws_low_quotient(x, y))                          \
+    __WS_DEFINE1(int, T, ilogb, __ws_ilogb(x))                                               \
     __WS_SPACES(__WS_TWO_RESULTS_IN, T, (T)below_one)
 __WS_MIXED(half, 0x1.ffcp-1f)
 __WS_MIXED(float, 0x1.fffffep-1f)
 __WS_MIXED(double, __WS_DOUBLE(0x1.fffffffffffffp-1))
 
+// normalize first scales by a power of two, so that the length neither overflows nor underflows.
 #define __WS_GEOMETRY(n, T, squares)                                                          \
     __WS_FUNCTION T dot(T##n x, T##n y) { return squares(x, y); }                             \
     __WS_FUNCTION T length(T##n x) { return __ws_length(x); }                                 \
     __WS_FUNCTION T distance(T##n x, T##n y) { return length(x - y); }                        \
-    __WS_FUNCTION T##n normalize(T##n x) { return length(x) == 0 ? x : x / length(x); }       \
+    __WS_FUNCTION T##n normalize(T##n x) {                                                    \
+        T largest = __ws_largest(fabs(x));                                                    \
+        if (largest == (T)INFINITY) x = fabs(x) == largest ? sign(x) : x * (T)0;              \
+        x = ldexp(x, largest == (T)INFINITY ? 0 : 1 - __ws_exponent(largest));                \
+        return length(x) == 0 ? x : x / length(x);                                            \
+    }                                                                                         \
     __WS_FUNCTION T fast_length(T##n x) { return sqrt(dot(x, x)); }                           \
     __WS_FUNCTION T fast_distance(T##n x, T##n y) { return fast_length(x - y); }              \
     __WS_FUNCTION T##n fast_normalize(T##n x) { return normalize(x); }
@@ -112,6 +123,10 @@ __WS_MIXED(double, __WS_DOUBLE(0x1.fffffffffffffp-1))
     __WS_FUNCTION double __ws_length(T##2 v) { return __ws_hypot(v.x, v.y); }                 \
     __WS_FUNCTION double __ws_length(T##3 v) { return __ws_hypot(__ws_length(v.xy), v.z); }   \
     __WS_FUNCTION double __ws_length(T##4 v) { return __ws_hypot(__ws_length(v.xyz), v.w); }  \
+    __WS_FUNCTION T __ws_largest(T x) { return x; }                                           \
+    __WS_FUNCTION T __ws_largest(T##2 v) { return fmax(v.x, v.y); }                           \
+    __WS_FUNCTION T __ws_largest(T##3 v) { return fmax(__ws_largest(v.xy), v.z); }            \
+    __WS_FUNCTION T __ws_largest(T##4 v) { return fmax(__ws_largest(v.xyz), v.w); }           \
     __WS_GEOMETRY(, T, __WS_DOT1) __WS_GEOMETRY(2, T, __WS_DOT2)                              \
     __WS_GEOMETRY(3, T, __WS_DOT3) __WS_GEOMETRY(4, T, __WS_DOT4)                             \
     __WS_FUNCTION T##3 cross(T##3 a, T##3 b) { return a.yzx * b.zxy - a.zxy * b.yzx; }        \
@@ -184,11 +199,8 @@ __WS_UPSAMPLE(long, int, uint) __WS_UPSAMPLE(ulong, uint, uint)
     __WS_RELATIONS(, int, T, I, smallest)                                                     \
     __WS_WIDTHS(__WS_VECTOR_RELATIONS, T, I, smallest)                                        \
     __WS_TERNARY(T, bitselect, __WS_AS(T, bitselect(__WS_AS(I, x), __WS_AS(I, y), __WS_AS(I, z)))) \
-    __WS_BINARY(T, nextafter,                                                                 \
-                isunordered(x, y) ? x + y                                                     \
-                : x == y          ? y                                                         \
-                : x == 0          ? copysign(__WS_AS(T, (I)1), y)                             \
-                                  : __WS_AS(T, (I)(__WS_AS(I, x) + ((x < y) == (x > 0) ? 1 : -1))))
+    __WS_DEFINE1(T, u##I, nan, __WS_AS(T, (I)(__WS_AS(I, (T)NAN) | x & (u##I)-1 >> 1)))       \
+    __WS_BINARY(T, nextafter, __WS_NEXT_AFTER(__WS_AS, T, I, x, y))
 __WS_REAL_BITS(half, short, HALF_MIN)
 __WS_REAL_BITS(float, int, FLT_MIN)
 __WS_REAL_BITS(double, long, DBL_MIN)
