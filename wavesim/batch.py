@@ -105,6 +105,8 @@ class Batch:
                 answer = places
             case "waves_in_group":
                 answer = np.full(len(slots), self.waves_per_group)
+            case "vector_registers":
+                answer = np.full(len(slots), self.vgpr_count)
             case "live_waves":
                 answer = live.sum(axis=1)
             case "waves_at_barrier":

@@ -260,6 +260,7 @@ def deliver(state, case, lane, values):
         base = state.m0 % 2 ** (18 if state.arch == "gfx950" else 16)
         base -= 0 if op.space == "buffer" else base % 4
         slot = base + case.offset + lane * (16 if op.size > 4 else 4)
+        slot -= slot % 4 if state.arch == "gfx1030" else 0
         write(lds_cells(state, slot, max(op.size, 4), False), values[0])
     elif "d16" in op.words:
         if state.arch in CDNA:
@@ -318,10 +319,9 @@ def run_pair(state, case):
         for lane in state.lanes:
             v = state.v[lane]
             cells = lds_cells(state, v[ADDRESS] + offset * step, op.size, op.verb != "store")
-            repeated = number and offsets[0] == offsets[1]
+            repeated = op.verb == "store" and number and offsets[0] == offsets[1]
             if op.verb != "store":
-                found = get(v, RESULT, op.size) if repeated else read(cells)
-                put(v, RESULT + number * op.size // 4, op.size, found)
+                put(v, RESULT + number * op.size // 4, op.size, read(cells))
             if op.verb != "load" and not repeated:
                 write(cells, get(v, source, op.size))
 

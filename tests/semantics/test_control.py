@@ -242,6 +242,11 @@ def test_the_barriers_state_counts_members_and_arrivals():
     assert launch("gfx1201", body, 3) == [[1 << 16 | 3 << 4 | 1, 0, 0]] * 2
 
 
+def test_the_trap_handlers_barrier_is_ignored():
+    body = "s_barrier_signal -2\ns_barrier_wait -2\ns_barrier_wait -2\ns_mov_b32 s5, 7"
+    assert launch("gfx1201", body, 2) == [[7, 7]] * 2
+
+
 def test_waiting_at_a_barrier_that_nobody_signals_is_a_deadlock():
     with pytest.raises(wavesim.Deadlock, match="never signal"):
         launch("gfx1201", "s_barrier_wait -1", 2)
@@ -297,3 +302,18 @@ def test_scc_can_be_read_as_an_operand(arch, size):
     wave.scc = [1, 0]
     wave.run("s_mov_b32 s0, src_scc")
     assert wave.sgpr[:, 0].tolist() == [1, 0]
+
+
+@every_arch
+def test_a_write_to_a_trap_register_is_dropped_along_with_its_scc(arch):
+    wave = wave64(arch)
+    wave.sgpr[:6] = 9
+    wave.run("""
+        s_or_b32 ttmp0, 5, 2
+        s_cselect_b32 s0, 1, 0
+        v_readfirstlane_b32 ttmp1, v0
+        v_cmp_eq_u32 ttmp[2:3], v0, v0
+        s_and_saveexec_b64 ttmp[14:15], 3
+        s_or_b64 s[2:3], ttmp[0:1], ttmp[2:3]
+        s_mov_b64 s[4:5], ttmp[14:15]""")
+    assert (wave.sgpr[:6].tolist(), wave.exec) == ([0, 9, 0, 0, 0, 0], 3)

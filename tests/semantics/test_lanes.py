@@ -243,6 +243,25 @@ def test_m0_offsets_scalar_registers_in_each_wave(arch, mnemonic):
         assert row == [*range(to), *range(source, source + words), *range(to + words, 20)]
 
 
+@pytest.mark.parametrize("mnemonic", ["v_movrels_b32", "v_movrelsd_b32", "v_movrelsd_2_b32"])
+@pytest.mark.parametrize(("bit", "expected"), [(61, 0x80000005), (8, 5)], ids=["neg", "abs"])
+def test_neg_and_abs_act_on_a_relative_source(mnemonic, bit, expected):
+    wave = wavesim.Wave()
+    wave.v[1].u32 = expected ^ 1 << 31
+    # The manual allows them, but LLVM's syntax does not.
+    word = int.from_bytes(bytes(wavesim.assemble(f"{mnemonic}_e64 v0, v1")), "little")
+    wave.run((word | 1 << bit).to_bytes(8, "little"))
+    assert wave.vgpr[0, 0] == expected
+
+
+def test_a_vector_registers_index_is_unsigned():
+    wave, lanes, _ = numbered("gfx1100", mask=-1)
+    wave.m0, before = 2**32 - 1, wave.vgpr[:, 2:].copy()
+    wave.run("v_movrels_b32 v1, v4\nv_movreld_b32 v3, v4\nv_movrelsd_b32 v3, v5")
+    assert column(wave, 1) == list(lanes)
+    assert np.array_equal(wave.vgpr[:, 2:], before)
+
+
 def test_a_relative_source_out_of_range_is_register_0_and_a_destination_is_dropped():
     wave, lanes, _ = numbered("gfx1100", mask=-1)
     wave.m0, wave.sgpr[0] = 300, 9
@@ -250,6 +269,15 @@ def test_a_relative_source_out_of_range_is_register_0_and_a_destination_is_dropp
     wave.run("v_movrels_b32 v1, v4\nv_movreld_b32 v2, v4\ns_movrels_b32 s1, s4")
     assert (column(wave, 1), wave.sgpr[1]) == (list(lanes), 9)
     assert np.array_equal(wave.vgpr[:, 2:], before)
+
+
+@archs_with("v_swaprel_b32")
+@pytest.mark.parametrize("m0", [254, 255 << 16])
+def test_a_relative_swap_does_nothing_if_either_register_is_out_of_range(arch, m0):
+    wave, _, _ = numbered(arch, mask=-1)
+    wave.m0, before = m0, wave.vgpr.copy()
+    wave.run("v_swaprel_b32 v1, v2")
+    assert np.array_equal(wave.vgpr, before)
 
 
 @archs_with("s_set_gpr_idx_on")
@@ -262,9 +290,10 @@ def test_index_mode_offsets_the_operands_that_m0_picks(arch):
         s_set_gpr_idx_idx 4
         s_set_gpr_idx_mode gpr_idx(SRC0,DST)
         v_mov_b32 v1, v8
+        v_writelane_b32 v0, 7, 0
         s_set_gpr_idx_off
         v_mov_b32 v2, v8""")
-    assert wave.vgpr[0, :6].tolist() == [4000, 1000, 8000, 3000, 4000, 12000]
+    assert wave.vgpr[0, :6].tolist() == [4000, 1000, 8000, 3000, 7, 12000]
 
 
 @machines

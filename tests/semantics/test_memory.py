@@ -109,3 +109,19 @@ def test_a_load_may_overwrite_its_own_address():
     wave.v[0:1].u64, wave.m0 = wave.map(data), -1
     wave.run("global_load_block v[0:31], v[0:1], off")
     assert (wave.vgpr[:, :32] == data).all()
+
+
+def test_a_two_address_exchange_with_equal_offsets_happens_twice():
+    wave = wavesim.Wave(arch="gfx1030")
+    wave.exec, wave.lds[8] = 1, 5
+    wave.v[1:2].u32 = [6, 7]
+    wave.run("ds_wrxchg2_rtn_b32 v[4:5], v0, v1, v2 offset0:2 offset1:2")
+    assert (wave.vgpr[0, 4:6].tolist(), wave.lds[8]) == ([5, 6], 7)
+
+
+def test_rdna2_aligns_the_slots_of_a_load_into_lds():
+    wave, words = wavesim.Wave(arch="gfx1030"), np.uint32([0x04030201])
+    wave.s[0:1].u64, wave.exec, wave.m0 = wave.map(words), 1, 7
+    wave.s[2:3].u32 = [4, 0x31016FAC]  # four bytes of raw dwords
+    wave.run("buffer_load_dword off, s[0:3], 0 lds")
+    assert wave.lds[:12].tolist() == [0, 0, 0, 0, 1, 2, 3, 4, 0, 0, 0, 0]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
 from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Instruction, Operand, Register
 from wavesim.lower.memory import SPACES, Place, atomic, buffer_place, check_store
-from wavesim.lower.operands import SOURCES, Operands
+from wavesim.lower.operands import SOURCES, Operands, is_trap_register
 from wavesim.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
 from wavesim.lower.registers import NEW_MODE, SCC, vector_index
 from wavesim.lower.segment import Segment
@@ -192,6 +192,8 @@ class InstructionMachine:
         if self.ignores_exec:
             exec_mask = graph.const(-1, graph.wave_size)
         results = dict(results)
+        if "D0" in results and is_trap_register(self.named["D0"]):
+            results.pop("SCC", None)  # a write that is dropped leaves SCC too
         self.float_mode = constant(results.pop("FLOAT_MODE", self.float_mode))
         for name, (node, _) in results.items():
             if name in self.named:

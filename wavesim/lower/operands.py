@@ -5,6 +5,8 @@ from __future__ import annotations
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
 from wavesim.isa.instruction import (
     M0,
+    NULL,
+    TTMP,
     VCC,
     Inline,
     Instruction,
@@ -32,6 +34,12 @@ _APERTURES = {
 _INDEXING = 1 << 27  # in MODE
 _SDWA_FIELDS = [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32)]
 _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = 1, 2
+
+
+def is_trap_register(operand: Operand) -> bool:
+    """Only a trap handler can write one."""
+    register = operand.value
+    return isinstance(register, Register) and register.file == "s" and TTMP <= register.index < NULL
 
 
 class Operands:
@@ -146,10 +154,12 @@ class Operands:
 
     def _packed(self, node: Node, position: int, type: Type) -> Node:
         graph, modifier, width = self.graph, self.instruction.modifier, type.width // 2
+        # neg flips the top bit of 16-bit integers too.
+        negates = width == 16 or (type.element or type).is_float
         halves = []
         for select, negate in (("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")):
             half = graph.extract(node, width * (modifier(select) >> position & 1), width)
-            if modifier(negate) >> position & 1:  # it flips the top bit of an integer too
+            if negates and modifier(negate) >> position & 1:
                 half = graph.binary("xor", half, graph.const(1 << width - 1, width))
             halves.append(half)
         return graph.concat(halves)
@@ -166,6 +176,8 @@ class Operands:
         graph, register = self.graph, operand.value
         if not isinstance(register, Register):
             raise PseudocodeError(f"{operand.role} is not a register, so it cannot be written")
+        if is_trap_register(operand):
+            return
         node = graph.resize(node, self.type_of(operand).width)
         if operand.type == "mask":
             self.write_mask(register.index, node, exec_mask)
