@@ -136,7 +136,7 @@ def test_overloads_and_roundings_are_hips():
         "__hmul(big, big)": 9 * 2.0**40,
         "__hgt(big + big, big) + hsqrt(big * big) / big": 2,
         "__hadd2(__floats2bfloat162_rn(x, 1e30f), __float2bfloat162_rn(-1)).x": 2,
-        "(one + one / 256) - one": 0,  # each step rounds
+        "(big + one) - big": 0,  # each step rounds
         "__hadd(x, half(2048))": 2052,
         "__int2float_ru(i + 0x1000001) - __int2float_rz(i + 0x1000001)": 2,
         "__ull2double_rd(~0ull - i)": 2.0**64 - 2048,
