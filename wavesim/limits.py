@@ -16,8 +16,10 @@ WAVE_BATCH = 1 << 20  # states in one `Wave`
 # Code objects and compiling
 
 FILE_BYTES = 2 << 30  # a code object, HIP library or .npy file, and a bundle, packed or unpacked
+BUNDLE_ENTRIES = 1024  # targets in one offload bundle
 IMAGE_BYTES = 1 << 30  # the code and globals of one module
 DEBUG_SECTION_BYTES = 256 << 20  # one DWARF section, unpacked
+DEBUG_SECTION_RATIO = 64  # its size unpacked to its size packed, once it is over 1 MiB
 SOURCE_BYTES = 64 << 20  # one file of OpenCL C or HIP
 COMPILE_SECONDS = 600  # one run of clang
 
@@ -29,6 +31,7 @@ ASSEMBLY_SECTIONS = 30_000  # sections of one program, which ELF numbers in 16 b
 ASSEMBLY_EXPRESSION_DEPTH = 64  # brackets and signs inside one another, and levels of metadata
 EXPANDED_LINES = 1 << 20  # lines that `.rept`, `.irp`, `.include` and macros add to one program
 EXPANDED_CHARACTERS = 64 << 20  # characters that they add
+ARGUMENT_CHARACTERS = 1 << 17  # characters that arguments add to one line of a macro
 MACRO_CALLS = 50_000  # calls in one program
 MACRO_DEPTH = 200  # macros, repeats and includes inside one another
 
@@ -44,15 +47,17 @@ CHECKPOINT_BYTES = 2 << 30  # a checkpoint file
 
 PSEUDOCODE_STATEMENTS = 100_000  # statements of one definition, unrolled and with calls inlined
 MANUAL_STATEMENTS = 5000  # the same, for a manual's definition
-MANUAL_BYTES = 64 << 20  # a manual's file; AMD's are under 10 MiB
+MANUAL_BYTES = 64 << 20  # a manual's file, packed or unpacked; AMD's are under 20 MiB
 MANUAL_PAGES = 5000  # pages of a PDF
 MANUAL_PAGE_BYTES = 4 << 20  # one page, unpacked
+MANUAL_PAGE_CHARACTERS = 100_000  # characters on one page
 
 # Traces and checks
 
 TRACED_WAVES = 1024  # waves that one run traces
 TRACE_BYTES = 128 << 20  # the changes of all those waves; then recording stops
 CHECK_HISTORY_BYTES = 64 << 20  # the addresses that the race check keeps for a batch of workgroups
+COMPARED_ACCESSES = 1 << 18  # lanes' accesses to contested addresses that it compares at once
 
 # Views
 

@@ -61,6 +61,7 @@ REFUSED = {
     kernel(*REGISTERS, *REGISTERS): "given twice",
     METADATA.format("a: [1"): "not valid YAML",
     METADATA.format("a: &x 1\nb: *x"): "aliases",
+    METADATA.format("{" * 40 + "a" + ": b}" * 40): "words as keys",
     METADATA.format("[" * 1000): "nests too deeply",
     ".long " + "(" * 1000: "nest at most",
     ".long " + "max(1||1&&1<1+1|1*" * 1000: "nest at most",

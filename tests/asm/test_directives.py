@@ -57,6 +57,9 @@ TEXTS = {
     "target symbols": ".long .amdgcn.gfx_generation_number, .amdgcn.gfx_generation_minor",
     "register counts": "v_mov_b32 v9, s4\n.long .amdgcn.next_free_vgpr, .amdgcn.next_free_sgpr\n"
     ".set .amdgcn.next_free_vgpr, 0\nv_mov_b32 v1, vcc_lo\n.long .amdgcn.next_free_vgpr",
+    "old target symbols": ".ifndef .option.machine_version_major\n"
+    ".set .option.machine_version_major, 5\n.endif\n.long .option.machine_version_major",
+    "a symbol named as a macro": ".macro m\n.long m\n.endm\nm = 3\nm",
     "late constants are literals": "s_mov_b32 s0, n-0\nn = 1\ns_mov_b32 s0, n",
     "long branch": "s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, (b-a)&4294967295\n"
     "s_addc_u32 s1, s1, (b-a)>>32\nb:",
@@ -126,6 +129,22 @@ amdhsa.kernels:
         "amdhsa.version": [1, 2],
         "amdhsa.kernels": [kernel | {".args": [{".name": "1", ".size": 8}]}],
     }
+
+
+def test_every_metadata_block_of_joined_files_is_kept():
+    text = "".join(f".amdgpu_metadata\n{key}: 010\n.end_amdgpu_metadata\n" for key in "ab")
+    note = ELFFile(io.BytesIO(assemble_code_object(text))).get_section_by_name(".note")
+    found = [msgpack.unpackb(each["n_descdata"]) for each in note.iter_notes()]
+    assert found == [{"a": 8}, {"b": 8}]
+
+
+def test_an_included_file_includes_from_the_main_folder_or_its_own(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "a.inc").write_text('.include "lib/b.inc"\n.include "b.inc"')
+    (tmp_path / "lib" / "b.inc").write_text('.include "../c.inc"')
+    (tmp_path / "c.inc").write_text(".byte 7")
+    data = assemble_code_object('.include "lib/a.inc"', filename=str(tmp_path / "main.s"))
+    assert loaded_sections(data) == {".text": b"\7\7"}
 
 
 def test_include_reads_only_below_the_files_own_folder(tmp_path):

@@ -8,13 +8,12 @@ from wavesim.asm.directives import run_directive
 from wavesim.asm.expressions import parse_expression
 from wavesim.asm.instructions import encode_line
 from wavesim.asm.lexer import Tokens
-from wavesim.asm.macros import Expander
+from wavesim.asm.macros import ASSIGNMENT, Expander
 from wavesim.asm.sections import Fixup
 from wavesim.asm.source import Line, list_lines, read_lines
 from wavesim.asm.unit import Unit
 from wavesim.isa.instruction import Instruction
 
-_ASSIGNMENT = re.compile(r"\s*=(?!=)")
 _WAVE_SIZE = re.compile(
     r"[\s-]*+\.(?:amdhsa_wavefront_size32\s+([01])|wavefront_size:\s*(32|64))\s*$"
 )
@@ -28,9 +27,9 @@ def assemble_unit(
 ) -> Unit:
     lines = list_lines(source) if isinstance(source, list) else read_lines(source, filename)
     unit = Unit(arch, wave_size, _declared_wave_size(lines))
-    expander = Expander(lines, unit, unit.add_label)
+    expander = Expander(lines, unit)
     for line, word, end in expander:
-        if word and (assignment := _ASSIGNMENT.match(line.text, end)):
+        if word and (assignment := ASSIGNMENT.match(line.text, end)):
             tokens = Tokens(line, assignment.end())
             unit.assign(word, parse_expression(tokens, unit), line)
             tokens.end()

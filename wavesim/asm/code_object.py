@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from wavesim.asm.assembler import assemble_unit
 from wavesim.asm.sections import RELOCATIONS, Section
+from wavesim.asm.source import Line
 from wavesim.asm.unit import Attributes, Unit
 from wavesim.asm.values import Place, resolve
 
@@ -83,7 +84,8 @@ def code_object_of(unit: Unit) -> bytes:
         name, number = ".rela" + section.name, numbers[section]
         parts.append(_Part(name, _RELA, table, _INFO_LINK, 2, number, entry_size=_RELOCATION.size))
     if unit.metadata:
-        parts.append(_Part(".note", _NOTE, _note(unit), _FLAGS["a"], alignment=4))
+        notes = b"".join(map(_note, unit.metadata))
+        parts.append(_Part(".note", _NOTE, notes, _FLAGS["a"], alignment=4))
     return _file(unit, parts, strings)
 
 
@@ -116,10 +118,10 @@ def _symbol_table(
     return bytes(table), 1 + local_count, {place: n for n, place in enumerate(targets, 1)}
 
 
-def _note(unit: Unit) -> bytes:
+def _note(block: list[Line]) -> bytes:
     from wavesim.asm.metadata import pack_metadata
 
-    body = pack_metadata(unit.metadata)
+    body = pack_metadata(block)
     header = struct.pack("<III8s", 7, len(body), _NT_AMDGPU_METADATA, b"AMDGPU")
     return header + body + bytes(-len(body) % 4)
 

@@ -45,7 +45,8 @@ def run_directive(unit: Unit, expander: macros.Expander, line: Line, word: str, 
     elif word == ".amdhsa_kernel":
         _kernel(unit, tokens, expander)
     elif word == ".amdgpu_metadata":
-        unit.metadata = expander.block(line, (), (".end_amdgpu_metadata",))
+        if block := expander.block(line, (), (".end_amdgpu_metadata",)):
+            unit.metadata.append(block)
     else:
         raise line.error(f"unknown directive {word}", hint=_hint(word))
     tokens.end()

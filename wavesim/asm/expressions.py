@@ -9,7 +9,7 @@ from typing import Protocol
 from wavesim import limits
 from wavesim.asm.lexer import Tokens, is_name, nearest
 from wavesim.asm.sections import RELOCATIONS
-from wavesim.asm.values import Pending, Place, Reference, Value, combine, resolve
+from wavesim.asm.values import Pending, Place, Reference, Value, combine, resolve, undefined_symbol
 from wavesim.isa.targets import Target
 
 _LEVELS = ("||", "&&", "== != <> < <= > >=", "+ -", "| ! ^ &", "* / % << >>")
@@ -81,7 +81,7 @@ def parse_constant(tokens: Tokens, scope: Scope, level: int = 1) -> int:
         return value.offset
     if isinstance(value, Pending):
         raise tokens.error(
-            f"'{value.name}' is not defined yet, and its value is needed here",
+            f"'{undefined_symbol(value).name}' is not defined yet, and its value is needed here",
             at,
             hint="define it with .set before this line",
         )

@@ -5,24 +5,27 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import chain, repeat
+from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 from wavesim import limits
-from wavesim.asm.expressions import PRECEDENCE, Scope, parse_constant
-from wavesim.asm.lexer import NAME, STRING, Tokens
+from wavesim.asm.expressions import PRECEDENCE, parse_constant
+from wavesim.asm.lexer import NAME, STRING, Tokens, is_name
+from wavesim.asm.nesting import REPEATS, Body, Condition, Nesting
 from wavesim.asm.source import Line, read_lines
+from wavesim.asm.unit import Unit
 
 _LABEL = re.compile(rf"\s*+({NAME}|\d++|{STRING})\s*+:(?!:)", re.ASCII)
+ASSIGNMENT = re.compile(r"\s*+=(?!=)")
 _WORD = re.compile(rf"\s*+({NAME})?", re.ASCII)
 _ARGUMENT_PIECE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\w.$]++|\s++|[<>=!]=|<<|>>|&&|\|\||.', re.ASCII)
+_ONE_ARGUMENT = re.compile(r'\s*+[^\s,"]++\s*+')
 _KEYWORD = re.compile(rf"({NAME})\s*=(?!=)\s*(.*)", re.ASCII)
 _PARAMETER = re.compile(rf"({NAME})(?::(req|vararg))?(?:\s*=\s*(.*))?", re.ASCII)
 _ESCAPED = re.compile(r"\\(\(\)|[@+]|[\w.$]+)", re.ASCII)
 _ESCAPED_OR_BARE = re.compile(r"\\(\(\)|[@+]|[\w.$]+)|([\w.$]+)&?", re.ASCII)
 
-_REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".endmacro")
 _COMPARISONS = {
     ".if": operator.ne,
@@ -33,8 +36,13 @@ _COMPARISONS = {
     ".ifgt": operator.gt,
     ".ifge": operator.ge,
 }
-_OPPOSITES = {".ifndef": ".ifdef", ".ifnotdef": ".ifdef", ".ifnb": ".ifb", ".ifnc": ".ifc"}
-_OPPOSITES[".ifnes"] = ".ifeqs"
+_OPPOSITES = {
+    ".ifndef": ".ifdef",
+    ".ifnotdef": ".ifdef",
+    ".ifnb": ".ifb",
+    ".ifnc": ".ifc",
+    ".ifnes": ".ifeqs",
+}
 _CONDITIONS = frozenset([*_COMPARISONS, *_OPPOSITES, *_OPPOSITES.values()])
 
 
@@ -42,23 +50,8 @@ _CONDITIONS = frozenset([*_COMPARISONS, *_OPPOSITES, *_OPPOSITES.values()])
 class _Macro:
     defaults: dict[str, str | None]  # None for a required parameter
     takes_rest: bool
-    body: list[Line]
+    body: Body
     calls: int = 0
-
-
-@dataclass
-class _Condition:
-    line: Line
-    active: bool
-    decided: bool  # a branch was taken, or the whole block is skipped
-    in_else: bool = False
-
-
-@dataclass
-class _Frame:
-    lines: Iterator[Line]
-    can_exit: bool = False
-    conditions: list[_Condition] = field(default_factory=list)
 
 
 class Expander:
@@ -67,11 +60,12 @@ class Expander:
     It runs in step with the assembler, so that conditions see the symbols defined before them.
     """
 
-    def __init__(self, lines: list[Line], scope: Scope, label: Callable[[str, Line], None]) -> None:
-        self.scope, self.label = scope, label
-        self.frames = [_Frame(iter(lines))]
+    def __init__(self, lines: list[Line], unit: Unit) -> None:
+        self.unit, self.nesting = unit, Nesting(lines, lambda: unit.size)
+        self.frames = self.nesting.frames
         self.macros: dict[str, _Macro] = {}
-        self.calls = self.lines_added = self.characters_added = 0
+        self.filename = lines[0].filename if lines else None
+        self.included: dict[Path, Body] = {}
         self.alternate = False  # .altmacro
 
     def __iter__(self) -> Iterator[tuple[Line, str, int]]:
@@ -84,12 +78,12 @@ class Expander:
                 self.frames.pop()
                 continue
             active = not frame.conditions or frame.conditions[-1].active
-            word, end = _first_word(line, self.label if active else None)
+            word, end = _first_word(line, self.unit.add_label if active else None)
             if word[:1] == "." and self._condition(line, word.lower(), end, active):
                 continue
             if not active:
                 continue
-            if word in self.macros:
+            if word in self.macros and not ASSIGNMENT.match(line.text, end):
                 self._call(self.macros[word], line, end)
             elif word[:1] == "." and word.lower() in _HANDLERS:
                 _HANDLERS[word.lower()](self, Tokens(line, end), word.lower())
@@ -112,8 +106,10 @@ class Expander:
     def _condition(self, line: Line, word: str, end: int, active: bool) -> bool:
         conditions = self.frames[-1].conditions
         if word in _CONDITIONS:
-            holds = active and self._holds(word, Tokens(line, end))
-            conditions.append(_Condition(line, holds, decided=holds or not active))
+            tokens = Tokens(line, end)
+            holds = active and self._holds(word, tokens)
+            varies = self.frames[-1].varies or _reads_symbol(tokens)
+            conditions.append(Condition(line, holds, holds or not active, varies))
         elif word not in (".else", ".elseif", ".endif"):
             return False
         elif not conditions or (word != ".endif" and conditions[-1].in_else):
@@ -122,6 +118,7 @@ class Expander:
             last, tokens = conditions[-1], Tokens(line, end)
             if word == ".elseif":
                 last.active = not last.decided and self._holds(".if", tokens)
+                last.varies |= _reads_symbol(tokens)
             else:
                 tokens.end()
                 last.active, last.in_else = not last.decided, True
@@ -139,60 +136,49 @@ class Expander:
             left, _, right = tokens.line.text[tokens.start :].partition(",")
             return left.strip() == right.strip()
         if word == ".ifdef":
-            holds = self.scope.defines(tokens.name())
+            holds = self.unit.defines(tokens.name())
         elif word == ".ifeqs":
             first = tokens.string()
             tokens.expect(",")
             holds = first == tokens.string()
         else:
-            holds = _COMPARISONS[word](parse_constant(tokens, self.scope), 0)
+            holds = _COMPARISONS[word](parse_constant(tokens, self.unit), 0)
         tokens.end()
         return holds
 
-    def _charge(self, line: Line, lines: int, characters: int) -> None:
-        self.lines_added += lines
-        self.characters_added += characters
-        if self.lines_added > limits.EXPANDED_LINES:
-            raise line.error(f"expansion passes the limit of {limits.EXPANDED_LINES} lines")
-        if self.characters_added > limits.EXPANDED_CHARACTERS:
-            raise line.error(
-                f"expansion passes the limit of {limits.EXPANDED_CHARACTERS} characters"
-            )
-
-    def _push(
-        self, line: Line, body: list[Line], copies: Iterable[Iterable[Line]], count: int
-    ) -> None:
-        if len(self.frames) > limits.MACRO_DEPTH:
-            raise line.error(f"macros, repeats and includes nest at most {limits.MACRO_DEPTH} deep")
-        if body:
-            self._charge(line, count * len(body), count * sum(len(each.text) for each in body))
-            self.frames.append(_Frame(chain.from_iterable(copies), can_exit=True))
-
     def _substituted(
-        self, body: list[Line], values: Mapping[str, str], caller: Line | None
+        self, body: Body, values: Mapping[str, str], caller: Line | None
     ) -> Iterator[Line]:
+        pattern, added = _ESCAPED_OR_BARE if self.alternate else _ESCAPED, 0
+
         def replace(match: re.Match[str]) -> str:
+            nonlocal added
             name = match[match.lastindex or 1]
             text = "" if name == "()" else values.get(name, match[0])
-            self._charge(line, 0, max(0, len(text) - len(match[0])))
+            added += max(0, len(text) - len(match[0]))
+            if added > limits.ARGUMENT_CHARACTERS:
+                raise line.error(
+                    f"arguments pass the limit of {limits.ARGUMENT_CHARACTERS} characters in a line"
+                )
             return text
 
-        pattern = _ESCAPED_OR_BARE if self.alternate else _ESCAPED
-        for line in body:
-            yield line.rewritten(pattern.sub(replace, line.text), caller)
+        for line in body.lines:
+            added = 0
+            text = pattern.sub(replace, line.text)
+            if added:
+                self.nesting.charge(line, characters=added)
+            yield line.rewritten(text, caller)
 
     def _repeat(self, tokens: Tokens, _: str) -> None:
-        count = parse_constant(tokens, self.scope)
+        count = parse_constant(tokens, self.unit)
         tokens.end()
         if count < 0:
             raise tokens.error(f"cannot repeat {count} times", 0)
-        body = self.block(tokens.line, _REPEATS, (".endr",))
-        if count * _least_lines(body) > limits.EXPANDED_LINES:
-            self._charge(tokens.line, limits.EXPANDED_LINES + 1, 0)
-        copies: Iterable[Iterable[Line]] = repeat(body, count)
-        if any("\\+" in line.text for line in body):
+        body = Body(self.block(tokens.line, REPEATS, (".endr",)))
+        copies: Iterable[Iterable[Line]] = repeat(body.lines, count)
+        if any("\\+" in line.text for line in body.lines):
             copies = (self._substituted(body, {"+": str(n)}, None) for n in range(count))
-        self._push(tokens.line, body, copies, count)
+        self.nesting.push(tokens.line, body, copies, count)
 
     def _for_each(self, tokens: Tokens, word: str) -> None:
         name = tokens.name("a parameter's name")
@@ -202,29 +188,28 @@ class Expander:
             items = [_unquoted(text) for _, text in _split_arguments(rest)]
         else:
             items = list(_unquoted(rest))
-        body = self.block(tokens.line, _REPEATS, (".endr",))
-        shared = {"@": str(self.calls)}
+        body = Body(self.block(tokens.line, REPEATS, (".endr",)))
+        shared = {"@": str(self.nesting.calls)}
         copies = (self._substituted(body, {name: item, **shared}, None) for item in items)
-        self._push(tokens.line, body, copies, len(items))
+        self.nesting.push(tokens.line, body, copies, len(items))
 
     def _define(self, tokens: Tokens, _: str) -> None:
         name = tokens.name("the macro's name")
         if name in self.macros:
             raise tokens.error(f"the macro {name} is already defined", 0, "use .purgem first")
         tokens.accept(",")
-        macro, start = _Macro({}, False, []), tokens.position()
+        macro, start = _Macro({}, False, Body([])), tokens.position()
         for at, text in _split_arguments(tokens.line.text[start:]):
             match = _PARAMETER.fullmatch(text)
             if not match or match[1] in macro.defaults or macro.takes_rest:
                 raise tokens.line.error(f"'{text}' cannot be a parameter here", start + at)
             macro.defaults[match[1]] = None if match[2] == "req" else _unquoted(match[3] or "")
             macro.takes_rest = match[2] == "vararg"
-        macro.body = self.block(tokens.line, (".macro",), _MACRO_ENDS)
+        macro.body = Body(self.block(tokens.line, (".macro",), _MACRO_ENDS))
         self.macros[name] = macro
 
     def _call(self, macro: _Macro, line: Line, start: int) -> None:
         names, values = list(macro.defaults), {}
-        self._charge(line, 0, len(names))
         for index, (at, text) in enumerate(_split_arguments(line.text[start:])):
             if keyword := _KEYWORD.fullmatch(text):
                 if keyword[1] not in macro.defaults:
@@ -242,19 +227,16 @@ class Expander:
                 if default is None:
                     raise line.error(f"the macro needs a value for {name}")
                 values[name] = default
-        values |= {"@": str(self.calls), "+": str(macro.calls)}
-        self.calls += 1
-        if self.calls > limits.MACRO_CALLS:
-            raise line.error(f"expansion passes the limit of {limits.MACRO_CALLS} macro calls")
+        values |= {"@": str(self.nesting.calls), "+": str(macro.calls)}
         macro.calls += 1
-        self._push(
-            line, macro.body, [self._substituted(macro.body, values, line.caller or line)], 1
-        )
+        self.nesting.charge(line, characters=len(names), calls=1)
+        copy = self._substituted(macro.body, values, line.caller or line)
+        self.nesting.push(line, macro.body, [copy], 1)
 
     def _argument(self, text: str, line: Line) -> str:
         if self.alternate and text.startswith("%"):
             tokens = Tokens(line.rewritten(text, None), 1)
-            value = parse_constant(tokens, self.scope)
+            value = parse_constant(tokens, self.unit)
             tokens.end()
             return str(value)
         if self.alternate and text.startswith("<") and text.endswith(">"):
@@ -269,7 +251,7 @@ class Expander:
     def _exit(self, tokens: Tokens, word: str) -> None:
         if word == ".end":
             self.frames.clear()
-        elif word == ".exitm" and self.frames[-1].can_exit:
+        elif word == ".exitm" and self.frames[-1].opener:
             self.frames.pop()
         else:
             raise tokens.line.error(f"{word} has no block to end")
@@ -278,21 +260,27 @@ class Expander:
         self.alternate = word == ".altmacro"
 
     def _include(self, tokens: Tokens, _: str) -> None:
-        """Only from the including file's folder, so that a stranger's file cannot read others."""
-        name, parent = tokens.string().decode(errors="replace"), tokens.line.filename
+        name = tokens.string().decode(errors="replace")
         tokens.end()
-        if parent is None:
-            raise tokens.error(".include works only in a file that is loaded by its path", 0)
         try:
-            folder = Path(parent).resolve().parent
-            path = (folder / name).resolve()
-            if not path.is_relative_to(folder) or not path.is_file():
-                raise tokens.error(f"there is no file {name} in or below {folder}", 0)
-            self._charge(tokens.line, 0, path.stat().st_size)
-            body = read_lines(path.read_bytes(), str(path))
+            path = self._find_included(name, tokens)
+            self.nesting.charge(tokens.line, characters=path.stat().st_size)
+            if path not in self.included:
+                self.included[path] = Body(read_lines(path.read_bytes(), str(path)))
         except (OSError, ValueError, RuntimeError) as error:
             raise tokens.error(f"cannot read {name}: {error}", 0) from None
-        self._push(tokens.line, body, [body], 1)
+        self.nesting.push(tokens.line, self.included[path], [self.included[path].lines], 1)
+
+    def _find_included(self, name: str, tokens: Tokens) -> Path:
+        """Only in or below the main file's folder, so that a stranger's file cannot read others."""
+        if self.filename is None or tokens.line.filename is None:
+            raise tokens.error(".include works only in a file that is loaded by its path", 0)
+        root = Path(self.filename).resolve().parent
+        for folder in (root, Path(tokens.line.filename).resolve().parent):
+            path = (folder / name).resolve()
+            if path.is_relative_to(root) and path.is_file():
+                return path
+        raise tokens.error(f"there is no file {name} in or below {root}", 0)
 
 
 _HANDLERS: dict[str, Callable[[Expander, Tokens, str], None]] = {
@@ -314,29 +302,13 @@ def _first_word(line: Line, label: Callable[[str, Line], None] | None) -> tuple[
         start = match.end()
         if label is not None:
             is_quoted = match[1].startswith('"')
-            label(Tokens(line, match.start(1)).name() if is_quoted else match[1], line)
+            label(Tokens(line.rewritten(match[1], None)).name() if is_quoted else match[1], line)
     match = _WORD.match(line.text, start)
     return (match[1] or "", match.end()) if match else ("", start)
 
 
-def _least_lines(body: list[Line]) -> int:
-    """How many lines a body surely expands to, to refuse nested repeats before they run."""
-    total, factors = 0, [1]
-    for line in body:
-        word, _, rest = line.text.strip().replace("\t", " ").partition(" ")
-        total += factors[-1]
-        if (
-            word in _CONDITIONS
-            or word in (".exitm", ".end", ".macro")
-            or total > limits.EXPANDED_LINES
-        ):
-            break
-        if word in _REPEATS:
-            is_plain = word == ".rept" and re.fullmatch(r"\s*[1-9][0-9]{0,18}", rest)
-            factors.append(factors[-1] * int(rest) if is_plain else 0)
-        elif word == ".endr" and len(factors) > 1:
-            factors.pop()
-    return total
+def _reads_symbol(tokens: Tokens) -> bool:
+    return any(map(is_name, set(tokens.items)))
 
 
 def _unquoted(text: str) -> str:
@@ -345,6 +317,8 @@ def _unquoted(text: str) -> str:
 
 def _split_arguments(text: str) -> list[tuple[int, str]]:
     """Arguments and where they start. Commas part them, and so do spaces beside no operator."""
+    if _ONE_ARGUMENT.fullmatch(text):
+        return [(len(text) - len(text.lstrip()), text.strip())]
     pieces = list(_ARGUMENT_PIECE.finditer(text.rstrip()))
     arguments, start, depth = [], None, 0
     for index, piece in enumerate(pieces):

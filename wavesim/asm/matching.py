@@ -208,9 +208,11 @@ class Matcher:
 
 
 def _no_symbol_here(slot: Slot, value: Value) -> Refusal:
-    waiting = resolve(value)
-    if isinstance(waiting, Pending):
-        return Refusal(f"'{waiting.name}' is neither a register nor a symbol defined so far")
+    value = resolve(value)
+    if isinstance(value, Pending) and value.arguments:
+        return Refusal(f"{slot.role} cannot depend on a symbol that is not defined so far")
+    if isinstance(value, Pending):
+        return Refusal(f"'{value.name}' is neither a register nor a symbol defined so far")
     return Refusal(f"{slot.role} cannot be an address")
 
 

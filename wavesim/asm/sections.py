@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wavesim.asm.source import Line
-from wavesim.asm.values import Pending, Place, Reference, Value, resolve
+from wavesim.asm.values import Pending, Place, Reference, Value, resolve, undefined_symbol
 
 # The R_AMDGPU_* number of each `@kind`.
 RELOCATIONS = {
@@ -128,5 +128,6 @@ def known(value: Value) -> int | Place:
     """A value once the whole text has been read."""
     value = resolve(value)
     if isinstance(value, Pending):
-        raise value.tokens.error(f"'{value.name}' is not defined", value.at)
+        symbol = undefined_symbol(value)
+        raise symbol.tokens.error(f"'{symbol.name}' is not defined", symbol.at)
     return value

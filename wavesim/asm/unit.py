@@ -15,8 +15,13 @@ from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 
 _NEXT_FREE = {".amdgcn.next_free_vgpr": "v", ".amdgcn.next_free_sgpr": "s"}
 _VERSION_PARTS = {
-    **{f".amdgcn.gfx_generation_{n}": i for i, n in enumerate(("number", "minor", "stepping"))},
-    **{f".option.machine_version_{n}": i for i, n in enumerate(("major", "minor", "stepping"))},
+    f".amdgcn.gfx_generation_{name}": index
+    for index, name in enumerate(("number", "minor", "stepping"))
+}
+# Code object version 2 had these. Texts that serve both versions test for them and then set them.
+_OLD_VERSION_PARTS = {
+    f".option.machine_version_{name}": index
+    for index, name in enumerate(("major", "minor", "stepping"))
 }
 
 
@@ -50,12 +55,12 @@ class Unit:
         self.labels: dict[str, Place] = {}
         self.attributes: dict[str, Attributes] = {}
         self.kernels: dict[str, KernelBlock] = {}
-        self.metadata: list[Line] = []
+        self.metadata: list[list[Line]] = []  # the lines of each block
         self.fixups: list[Fixup] = []
         self.relocations: list[Relocation] = []
         self.statements: list[tuple[Section, int, Line]] = []  # where each instruction went
         self.next_free = {"v": 0, "s": 0}
-        self._size = 0
+        self.size = 0  # bytes in all sections
 
     @property
     def wave_size(self) -> int:
@@ -70,6 +75,8 @@ class Unit:
             return self.next_free[_NEXT_FREE[name]]
         if name in _VERSION_PARTS:
             return _version(self.target.name)[_VERSION_PARTS[name]]
+        if name in _OLD_VERSION_PARTS and not self.defines(name):
+            return _version(self.target.name)[_OLD_VERSION_PARTS[name]]
         return self.symbols.find(name, tokens, at)
 
     def defines(self, name: str) -> bool:
@@ -101,8 +108,8 @@ class Unit:
         self.section = self.sections.setdefault(name, Section(name, flags))
 
     def charge(self, size: int, line: Line) -> None:
-        self._size += size
-        if self._size > limits.ASSEMBLED_BYTES:
+        self.size += size
+        if self.size > limits.ASSEMBLED_BYTES:
             raise line.error(f"the program passes the limit of {limits.ASSEMBLED_BYTES} bytes")
 
     def emit(self, data: bytes, line: Line, count: int = 1) -> None:

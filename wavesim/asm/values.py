@@ -42,7 +42,8 @@ class Pending:
     tokens: Tokens
     at: int
     result: int | Place | None = None
-    blocker: Pending | None = field(default=None, repr=False)  # the symbol it last waited for
+    missing: int = 0  # arguments that have no result yet
+    users: list[Pending] = field(default_factory=list, repr=False)  # what waits for this
 
 
 Value = int | Place | Pending
@@ -99,10 +100,18 @@ OPERATIONS: dict[str, Callable[..., int]] = {
 
 def combine(name: str, arguments: Sequence[Value], tokens: Tokens, at: int) -> Value:
     """An operation's result, or a promise of it."""
-    known = [argument for argument in arguments if not isinstance(argument, Pending)]
-    if len(known) < len(arguments):
-        return Pending(name, arguments, tokens, at)
-    return _apply(name, known, tokens, at)
+    known = [value for value in map(resolve, arguments) if not isinstance(value, Pending)]
+    if len(known) == len(arguments):
+        return _apply(name, known, tokens, at)
+    return _wait(Pending(name, arguments, tokens, at))
+
+
+def _wait(node: Pending) -> Pending:
+    for argument in map(resolve, node.arguments):
+        if isinstance(argument, Pending):
+            argument.users.append(node)
+            node.missing += 1
+    return node
 
 
 def _apply(name: str, arguments: Sequence[int | Place], tokens: Tokens, at: int) -> int | Place:
@@ -130,28 +139,32 @@ def _apply(name: str, arguments: Sequence[int | Place], tokens: Tokens, at: int)
 
 
 def resolve(value: Value) -> Value:
-    """The value if it is known by now, or else the symbol it waits for. Chains can be very long."""
-    if not isinstance(value, Pending):
-        return value
-    stack, open_nodes = [(value, iter(value.arguments))], {value}
-    while stack and value.result is None:
-        node, arguments = stack[-1]
-        blocker = node.blocker or node
-        if not blocker.arguments:
-            for waiting, _ in stack:
-                waiting.blocker = blocker
-            return blocker
-        child = next((a for a in arguments if isinstance(a, Pending) and a.result is None), None)
-        if child in open_nodes:
-            raise node.tokens.error("this value is defined in terms of itself", node.at)
-        if child is not None:
-            stack.append((child, iter(child.arguments)))
-            open_nodes.add(child)
-            continue
-        known = [a.result if isinstance(a, Pending) else a for a in node.arguments]
-        node.result = _apply(node.name, [a for a in known if a is not None], node.tokens, node.at)
-        open_nodes.remove(stack.pop()[0])
-    return value if value.result is None else value.result
+    """The value's result, if it has one by now."""
+    return value.result if isinstance(value, Pending) and value.result is not None else value
+
+
+def _complete(first: Pending) -> None:
+    """Work out a value whose arguments are known, and then all that were waiting only for it."""
+    ready = [first]
+    while ready:
+        node = ready.pop()
+        known = [value for value in map(resolve, node.arguments) if not isinstance(value, Pending)]
+        node.result = _apply(node.name, known, node.tokens, node.at)
+        for user in node.users:
+            user.missing -= 1
+            if not user.missing:
+                ready.append(user)
+
+
+def undefined_symbol(value: Pending) -> Pending:
+    """The first symbol that a value still waits for."""
+    seen = set()
+    while value.arguments:
+        if value in seen:
+            raise value.tokens.error("this value is defined in terms of itself", value.at)
+        seen.add(value)
+        value = next(each for each in map(resolve, value.arguments) if isinstance(each, Pending))
+    return value
 
 
 class Symbols:
@@ -174,3 +187,5 @@ class Symbols:
         """Give a value to the uses of a name so far."""
         if waiting := self.undefined.pop(name, None):
             waiting.name, waiting.arguments = "+", (value, 0)
+            if not _wait(waiting).missing:
+                _complete(waiting)

@@ -1,0 +1,80 @@
+"""A text that would expand past a limit is refused at once, and one that stays inside is not."""
+
+import sys
+
+import pytest
+
+import wavesim
+from tests.test_limits import capped_refusals
+from wavesim import limits
+
+
+def repeats(counts, body="s_nop 0"):
+    return "".join(f".rept {n}\n" for n in counts) + body + "\n.endr" * len(counts) + "\n"
+
+
+def macro(header, *lines):
+    return "\n".join([f".macro {header}", *lines, ".endm\n"])
+
+
+def recursion(name, *calls):
+    return macro(f"{name} n", r".if \n > 0", *calls, ".endif")
+
+
+LAYERS = macro("m0 a", "s_nop 0") + "".join(
+    macro(f"m{n + 1} a", *(f"m{n} {k}" for k in range(10))) for n in range(9)
+)
+BOMBS = {
+    repeats([10**9]): "lines",
+    "n = 9999\n" + repeats("nn", "v_mov_b32 v[n & 255], n"): "lines",
+    "n = 1100\n" + repeats("nn"): "lines",
+    repeats([2] * 60): "lines",
+    "i = 0\n" + repeats([9999], ".if i >= 0\n" + repeats([9999], "i = i + 1") + ".endif"): "lines",
+    ".irpc x, 0123456789\n" * 9 + "s_nop \\x" + "\n.endr" * 9: "lines",
+    repeats([10**6], ".zero 1000"): "bytes",
+    macro("m", "m") + "m": "deep",
+    recursion("m", r"m \n-1", r"m \n-1") + "m 40": "calls",
+    recursion("m", r"m \n-1", r"m \n-2") + "m 60": "calls",
+    recursion("a", r"a \n-1", r"b \n-1") + recursion("b", r"b \n-1", r"a \n-1") + "a 40": "calls",
+    macro("m", ".if n", "n = n - 1", "m", "m", "n = n + 1", ".endif") + "n = 40\nm": "calls",
+    LAYERS + "m9": "calls",
+    macro("m a", r"m \a+\a") + "m 1": "characters",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+def test_runaway_expansions_are_refused_within_the_caps():
+    cases = [f"wavesim.assemble({text!r})" for text in BOMBS]
+    cases.append("wavesim.assemble('s_nop ' + '(' * 100000)")
+    messages = capped_refusals(cases, seconds=8)
+    for words, message in zip([*BOMBS.values(), "deep"], messages, strict=True):
+        assert words in message
+
+
+def nops(count):
+    return repeats([count], ".long 0xbf800000")
+
+
+# With limits of 10,000 lines and 1000 calls. The value is the number of words.
+WITHIN = {
+    "just inside": (repeats([96], nops(100)), 9600),
+    "while loop": ("i = 0\n" + repeats([200], f".if i < 4\n{nops(1000)}.endif\ni = i + 1"), 4000),
+    "early exit": (
+        "i = 0\n" + repeats([200], f".if i == 4\n.exitm\n.endif\n{nops(1000)}i = i + 1"),
+        4000,
+    ),
+    "shrinking passes": ("i = 130\n" + repeats([130], nops("i") + "i = i - 1"), 8515),
+    "one large call": (macro("m n", nops(r"\n")) + "m 1500\n" + "m 1\n" * 200, 1700),
+    "recursion": (recursion("m", r"m \n-1", r"m \n-1", nops(1)) + "m 8", 255),
+    "recursion, then a helper": (
+        macro("h", nops(10)) + recursion("m", r"m \n-1", "h", "h") + "m 60",
+        1200,
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "words"), WITHIN.values(), ids=WITHIN)
+def test_a_text_within_the_limits_is_not_taken_for_a_runaway(text, words, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_LINES", 10_000)
+    monkeypatch.setattr(limits, "MACRO_CALLS", 1000)
+    assert bytes(wavesim.assemble(text)) == bytes.fromhex("000080bf") * words
