@@ -22,7 +22,7 @@ def code(text):
     return [("code", row) for row in text.strip().splitlines()]
 
 
-def make_pdf(pages, title=TITLE):
+def make_pdf(pages, title=TITLE, pack=zlib.compress):
     """Each page is a list of (kind, text), and gets a running head and foot."""
     fonts = "".join(
         f"/{kind} << /Type /Font /Subtype /Type1 /BaseFont /{name} /Encoding /WinAnsiEncoding >> "
@@ -42,7 +42,7 @@ def make_pdf(pages, title=TITLE):
             f"BT /{kind} 9 Tf 58 {y} Td <{text.encode().hex()}> Tj ET" for kind, text, y in placed
         )
         objects.append(f"<< /Type /Page /Parent 2 0 R /Contents {5 + 2 * n} 0 R >>")
-        stream = zlib.compress(stream.encode()).decode("latin-1")
+        stream = pack(stream.encode()).decode("latin-1")
         head = f"<< /Length {len(stream)} /Filter /FlateDecode >>"
         objects.append(f"{head}\nstream\n{stream}\nendstream")
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

@@ -36,6 +36,7 @@ PAGES = [
     [*code("V_PAIR(2, 2) => 4"), ("heading", "9.2. Tables"), *code("left = over")],
 ]
 TOY = make_pdf(PAGES)
+PIECES = "\n|\n```\n|\n# |`|**| |V_TOY|1|(|)|=>|0x|,|;|if|//|=|Notes|<span|9.1.|é"
 
 
 @pytest.fixture(autouse=True)
@@ -84,9 +85,9 @@ def test_the_bar_shows_only_on_request_away_from_a_terminal(save, capsys):
 
 
 class TestCache:
-    def test_a_second_reading_needs_no_pdfplumber_even_after_a_move(self, save, monkeypatch):
+    def test_a_second_reading_needs_no_pdfminer_even_after_a_move(self, save, monkeypatch):
         first = read_manual(save(TOY))
-        monkeypatch.setitem(sys.modules, "pdfplumber", None)
+        monkeypatch.setitem(sys.modules, "wavesim.manual.pdf", None)
         assert dict(read_manual(save(TOY, "moved"))) == dict(first)
 
     def test_a_changed_file_is_read_again(self, save):
@@ -161,6 +162,12 @@ class TestMarkdown:
         manual = read_manual(save(text))
         assert [entry.pseudocode for entry in manual.values()] == ["D0 = 1;", "D0 = 2"]
 
+    @settings(max_examples=50, suppress_health_check=list(HealthCheck))
+    @given(st.lists(st.sampled_from(PIECES.split("|")), max_size=25).map("".join))
+    def test_any_text_after_an_entry_leaves_it_alone(self, save, text):
+        manual = read_manual(save(make_markdown({"v_first": "D0 = 1"}) + "# V_TOY 1\n" + text))
+        assert manual["v_first"].pseudocode == "D0 = 1"
+
     def test_the_second_printing_makes_up_for_a_lost_block(self, save):
         text = make_markdown({"v_toy": "No `code` here.", "V_TOY": "D0 = 1"})
         assert read_manual(save(text))["v_toy"].pseudocode == "D0 = 1"
@@ -193,6 +200,24 @@ class TestRefusals:
         with pytest.raises(ManualError, match=r"damaged|cut short"):
             read_manual(save(TOY[:middle] + bytes(8) + TOY[middle + 8 :]))
 
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [
+            (b" 8 0 R 10", b" 7 0 R 10"),
+            (b"/Contents 9", b"/Contemts 9"),
+            (b"/Contents 9", b"/Contents 3"),
+            (b"/code <<", b"/coda <<"),
+            (b"/BaseFont /Courier", b"/BaseFond /Courier"),
+            (b"/Filter /FlateDecode", b"/Filter /LZWDecode  "),
+            (b"/Filter /FlateDecode", b"/Gilter /FlateDecode"),
+        ],
+    )
+    def test_a_page_or_a_font_that_is_lost_is_not_passed_over(self, save, old, new):
+        before, _, after = TOY.rpartition(old)
+        assert before
+        with pytest.raises(ManualError, match=r"damaged|lost its text|packed in a way"):
+            read_manual(save(before + new + after))
+
     @pytest.mark.parametrize("name", ["missing.pdf", ".", "nul\0"])
     def test_a_path_that_is_no_file(self, tmp_path, name):
         with pytest.raises(ManualError, match="cannot read"):
@@ -203,15 +228,17 @@ class TestRefusals:
             read_manual(TOY)
 
     @pytest.mark.parametrize(
-        ("limit", "value"), [("MANUAL_BYTES", 999), ("MANUAL_PAGES", 3), ("MANUAL_PAGE_BYTES", 99)]
+        ("limit", "value"),
+        [("BYTES", 999), ("PAGES", 3), ("PAGE_BYTES", 99), ("PAGE_CHARACTERS", 50)],
     )
     def test_a_file_past_a_limit(self, save, monkeypatch, limit, value):
-        monkeypatch.setattr(limits, limit, value)
-        with pytest.raises(ManualError, match=r"the limit is|more than 3 pages|too large"):
+        monkeypatch.setattr(limits, f"MANUAL_{limit}", value)
+        with pytest.raises(ManualError, match=f"the limit (is|of) {value}"):
             read_manual(save(TOY))
 
     def test_a_missing_extra_says_what_to_install(self, save, monkeypatch):
-        monkeypatch.setitem(sys.modules, "pdfplumber", None)
+        monkeypatch.setitem(sys.modules, "pdfminer.layout", None)
+        monkeypatch.delitem(sys.modules, "wavesim.manual.pdf")
         with pytest.raises(ManualError, match=r"wavesim\[manual\]"):
             read_manual(save(TOY))
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 import json
 from dataclasses import astuple
 
-from wavesim import limits
+from wavesim import __version__, limits
 from wavesim.disk_cache import DiskCache
 from wavesim.manual.entries import Entry, Example
 
-VERSION = b"1"  # rises whenever the format changes, or what the reader makes of a PDF
+_RELEASE = f"{__version__}\n".encode()  # another may read the same PDF better
 
 _CACHE = DiskCache("manuals", limits.MANUAL_CACHE_BYTES)
 
 
 def load(pdf: bytes) -> tuple[str, list[Entry]] | None:
     """The manual's name and entries, or None if they are missing or damaged."""
-    body = _CACHE.get(VERSION + pdf)
+    body = _CACHE.get(_RELEASE + pdf)
     if body is None:
         return None
     name, rows = json.loads(body)
@@ -27,4 +27,4 @@ def load(pdf: bytes) -> tuple[str, list[Entry]] | None:
 
 
 def store(pdf: bytes, name: str, entries: list[Entry]) -> None:
-    _CACHE.put(VERSION + pdf, json.dumps([name, [astuple(entry) for entry in entries]]).encode())
+    _CACHE.put(_RELEASE + pdf, json.dumps([name, [astuple(entry) for entry in entries]]).encode())

@@ -8,19 +8,23 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from wavesim.errors import ManualError
+
 CHAPTER = re.compile(r"Chapter \d+\. Instructions")
 INSTRUCTION = re.compile(r"([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+) +\d{1,4}")
 
 _SECTION = re.compile(r"(?:Chapter \d+|\d+(?:\.\d+)+)\. \S.*")
 _NUMBER = r"(?:0x[\da-fA-F]{1,16}|\d{1,19})"
 _EXAMPLE = re.compile(rf"\s*(\w+)\(({_NUMBER}(?:, *{_NUMBER})*)\) *=> *({_NUMBER})\s*(?://.*)?")
-_LEADS_TO_SAMPLE = re.compile(r"\bexamples?\b.*:$", re.IGNORECASE)
+_SAMPLE_WORD = re.compile(r"\bexamples?\b", re.IGNORECASE)
 _STATEMENT = re.compile(r"=|\w\(|^\s*(?://|declare\b|if\b|for\b)")
 _OPENERS, _CLOSERS = ("if", "for", "(", "{"), ("endif", "endfor", ")", "}")
 
 
 class Line(NamedTuple):
-    kind: Literal["heading", "prose", "code", "cut"]  # a cut lies between two boxes of code
+    """A "cut" lies between two boxes of code, and "blank" stands for a page with no text at all."""
+
+    kind: Literal["heading", "prose", "code", "cut", "blank"]
     text: str
     place: int  # a page of a PDF, or a line of a text file
 
@@ -50,14 +54,17 @@ def read_entries(lines: Iterable[Line], unit: str) -> list[Entry]:
     An instruction with two encodings is printed twice. The longer pseudocode counts, because a
     conversion loses text and never adds any, and so do the examples of both.
     """
-    entries: dict[str, Entry] = {}
+    printings: dict[str, list[Entry]] = {}
     for heading, body in _articles(lines):
         entry = _entry(heading, body, unit)
-        if earlier := entries.get(entry.mnemonic):
-            fuller = max(earlier, entry, key=lambda e: len("".join(e.pseudocode.split())))
-            entry = replace(fuller, examples=earlier.examples + entry.examples)
-        entries[entry.mnemonic] = entry
-    return list(entries.values())
+        printings.setdefault(entry.mnemonic, []).append(entry)
+    return [
+        replace(
+            max(entries, key=lambda entry: len("".join(entry.pseudocode.split()))),
+            examples=tuple(example for entry in entries for example in entry.examples),
+        )
+        for entries in printings.values()
+    ]
 
 
 def _articles(lines: Iterable[Line]) -> Iterator[tuple[Line, list[Line]]]:
@@ -73,6 +80,8 @@ def _articles(lines: Iterable[Line]) -> Iterator[tuple[Line, list[Line]]]:
             if line.text.startswith("Chapter "):
                 inside = bool(CHAPTER.fullmatch(line.text))
             heading, body = line if starts and inside else None, []
+        elif inside and line.kind == "blank":
+            raise ManualError(f"page {line.place} has lost its text", hint="download it again")
         elif heading:
             body.append(line)
     if heading:
@@ -97,26 +106,40 @@ def _pseudocode(body: list[Line]) -> str:
     A conversion cuts blocks at the ends of pages, and also loses headings, so that the next
     instruction's block follows at once. Only a block that cannot end where it is cut continues.
     """
-    code: list[str] = []
+    block = _Block()
     for kind, run in groupby(body, lambda line: line.kind):
         texts = [line.text for line in run]
         if kind == "code":
             texts = [text for text in texts if not _EXAMPLE.fullmatch(text)]
-            if code or any(map(_STATEMENT.search, texts)):  # not a list that was taken for code
-                code += texts
+            if block.rows or any(map(_STATEMENT.search, texts)):  # not a list taken for code
+                block.extend(texts)
         elif kind == "cut":
-            if code and not _continues(code):
+            if block.is_whole:
                 break
-        elif code or any(text == "Notes" or _LEADS_TO_SAMPLE.search(text) for text in texts):
+        elif block.rows or any(map(_leads_to_samples, texts)):
             break
-    return "\n".join(code).strip()
+    return "\n".join(block.rows).strip()
 
 
-def _continues(code: list[str]) -> bool:
-    """Semicolons separate statements, so a whole block does not end in one, but for a comment."""
-    tokens = re.findall(r"\w+|\S", " ".join(row.partition("//")[0] for row in code))
-    depth = sum((token in _OPENERS) - (token in _CLOSERS) for token in tokens)
-    return depth > 0 or not tokens or not re.fullmatch(r"[\w)\]}]+", tokens[-1])
+def _leads_to_samples(text: str) -> bool:
+    return text == "Notes" or (text.endswith(":") and bool(_SAMPLE_WORD.search(text)))
+
+
+class _Block:
+    def __init__(self) -> None:
+        self.rows: list[str] = []
+        self._depth, self._may_end = 0, False
+
+    def extend(self, rows: list[str]) -> None:
+        self.rows += rows
+        if tokens := re.findall(r"\w+|\S", " ".join(row.partition("//")[0] for row in rows)):
+            self._depth += sum((token in _OPENERS) - (token in _CLOSERS) for token in tokens)
+            # Semicolons separate statements, so a whole block does not end in one.
+            self._may_end = bool(re.fullmatch(r"[\w)\]}]+", tokens[-1]))
+
+    @property
+    def is_whole(self) -> bool:
+        return self._depth <= 0 and self._may_end
 
 
 def _number(text: str) -> int:

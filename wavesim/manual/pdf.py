@@ -2,100 +2,98 @@
 
 from __future__ import annotations
 
-import io
-import logging
-import zlib
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from itertools import islice, pairwise
+
+from pdfminer.layout import LTChar
+from pdfminer.pdfpage import PDFPage
+from pdfminer.pdftypes import resolve1
+from pdfminer.utils import decode_text
 
 from wavesim import limits
 from wavesim.errors import ManualError
 from wavesim.manual.entries import CHAPTER, Line
+from wavesim.manual.strict_pdf import StrictDocument
 
 _MARGIN = 0.04  # of a page's height; the running head and foot lie within it
 _SAME_LINE = 3  # points between baselines
 _WORD_GAP = 0.2  # of the font's size
 
-# Without a handler, logging would print pdfminer's remarks on a damaged file beside our error.
-logging.getLogger("pdfminer").addHandler(logging.NullHandler())
-logging.getLogger("pdfplumber").addHandler(logging.NullHandler())
-
 
 class Document:
-    """An open PDF. A damaged one can raise any exception from inside pdfminer."""
+    """An open PDF, whose pages count from 1. A damaged one can raise anything from pdfminer."""
 
     def __init__(self, data: bytes) -> None:
-        try:
-            import pdfplumber
-        except ImportError:
-            hint = "pip install 'wavesim[manual]'"
-            raise ManualError("reading a PDF needs pdfplumber", hint=hint) from None
-        self.pdf = pdfplumber.open(io.BytesIO(data))
-        if len(self.pdf.pages) > limits.MANUAL_PAGES:
-            raise ManualError(f"it has more than {limits.MANUAL_PAGES} pages")
+        self._pdf = StrictDocument(data)
+        count = resolve1(resolve1(self._pdf.catalog["Pages"])["Count"])
+        if count > limits.MANUAL_PAGES:
+            raise ManualError(f"it has {count:,} pages, and the limit is {limits.MANUAL_PAGES:,}")
+        self._pages = dict(enumerate(islice(PDFPage.create_pages(self._pdf), count + 1), 1))
+        if len(self._pages) != count:
+            raise ValueError(f"it does not have the {count} pages that it says")
 
     def title(self) -> str:
-        cover = [line.text for page in self.pdf.pages[:1] for line in read_lines(page)]
-        return " ".join([str(self.pdf.metadata.get("Title", "")), *cover])
+        stated = (resolve1(info.get("Title")) for info in self._pdf.info)
+        titles = [decode_text(title) for title in stated if isinstance(title, bytes)]
+        return " ".join([*titles, *(line.text for line in self.read_lines(1))])
 
-    def instruction_pages(self) -> list[Any]:
+    def instruction_pages(self) -> range:
         """The pages from the chapter of instructions on, or all where no bookmark names it."""
-        pages = self.pdf.pages
         try:
-            return pages[[page.page_obj.pageid for page in pages].index(self._bookmarked()) :]
+            first = self._bookmarked()
         except Exception:  # bookmarks only save time
-            return pages
+            first = 1
+        numbers = range(first, len(self._pages) + 1)
+        # Unpacking is much quicker than reading, so too much is refused before any is read.
+        room = limits.MANUAL_BYTES
+        for number in numbers:
+            if (room := room - self._unpacked_size(number)) < 0:
+                raise ManualError(
+                    f"its pages unpack past the limit of {limits.MANUAL_BYTES:,} bytes"
+                )
+        return numbers
 
     def _bookmarked(self) -> int:
-        from pdfminer.pdftypes import resolve1
-
-        outline = self.pdf.doc.get_outlines()
+        outline = self._pdf.get_outlines()
         place = next(place for _, title, place, _, _ in outline if CHAPTER.fullmatch(title))
-        return int(resolve1(place)[0].objid)
+        wanted = resolve1(place)[0].objid
+        return next(number for number, page in self._pages.items() if page.pageid == wanted)
+
+    def _unpacked_size(self, number: int) -> int:
+        size = sum(len(resolve1(stream).get_data()) for stream in self._pages[number].contents)
+        if size > (limit := limits.MANUAL_PAGE_BYTES):
+            raise ManualError(f"page {number} unpacks past the limit of {limit:,} bytes")
+        return size
+
+    def read_lines(self, number: int) -> Iterator[Line]:
+        """A page's lines from the top, without its running head and foot, which cut blocks."""
+        self._unpacked_size(number)
+        layout = self._pdf.layout(self._pages[number])
+        glyphs = [item for item in layout if isinstance(item, LTChar)]
+        if not glyphs:
+            yield Line("blank", "", number)
+        low, high = _MARGIN * layout.height, (1 - _MARGIN) * layout.height
+        for row in _rows([glyph for glyph in glyphs if low < glyph.matrix[5] < high]):
+            fonts = {glyph.fontname for glyph in row if glyph.get_text().strip()}
+            if not fonts:
+                continue
+            if all("Mono" in font or "Courier" in font for font in fonts):
+                yield Line("code", _text(row), number)
+            else:
+                bold = all("Bold" in font for font in fonts)
+                yield Line("heading" if bold else "prose", _text(row).strip(), number)
 
 
-def read_lines(page: Any) -> Iterator[Line]:
-    """A page's lines from the top, without its running head and foot, which interrupt blocks."""
-    _verify(page)
-    low, high = _MARGIN * page.height, (1 - _MARGIN) * page.height
-    # pdfminer's own glyphs: making pdfplumber's records of them would double the time.
-    glyphs = [g for g in page.layout if hasattr(g, "fontname") and low < g.matrix[5] < high]
-    page.close()
-    rows: list[list[Any]] = []
+def _rows(glyphs: list[LTChar]) -> Iterator[list[LTChar]]:
+    rows: list[list[LTChar]] = []
     for glyph in sorted(glyphs, key=lambda g: -g.matrix[5]):
         if not rows or rows[-1][0].matrix[5] - glyph.matrix[5] > _SAME_LINE:
             rows.append([])
         rows[-1].append(glyph)
-    for row in rows:
-        row.sort(key=lambda glyph: glyph.x0)
-        fonts = {glyph.fontname for glyph in row if glyph.get_text().strip()}
-        if not fonts:
-            continue
-        if all("Mono" in font or "Courier" in font for font in fonts):
-            yield Line("code", _text(row), page.page_number)
-        else:
-            bold = all("Bold" in font for font in fonts)
-            yield Line("heading" if bold else "prose", _text(row).strip(), page.page_number)
+    return (sorted(row, key=lambda glyph: glyph.x0) for row in rows)
 
 
-def _verify(page: Any) -> None:
-    """pdfminer passes over what it cannot unpack, and a block would lose lines unnoticed."""
-    from pdfminer.pdftypes import LITERALS_FLATE_DECODE, resolve1
-
-    for stream in map(resolve1, page.page_obj.contents):
-        filters = [name for name, _ in stream.get_filters()]
-        if stream.rawdata is not None and filters and filters[0] in LITERALS_FLATE_DECODE:
-            packed = stream.rawdata
-            if stream.decipher:
-                packed = stream.decipher(stream.objid, stream.genno, packed, stream.attrs)
-            unpacker = zlib.decompressobj()
-            unpacker.decompress(packed, limits.MANUAL_PAGE_BYTES)
-            if not unpacker.eof:
-                raise ManualError(f"page {page.page_number} is cut short, or too large")
-
-
-def _text(row: list[Any]) -> str:
+def _text(row: list[LTChar]) -> str:
     pieces = [row[0].get_text()]
     for before, glyph in pairwise(row):
         pieces += [" "] * (glyph.x0 - before.x1 > _WORD_GAP * glyph.size) + [glyph.get_text()]

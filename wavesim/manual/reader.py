@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
 from wavesim.files import decode_text, read_file, split_lines
-from wavesim.manual import cache, markdown, pdf
+from wavesim.manual import cache, markdown
 from wavesim.manual.entries import Entry, Line, read_entries
 from wavesim.manual.manual import ARCHES, Manual
 from wavesim.progress import Progress, check_progress, counted, reporting
@@ -48,15 +48,20 @@ def read_manual(
 def _from_pdf(data: bytes, progress: Progress) -> tuple[str, list[Entry]]:
     if found := cache.load(data):
         return found
+    try:
+        from wavesim.manual.pdf import Document
+    except ImportError:
+        hint = "pip install 'wavesim[manual]'"
+        raise ManualError("reading a PDF needs pdfminer.six", hint=hint) from None
     with _damage_named():
-        document = pdf.Document(data)
+        document = Document(data)
         name = _identify(document.title())
         pages = document.instruction_pages()
     lines: list[Line] = []
     with reporting(progress, f"Reading the {name} manual") as report:
         for page in counted(pages, report):
             with _damage_named():
-                lines += pdf.read_lines(page)
+                lines += document.read_lines(page)
     entries = _not_empty(read_entries(lines, "page"))
     cache.store(data, name, entries)
     return name, entries
