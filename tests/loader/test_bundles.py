@@ -80,7 +80,7 @@ def test_compressed_bundles_of_each_kind_follow_one_another(version, method):
 
 
 def test_a_bundle_that_lies_about_its_size_is_refused(monkeypatch):
-    with pytest.raises(wavesim.CodeObjectError, match="checksum"):
+    with pytest.raises(wavesim.CodeObjectError, match="the 100 bytes that it says"):
         wavesim.load(compressed(bytes(1 << 24), 3, 0, claimed=100))
     monkeypatch.setattr(limits, "FILE_BYTES", 1000)
     with pytest.raises(wavesim.CodeObjectError, match="limit of 1,000"):
@@ -133,3 +133,13 @@ def test_a_hip_program_gives_the_kernels_of_all_its_source_files(tmp_path, clang
     assert [result_of(module[name]) for name in module if "hidden" in name] == [1, 2]
     with pytest.raises(KeyError, match="2 kernels are named 'hidden'"):
         module["hidden"]
+
+
+@given(st.integers(0, 1), st.integers(0, 100), st.binary(min_size=1, max_size=8))
+def test_damage_under_a_good_checksum_loads_or_is_refused(method, at, new):
+    data = bytearray(bundle(EXAMPLE.read_bytes()))
+    data[at : at + len(new)] = new
+    try:
+        assert list(wavesim.load(compressed(data, 3, method))) == ["matmul"]
+    except wavesim.CodeObjectError as error:
+        assert error.message

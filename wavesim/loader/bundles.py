@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from wavesim import limits
 from wavesim.errors import CodeObjectError
@@ -15,7 +15,8 @@ MAGIC, COMPRESSED_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 # By version: [the size of the whole,] the uncompressed size and the start of its MD5 sum.
 _COMPRESSED_HEADERS = {1: "<I8s", 2: "<4xI8s", 3: "<8xQ8s"}
 _ZLIB, _ZSTD = 0, 1
-_PIECE = 1 << 12  # no piece this small inflates to more than 128 MiB
+_PIECE = 1 << 10  # no piece this small inflates to more than 32 MiB
+_TRUSTED = 64 << 20  # a stream that claims more is measured before any of it is kept
 _NOT_PADDING = re.compile(rb"[^\0]")
 _GPU_ENTRY = re.compile(r"-amdgcn-amd-amdhsa-\w*-(gfx.*)")
 
@@ -38,7 +39,7 @@ def read_bundles(data: memoryview) -> Iterator[tuple[str, memoryview]]:
         offset = start.start() + size
         for name, content in entries:
             if content and (match := _GPU_ENTRY.search(name)):
-                yield match[1], content
+                yield match[1][:80], content
 
 
 def _unpack(layout: str, data: memoryview, offset: int) -> tuple[int, ...]:
@@ -50,6 +51,10 @@ def _entries(data: memoryview) -> tuple[list[tuple[str, memoryview]], int]:
     if data[: len(MAGIC)] != MAGIC:
         raise corrupt("it has something else where an offload bundle belongs")
     (count,) = _unpack("<Q", data, len(MAGIC))
+    if count > limits.BUNDLE_ENTRIES:
+        raise CodeObjectError(
+            f"the bundle has {count:,} entries, and the limit is {limits.BUNDLE_ENTRIES:,}"
+        )
     entries = []
     at = end = len(MAGIC) + 8
     for _ in range(count):
@@ -77,25 +82,30 @@ def _decompress(data: memoryview, room: int) -> tuple[memoryview, int]:
     size, digest = struct.unpack(layout, cut(data, 8, start - 8, "a bundle's header"))
     if size > room:
         raise CodeObjectError(f"the bundle inflates past the limit of {limits.FILE_BYTES:,} bytes")
-    bundle, used = _inflate(data[start:], method, size)
-    if len(bundle) != size or hashlib.md5(bundle, usedforsecurity=False).digest()[:8] != digest:
+    stream, bundle = data[start:], bytearray()
+    if size > _TRUSTED:
+        _inflate(stream, method, size, lambda piece: None)
+    used = _inflate(stream, method, size, bundle.extend)
+    if hashlib.md5(bundle, usedforsecurity=False).digest()[:8] != digest:
         raise corrupt("a compressed bundle does not match its checksum")
     return memoryview(bundle), start + used
 
 
-def _inflate(data: memoryview, method: int, size: int) -> tuple[bytearray, int]:
-    """One compressed stream, given up once it passes `size`, and how many bytes it took."""
+def _inflate(data: memoryview, method: int, size: int, keep: Callable[[bytes], None]) -> int:
+    """Hand over one compressed stream, which must come to `size`. Give the bytes that it took."""
     import zlib
 
     import zstandard
 
     stream = zstandard.ZstdDecompressor().decompressobj() if method else zlib.decompressobj()
-    output, at = bytearray(), 0
+    left, at = size, 0
     try:
-        while not stream.eof and at < len(data) and len(output) <= size:
-            piece = data[at : at + _PIECE]
-            output += stream.decompress(piece)
-            at += len(piece)
+        while not stream.eof and at < len(data) and left >= 0:
+            packed = data[at : at + _PIECE]
+            keep(piece := stream.decompress(packed))
+            left, at = left - len(piece), at + len(packed)
     except (zlib.error, zstandard.ZstdError):
         raise corrupt("a compressed bundle does not decompress") from None
-    return output, at - len(stream.unused_data)
+    if left:
+        raise corrupt(f"a compressed bundle does not inflate to the {size:,} bytes that it says")
+    return at - len(stream.unused_data)

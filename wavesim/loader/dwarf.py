@@ -5,7 +5,6 @@ pyelftools' reader is not used: it cannot relocate AMDGPU objects, and believes 
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ _INLINE_STRING, _UNSIGNED, _BLOCK = 0x08, 0x0F, 0x09
 
 class File(NamedTuple):
     name: str
-    directory: str
+    directories: tuple[str, ...]  # each is relative to the one before it
     text: str  # where the compiler embedded it
 
 
@@ -108,7 +107,7 @@ class _Unit:
     def _old_files(self, header: _Reader) -> dict[int, File]:
         directories, files = dict(enumerate(iter(header.string, ""), 1)), []
         for name in iter(header.string, ""):
-            files.append(File(name, directories.get(header.leb(), ""), ""))
+            files.append(File(name, (directories.get(header.leb(), ""),), ""))
             header.leb(), header.leb()  # its time and size
         return dict(enumerate(files, 1))
 
@@ -118,8 +117,8 @@ class _Unit:
         for entry in self._entries(header):
             number = entry.get(_DIRECTORY, 0)
             directory = directories.get(number, "") if isinstance(number, int) else ""
-            directory = posixpath.join(directories.get(0, ""), directory) if number else directory
-            files.append(File(str(entry.get(_PATH, "")), directory, str(entry.get(_SOURCE, ""))))
+            path = (directories.get(0, ""), directory) if number else (directory,)
+            files.append(File(str(entry.get(_PATH, "")), path, str(entry.get(_SOURCE, ""))))
         return dict(enumerate(files))
 
     def _entries(self, header: _Reader) -> list[dict[int, int | str]]:

@@ -100,6 +100,7 @@ class Elf:
         self.flags: int = header.e_flags
         self.os_abi, self.abi_version = head[7:9]
         self.sections = _read_sections(data, header)
+        self._strings: dict[int, _Strings] = {}  # by section; tables of symbols may share one
 
     def section(self, index: int) -> Section:
         if index >= len(self.sections):
@@ -107,7 +108,9 @@ class Elf:
         return self.sections[index]
 
     def symbols(self, table: Section) -> list[Symbol]:
-        names = _Strings(self.section(table.link).data)
+        if table.link not in self._strings:
+            self._strings[table.link] = _Strings(self.section(table.link).data)
+        names = self._strings[table.link]
         return [
             Symbol(names[name], info & 15, info >> 4 == _WEAK, section, value, size)
             for name, info, section, value, size in _rows(table, _SYMBOL)

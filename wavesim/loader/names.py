@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import TypeVar
 
 from wavesim.errors import UnknownName
@@ -13,6 +14,7 @@ T = TypeVar("T")
 _COMPONENT = re.compile(r"L?(\d{1,5})")
 _ABI_TAG = re.compile(r"B(\d{1,5})")
 _LISTED = 8
+_SCOPES = 16  # the most parts of a name that is given without its outer namespaces
 
 
 def plain_name(symbol: str) -> str:
@@ -56,20 +58,35 @@ class Names(Mapping[str, T]):
             raise UnknownName(f"a {self._noun} is found by its name, not by {name!r}")
         if name in self._items:
             return self._items[name]
-        plain = {symbol: plain_name(symbol) for symbol in self._items}
-        found = [symbol for symbol in plain if plain[symbol] == name]
-        found = found or [symbol for symbol in plain if plain[symbol].endswith(f"::{name}")]
+        found = self._by_plain_name.get(name) or self._by_ending.get(name, [])
         if len(found) == 1:
             return self._items[found[0]]
         if found:
             message = f"{len(found)} {self._noun}s are named {name!r}"
             raise UnknownName(message, hint=f"use one of their symbols: {_listed(found)}")
-        raise UnknownName(f"there is no {self._noun} {name!r}", hint=self._hint(name, plain))
+        raise UnknownName(f"there is no {self._noun} {name!r}", hint=self._hint(name))
 
-    def _hint(self, name: str, plain: dict[str, str]) -> str:
+    @cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        symbols: dict[str, list[str]] = {}
+        for symbol in self._items:
+            symbols.setdefault(plain_name(symbol), []).append(symbol)
+        return symbols
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[str]]:
+        """`a::b::c` is also `b::c` and `c`."""
+        symbols: dict[str, list[str]] = {}
+        for name, found in self._by_plain_name.items():
+            parts = name.rsplit("::", _SCOPES)
+            for start in range(1, len(parts)):
+                symbols.setdefault("::".join(parts[start:]), []).extend(found)
+        return symbols
+
+    def _hint(self, name: str) -> str:
         from difflib import get_close_matches
 
-        known = list(dict.fromkeys(plain.values()))
+        known = list(self._by_plain_name)
         if close := get_close_matches(name, known, n=1):
             return f"did you mean {close[0]!r}?"
         return f"the module has {_listed(known)}"

@@ -39,7 +39,7 @@ class Source(NamedTuple):
 
 
 class LineTable:
-    """Of one image. Debug information that is corrupt counts as absent."""
+    """Of one image. Debug information that is corrupt, or past a limit, counts as absent."""
 
     def __init__(self, image: Image, texts: Mapping[str, str]) -> None:
         """`texts` has the sources that are in no file, by name."""
@@ -67,7 +67,7 @@ class LineTable:
         if text := self._texts.get(file.name) or file.text:
             return text
         with suppress(WavesimError, ValueError, OSError):
-            path = os.path.realpath(os.path.join(file.directory, file.name))
+            path = os.path.realpath(os.path.join(*file.directories, file.name))
             if _SOURCE_NAME.fullmatch(path):
                 return decode_text(read_file(path, limits.SOURCE_BYTES))
         return ""
@@ -101,9 +101,16 @@ def _contents(section: Section) -> bytes:
     import zstandard
 
     packed = bytes(section.data[_COMPRESSION_HEADER:])
+    # Within the ratio, reading the rows costs in proportion to the file.
+    in_ratio = max(limits.DEBUG_SECTION_RATIO * len(packed), 1 << 20)
+    most = min(in_ratio, limits.DEBUG_SECTION_BYTES)
     try:
         if int.from_bytes(section.data[:4], "little") == _ZLIB:
-            return zlib.decompressobj().decompress(packed, limits.DEBUG_SECTION_BYTES)
-        return zstandard.ZstdDecompressor().stream_reader(packed).read(limits.DEBUG_SECTION_BYTES)
+            data = zlib.decompressobj().decompress(packed, most + 1)
+        else:
+            data = zstandard.ZstdDecompressor().stream_reader(packed).read(most + 1)
     except (zlib.error, zstandard.ZstdError):
         raise corrupt(f"section {section.name} does not decompress") from None
+    if len(data) > most:
+        raise CodeObjectError(f"section {section.name} unpacks past the limit of {most:,} bytes")
+    return data
