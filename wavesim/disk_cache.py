@@ -29,15 +29,25 @@ class DiskCache:
 
     def put(self, key: bytes, body: bytes) -> None:
         path = self._path(key)
-        with suppress(OSError, WavesimError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_files({str(path): _checksum(path, body) + b"\n" + body})
-            entries = [(entry.stat(), entry) for entry in path.parent.glob("*.cache")]
-            room = self.capacity
-            for status, entry in sorted(entries, key=lambda pair: -pair[0].st_mtime_ns):
-                room -= status.st_size
-                if room < 0:
-                    entry.unlink(missing_ok=True)
+        entry = _checksum(path, body) + b"\n" + body
+        if len(entry) <= self.capacity:  # or it would push out all the others, and then itself
+            with suppress(OSError, WavesimError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_files({str(path): entry})
+                self._trim(path.parent)
+
+    def _trim(self, folder: Path) -> None:
+        """Other processes may be doing the same. One that was killed may have left a part."""
+        entries = []
+        for path in folder.iterdir():
+            if path.suffix in (".cache", ".part"):
+                with suppress(OSError):
+                    entries.append((path.stat(), path))
+        room = self.capacity
+        for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+            if (room := room - status.st_size) < 0:
+                with suppress(OSError):
+                    path.unlink()
 
     def _path(self, key: bytes) -> Path:
         folder = os.environ.get("WAVESIM_CACHE") or user_cache_path("wavesim")

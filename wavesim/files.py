@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import os
 import re
 import stat
@@ -26,6 +27,8 @@ def read_file(path: FilePath, limit: int, error: type[WavesimError] = UsageError
             return file.read()
     except OSError as cause:
         raise error(f"cannot read {name[:300]}: {cause.strerror}") from None
+    except MemoryError:
+        raise error(f"cannot read {name}: it does not fit in memory") from None
     except WavesimError:
         raise
     except ValueError as cause:  # a NUL or a lone surrogate in the name
@@ -57,6 +60,8 @@ def write_files(contents: dict[str, bytes]) -> None:
                 temporary = name  # a device or a pipe cannot be replaced
             else:
                 final = os.path.realpath(name)
+                if os.path.exists(final) and not os.access(final, os.W_OK):
+                    raise OSError(errno.EACCES, "it is read-only")  # renaming would not ask
                 temporary = os.path.join(os.path.dirname(final), f".{os.urandom(8).hex()}.part")
                 staged[temporary] = final
             with open(temporary, "wb") as file:
@@ -67,6 +72,8 @@ def write_files(contents: dict[str, bytes]) -> None:
             os.replace(temporary, name)
     except OSError as cause:
         raise UsageError(f"cannot write {name}: {cause.strerror}") from None
+    except ValueError as cause:  # a NUL or a lone surrogate in the name
+        raise UsageError(f"cannot write {name[:300]!r}: {cause}") from None
     finally:
         for temporary in staged:
             with suppress(OSError):
