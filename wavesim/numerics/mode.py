@@ -48,7 +48,6 @@ OVERRIDES: dict[str, Callable[[int], int]] = {
     "flush_f32": lambda mode: mode & ~KEEP_F32_DENORMALS,
     "flush": lambda mode: mode & ~KEEP_DENORMALS,
     "keep_denormals": lambda mode: mode | KEEP_DENORMALS,
-    "keep_inputs": lambda mode: mode | KEEP_INPUTS,
     "nearest_even": lambda mode: mode & ~ROUNDING,
     "toward_zero": lambda mode: mode | ROUNDING,
     "no_omod": lambda mode: mode | NEVER_OMOD,

@@ -281,7 +281,7 @@ def first_nan(c: Cases) -> Column:
     return ~_any([(ours.bits != manuals.bits) & ~may for ours, manuals, may in pairs])
 
 
-@erratum("A reversed subtraction negates its first source", ALL, "v_subrev_f*")
+@erratum("A reversed subtraction negates its first source", ALL, "v_*subrev_f*")
 def reversed_nans(c: Cases) -> Column:
     first, second = c.sources
     quiet = first.format.quiet_bit
