@@ -34,6 +34,7 @@ from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.launch.arguments import SCALARS, pack_number
 from wavesim.launch.kernel import Extent, Kernel
 from wavesim.launch.module import load
+from wavesim.memory.space import host_alignment
 from wavesim.result import Run
 
 __all__ = ["compile", "launch"]
@@ -47,7 +48,6 @@ _ELEMENTS = {
     *(dtype.name for dtype in SCALARS.values()),
     *("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
 }
-_ALIGNMENT = 16  # what Triton specialises pointers on
 _DRIVER_LOCK = threading.RLock()
 
 
@@ -304,8 +304,7 @@ def _bind(kernel: Kernel, values: list[Any]) -> tuple[Kernel, list[Any]]:
     """A copy of the kernel that sees the arrays under their names, and its arguments."""
     kernel = copy.copy(kernel)
     space = kernel._space = kernel._module._space.copy()
-    # Aligned arrays go first, or a view that overlaps one could shift it off its alignment.
     tensors = [value for value in values if isinstance(value, _Tensor)]
-    tensors.sort(key=lambda tensor: tensor.data_ptr() % _ALIGNMENT)
+    tensors.sort(key=lambda tensor: -host_alignment(tensor.memory))
     addresses = {tensor: np.uint64(space.map(tensor.memory, tensor.name)) for tensor in tensors}
     return kernel, [addresses[value] if isinstance(value, _Tensor) else value for value in values]

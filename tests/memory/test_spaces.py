@@ -113,6 +113,36 @@ def test_overlapping_arrays_alias_and_keep_their_distance():
     assert (wave.v[2].u32 == 77).all()
 
 
+def test_a_view_of_bytes_does_not_shift_the_words_mapped_after_it():
+    wave, words = wavesim.Wave(), np.arange(1, 9, dtype=np.uint32)
+    wave.map(words.view(np.uint8)[1:])
+    wave.s[0:1].u64 = wave.map(words)
+    wave.run("s_load_b32 s2, s[0:1], 4")  # which ignores the low bits of its address
+    assert wave.sgpr[2] == 2
+
+
+def test_overlapping_arguments_keep_both_their_alignment_and_their_distance():
+    source = """kernel void k(global uchar *bytes, global uint *words, global uint *out) {
+        out[0] = words[1], out[1] = bytes - (global uchar *)words;
+    }"""
+    words, out = np.arange(1, 9, dtype=np.uint32), np.zeros(2, np.uint32)
+    wavesim.load(build(source))["k"].launch(1, 1, [words.view(np.uint8)[3:], words, out])
+    assert out.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("neighbour_first", [False, True])
+def test_an_array_does_not_grow_over_its_neighbours_where_the_gaps_are_narrow(neighbour_first):
+    wave, whole = wavesim.Wave(), np.full(1 << 20, 7, np.uint32)
+    for _ in range(1024):
+        wave.map(np.zeros(1))
+    wave.map(whole[:1])
+    if not neighbour_first:
+        wave.map(whole[1:2]), wave.map(whole)
+    neighbour = wave.map(np.zeros(1 << 20, np.uint32))
+    start = wave.map(whole)
+    assert abs(neighbour - start) > whole.nbytes
+
+
 def test_an_array_mapped_twice_has_one_address():
     wave, array = wavesim.Wave(), np.zeros(4)
     assert wave.map(array) == wave.map(array.view(np.uint8))

@@ -23,7 +23,7 @@ from wavesim.loader.elf import align, corrupt
 from wavesim.loader.image import READ_AHEAD
 from wavesim.loader.metadata import KernelMetadata, Parameter
 from wavesim.loader.names import plain_name
-from wavesim.memory.space import AddressSpace
+from wavesim.memory.space import AddressSpace, host_alignment
 from wavesim.observers import Observer
 from wavesim.options import whole
 from wavesim.progress import Progress, check_progress, reporting
@@ -208,8 +208,8 @@ class Kernel(Displayed):
         size = max(size, 4 * self._descriptor.preload.stop, 1)
         space = (self._space or self._module._space).copy()
         packer = Packer(name, align(size, READ_AHEAD), space, lds_size)
-        for index, (parameter, value) in enumerate(zip(parameters, args, strict=True)):
-            packer.add(index, parameter, value)
+        for index in sorted(range(len(args)), key=lambda index: -host_alignment(args[index])):
+            packer.add(index, parameters[index], args[index])
         if packer.lds_size > target.max_lds:
             raise LaunchError(
                 f"{name} would have {packer.lds_size:,} bytes of LDS "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right, insort
+from math import gcd
 from operator import attrgetter
 from typing import Any
 
@@ -14,7 +15,7 @@ from wavesim.errors import UsageError, UsageTypeError
 # No 32-bit index into 8-byte elements can reach the next buffer. Past a thousand buffers the gaps
 # shrink, so that addresses keep fitting the 48 bits of a buffer descriptor.
 _WIDE_GAP, _NARROW_GAP, _WIDE_REGIONS = 1 << 36, 1 << 20, 1024
-_BASE = attrgetter("base")
+_BASE, _END = attrgetter("base"), attrgetter("end")
 _Placed = tuple[int, int, int, bool, str]  # address, offset in a block, size, writable, name
 
 
@@ -71,21 +72,32 @@ class AddressSpace:
     def reserve(self) -> int:
         """An address with nothing mapped above it or near it, for `map_at`."""
         gap = _WIDE_GAP if len(self.regions) < _WIDE_REGIONS else _NARROW_GAP
-        top = self.regions[-1].end if self.regions else 0
+        top: int = max(map(_END, self.regions), default=0)
         return (top + 2 * gap - 1) // gap * gap
 
     def map(self, array: NDArray[Any], name: str) -> int:
-        """Map an array and give its address. Arrays that overlap keep their relative places."""
+        """Map an array and give its address. Arrays that overlap keep their distance if they can.
+
+        They alias even where they cannot, since the bytes are shared.
+        """
         data = _bytes_of(array, name)
         host: int = data.__array_interface__["data"][0]
         for other in self.regions:
             if host < other.host + other.data.size and other.host < host + data.size:
                 base = other.base + host - other.host
+                if (base - host) % _alignment_needed(array):
+                    continue
                 same = (base, base + data.size) == (other.base, other.end)
                 if same and other.writable == data.flags.writeable:
                     return base
-                return self.map_at(base, data, name)
+                if self._has_room(base, host, data.size):
+                    return self.map_at(base, data, name)
         return self.map_at(self.reserve(), data, name)
+
+    def _has_room(self, base: int, host: int, size: int) -> bool:
+        """Whether every region that these addresses meet has the same bytes there."""
+        met = (other for other in self.regions if base < other.end and other.base < base + size)
+        return all(other.base - other.host == base - host for other in met)
 
     def map_at(self, address: int, array: NDArray[Any], name: str) -> int:
         insort(self.regions, Region(address, _bytes_of(array, name), name), key=_BASE)
@@ -116,6 +128,16 @@ class AddressSpace:
 
         region = min(self.all_regions(), key=distance, default=None)
         return region if region and distance(region) <= _WIDE_GAP // 2 else None
+
+
+def host_alignment(value: object) -> int:
+    """An array's, up to 16. Map the best aligned first, and overlapping ones all keep theirs."""
+    return gcd(value.__array_interface__["data"][0] if isinstance(value, np.ndarray) else 0, 16)
+
+
+def _alignment_needed(array: NDArray[Any]) -> int:
+    """Scalar loads drop an address's two low bits, and atomics must be aligned."""
+    return min(host_alignment(array), max(array.dtype.alignment, 4))
 
 
 def _bytes_of(array: NDArray[Any], name: str) -> NDArray[np.uint8]:
