@@ -178,3 +178,38 @@ def test_a_full_history_keeps_writes_before_reads(monkeypatch):
     monkeypatch.setattr(wavesim.limits, "CHECK_HISTORY_BYTES", 1 << 15)
     loads = "global_load_b32 v2, v1, s[4:5];" * 30
     assert blamed(f"{SWAP}ds_store_b32 v1, v0;{loads}ds_load_b32 v4, v3", "races", block=64)
+
+
+REPEATED = (
+    SYNCHRONISED[: SYNCHRONISED.index("KERNEL(global_lock")]
+    + """
+KERNEL(locks, if (t % 32 == 0) for (int i = 0; i < 12; i++)
+    LOCKED(l, __scoped_atomic_store_n(l, 0, __ATOMIC_RELEASE, SCOPE), g[2] = l[1] += 1))
+KERNEL(swaps, if (t % 32 == 0) for (int i = 0; i < 12; i++) {
+    uint seen = *(volatile local uint *)l; uint guess;
+    do guess = seen; while ((seen = atomic_cmpxchg(l, guess, guess + 1)) != guess);
+    if (seen == 35) g[2] = 36; })
+"""
+)
+
+
+@pytest.mark.parametrize("name", ["locks", "swaps"])
+@pytest.mark.parametrize(
+    ("limit", "values"),
+    [("CHECK_HISTORY_BYTES", [9 << 12, 10 << 12, 14 << 12]), ("COMPARED_ACCESSES", [9, 14, 20])],
+)
+def test_a_history_that_is_cut_in_a_lock_gives_no_false_alarm(name, limit, values, monkeypatch):
+    kernel = wavesim.load(build(REPEATED))[name]
+    for value in values:
+        monkeypatch.setattr(wavesim.limits, limit, value)
+        kernel.launch(1, 96, [out := np.zeros(8, np.uint32)], check="races")
+        assert out[2] == 36
+
+
+@pytest.mark.parametrize("most", [128, 200, 1 << 18])
+def test_a_race_is_found_however_few_accesses_are_compared_at_once(most, monkeypatch):
+    """Every workgroup's waves store the same values, but only the last one's load them."""
+    monkeypatch.setattr(wavesim.limits, "COMPARED_ACCESSES", most)
+    text = "v_and_b32 v3, 124, v1; ds_store_b32 v3, v3; s_cmp_eq_u32 s2, 6; s_cbranch_scc0 on;"
+    (finding,) = findings(text + "ds_load_b32 v2, v3; on:", "races", grid=7, block=64)
+    assert (finding.workgroup, finding.instruction) == ((6, 0, 0), "ds_load_b32 v2, v3")

@@ -6,13 +6,15 @@ that several waves share, and only those are sorted and compared.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from wavesim import limits
 from wavesim.checks.accesses import Buffers, Lanes, active_lanes, addresses
 from wavesim.memory.access import any_bits
 from wavesim.numerics.lanes import Array
@@ -83,6 +85,15 @@ class Touches(NamedTuple):
     def only(self, chosen: Array) -> Touches:
         return Touches(*(column[chosen] for column in self))
 
+    @staticmethod
+    def joined(pieces: Iterable[Touches]) -> Touches:
+        return Touches(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+class Window(NamedTuple):
+    touches: Touches
+    is_cut: bool  # earlier or later touches of its units may be missing
+
 
 Zone = list[tuple[int, Lanes]]  # entries by number, each with its lanes in LDS or in one buffer
 
@@ -112,44 +123,92 @@ def zones(entries: Sequence[Entry], space: str, buffers: Buffers, size: int) -> 
     yield from found.values()
 
 
-def shared_touches(entries: Sequence[Entry], zone: Zone, waves_per_group: int) -> Touches | None:
-    """Every touch of each unit that one wave changes and another touches."""
+def shared_touches(entries: Sequence[Entry], zone: Zone, waves_per_group: int) -> Iterator[Window]:
+    """Every touch of each unit that one wave changes and another touches, some at a time."""
     zone = [(number, lanes) for number, lanes in zone if lanes.place.size]
     roles = [entries[number].role for number, _ in zone]
     if WRITE not in roles and not {ATOMIC, READ} <= set(roles):
-        return None
+        return
     sizes = [entries[number].access.size for number, _ in zone]
     if _is_elementwise(entries, zone, max(sizes)):
-        return None
-    slots = [entries[n].owners(lanes) for n, lanes in zone]
+        return
+    owners = [(entries[n].owners(lanes) + 1).astype(np.int32) for n, lanes in zone]
     ragged = any((any_bits(x.address) | size) & 3 for (_, x), size in zip(zone, sizes, strict=True))
     shift = 0 if ragged else 2
     low = min(int(lanes.address.min()) for _, lanes in zone)
     units = max(int(lanes.address.max()) for _, lanes in zone) + max(sizes) - low >> shift
     cells = [lanes.address - low >> shift for _, lanes in zone]
     if entries[zone[0][0]].access.space == "ds":  # each workgroup has its own
-        cells = [c + s // waves_per_group * units for c, s in zip(cells, slots, strict=True)]
+        for cell, owner in zip(cells, owners, strict=True):
+            cell += (owner - 1) // waves_per_group * np.int64(units)
         units *= max(int(entries[number].slots.max()) for number, _ in zone) // waves_per_group + 1
     parts = [
-        _Part(number, lanes, role, cell, (slot + 1).astype(np.int32), step)
-        for (number, lanes), role, cell, slot, size in zip(
-            zone, roles, cells, slots, sizes, strict=True
+        _Part(number, lanes, role, cell, owner, step)
+        for (number, lanes), role, cell, owner, size in zip(
+            zone, roles, cells, owners, sizes, strict=True
         )
         for step in range(size >> shift)
     ]
     shared = _shared_cells(parts, units)
     if shared is None:
-        return None
-    columns = []
+        return
+    parts = [part for part in parts if part.among(shared).any()]
+    parts.sort(key=lambda part: part.entry)
+    for first, last in _groups_together(parts, shared, waves_per_group):
+        yield from _windows(
+            _touches(entries, part, chosen, shift)
+            for part in parts
+            if (chosen := part.among(shared) & (first < part.owners) & (part.owners <= last)).any()
+        )
+
+
+def _groups_together(
+    parts: Sequence[_Part], shared: Array, waves_per_group: int
+) -> Iterator[tuple[int, int]]:
+    """Workgroups do not conflict, so they are taken a few at a time. Gives ranges of slots."""
+    groups = (max(int(part.owners.max()) for part in parts) - 1) // waves_per_group + 1
+    counts = np.zeros(groups, np.int64)
     for part in parts:
-        entry, lanes = entries[part.entry], part.lanes.only(shared[part.step :].take(part.cells))
-        rows = entry.rows(lanes)
-        who = entry.slots[rows], lanes.place % entry.access.active.wave_size
-        when = entry.signals[rows], entry.waits[rows], entry.landed[rows]
-        address = lanes.address + (part.step << shift)
-        value = entry.values(lanes, part.step << shift, 1 << shift)
-        columns.append((np.full(rows.size, part.entry), *who, address, *when, value))
-    return Touches(*map(np.concatenate, zip(*columns, strict=True)))
+        own = (part.owners[part.among(shared)] - 1) // waves_per_group
+        counts += np.bincount(own, minlength=groups)
+    first = total = 0
+    for group, count in enumerate(counts.tolist()):
+        if total and total + count > limits.COMPARED_ACCESSES:
+            yield first * waves_per_group, group * waves_per_group
+            first, total = group, 0
+        total += count
+    yield first * waves_per_group, groups * waves_per_group
+
+
+def _windows(pieces: Iterable[Touches]) -> Iterator[Window]:
+    """Join them all, or if they are too many, in stretches of time that overlap by half."""
+    held: deque[Touches] = deque()
+    count, is_cut = 0, False
+    for piece in pieces:
+        if held and count + piece.slot.size > limits.COMPARED_ACCESSES:
+            is_cut = True
+            yield Window(Touches.joined(held), is_cut)
+            while count > limits.COMPARED_ACCESSES // 2:
+                count -= held.popleft().slot.size
+        held.append(piece)
+        count += piece.slot.size
+    if held:
+        yield Window(Touches.joined(held), is_cut)
+
+
+def _touches(entries: Sequence[Entry], part: _Part, chosen: Array, shift: int) -> Touches:
+    entry, lanes = entries[part.entry], part.lanes.only(chosen)
+    rows = entry.rows(lanes)
+    return Touches(
+        entry=np.full(rows.size, part.entry, np.int32),
+        slot=entry.slots[rows].astype(np.int32),
+        lane=(lanes.place % entry.access.active.wave_size).astype(np.uint8),
+        address=lanes.address + (part.step << shift),
+        signals=entry.signals[rows],
+        waits=entry.waits[rows],
+        landed=entry.landed[rows],
+        value=entry.values(lanes, part.step << shift, 1 << shift),
+    )
 
 
 def _is_elementwise(entries: Sequence[Entry], zone: Zone, size: int) -> bool:
@@ -168,8 +227,12 @@ class _Part(NamedTuple):
     lanes: Lanes
     role: int
     cells: Array
-    owners: Array
+    owners: Array  # slots, from 1
     step: int
+
+    def among(self, cells: Array) -> Array:
+        """Which lanes touch a cell that is marked."""
+        return cells[self.step :].take(self.cells)
 
 
 def _shared_cells(parts: Sequence[_Part], size: int) -> Array | None:
@@ -198,7 +261,7 @@ def _shared_cells(parts: Sequence[_Part], size: int) -> Array | None:
 
 
 def conflicts(
-    entries: Sequence[Entry], touches: Touches, waves_per_group: int
+    entries: Sequence[Entry], touches: Touches, waves_per_group: int, is_cut: bool
 ) -> tuple[Touches, Touches]:
     """Pairs of an earlier and a later touch of one unit by two waves of a workgroup, one a write.
 
@@ -208,7 +271,8 @@ def conflicts(
     touches = touches.only(np.lexsort((touches.slot, touches.entry, groups, touches.address)))
     groups = touches.slot // waves_per_group
     unit = np.cumsum(_changes(touches.address) | _changes(groups))
-    role = _roles(entries, touches, unit * waves_per_group + touches.slot % waves_per_group)
+    holder = unit if is_cut else unit * waves_per_group + touches.slot % waves_per_group
+    role = _roles(entries, touches, holder, is_cut)
     pairs = [np.zeros((2, 0), np.intp)]
     for writes, rivals in ((role == WRITE, role != WATCH), (role == ATOMIC, role == READ)):
         if writes.any():
@@ -222,19 +286,22 @@ def conflicts(
     return touches.only(first[real]), touches.only(second[real])
 
 
-def _roles(entries: Sequence[Entry], touches: Touches, holder: Array) -> Array:
-    """Some plain accesses are parts of atomic ones. A `holder` stands for a unit and a wave."""
+def _roles(entries: Sequence[Entry], touches: Touches, holder: Array, is_cut: bool) -> Array:
+    """Some plain accesses are parts of atomic ones. A `holder` stands for a unit and a wave.
+
+    In a history that is cut, the other part may be missing. So there it stands for a unit, and an
+    atomic read of that at any time will do.
+    """
     role: Array = np.array([entry.role for entry in entries])[touches.entry]
     acquires = np.array([entry.acquires for entry in entries])[touches.entry]
     if acquires.any():
         holder = np.unique(holder, return_inverse=True)[1]
         first, last = np.full(len(holder), len(entries)), np.full(len(holder), -1)
-        np.minimum.at(first, holder[acquires], touches.entry[acquires])
-        np.maximum.at(last, holder[acquires], touches.entry[acquires])
-        role[(role == WRITE) & (first[holder] < touches.entry)] = ATOMIC  # it gives back a lock
-        role[(role == READ) & (last[holder] > touches.entry)] = (
-            WATCH  # a guess for compare-and-swap
-        )
+        np.minimum.at(first, holder[acquires], -1 if is_cut else touches.entry[acquires])
+        np.maximum.at(last, holder[acquires], len(entries) if is_cut else touches.entry[acquires])
+        # A store gives back a lock, and a load makes the first guess for a compare-and-swap.
+        role[(role == WRITE) & (first[holder] < touches.entry)] = ATOMIC
+        role[(role == READ) & (last[holder] > touches.entry)] = WATCH
     return role
 
 

@@ -38,10 +38,12 @@ class Log:
     entries: list[Entry] = field(default_factory=list)
     weight: int = 0
     examined: bool = True
+    is_cut: bool = False  # it has been full, and not empty since
     epochs: tuple[Waves, Array, Array] | None = None  # those of the waves that ran last
 
     def keep(self, entries: list[Entry]) -> None:
         self.entries, self.weight = entries, sum(entry.weight for entry in entries)
+        self.is_cut &= bool(entries)
 
 
 class Races(Check):
@@ -64,6 +66,7 @@ class Races(Check):
                 log.entries.append(self._entry(waves, part, log))
                 log.weight, log.examined = log.weight + log.entries[-1].weight, False
         if log.weight > limits.CHECK_HISTORY_BYTES:
+            log.is_cut = True
             self._examine(waves.batch)
             self._forget(log)
 
@@ -138,8 +141,16 @@ class Races(Check):
         log.examined, entries = True, log.entries
         for space in ("ds", "global"):
             for zone in history.zones(entries, space, log.buffers, self.report.allowance.lds_size):
-                if touches := history.shared_touches(entries, zone, width):
-                    self._judge(batch, *history.conflicts(entries, touches, width))
+                windows = history.shared_touches(entries, zone, width)
+                while self._may_find(entries, zone) and (window := next(windows, None)):
+                    is_cut = window.is_cut or log.is_cut
+                    self._judge(batch, *history.conflicts(entries, window.touches, width, is_cut))
+
+    def _may_find(self, entries: list[Entry], zone: history.Zone) -> bool:
+        """Comparing is dear, and pointless once each place has been reported."""
+        late = any(entries[number].landed is not entries[number].signals for number, _ in zone)
+        kinds = ("races", "waits") if late else ("races",)
+        return any(self.report.wants(kind, entries[n].pc) for n, _ in zone for kind in kinds)
 
     def _judge(self, batch: Batch, first: Touches, second: Touches) -> None:
         entries = self.logs[batch].entries
