@@ -24,7 +24,7 @@ def tag(name: str, /, *children: Element | str, **attributes: str) -> Element:
         if isinstance(child, Element):
             element.append(child)
         elif len(element):
-            element[-1].tail = printable(child)
+            element[-1].tail = (element[-1].tail or "") + printable(child)
         else:
-            element.text = printable(child)
+            element.text = (element.text or "") + printable(child)
     return element

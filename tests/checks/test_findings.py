@@ -50,7 +50,7 @@ def test_findings_have_source_lines_and_the_results_are_still_written():
     with pytest.raises(wavesim.CheckFailed) as failure:
         kernel.launch(1, 64, [out], check="all", trace=True)
     (finding,) = failure.value.findings
-    assert ":5" in finding.source and ":4" in finding.other.source
+    assert (finding.source.line, finding.other.source.line) == (5, 4)
     assert (out == 7).all()
     assert len(failure.value.traces) == 1
 
@@ -69,3 +69,8 @@ def test_the_command_prints_findings_and_fails(capsys):
     assert main([*command, "--check"]) == 1
     assert "races: a wave reads byte" in capsys.readouterr().err
     assert main([*command, "--check", "waits,bounds"]) == 0
+
+
+def test_a_grid_too_large_to_finish_is_checked_as_far_as_it_runs():
+    with pytest.raises(wavesim.Trap):
+        blamed("s_trap 2", grid=(1 << 24, 65535, 65535))

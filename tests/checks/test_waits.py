@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.checks.kernels import blamed
+from tests.checks.kernels import blamed, findings
 
 A, B = "global_load_b32 v2, v1, s[4:5];", "global_load_b32 v3, v1, s[4:5];"
 OLD_A, OLD_B = A.replace("b32", "dword"), B.replace("b32", "dword")
@@ -106,7 +106,7 @@ def test_a_finding_names_both_instructions_and_the_wait_to_add():
     assert finding.message == "v2 is read while a load into it is outstanding"
     assert finding.hint == "wait for vmcnt(1) first"
     assert (finding.location, finding.other.location) == ("0x10", "0x0")
-    assert "3" in finding.source and USE in finding.source
+    assert (finding.source.line, finding.source.text) == (3, USE)
 
 
 def test_only_the_waves_that_skip_the_wait_are_blamed():
@@ -167,3 +167,44 @@ def test_a_store_must_land_before_the_atomic_that_announces_it():
     assert blamed(text.format(""), grid=2, block=1) == [
         ("waits", "global_load_b32", "global_store_b32")
     ]
+
+
+INDEXED = "s_set_gpr_idx_on m0, gpr_idx({}); {}; s_set_gpr_idx_off"
+
+
+@pytest.mark.parametrize(
+    ("arch", "text", "message"),
+    [
+        ("gfx1100", A + "v_movrels_b32 v9, v0", "v2 is read"),
+        ("gfx1100", A + "v_movreld_b32 v0, 7", "v2 is overwritten"),
+        ("gfx1201", A + "v_movrelsd_b32 v20, v0", "v2 is read"),
+        ("gfx1030", OLD_A + "v_swaprel_b32 v20, v0", "v2 is read"),
+        ("gfx1100", SCALAR + "s_movrels_b32 s20, s4", "s6 is read"),
+        ("gfx1100", SCALAR + "s_movreld_b64 s[4:5], 0", "s6 is overwritten"),
+        ("gfx942", OLD_A + INDEXED.format("SRC1", "v_add_f32 v9, v8, v0"), "v2 is read"),
+        ("gfx942", OLD_A + INDEXED.format("DST", "v_mov_b32 v0, 7"), "v2 is overwritten"),
+    ],
+)
+def test_a_register_that_m0_selects_must_be_waited_for(arch, text, message):
+    (finding,) = run(f"s_mov_b32 m0, 2; {text}", arch)
+    assert finding.message.startswith(message)
+    assert not run(f"s_mov_b32 m0, 4; {text}", arch)
+
+
+@pytest.mark.parametrize(
+    ("arch", "text"),
+    [
+        ("gfx1100", A + "v_movrels_b32 v9, v2"),
+        ("gfx1100", A + "v_movreld_b32 v2, 7"),
+        ("gfx942", OLD_A + INDEXED.format("SRC0", "v_mov_b32 v9, v2")),
+    ],
+)
+def test_the_register_from_which_m0_counts_need_not_be_waited_for(arch, text):
+    assert run(f"s_mov_b32 m0, 0; {text}", arch) and not run(f"s_mov_b32 m0, 1; {text}", arch)
+
+
+def test_each_wave_selects_with_its_own_m0():
+    text = f"s_mov_b32 m0, s2; {A} v_movrels_b32 v9, v0"
+    assert not findings(text, "waits", grid=2)
+    (finding,) = findings(text, "waits", grid=4)
+    assert (finding.workgroup, finding.hint) == ((2, 0, 0), "wait for vmcnt(0) first")

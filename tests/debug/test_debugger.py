@@ -1,4 +1,5 @@
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ def test_stepping_follows_one_wave_to_its_end():
     [
         ("again", [1, 5, 9]),
         ("again+0x4", [2, 6, 10]),
+        ("again+8", [3, 7, 11]),
         ("v_add_nc_u32_e32", [1, 5, 9]),
         ("s_c*", [3, 4, 7, 8, 11, 12]),
         ("s_endpgm", [13]),
@@ -119,6 +121,7 @@ def test_an_interrupt_pauses_the_launch_and_it_can_go_on(monkeypatch):
         ("watch", [np.zeros(1)], {}, "not part of a buffer"),
         ("watch", [5], {}, "cannot watch"),
         ("watch", [], {"lds": range(4), "lane": 1}, "goes with a register"),
+        ("watch", [], {"lds": slice(4)}, "must be a range"),
         ("remove", ["again"], {}, "not a breakpoint"),
         ("step", [0], {}, "count must be"),
     ],
@@ -135,3 +138,27 @@ def test_a_condition_that_answers_for_each_lane_is_refused_and_the_launch_can_go
         debugger.resume()
     debugger.remove()
     assert debugger.resume().reason == "finished"
+
+
+def test_only_lds_that_the_launch_has_can_be_watched():
+    debugger = Debugger(assembled(COUNT), 1, 32, shared_memory=100)
+    assert repr(debugger.watch(lds=range(96, 100))) == "<watchpoint on LDS at 0x60>"
+    for span in (range(97, 101), range(-1, 4)):
+        with pytest.raises(UsageError, match="outside the launch's 100 bytes"):
+            debugger.watch(lds=span)
+
+
+def test_a_point_that_is_removed_does_not_stop_where_it_fell_with_another():
+    debugger = Debugger(assembled(COUNT), 1, 32)
+    debugger.break_at("again")
+    second = debugger.break_at("v_add*")
+    assert debugger.resume().state.step == 1
+    debugger.remove(second)
+    assert debugger.resume().state.step == 5
+
+
+def test_threads_that_share_a_debugger_take_turns():
+    debugger = Debugger(assembled(COUNT.replace("s4, 3", "s4, 500")), 1, 32)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: debugger.step(200).state.step, range(8)))
+    assert sorted(found) == list(range(200, 1800, 200))

@@ -158,8 +158,8 @@ def test_an_error_between_instructions_keeps_the_wave_too(program):
 
 
 def test_recording_stops_at_the_bound_and_the_run_goes_on(monkeypatch):
-    monkeypatch.setattr(limits, "TRACE_BYTES", 2 * 256 * 32 * 4 + 1000)
-    wave = wavesim.Wave(lds_size=0)
+    monkeypatch.setattr(limits, "TRACE_BYTES", 1000)
+    wave = wavesim.Wave()
     trace = wave.run("v_add_nc_u32 v0, 1, v0\n" * 50, trace=True).trace
     assert trace.truncated and 0 < len(trace) < 10 and wave.v[0].u32[0] == 50
     assert trace.state().v[0].u32[0] == len(trace) and not trace.state().done
@@ -189,3 +189,32 @@ def test_wrong_questions_are_refused_and_history_is_read_only():
     with pytest.raises(UsageError, match="trace=True"):
         _ = wave.run("s_nop 0", trace=False).trace
     assert not (trace.exec.flags.writeable or trace.state().vgpr.flags.writeable)
+
+
+@pytest.mark.parametrize(
+    ("arch", "program", "register"),
+    [
+        ("gfx1100", "v_movreld_b32 v1, 0", "v4"),
+        ("gfx1100", "s_movreld_b32 s1, 0", "s4"),
+        ("gfx942", "s_set_gpr_idx_on m0, gpr_idx(DST) \n v_mov_b32 v1, 0", "v4"),
+    ],
+)
+def test_a_write_that_m0_selects_counts_though_it_changes_nothing(arch, program, register):
+    wave = wavesim.Wave(arch=arch)
+    wave.m0, wave.exec = 3, 0b10
+    trace = wave.run(program, trace=True).trace
+    assert trace.last_write(register, lane=1).step == len(trace) - 1
+    assert trace.last_write(register[0] + "1") is trace.last_write("v4", lane=0) is None
+
+
+def test_first_states_do_not_use_up_the_bound(monkeypatch):
+    monkeypatch.setattr(limits, "TRACE_BYTES", 1000)
+    traces = wavesim.Wave(batch=3).run("s_nop 0", trace=range(3)).traces
+    assert [(len(trace), trace.truncated) for trace in traces] == [(1, False)] * 3
+
+
+def test_setting_a_state_is_refused_rather_than_ignored():
+    state = wavesim.Wave().run("s_nop 0", trace=True).trace.state()
+    for owner, name in [(state, "exec"), (state.v[0], "u32"), (state.v[0:1], "u64")]:
+        with pytest.raises(UsageError, match="read-only"):
+            setattr(owner, name, 1)

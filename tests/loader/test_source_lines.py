@@ -48,7 +48,8 @@ def test_lines_are_those_that_llvm_finds_in_a_linked_object(flags):
 )
 def test_each_kernel_of_a_relocatable_object_has_its_own_lines(flags):
     module = wavesim.load(build(FIRST + "\n" * 30 + SOURCE, flags=["-c", *flags]))
-    lines = [module._source_at(module[name]._descriptor.entry).line for name in ("first", "sum")]
+    entries = [module[name]._descriptor.entry for name in ("first", "sum")]
+    lines = [module._line_table(entry).find(entry).line for entry in entries]
     assert lines[0] == 1 and lines[1] > 28
 
 

@@ -13,5 +13,6 @@ def hostile_kernel():
     text = f"{name}: v_mov_b32 v1, 1 \n {label}: s_endpgm" + DESCRIPTOR.replace("NAME", name)
     data = assemble_code_object(text).replace(name.encode(), MARKUP.encode())
     module = wavesim.load(data.replace(label.encode(), f"{MARKUP}2".encode()))
-    module._source_at = lambda address: Source("k.cl", 1, 1, f"x = 1; // {MARKUP}")
+    table = module._line_table(module[MARKUP]._code.base)
+    table.find = lambda address: Source("k.cl", 1, 1, f"x = 1; // {MARKUP}")
     return module[MARKUP]

@@ -33,7 +33,7 @@ def test_assembly_exchanges_registers_and_buffers_with_variables(shell):
     names["total"] = np.zeros(1, np.float32)
     view = shell.run_cell_magic(
         "wave",
-        "v1=x s2=0.5 s[0:1]=&total exec=0xf -o y=v0.f32 -o mask=exec --trace t --wave w",
+        "v1=x s2=0.5 s[0:1]=&total exec=0xf -o y=v0.f32 --output mask=exec --trace t --wave w",
         "v_mul_f32 v0, s2, v1 \n global_atomic_add_f32 v2, v0, s[0:1]",
     )
     assert names["y"][:5].tolist() == [0, 0.5, 1, 1.5, 0] and names["total"] == 3
@@ -70,6 +70,13 @@ def test_a_cell_without_a_launch_gives_its_module(shell):
     assert shell.user_ns["m"] is module and shell.user_ns["count"] is module["count"]
 
 
+def test_a_wave_size_that_the_descriptor_contradicts_is_refused(shell):
+    with pytest.raises(UsageError, match="not wave64"):
+        shell.run_cell_magic(
+            "amdgcn", "--wave-size 64", COUNT + DESCRIPTOR.replace("NAME", "count")
+        )
+
+
 def test_a_fault_keeps_the_trace_and_errors_count_lines_as_the_cell_does(shell):
     with pytest.raises(wavesim.MemoryFault):
         shell.run_cell_magic("wave", "--trace t", "s_nop 0 \n global_load_b32 v0, v[0:1], off")
@@ -92,6 +99,10 @@ def test_a_fault_keeps_the_trace_and_errors_count_lines_as_the_cell_does(shell):
         ("wave", "'", "quotation"),
         ("opencl", "x", "needs --block"),
         ("opencl", "--check all", "needs --block"),
+        ("opencl", "--grid 4", "needs --block"),
+        ("opencl", "--block 1 --trace-wave 1", "needs --trace"),
+        ("amdgcn", "-X-O0", "unrecognized"),
+        ("wave", "--out y=v0", "unrecognized"),
         ("hip", "--nonsense", "unrecognized"),
     ],
 )

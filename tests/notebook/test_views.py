@@ -121,6 +121,10 @@ def test_a_wrong_option_is_refused():
     for options in ({"format": "f8"}, {"registers": ["x1"]}, {"state": 1}, {"format": {"v0": 1}}):
         with pytest.raises(UsageError):
             show(wavesim.Wave(), **options)
+    with pytest.raises(UsageError, match="must be names"):
+        show(wavesim.Wave(), registers=5)
+    with pytest.raises(UsageError, match="picks one of a Wave's batch"):
+        show(wavesim.Wave().run("s_nop 0", trace=True).trace, state=1)
     with pytest.raises(UsageError, match="no view"):
         show(np.zeros(1))
 
@@ -142,3 +146,23 @@ for function in (wavesim.notebook.play, wavesim.notebook.plot_mix):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "pip install 'wavesim[notebook]'\n" * 2, done.stderr
+
+
+def test_findings_are_shown_with_their_error_and_are_not_typeset():
+    with pytest.raises(wavesim.CheckFailed) as caught:
+        wavesim.Wave().run("$a$: ds_load_b32 v1, v0 \n v_mov_b32 v2, v1", check="waits")
+    for thing in (caught.value, caught.value.findings[0]):
+        assert "$a$+0x8: v_mov_b32" in repr(show(thing))
+        assert "mathjax_ignore" in thing._repr_html_()
+
+
+def test_in_wave32_vcc_hi_shows_as_a_register_of_its_own():
+    wave = wavesim.Wave()
+    wave.run("s_mov_b32 vcc_hi, 5")
+    assert {"vcc=00000000", "vcc_hi=00000005*"} <= set(repr(show(wave)).split())
+
+
+def test_a_pair_does_not_run_on_into_another_kind_of_register():
+    wave = wavesim.Wave()
+    wave.m0 = 7
+    assert repr(show(wave, registers=["m0"], format="u64")).endswith("\nm0=7")

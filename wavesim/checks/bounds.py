@@ -6,7 +6,7 @@ import numpy as np
 
 from wavesim.blocks import Step
 from wavesim.checks.accesses import addresses, by_space
-from wavesim.checks.counters import all_operands
+from wavesim.checks.registers import all_operands
 from wavesim.checks.report import Check, Report, place_facts
 from wavesim.isa.instruction import VCC, Register
 from wavesim.observers import Access

@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wavesim.blocks import Step
+from wavesim.checks.registers import VECTORS, all_operands, halves, register_set
 from wavesim.isa.immediates import counters
-from wavesim.isa.instruction import NULL, Instruction, Operand, Register
+from wavesim.isa.instruction import Instruction
 from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_INSTRUCTIONS
-from wavesim.lower.registers import vector_index
 
 
 class Queue(NamedTuple):
@@ -81,8 +81,6 @@ _VECTOR_MEMORY = frozenset(["GLOBAL", "SCRATCH", "FLAT", "MUBUF", "MTBUF"])
 _ANSWERED_LATER = ("s_sendmsg_rtn", "s_get_barrier_state")
 _BYPASSES = {"load": ("glc", "sc0", "sc1", "scope"), "store": ("sc0", "sc1", "scope")}
 
-VECTORS = 256  # in a set of registers, the scalar ones come first
-
 
 class Usage(NamedTuple):
     """Sets of registers have two bits for each: its halves."""
@@ -92,31 +90,6 @@ class Usage(NamedTuple):
     queues: tuple[str, ...]  # those that it joins; it writes its registers when it leaves them
     waits: dict[str, int]  # how many it lets stay in each queue
     coherent: bool  # a load or store that goes past the caches, as an atomic one does
-
-
-def halves(registers: int) -> int:
-    """From one bit for each register to two."""
-    return 3 * int(f"{registers:b}", 4)
-
-
-def register_name(index: int) -> str:
-    if index >= VECTORS:
-        return f"{'va'[index >= 2 * VECTORS]}{index % VECTORS}"
-    names = {106: "vcc_lo", 107: "vcc_hi", 125: "m0", 126: "exec_lo", 127: "exec_hi", 128: "scc"}
-    return names.get(index) or (f"ttmp{index - 108}" if index >= 108 else f"s{index}")
-
-
-def register_set(operand: Operand) -> int:
-    """With one bit for each register."""
-    register = operand.value
-    if not isinstance(register, Register) or (register.file, register.index) == ("s", NULL):
-        return 0
-    first = register.index if register.file == "s" else VECTORS + vector_index(register)
-    return (1 << register.count) - 1 << first
-
-
-def all_operands(instruction: Instruction) -> tuple[Operand, ...]:
-    return instruction.operands + (instruction.partner.operands if instruction.partner else ())
 
 
 def _named(instruction: Instruction, results: bool) -> int:

@@ -1,18 +1,17 @@
-"""What the checks found, as objects, as text and as HTML."""
+"""What the checks found, as objects and as text."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from xml.etree.ElementTree import Element, tostring
 
+from wavesim.displayed import Displayed
 from wavesim.errors import Rows, WavesimError, who_rows
-from wavesim.markup import printable, tag
+from wavesim.markup import printable
 
 if TYPE_CHECKING:
     from wavesim.debug import Trace
-
-_LEFT = "text-align:left;vertical-align:top"
+    from wavesim.loader.source_lines import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +21,7 @@ class Site:
     pc: int
     location: str
     instruction: str
-    source: str | None = None
+    source: Source | None = None
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lanes: tuple[int, ...] = ()
@@ -30,12 +29,12 @@ class Site:
     def _rows(self, label: str) -> Rows:
         yield label, f"{self.location}: {self.instruction}"
         if self.source:
-            yield "", self.source
+            yield "", str(self.source)
         yield from who_rows(self.workgroup, self.wave, self.lanes)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding(Site):
+class Finding(Site, Displayed):
     """One bug, at the instruction where it showed. `other` is the earlier one that takes part.
 
     `kind` is the name of the check, and `space` is "global", "lds" or "scratch" if there is an
@@ -59,16 +58,6 @@ class Finding(Site):
         rows = (f"  {label:<6} {text}" for label, text in self._all_rows())
         return "\n".join(map(printable, [f"{self.kind}: {self.message}", *rows]))
 
-    def _element(self) -> Element:
-        rows = (
-            tag("tr", tag("th", label, style=_LEFT), tag("td", tag("code", text), style=_LEFT))
-            for label, text in self._all_rows()
-        )
-        return tag("div", tag("p", tag("b", self.kind), f": {self.message}"), tag("table", *rows))
-
-    def _repr_html_(self) -> str:
-        return tostring(self._element(), "unicode", method="html")
-
 
 class CheckFailed(WavesimError):
     """The code ran to its end, and `findings` has the bugs that the checks saw on the way."""
@@ -78,8 +67,3 @@ class CheckFailed(WavesimError):
 
     def __str__(self) -> str:
         return "\n\n".join([self.message, *map(str, self.findings)])
-
-    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        title = tag("p", tag("b", "CheckFailed"), f": {self.message}")
-        page = tag("div", title, *(finding._element() for finding in self.findings))
-        return {"text/plain": str(self), "text/html": tostring(page, "unicode", method="html")}

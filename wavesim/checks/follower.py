@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wavesim.checks.accesses import addresses, by_space
-from wavesim.checks.counters import VECTORS, register_name
+from wavesim.checks.registers import VECTORS, register_name
 from wavesim.checks.report import Report, place_facts
 from wavesim.checks.shadow import MemoryShadow, Origin, RegisterShadow
 from wavesim.isa.instruction import EXEC
@@ -59,6 +59,9 @@ class Follower:
             other=None if self.origin.pc == waves.pc else report.site(self.origin.pc),
             **facts,
         )
+
+    def fact(self, name: str) -> Array:
+        return self.waves.fact(name)
 
     # Registers
 

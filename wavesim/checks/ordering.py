@@ -8,8 +8,9 @@ import numpy as np
 
 from wavesim.batch import Batch
 from wavesim.blocks import Step
-from wavesim.checks.counters import VECTORS, register_set, usage_of
+from wavesim.checks.counters import usage_of
 from wavesim.checks.history import ATOMIC, WRITE, Entry, Touches
+from wavesim.checks.registers import VECTORS, register_set
 from wavesim.code import Code
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC
@@ -83,14 +84,16 @@ def spins(code: Code, step: Step, pc: int) -> bool:
     for _, other in loop:
         written |= _written(other)
     for _, other in loop:
-        reads = other.flow.reads
-        if (
-            other is step
-            or (reads.in_active_lanes << VECTORS | reads.scalars & (1 << EXEC) - 1) & written
-        ):
+        if other is step or _read(other) & written:
             varying |= _written(other)
     sources = (o for o in step.instruction.operands if o.role not in ("vdst", "sdst"))
     return not any(register_set(operand) & varying for operand in sources)
+
+
+def _read(step: Step) -> int:
+    """Without EXEC and SCC, which only steer the loop."""
+    reads = step.flow.reads
+    return reads.in_active_lanes << VECTORS | reads.scalars & (1 << EXEC) - 1
 
 
 def _written(step: Step) -> int:

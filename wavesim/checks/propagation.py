@@ -11,7 +11,7 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from wavesim.blocks import Step
-from wavesim.checks.counters import VECTORS, register_set
+from wavesim.checks.registers import VECTORS, members, register_set
 from wavesim.codegen_function import Body, compile_function
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.lower.instruction import lower
@@ -22,14 +22,6 @@ from wavesim.pcode.values import Slot
 _MOVES = frozenset(["zext", "sext", "extract", "concat", "not", "lanes", "ballot"])
 # How many of a method's last arguments are not part of its address.
 _PAYLOADS = {"load": 0, "store": 1, "atomic": 3}
-
-
-def members(bits: int) -> list[int]:
-    found = []
-    while bits:
-        found.append((bits & -bits).bit_length() - 1)
-        bits &= bits - 1
-    return found
 
 
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)
@@ -207,12 +199,10 @@ class Shadows:
 
     def _item(self, node: Node) -> Node | None:
         graph, (whole,) = self.graph, node.args
+        if whole.op == "call" and _crosses_lanes(whole):
+            return self._matrix_word(node)
         if whole.op == "call":
-            return (
-                self._matrix_word(node)
-                if _crosses_lanes(whole)
-                else self._filled(self._any(map(self.of, whole.args)), node)
-            )
+            return self._filled(self._any(map(self.of, whole.args)), node)
         if whole not in self.shadows:
             return None
         word = graph.node("item", 32, (self.shadows[whole],), node.data)
@@ -225,13 +215,9 @@ class Shadows:
         if not (result and addend):
             return None
         count = register_set(result).bit_count()
-        own = members(
-            register_set(
-                addend
-                if addend.type != "b32" and register_set(addend).bit_count() in (0, count)
-                else result
-            )
-        )
+        # A sparse product's last source is its index, and it adds to its result.
+        is_addend = addend.type != "b32" and register_set(addend).bit_count() in (0, count)
+        own = members(register_set(addend if is_addend else result))
         shadow = self._register(own[node.data]) if node.data < len(own) else graph.const(0, 32)
         for factor in filter(None, (operand("src0"), operand("src1"))):
             for index in members(register_set(factor) & self.undefined):
@@ -243,9 +229,8 @@ class Shadows:
         return shadow
 
     def _register(self, index: int) -> Node:
-        return self._input(
-            self.graph.node("input", 32, (), f"v[{index - VECTORS}]", PER_LANE)
-        ) or self.graph.const(0, 32)
+        node = self.graph.node("input", 32, (), f"v[{index - VECTORS}]", PER_LANE)
+        return self._input(node) or self.graph.const(0, 32)
 
     # Effects
 

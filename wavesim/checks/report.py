@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from wavesim.batch import Batch
 from wavesim.checks.findings import Finding, Site
 from wavesim.code import Code
+from wavesim.debug.listing import Listing
 from wavesim.errors import ExecutionError
 from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
@@ -35,12 +35,15 @@ class Check(Observer):
 
 @dataclass
 class Report:
-    code: Code
+    listing: Listing
     kinds: frozenset[str]
     allowance: Allowance
-    source_of: Callable[[int], object]  # what prints as the source line of an address, or None
     findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
     time: int = 0  # it rises with every memory instruction
+
+    @property
+    def code(self) -> Code:
+        return self.listing.code
 
     def wants(self, kind: str, pc: int) -> bool:
         """Each place in the code is reported once by each check."""
@@ -53,7 +56,7 @@ class Report:
             pc=self.code.public_pc(pc),
             location=place.location or "",
             instruction=place.instruction or "",
-            source=str(source) if (source := self.source_of(pc)) else None,
+            source=self.listing.source(self.code.public_pc(pc)),
             workgroup=workgroup,
             wave=wave,
             lanes=tuple(np.unique(lanes).tolist()),

@@ -50,7 +50,7 @@ def launch_checks(check: object, kernel: Kernel, dispatch: Dispatch) -> Session:
     split = descriptor.rsrc3 >> 16 if code.target.has("agprs") else descriptor.rsrc1 >> 29
     sizes = dispatch.lds_size, dispatch.scratch_size, prod(dispatch.grid)
     allowance = Allowance(_registers(descriptor, code.target), *sizes, bool(split & 1))
-    report = Report(code, chosen_kinds(check), allowance, kernel._module._source_at)
+    report = Report(Listing.of_kernel(kernel), chosen_kinds(check), allowance)
     return Session(report, several_waves=prod(dispatch.block) > code.wave_size)
 
 
@@ -58,11 +58,10 @@ def wave_checks(check: object, wave: Wave) -> Session:
     """All of a `Wave`'s state counts as written, so nothing in it can be uninitialised."""
     code, storage, target = wave._code, wave._storage, wave._storage.target
     assert wave.program
-    source = Listing.of_program(wave.program, code).source
     registers = {"s": target.sgpr_count, "v": target.vgpr_count, "a": target.vgpr_count}
     allowance = Allowance(registers, storage.lds_size, storage.scratch_size, storage.count)
     kinds = chosen_kinds(check) - {"uninitialised"}
-    report = Report(code, kinds, allowance, lambda pc: source(pc - code.base))
+    report = Report(Listing.of_program(wave.program, code), kinds, allowance)
     return Session(report, several_waves=False)
 
 
@@ -84,9 +83,7 @@ class Session:
             waits = Waits(report)
             self.observers += [Races(report, waits)] if several_waves else []
             self.observers += [Workgroups(report, waits)] if report.allowance.workgroups > 1 else []
-            self.observers.append(
-                waits
-            )  # last, so that its ledgers outlive the others' use of them
+            self.observers.append(waits)  # last, since the others use its ledgers to the end
         self.observers += [Uninitialised(report)] if "uninitialised" in kinds else []
         self.observers += [Bounds(report)] if "bounds" in kinds else []
 

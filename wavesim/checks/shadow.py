@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.checks.accesses import by_space
-from wavesim.checks.counters import VECTORS
+from wavesim.checks.registers import VECTORS
 from wavesim.dispatch import GridBatch
 from wavesim.isa.instruction import EXEC
 from wavesim.lower.registers import NEW_MODE

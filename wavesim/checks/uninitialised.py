@@ -13,9 +13,9 @@ import numpy as np
 
 from wavesim.batch import Batch
 from wavesim.blocks import Step
-from wavesim.checks.counters import VECTORS, all_operands, register_name, register_set
 from wavesim.checks.follower import Follower
-from wavesim.checks.propagation import members, propagator
+from wavesim.checks.propagation import propagator
+from wavesim.checks.registers import VECTORS, all_operands, members, register_name, register_set
 from wavesim.checks.report import Check, Report
 from wavesim.checks.shadow import MemoryShadow, Origin, RegisterShadow
 from wavesim.dispatch import GridBatch

@@ -11,8 +11,10 @@ import numpy as np
 
 from wavesim.batch import Batch
 from wavesim.blocks import Step
-from wavesim.checks.counters import GENERATIONS, Usage, register_name, usage_of
+from wavesim.checks.counters import GENERATIONS, Usage, usage_of
+from wavesim.checks.registers import Relative, halves, register_name, relative_of
 from wavesim.checks.report import Check, Report
+from wavesim.isa.instruction import M0
 from wavesim.numerics.lanes import Array
 from wavesim.state import Waves
 
@@ -69,7 +71,9 @@ class Waits(Check):
         if waves is not self._waves:
             self._turn_to(waves)
         reads, writes, queues, waits, _ = usage = self.usage = usage_of(step)
-        if (reads | writes) & self._registers:
+        if step.traits.alone and self._registers and (relative := relative_of(step)):
+            self._check_relative(waves, usage, relative)
+        elif (reads | writes) & self._registers:
             self._check(waves, usage)
         if queues:
             self._issue(waves, usage)
@@ -126,20 +130,36 @@ class Waits(Check):
             if load.registers & (usage.reads if follows else usage.reads | usage.writes):
                 del left[key]
                 if ledger.outstanding(load.queue, load.tickets[slots], slots).any():
-                    self._blame(waves, usage, load)
-                    load.tickets[slots] = 0  # later uses are the same bug
+                    self._blame(waves, usage, load, np.True_)
         self._keep(left)
 
-    def _blame(self, waves: Waves, usage: Usage, load: Load) -> None:
-        if not self.report.wants("waits", waves.pc):
-            return
+    def _check_relative(self, waves: Waves, usage: Usage, relative: Relative) -> None:
+        """The registers that M0 selects take the place of those that are named."""
+        named_reads, named_writes = map(halves, relative.sets(waves, 0))
+        m0 = np.broadcast_to(waves.s[M0], (waves.size, 1))[:, 0]
+        for value in np.unique(m0).tolist():
+            reads, writes = map(halves, relative.sets(waves, value))
+            own = usage._replace(
+                reads=usage.reads & ~named_reads | reads,
+                writes=usage.writes & ~named_writes | writes,
+            )
+            for load in self._loads.values():
+                if load.registers & (own.reads | own.writes):
+                    self._blame(waves, own, load, m0 == value)
+
+    def _blame(self, waves: Waves, usage: Usage, load: Load, users: Array | np.bool_) -> None:
+        """Report the load if it is outstanding in any of the waves that are `users` of it."""
         ledger, slots, queue = self._ledger, waves.slots, self._ledger.queues[load.queue]
-        late = ledger.outstanding(load.queue, load.tickets[slots], slots)
+        tickets = load.tickets[slots]
+        late = ledger.outstanding(load.queue, tickets, slots) & users
+        load.tickets[slots[late]] = 0  # later uses are the same bug
+        if not (late.any() and self.report.wants("waits", waves.pc)):
+            return
         site, row = self.report.first(waves, late[:, None], by_lane=False)
         read = load.registers & usage.reads
         shared = read or load.registers & usage.writes
         name = register_name((shared & -shared).bit_length() - 1 >> 1)
-        younger = (ledger.issued[load.queue] - load.tickets)[slots[row]]
+        younger = ledger.issued[load.queue][slots[row]] - tickets[row]
         hint = f"wait for {queue.counter}({younger if queue.ordered else 0}) first"
         self.report.add(
             "waits",

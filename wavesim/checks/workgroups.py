@@ -52,21 +52,27 @@ class Workgroups(Check):
         self._first_waves: dict[Batch, int] = {}
         self._started = 0
         self._any_acquired = False
+        # When each workgroup last wrote, and last read with an atomic.
+        self.wrote, self.acquired = np.zeros((2, 0), np.uint32)
+        # For each wave, the times of its last atomic, of its last wait for stores before a
+        # barrier, and of its last such wait that an atomic of its workgroup has followed.
+        self.released_at, self.staged, self.flushed = np.zeros((3, 0), np.uint32)
 
     def start(self, batch: Batch) -> None:
         if not self._started:
             self.buffers, self.width = Buffers(batch.global_memory.space), batch.waves_per_group
-            groups = self.report.allowance.workgroups
-            # When each workgroup last wrote, and last read with an atomic.
-            self.wrote, self.acquired = np.zeros((2, groups), np.uint32)
-            # For each wave, the times of its last atomic, of its last wait for stores before a
-            # barrier, and of its last such wait that an atomic of its workgroup has followed.
-            self.released_at, self.staged, self.flushed = np.zeros(
-                (3, groups * self.width), np.uint32
-            )
             self.queue = GENERATIONS[batch.target.generation].joins["store"][0]
         self._first_waves[batch] = self._started
         self._started += batch.size
+        if self._started > len(self.staged):
+            self._make_room(self._started // self.width)
+
+    def _make_room(self, more: int) -> None:
+        """For more workgroups. A grid may have far more than will ever start."""
+        self.wrote, self.acquired = (np.pad(x, (0, more)) for x in (self.wrote, self.acquired))
+        self.released_at, self.staged, self.flushed = (
+            np.pad(x, (0, more * self.width)) for x in (self.released_at, self.staged, self.flushed)
+        )
 
     def finish(self, batch: Batch) -> None:
         del self._first_waves[batch]
@@ -98,9 +104,8 @@ class Workgroups(Check):
         if access.kind == "atomic":
             self.released_at[numbers[rows]] = time
             self._stage(waves, rows)
-            self.flushed.reshape(-1, self.width)[groups] = self.staged.reshape(-1, self.width)[
-                groups
-            ]
+            flushed, staged = (x.reshape(-1, self.width) for x in (self.flushed, self.staged))
+            flushed[groups] = staged[groups]
         elif role == ATOMIC:
             for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
                 self._write(waves, access, buffer, lanes, plain=False)

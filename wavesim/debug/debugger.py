@@ -62,7 +62,7 @@ class _Pauser(Recorder):
     def __init__(self, listing: Listing, number: int, semantics: object) -> None:
         super().__init__(listing, [number], semantics)
         self.points: list[Point] = []
-        self.hits: deque[tuple[Condition | None, Stop]] = deque()
+        self.hits: deque[tuple[Point | None, Stop]] = deque()  # None for the goal of a step
         self.goal: int | None = 0  # the count of steps at which to pause
         self.interrupted = False
         self.previous: int | None = None  # the address of the wave's last step
@@ -80,7 +80,7 @@ class _Pauser(Recorder):
             for point in self.points:
                 if isinstance(point, Breakpoint) and point.matches(address, step, self.previous):
                     stop = Stop(reason="breakpoint", detail=point.text, state=history.snapshot())
-                    self.hits.append((point.when, stop))
+                    self.hits.append((point, stop))
             if history.count == self.goal:
                 reason = "step" if self.goal else "start"
                 self.hits.append((None, Stop(reason=reason, state=history.snapshot())))
@@ -109,8 +109,7 @@ class _Pauser(Recorder):
                 if row in followed:
                     state = followed[row].snapshot()
                 else:
-                    state = snapshot_in(waves, row, self.listing)
-                    state.pc = waves.pc + step.size - self.listing.origin
+                    state = snapshot_in(waves, row, self.listing, waves.pc + step.size)
                 who = f"lane{'s' * (len(lanes) > 1)} {spans(lanes)} of "
                 self._report(point, waves, step, who, state)
                 return
@@ -120,7 +119,7 @@ class _Pauser(Recorder):
         detail = f"{point.text} was written by {who}{writer}"
         source = self.listing.source(waves.pc - self.listing.origin)
         detail += f" ({source._replace(text='')})" if source else ""
-        self.hits.append((point.when, Stop(reason="watchpoint", detail=detail, state=state)))
+        self.hits.append((point, Stop(reason="watchpoint", detail=detail, state=state)))
 
 
 class Debugger(Displayed):
@@ -150,7 +149,7 @@ class Debugger(Displayed):
             max_steps = whole("max_steps", max_steps, 1)
         dispatch, self._space = kernel._prepare(grid, block, args, shared_memory, stack_size)
         self._listing = Listing.of_kernel(kernel)
-        self._entry = dispatch.entry - self._listing.origin
+        self._entry, self._lds_size = dispatch.entry - self._listing.origin, dispatch.lds_size
         number = wave_number(wave, *launch_shape(kernel, dispatch))
         self._pauser = _Pauser(self._listing, number, semantics)
         self._launch = paused_dispatch(
@@ -162,6 +161,7 @@ class Debugger(Displayed):
             observers=[self._pauser],
         )
         self._ending: Stop | None = None
+        self._lock = threading.RLock()  # threads take turns, and `when` may look at the trace
         self._run(goal=0)
 
     def __repr__(self) -> str:
@@ -180,26 +180,30 @@ class Debugger(Displayed):
     @property
     def trace(self) -> Trace:
         """The history of the chosen wave so far."""
-        for trace in self._pauser.traces():
-            return trace
-        raise UsageError("the launch failed before the chosen wave started")
+        with self._lock:
+            traces = self._pauser.traces()
+        if not traces:
+            raise UsageError("the launch failed before the chosen wave started")
+        return traces[0]
 
     def step(self, count: int = 1) -> Stop:
         """Run until the wave has executed `count` more instructions, or something else stops it."""
         count = whole("count", count, 1)
-        self._pauser.hits.clear()
-        if self._ending:
-            self._stop = self._ending
-        elif self._pauser.history.done:
-            self._stop = Stop(reason="ended", state=self._pauser.history.snapshot())
-        else:
-            self._run(self._pauser.history.count + count)
-        return self._stop
+        with self._lock:
+            self._pauser.hits.clear()
+            if self._ending:
+                self._stop = self._ending
+            elif self._pauser.history.done:
+                self._stop = Stop(reason="ended", state=self._pauser.history.snapshot())
+            else:
+                self._run(self._pauser.history.count + count)
+            return self._stop
 
     def resume(self) -> Stop:
         """Continue to a breakpoint, a watchpoint, a fault or the end of the launch."""
-        self._run(goal=None)
-        return self._stop
+        with self._lock:
+            self._run(goal=None)
+            return self._stop
 
     def break_at(
         self,
@@ -215,9 +219,10 @@ class Debugger(Displayed):
         if (where is None) == (line is None):
             raise UsageError("break_at takes either a place or line=")
         if line is None:
-            text = where if isinstance(where, str) else ""
             matches = points.place_matcher(where, self._listing)
-            return self._add(Breakpoint(text or f"{where:#x}", when, matches))
+            return self._add(
+                Breakpoint(where if isinstance(where, str) else f"{where:#x}", when, matches)
+            )
         matches = points.line_matcher(line, self._entry, self._listing)
         return self._add(Breakpoint(f"line {line}", when, matches))
 
@@ -246,17 +251,18 @@ class Debugger(Displayed):
         if isinstance(what, np.ndarray):
             span = points.span_of(what, self._space)
             return self._add(MemoryWatch(f"memory at {span.start:#x}", when, "global", span))
-        if not (isinstance(lds, range) and lds.step == 1 and 0 <= lds.start < lds.stop < 1 << 32):
+        if lds is None:
             hint = 'write watch("v3"), watch(out[5:6]) or watch(lds=range(16, 20))'
-            raise UsageTypeError(f"cannot watch {what if lds is None else lds!r}", hint=hint)
-        return self._add(MemoryWatch(f"LDS at {lds.start:#x}", when, "lds", lds))
+            raise UsageTypeError(f"cannot watch {what!r}", hint=hint)
+        span = points.lds_span(lds, self._lds_size)
+        return self._add(MemoryWatch(f"LDS at {span.start:#x}", when, "lds", span))
 
     def remove(self, point: object = None) -> None:
         """Remove one breakpoint or watchpoint, or with no argument all of them."""
         if point is not None and not any(point is other for other in self._pauser.points):
             raise UsageError(f"{point!r} is not a breakpoint or watchpoint of this debugger")
-        kept = [other for other in self._pauser.points if point is not None and other is not point]
-        self._pauser.points = kept
+        kept = [other for other in self._pauser.points if other is not point]
+        self._pauser.points = [] if point is None else kept
 
     def _add(self, point: Point) -> Point:
         if point.when is not None and not callable(point.when):
@@ -267,12 +273,13 @@ class Debugger(Displayed):
     def _run(self, goal: int | None) -> None:
         pauser = self._pauser
         pauser.goal, pauser.interrupted = goal, False
-        # Stops that fell together are reported one by one, but an earlier step's goal is stale.
-        pauser.hits = deque(hit for hit in pauser.hits if hit[1].detail)
+        # Stops that fell together are reported one by one, but not an earlier step's goal,
+        # nor that of a point which has since been removed.
+        pauser.hits = deque(hit for hit in pauser.hits if hit[0] in pauser.points)
         while True:
             while pauser.hits:
-                when, self._stop = pauser.hits.popleft()
-                if when is None or points.holds(when, self._stop.state):
+                point, self._stop = pauser.hits.popleft()
+                if not (point and point.when) or points.holds(point.when, self._stop.state):
                     return
             if self._ending:
                 self._stop = self._ending

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wavesim.blocks import Step
 from wavesim.debug.listing import Listing
-from wavesim.debug.snapshot import Contents, Marks, Snapshot, live_lds, of_row, scalar_of
+from wavesim.debug.snapshot import Contents, Identity, Marks, Snapshot, live_lds, of_row, scalar_of
 from wavesim.debug.writes import destinations
 from wavesim.isa.instruction import EXEC
-from wavesim.lower.registers import NEW_MODE, SCC
+from wavesim.lower.registers import NEW_MODE
 from wavesim.memory.flat import apertures
-from wavesim.numerics.lanes import Array, ballot, frozen
+from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
 from wavesim.state import Waves
 
@@ -38,22 +38,45 @@ class Table:
 
     @property
     def array(self) -> Array:
-        return frozen(self._rows[: self.count])
+        return self._rows[: self.count]
+
+
+class Ending(NamedTuple):
+    """How a wave stands after its last recorded step."""
+
+    pc: int | None
+    mode: int
+    done: bool
+    marks: Marks
+
+
+class Recording(NamedTuple):
+    """A history up to some moment, with no tie to the run."""
+
+    listing: Listing
+    identity: Identity
+    first: Contents
+    steps: Array
+    vectors: Array
+    scalars: Array
+    lds: Array
+    accesses: Array
+    ending: Ending
+    truncated: bool
 
 
 class History:
-    """`now` follows the wave even after the tables have stopped growing."""
+    """`now` follows the wave even after the tables have stopped growing. `size` is their bytes."""
 
     def __init__(self, waves: Waves, row: int, listing: Listing) -> None:
         batch, lanes = waves.batch, (waves.batch.wave_size,)
-        self.listing, self.target = listing, batch.target
-        self.identity = batch.identify(int(waves.slots[row]))
+        self.listing, self.identity = listing, batch.identify(int(waves.slots[row]))
         self.first = Contents.of(waves, row)
         self.now, self.marks = self.first.copy(), Marks()
         self.pc: int | None = waves.pc - listing.origin
         self.mode, self.count, self.done = waves.mode, 0, False
-        self.cut: Snapshot | None = None  # the state at which recording stopped
-        self.lds_version = 0
+        self.cut: Ending | None = None  # where recording stopped
+        self.size = self.lds_version = 0
         self.steps = Table(("address", "i8"), ("exec", "u8"), ("mode", "u4"))
         self.vectors = Table(
             ("step", "u4"), ("register", "u2"), ("lanes", "u8"), ("values", "u4", lanes)
@@ -64,14 +87,29 @@ class History:
             *(("step", "u4"), ("kind", "U6"), ("space", "U7"), ("size", "u1"), ("lanes", "u8")),
             *(("addresses", "u8", lanes), ("values", "u4", lanes)),
         )
-        self.size = 2 * (self.first.vectors.nbytes + self.first.lds.nbytes)
+
+    def ending(self) -> Ending:
+        return Ending(self.pc, self.mode, self.done, self.marks.copy())
+
+    def recording(self) -> Recording:
+        return Recording(
+            self.listing,
+            self.identity,
+            self.first,
+            steps=self.steps.array,
+            vectors=self.vectors.array,
+            scalars=self.scalars.array,
+            lds=self.lds.array,
+            accesses=self.accesses.array,
+            ending=self.cut or self.ending(),
+            truncated=self.cut is not None,
+        )
 
     def snapshot(self) -> Snapshot:
-        marks = self.marks
         return Snapshot(
             self.now.copy(),
-            Marks(set(marks.used_vectors), set(marks.used_scalars), marks.vectors, marks.scalars),
-            self.target,
+            self.marks.copy(),
+            self.listing.code.target,
             self.listing,
             self.identity,
             pc=self.pc,
@@ -83,8 +121,8 @@ class History:
     def see_lds(self, waves: Waves, row: int) -> None:
         """Other waves write LDS too, so its changes are found by comparing."""
         live, known = live_lds(waves, row), self.now.lds
-        if self.cut is None:
-            words = np.unique(np.flatnonzero(live != known) // 4)
+        if self.cut is None and (changed := np.flatnonzero(live != known)).size:
+            words = np.unique(changed // 4)
             values = np.pad(live, (0, -len(live) % 4)).view(np.uint32)[words]
             rows = zip(words.tolist(), values.tolist(), strict=True)
             self.size += self.lds.extend([(self.count, *row) for row in rows])
@@ -92,12 +130,9 @@ class History:
 
     def record(self, waves: Waves, row: int, step: Step, accesses: list[Access]) -> None:
         """The wave has executed a step."""
-        now, index, written = self.now, self.count, destinations(step)
+        now, index = self.now, self.count
         address, active = waves.pc - self.listing.origin, now.mask(EXEC)
-        vectors, scalars = dict(written.vectors(waves, row, now)), set(written.scalars)
-        if step.traits.alone:
-            self._find_indexed(waves, row, vectors, scalars)
-        vectors = {number: lanes for number, lanes in vectors.items() if lanes}
+        vectors, scalars = destinations(step).of(waves, now)
         for number in vectors:
             now.vectors[number] = of_row(waves.v[number], row)
         for number in scalars:
@@ -116,19 +151,6 @@ class History:
         self.pc = None if event == "jump" else address + step.size
         self.mode = scalar_of(waves.s[NEW_MODE], row) if event == "mode" else waves.mode
         self.count, self.done = index + 1, event == "end"
-
-    def _find_indexed(
-        self, waves: Waves, row: int, vectors: dict[int, int], scalars: set[int]
-    ) -> None:
-        """Registers whose numbers are known only at run time show by having changed."""
-        now = self.now
-        for number, value in waves.v.items():
-            if (differs := of_row(value, row) != now.vectors[number]).any():
-                changed = int(ballot(differs[None], len(differs)).item())
-                vectors[number] = changed | vectors.get(number, now.mask(EXEC))
-        for number, value in waves.s.items():
-            if number <= SCC and scalar_of(value, row) != now.scalars[number]:
-                scalars.add(number)
 
 
 def dwords(access: Access, row: int) -> Iterator[tuple[str, str, int, int, Array, Array]]:

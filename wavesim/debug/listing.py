@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavesim.code import Code
 from wavesim.errors import DecodeError
 from wavesim.isa.decode import MAX_SIZE, decode
 from wavesim.isa.disassembly import listing
 from wavesim.launch.functions import functions_of
-from wavesim.loader.source_lines import Source
+from wavesim.loader.source_lines import LineTable, Source
 
 if TYPE_CHECKING:
-    from wavesim.asm.program import Program
+    from wavesim.asm.program import Program, SourceLine
     from wavesim.launch.kernel import Kernel
 
 _BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_b64 \S+) -?\d+")
@@ -35,42 +35,58 @@ class Line(NamedTuple):
         return self.text if self.target is None else f"{self.text}  // to {self.target:#x}"
 
 
+class _ProgramLines(NamedTuple):
+    """Answers as a `LineTable` does."""
+
+    lines: Mapping[int, SourceLine]
+    base: int
+
+    def find(self, address: int) -> Source | None:
+        line = self.lines.get(address - self.base)
+        return Source("", line.number, 0, line.text) if line and line.number else None
+
+
 class Listing:
     def __init__(
         self,
         name: str,
         code: Code,
-        source: Callable[[int], Source | None],
+        table: Callable[[], LineTable | _ProgramLines],
         functions: Callable[[], Iterable[range]],
     ) -> None:
+        """The line table and the functions, in rising order, are fetched only if needed."""
         self.name, self.code, self.origin = name, code, code.origin
-        self.source, self._functions = source, functions
+        self._table, self._functions = table, functions
         self._lines: dict[range, list[Line]] = {}
         self.addresses = range(code.base - code.origin, code.end - code.origin, 4)
 
     @classmethod
     def of_kernel(cls, kernel: Kernel) -> Listing:
         module, code = kernel._module, kernel._code
-        origin = code.origin
 
         def functions() -> Iterator[range]:
             for function in functions_of(module):
-                if function.code.origin == origin:
-                    start = function.start - origin
+                if function.code.origin == code.origin:
+                    start = function.start - code.origin
                     yield range(start, start + len(function.data))
 
-        def source(address: int) -> Source | None:
-            return module._source_at(origin + address)
-
-        return cls(kernel._plain_name, code, source, functions)
+        return cls(kernel._plain_name, code, lambda: module._line_table(code.base), functions)
 
     @classmethod
     def of_program(cls, program: Program, code: Code) -> Listing:
-        def source(address: int) -> Source | None:
-            line = program.lines.get(address)
-            return Source("", line.number, 0, line.text) if line and line.number else None
+        table = _ProgramLines(program.lines, code.base)
+        return cls("program", code, lambda: table, lambda: [range(len(program.code))])
 
-        return cls("program", code, source, lambda: [range(len(program.code))])
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy leaves behind the module, its memory, and what was compiled."""
+        code = self.code
+        bare = Code(
+            code.data, code.base, code.target, code.wave_size, code.symbols, origin=code.origin
+        )
+        return _restored, (self.name, bare, self._table(), self._spans)
+
+    def source(self, address: int) -> Source | None:
+        return self._table().find(self.origin + address) if address in self.addresses else None
 
     @cached_property
     def labels(self) -> dict[int, tuple[str, ...]]:
@@ -100,9 +116,14 @@ class Listing:
             return None
         return next(self.lines(range(address, address + MAX_SIZE)))
 
-    def functions(self, addresses: Collection[int]) -> list[range]:
+    def functions(self, addresses: Iterable[int]) -> list[range]:
         """Those that hold any of some addresses."""
-        return [span for span in self._spans if any(at in span for at in addresses)]
+        spans, found = self._spans, set()
+        for address in addresses:
+            index = bisect_right(spans, address, key=attrgetter("start")) - 1
+            if index >= 0 and address in spans[index]:
+                found.add(index)
+        return [spans[index] for index in sorted(found)]
 
     @cached_property
     def _spans(self) -> list[range]:
@@ -127,3 +148,9 @@ class Listing:
         except DecodeError:
             return []
         return [half.mnemonic for half in (found, found.partner) if half]
+
+
+def _restored(
+    name: str, code: Code, table: LineTable | _ProgramLines, spans: list[range]
+) -> Listing:
+    return Listing(name, code, lambda: table, lambda: spans)

@@ -12,19 +12,17 @@ import numpy as np
 from wavesim import limits
 from wavesim.batch import Dim3
 from wavesim.errors import UsageError
-from wavesim.isa.instruction import EXEC, M0, TTMP, VCC
+from wavesim.isa.instruction import EXEC, VCC
 from wavesim.isa.targets import Target
-from wavesim.lower.registers import AGPR, SCC
+from wavesim.lower.register_names import SPECIAL_SCALARS
+from wavesim.lower.registers import AGPR
 from wavesim.options import whole
 
 WaveName = int | tuple[int | Sequence[int], int]
 Chosen = bool | WaveName | Sequence[WaveName] | None
 
-_WORDS = {"vcc_lo": VCC, "vcc_hi": VCC + 1, "m0": M0, "exec_lo": EXEC, "exec_hi": EXEC + 1}
-_WORDS |= {"scc": SCC} | {f"ttmp{number}": TTMP + number for number in range(16)}
 _MASKS = {"vcc": VCC, "exec": EXEC}
 _NUMBERED = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9})(?::(\d{1,9}))?\])", re.ASCII)
-SCALAR_NAMES = {number: f"s{number}" for number in range(VCC)} | {n: s for s, n in _WORDS.items()}
 
 
 class Place(NamedTuple):
@@ -33,10 +31,6 @@ class Place(NamedTuple):
     is_vector: bool
     numbers: range
     lanes: int
-
-
-def vector_name(number: int) -> str:
-    return f"v{number}" if number < AGPR else f"a{number - AGPR}"
 
 
 def find_place(register: object, lane: object, target: Target, wave_size: int) -> Place:
@@ -48,8 +42,8 @@ def find_place(register: object, lane: object, target: Target, wave_size: int) -
     name = register.lower() if isinstance(register, str) else ""
     if name in _MASKS:
         return Place(False, range(_MASKS[name] + words.start, _MASKS[name] + words.stop), lanes)
-    if name in _WORDS:
-        return Place(False, range(_WORDS[name], _WORDS[name] + 1), lanes)
+    if name in SPECIAL_SCALARS:
+        return Place(False, range(SPECIAL_SCALARS[name], SPECIAL_SCALARS[name] + 1), lanes)
     if match := _NUMBERED.fullmatch(name):
         file, first = match[1], int(match[2] or match[3])
         last, base = int(match[4] or first), AGPR * (file == "a")

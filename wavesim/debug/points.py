@@ -14,7 +14,7 @@ from wavesim.debug.history import History, dwords
 from wavesim.debug.listing import Listing
 from wavesim.debug.names import Place
 from wavesim.debug.snapshot import Snapshot
-from wavesim.errors import UsageError
+from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.tables import load_tables
 from wavesim.loader.names import plain_name
 from wavesim.memory.space import AddressSpace
@@ -33,7 +33,8 @@ class Point:
     when: Condition | None
 
     def __repr__(self) -> str:
-        return f"<{self.text}>"
+        kind = "breakpoint at" if isinstance(self, Breakpoint) else "watchpoint on"
+        return f"<{kind} {self.text}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,14 +108,25 @@ def span_of(array: Array, space: AddressSpace) -> range:
     raise UsageError("the array is not part of a buffer that the launch can write", hint=hint)
 
 
+def lds_span(span: object, size: int) -> range:
+    """Bytes of LDS, of which a workgroup has `size`."""
+    if not (isinstance(span, range) and span.step == 1 and span):
+        raise UsageTypeError(f"lds must be a range of bytes, such as range(16, 20), not {span!r}")
+    if span.start < 0 or span.stop > size:
+        raise UsageError(f"{span!r} is outside the launch's {size:,} bytes of LDS")
+    return span
+
+
 def place_matcher(where: object, listing: Listing) -> Matcher:
     """For an address, `label`, `label+0x4c`, or a mnemonic, which may have wildcards."""
     if not isinstance(where, str):
         return _address_matcher(whole("an address", where), listing)
     code = listing.code
     labels = {plain_name(name): at for name, at in code.symbols.items()} | dict(code.symbols)
-    match = re.fullmatch(r"(.*)\+(0x[0-9a-f]{1,16})", where, re.IGNORECASE | re.DOTALL)
-    name, offset = (match[1], int(match[2], 16)) if match and where not in labels else (where, 0)
+    match = re.fullmatch(
+        r"(.*)\+(0x[0-9a-f]{1,16}|0|[1-9][0-9]{0,18})", where, re.IGNORECASE | re.DOTALL
+    )
+    name, offset = (match[1], int(match[2], 0)) if match and where not in labels else (where, 0)
     if name in labels:
         return _address_matcher(labels[name] + offset - listing.origin, listing)
     pattern = re.sub(r"_(e32|e64|dpp|sdwa)$", "", where.lower())

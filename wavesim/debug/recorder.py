@@ -62,7 +62,7 @@ class Recorder(Observer):
     def traces(self) -> tuple[Trace, ...]:
         """Of the waves that have started."""
         started = [self.histories[number] for number in self.numbers if number in self.histories]
-        return tuple(Trace(history, self.semantics) for history in started)
+        return tuple(Trace(history.recording(), self.semantics) for history in started)
 
     def followed(self, waves: Waves) -> list[tuple[int, History]]:
         """The row of each chosen wave among some, with its history."""
@@ -73,8 +73,7 @@ class Recorder(Observer):
             self._rows = list(zip(rows.tolist(), numbers[rows].tolist(), strict=True))
             for row, number in self._rows:
                 if number not in self.histories:
-                    history = self.histories[number] = History(waves, row, self.listing)
-                    self.size += history.size
+                    self.histories[number] = History(waves, row, self.listing)
         return [(row, self.histories[number]) for row, number in self._rows]
 
     def _catch_up(self, waves: Waves, row: int, history: History) -> None:
@@ -88,7 +87,7 @@ class Recorder(Observer):
             history.pc = self.listing.code.public_pc(waves.pc)
             self._catch_up(waves, row, history)
             if history.cut is None and self.size >= limits.TRACE_BYTES:
-                history.cut = history.snapshot()
+                history.cut = history.ending()
 
     def before(self, waves: Waves, step: Step) -> bool:
         self.accesses = []
@@ -118,7 +117,7 @@ class Recorder(Observer):
         blamed = error.workgroup, error.wave
         row = next((i for i, slot in enumerate(slots) if waves.batch.identify(slot) == blamed), 0)
         known = histories.get(row)
-        error.state = known.snapshot() if known else snapshot_in(waves, row, self.listing)
+        error.state = known.snapshot() if known else snapshot_in(waves, row, self.listing, waves.pc)
         error.traces = self.traces()
 
 

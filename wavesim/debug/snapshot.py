@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from wavesim.batch import Dim3
 from wavesim.debug.listing import Listing
 from wavesim.displayed import Displayed
+from wavesim.errors import UsageTypeError
 from wavesim.interactive.views import RegisterFile
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.targets import Target
@@ -82,6 +84,9 @@ class Marks:
     vectors: dict[int, int] = field(default_factory=dict)  # with their lanes
     scalars: set[int] = field(default_factory=set)
 
+    def copy(self) -> Marks:
+        return Marks(*(part.copy() for part in vars(self).values()))
+
 
 def describe_wave(identity: Identity) -> str:
     workgroup, wave = identity
@@ -96,6 +101,8 @@ class Snapshot(Displayed):
     `pc` is the address of the next instruction, as `wavesim disasm` gives it. It is None for a wave
     that has jumped and not yet arrived. `step` counts the instructions that the wave has executed.
     """
+
+    _sealed = False
 
     def __init__(
         self,
@@ -121,6 +128,17 @@ class Snapshot(Displayed):
         self.s = RegisterFile("s", scalars[:NULL])
         self.exec, self.vcc = contents.mask(EXEC), contents.mask(VCC)
         self.scc, self.m0 = int(scalars[SCC]), int(scalars[M0])
+        self._sealed = True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if self._sealed:
+            raise UsageTypeError(f"a snapshot is a read-only copy, so {name} cannot be set")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = partial(Snapshot, pc=self.pc, mode=self.mode, step=self.step, done=self.done)
+        identity = self.workgroup, self.wave
+        return make, (self._contents, self._marks, self._target, self._listing, identity)
 
     @property
     def location(self) -> str | None:
@@ -147,8 +165,8 @@ class Snapshot(Displayed):
         return f"<Snapshot of {describe_wave((self.workgroup, self.wave))} {place}>"
 
 
-def snapshot_in(waves: Waves, row: int, listing: Listing) -> Snapshot:
-    """Of one of some waves, straight from the engine."""
+def snapshot_in(waves: Waves, row: int, listing: Listing, pc: int) -> Snapshot:
+    """Of one of some waves, straight from the engine, whose address `pc` is."""
     batch, slot = waves.batch, int(waves.slots[row])
     return Snapshot(
         Contents.of(waves, row),
@@ -156,7 +174,7 @@ def snapshot_in(waves: Waves, row: int, listing: Listing) -> Snapshot:
         batch.target,
         listing,
         batch.identify(slot),
-        pc=listing.code.public_pc(waves.pc),
+        pc=listing.code.public_pc(pc),
         mode=waves.mode,
         step=int(batch.steps[slot]) + waves.steps,
     )

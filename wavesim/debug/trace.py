@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from wavesim.debug.history import History
+from wavesim.debug.history import Recording
 from wavesim.debug.names import find_place
-from wavesim.debug.snapshot import Marks, Snapshot, describe_wave
+from wavesim.debug.snapshot import Snapshot, describe_wave
 from wavesim.displayed import Displayed
 from wavesim.errors import UsageError
 from wavesim.isa.semantics import Semantics
 from wavesim.loader.source_lines import Source
-from wavesim.numerics.lanes import Array
+from wavesim.numerics.lanes import Array, frozen
 from wavesim.options import whole
 
 
@@ -46,16 +49,18 @@ class Trace(Displayed):
     | `accesses` | dword of memory | step, kind, space, size, lanes, addresses, values |
     """
 
-    def __init__(self, history: History, semantics: Semantics) -> None:
-        self._history, self._listing, self._semantics = history, history.listing, semantics
-        self._steps, self._lds = history.steps.array, history.lds.array
-        self._last = history.cut or history.snapshot()
-        self.workgroup, self.wave = history.identity
-        self.arch, self.wave_size = self._last.arch, self._last.wave_size
+    def __init__(self, recording: Recording, semantics: Semantics) -> None:
+        self._recording, self._listing, self._semantics = recording, recording.listing, semantics
+        self._target, self._steps = recording.listing.code.target, frozen(recording.steps)
+        self.workgroup, self.wave = recording.identity
+        self.arch, self.wave_size = self._target.name, recording.listing.code.wave_size
         self.addresses, self.exec = self._steps["address"], self._steps["exec"]
-        self.vector_writes, self.scalar_writes = history.vectors.array, history.scalars.array
-        self.accesses = history.accesses.array
-        self.truncated = history.cut is not None
+        self.vector_writes = frozen(recording.vectors)
+        self.scalar_writes = frozen(recording.scalars)
+        self.accesses, self.truncated = frozen(recording.accesses), recording.truncated
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trace, (self._recording, self._semantics)
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -71,35 +76,42 @@ class Trace(Displayed):
     def _index(self, name: str, step: int) -> int:
         return whole(name, step, -len(self) - 1, len(self)) % (len(self) + 1)
 
+    @cached_property
+    def _changes(self) -> tuple[_Changes, _Changes, _Changes]:
+        return (
+            _Changes(self.vector_writes, "register"),
+            _Changes(self.scalar_writes, "register"),
+            _Changes(self._recording.lds, "word"),
+        )
+
     def state(self, step: int = -1) -> Snapshot:
         """The wave after `step` instructions: 0 is how it started, and -1 how the trace ends."""
-        step = self._index("step", step)
-        contents = self._history.first.copy()
-        vectors, scalars = _until(self.vector_writes, step), _until(self.scalar_writes, step)
-        _replay(contents.vectors, vectors["register"], vectors["values"])
-        _replay(contents.scalars, scalars["register"], scalars["value"])
-        lds, size = _until(self._lds, step + 1), len(contents.lds)
+        step, ending = self._index("step", step), self._recording.ending
+        contents = self._recording.first.copy()
+        vector_changes, scalar_changes, lds_changes = self._changes
+        vectors, scalars = vector_changes.latest(step), scalar_changes.latest(step)
+        contents.vectors[vectors["register"]] = vectors["values"]
+        contents.scalars[scalars["register"]] = scalars["value"]
+        lds, size = lds_changes.latest(step + 1), len(contents.lds)
         words = np.pad(contents.lds, (0, -size % 4)).view(np.uint32)
-        _replay(words, lds["word"], lds["value"])
+        words[lds["word"]] = lds["value"]
         contents.lds = words.view(np.uint8)[:size]
-        last, latest = self._last, vectors[len(_until(vectors, step - 1)) :]
-        marks = Marks(
-            last._marks.used_vectors,
-            last._marks.used_scalars,
-            dict(zip(latest["register"].tolist(), latest["lanes"].tolist(), strict=True)),
-            set(scalars[len(_until(scalars, step - 1)) :]["register"].tolist()),
+        marks = replace(
+            ending.marks,
+            vectors=dict(vectors[vectors["step"] + 1 == step][["register", "lanes"]].tolist()),
+            scalars=set(scalars[scalars["step"] + 1 == step]["register"].tolist()),
         )
         at_end = step == len(self)
         return Snapshot(
             contents,
             marks,
-            last._target,
+            self._target,
             self._listing,
             (self.workgroup, self.wave),
-            pc=last.pc if at_end else int(self.addresses[step]),
-            mode=last.mode if at_end else int(self._steps["mode"][step]),
+            pc=ending.pc if at_end else int(self.addresses[step]),
+            mode=ending.mode if at_end else int(self._steps["mode"][step]),
             step=step,
-            done=at_end and last.done,
+            done=at_end and ending.done,
         )
 
     def last_write(
@@ -109,12 +121,12 @@ class Trace(Displayed):
 
         None means that it still holds what the wave started with.
         """
-        place = find_place(register, lane, self._last._target, self.wave_size)
+        place = find_place(register, lane, self._target, self.wave_size)
         if before is None and self.truncated:
             hint = f"pass before={len(self)} to search what was recorded"
             raise UsageError("the trace is truncated, so a later write may be missing", hint=hint)
         writes = self.vector_writes if place.is_vector else self.scalar_writes
-        writes = _until(writes, self._index("before", -1 if before is None else before))
+        writes = between(writes, 0, self._index("before", -1 if before is None else before))
         hits = np.isin(writes["register"], place.numbers)
         if place.is_vector:
             hits &= writes["lanes"] & np.uint64(place.lanes) != 0
@@ -142,11 +154,23 @@ class Trace(Displayed):
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
 
-def _until(rows: Array, step: int) -> Array:
-    return rows[: np.searchsorted(rows["step"], max(step, 0))]
+def between(rows: Array, start: int, stop: int) -> Array:
+    """Those of some steps."""
+    steps = rows["step"]  # NumPy's search would copy the whole column first
+    return rows[bisect_left(steps, start) : bisect_left(steps, stop)]
 
 
-def _replay(destination: Array, places: Array, values: Array) -> None:
-    """Keep the last value for each place."""
-    unique, from_end = np.unique(places[::-1], return_index=True)
-    destination[unique] = values[len(places) - 1 - from_end]
+class _Changes:
+    """Rows sorted by their place and then their step, so that a state needs no replay."""
+
+    def __init__(self, rows: Array, place: str) -> None:
+        self._rows, self._order = rows, np.argsort(rows[place], kind="stable")
+        keys = rows[place].astype(np.int64) << 32 | rows["step"]
+        self._keys, self._places = keys[self._order], np.unique(keys >> 32) << 32
+        self._firsts = self._keys.searchsorted(self._places)
+
+    def latest(self, step: int) -> Array:
+        """For each place that changed ahead of a step, the last such row."""
+        ends = self._keys.searchsorted(self._places + step)
+        rows: Array = self._rows[self._order[ends[ends > self._firsts] - 1]]
+        return rows

@@ -21,6 +21,8 @@ class NoSuchType(UsageError, AttributeError):
 
 
 def assign(destination: Array, bits: Array, name: str) -> None:
+    if not destination.flags.writeable:
+        raise UsageTypeError(f"{name} belongs to a read-only copy, so it cannot be set")
     try:
         destination[...] = bits
     except ValueError:
@@ -104,7 +106,7 @@ class Registers:
         elements, copy = self._elements(type)
         assign(elements, to_bits(value, type, place), place)
         if copy is not None:
-            self._words[...] = copy
+            assign(self._words, copy, place)
 
     def __dir__(self) -> list[str]:
         return ["bf16", "f16", "f16x2", "f32", "f64", "i16", "i32", "i64", "u16", "u32", "u64"]

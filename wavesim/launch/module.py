@@ -26,7 +26,7 @@ from wavesim.loader.names import Names
 from wavesim.memory.space import AddressSpace
 
 if TYPE_CHECKING:
-    from wavesim.loader.source_lines import LineTable, Source
+    from wavesim.loader.source_lines import LineTable
 
 
 def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None = None) -> Module:
@@ -47,6 +47,8 @@ def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None 
         raise UsageTypeError(f"load takes a path or bytes, not {type(source).__name__}")
     try:
         return Module(*find_code_objects(data, arch, filename))
+    except MemoryError:
+        raise CodeObjectError(f"{filename or 'the code'} does not fit in memory") from None
     except CodeObjectError as error:
         if filename is None:
             raise
@@ -118,14 +120,14 @@ class Module(Displayed, Mapping[str, Kernel]):
     def _image_at(self, address: int) -> Image:
         return next((i for i in reversed(self._images) if i.base <= address), self._images[0])
 
-    def _source_at(self, address: int) -> Source | None:
-        """Where the instruction at a wave's address came from, if the code has DWARF."""
+    def _line_table(self, address: int) -> LineTable:
+        """That of the code at a wave's address. It is empty if the code has no DWARF."""
         from wavesim.loader.source_lines import LineTable
 
         image = self._image_at(address)
         if image not in self._line_tables:
             self._line_tables[image] = LineTable(image, self._texts)
-        return self._line_tables[image].find(address)
+        return self._line_tables[image]
 
     def _find_kernels(self, image: Image, metadata: dict[str, KernelMetadata]) -> Iterator[Kernel]:
         start, text = image.text()

@@ -31,7 +31,7 @@ _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, magic: str) -> None:
-        super().__init__(prog=f"%%{magic}", add_help=False)
+        super().__init__(prog=f"%%{magic}", add_help=False, allow_abbrev=False)
         self.add_argument("--arch", help="the target")
         self.add_argument("--wave-size", type=int, choices=(32, 64))
         self.add_argument("--max-steps", type=int, default=limits.DEFAULT_MAX_STEPS, metavar="N")
@@ -89,7 +89,7 @@ def _wave_parser() -> _Parser:
         metavar="REGISTER=VALUE",
         help="v1=x, v2.f32=0.5, exec=0xff, or s[0:1]=&array for an array's address",
     )
-    add("-o", "--out", type=_halves, action="append", default=[], metavar="NAME=REGISTER")
+    add("-o", "--output", type=_halves, action="append", default=[], metavar="NAME=REGISTER")
     add("--wave", type=_variable, metavar="NAME", help="go on with this Wave, or keep a new one")
     add("--format", choices=FORMATS, help="by default, the types of the inputs and outputs")
     return parser
@@ -130,7 +130,7 @@ def _chosen_wave(options: argparse.Namespace, namespace: Namespace) -> Wave:
 
 def _run_wave(options: argparse.Namespace, cell: str, namespace: Namespace) -> object:
     wave, formats = _chosen_wave(options, namespace), {}
-    outputs = [(name, *_registers(wave, text)) for name, text in options.out]
+    outputs = [(name, *_registers(wave, text)) for name, text in options.output]
     for name, owner, attribute, _ in outputs:
         if not name.isidentifier():
             raise UsageError(f"{name!r} cannot be the name of a variable", hint="write -o y=v0.f32")
@@ -168,18 +168,23 @@ def _kernel_parser(magic: str) -> _Parser:
     add = parser.add_argument
     add("args", nargs="*", metavar="ARGUMENT", help="variables, literals, or local:BYTES")
     add("-k", "--kernel", metavar="NAME", help="the kernel to launch, if there are several")
-    add("--grid", default="1", help="workgroups: 8, 8x4 or a variable")
+    add("--grid", help="workgroups: 8, 8x4 or a variable")
     add("--block", help="work-items of each")
     add("--shared-memory", type=int, default=0, metavar="BYTES")
-    add("--trace-wave", default="0", metavar="N", help="the wave to trace, by its number")
+    add("--trace-wave", metavar="N", help="the wave to trace, by its number")
     add("--module", type=_variable, metavar="NAME", help="keep the Module as NAME")
-    add("-X", action="append", default=[], metavar="OPTION", help="for clang, as -X-O0")
+    if magic != "amdgcn":
+        add("-X", action="append", default=[], metavar="OPTION", help="for clang, as -X-O0")
     return parser
 
 
 def _build(language: str, options: argparse.Namespace, cell: str) -> Module:
     if language == "amdgcn":
-        return load("\n" + cell, arch=options.arch)
+        module = load("\n" + cell, arch=options.arch)
+        if any(options.wave_size not in (None, kernel.wave_size) for kernel in module.values()):
+            message = f"the cell has a kernel that is not wave{options.wave_size}"
+            raise UsageError(message, hint="its .amdhsa_wavefront_size32 sets the size")
+        return module
     return compile(
         "\n" + cell,
         language=language,
@@ -198,8 +203,11 @@ def _argument(text: str, namespace: Namespace) -> object:
 def _run_kernel(
     language: str, options: argparse.Namespace, cell: str, namespace: Namespace
 ) -> object:
-    if options.block is None and (options.args or options.trace or options.check):
+    of_launch = options.args, options.grid, options.kernel, options.trace, options.check
+    if options.block is None and any(of_launch):
         raise UsageError("a launch needs --block", hint="add, for instance, --grid 4 --block 64")
+    if options.trace_wave and not options.trace:
+        raise UsageError("--trace-wave needs --trace NAME")
     args = [_argument(text, namespace) for text in options.args]
     module = _build(language, options, cell)
     kernels = {kernel._plain_name.rpartition("::")[2]: kernel for kernel in module.values()}
@@ -214,12 +222,12 @@ def _run_kernel(
     if options.kernel is None and len(module) != 1:
         raise UsageError(f"the cell has {len(module)} kernels", hint="choose one with -k NAME")
     run = module[options.kernel or next(iter(module))].launch(
-        _sizes(options.grid, namespace),
+        _sizes(options.grid or "1", namespace),
         _sizes(options.block, namespace),
         args,
         shared_memory=options.shared_memory,
         max_steps=options.max_steps or None,
-        trace=_value(options.trace_wave, namespace) if options.trace else None,
+        trace=_value(options.trace_wave or "0", namespace) if options.trace else None,
         check=options.check,
     )
     if options.trace:

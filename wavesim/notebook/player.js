@@ -118,7 +118,8 @@ class Player {
   constructor(root, data, onChange) {
     Object.assign(this, { data, onChange, tape: new Tape(data), count: 0, format: "hex" });
     this.last = data.path.length - 1;
-    this.listing = element("div", "ws-listing", ...this.listingRows());
+    this.listing = element("div", "ws-listing");
+    for (const row of this.listingRows()) this.listing.append(row); // too many for one call
     this.details = element("div", "ws-details");
     this.scalars = element("div", "ws-scalars");
     this.lanes = element("div", "ws-registers");
@@ -159,7 +160,8 @@ class Player {
   key(event) {
     const { count, last } = this;
     const target = { ArrowLeft: count - 1, ArrowRight: count + 1, Home: 0, End: last }[event.key];
-    if (target === undefined || event.target === this.menu) return;
+    const isBrowsers = event.altKey || event.ctrlKey || event.metaKey;
+    if (target === undefined || isBrowsers || event.target === this.menu) return;
     event.preventDefault();
     this.go(target);
   }
@@ -224,8 +226,8 @@ class Player {
     const item = (name, text, ...numbers) => element("span", "", `${name} `,
       element("span", numbers.some((number) => freshScalars.has(number)) ? "ws-fresh" : "", text));
     const mask = (name, first) => {
-      const high = this.data.lanes > 32 ? hex(scalars[first + 1]) : "";
-      return item(name, high + hex(scalars[first]), first, first + 1);
+      const numbers = this.data.lanes > 32 ? [first + 1, first] : [first];
+      return item(name, numbers.map((number) => hex(scalars[number])).join(""), ...numbers);
     };
     this.scalars.replaceChildren(
       mask("exec", EXEC), mask("vcc", VCC), item("scc", scalars[SCC], SCC),
@@ -276,13 +278,16 @@ class Player {
       return this.answer.replaceChildren(`${subject}has not been written since step ${data.start}.`);
     }
     const link = element("button", "", `step ${data.start + count}`);
-    link.addEventListener("click", () => this.go(count));
+    link.addEventListener("click", () => {
+      this.go(count);
+      this.root.focus({ preventScroll: true }); // the link is gone, and the keys must still work
+    });
     this.answer.replaceChildren(`${subject}was written at `, link, ` by ${data.lines[data.path[count]].text}`);
   }
 }
 
 function mount(root, data) {
-  new Player(root, data, () => {}).show(data.error ? Infinity : 0, data.format);
+  new Player(root, data, () => {}).show(data.step - data.start, data.format);
 }
 
 function render({ model, el }) {

@@ -6,7 +6,9 @@ import base64
 import hashlib
 import json
 import os
+from bisect import bisect_left
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import tostring
 
@@ -15,11 +17,12 @@ import numpy as np
 from wavesim import limits
 from wavesim.debug import Snapshot, Trace
 from wavesim.debug.listing import Line
-from wavesim.debug.names import SCALAR_NAMES, vector_name
 from wavesim.debug.snapshot import describe_wave
+from wavesim.debug.trace import between
 from wavesim.errors import UsageTypeError
 from wavesim.extras import need
 from wavesim.files import FilePath, write_files
+from wavesim.lower.register_names import scalar_name, vector_name
 from wavesim.markup import printable, tag
 from wavesim.notebook.document import asset
 from wavesim.notebook.registers import FORMATS, check_format, in_use
@@ -42,26 +45,29 @@ def traces_of(thing: object) -> tuple[Trace, ...]:
     return traces
 
 
-def play(
-    trace: Trace | Run, *, step: int | None = None, format: str = "hex", start: int = 0
-) -> Player:
+def play(trace: Trace | Run, *, step: int = 0, format: str = "hex") -> Player:
     """A widget that steps through a trace, forward and back. Its `step` and `format` can be set.
 
-    A long trace is shown in part: `start` is the first step of that part.
+    `step` counts as in `Trace.state`. Of a long trace, it holds only the part around that step.
     """
     need("anywidget", "the widget", "notebook")
     from wavesim.notebook.widget import Player
 
-    return Player(traces_of(trace)[0], start, step, format)
+    return Player(traces_of(trace)[0], step, format)
 
 
-def save_html(trace: Trace | Run, path: FilePath, *, format: str = "hex", start: int = 0) -> None:
+def save_html(trace: Trace | Run, path: FilePath, *, step: int = 0, format: str = "hex") -> None:
     """Write what `play` shows as one page, which works offline."""
-    write_files({os.fspath(path): page(traces_of(trace)[0], format, start).encode()})
+    if not isinstance(path, str | os.PathLike):
+        raise UsageTypeError(f"path must be the name of a file, not {path!r}")
+    write_files({os.fspath(path): page(traces_of(trace)[0], step, format).encode()})
 
 
-def page(trace: Trace, format: str = "hex", start: int = 0, error: str = "") -> str:
-    data = player_data(trace, start) | {"format": check_format(format), "error": printable(error)}
+def page(trace: Trace, step: int = 0, format: str = "hex", error: str = "") -> str:
+    """With the text of an error, it opens at the end of the trace."""
+    step = trace._index("step", -1 if error else step)
+    data = player_data(trace, step)
+    data.update(step=step, format=check_format(format), error=printable(error))
     script, style = asset("player.js") + _START, asset("player.css") + _PAGE_STYLE
     policy = f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}"
     head = tag(
@@ -94,23 +100,32 @@ def _end(trace: Trace, start: int) -> int:
     """The step at which a player that begins at `start` is full."""
     end = min(len(trace), start + limits.PLAYED_STEPS)
     for rows in (trace.vector_writes, trace.accesses):
-        over = np.searchsorted(rows["step"], start) + limits.PLAYED_BYTES // 2 // rows.itemsize
+        over = bisect_left(rows["step"], start) + limits.PLAYED_BYTES // 2 // rows.itemsize
         if over < len(rows):
             end = min(end, max(int(rows["step"][over]), start + 1))
     return end
 
 
+def _part(trace: Trace, step: int) -> range:
+    """The steps that a player holds: the first ones if `step` is there, or those around it."""
+
+    def earliest(end: int) -> int:
+        return bisect_left(range(end), end, key=lambda start: _end(trace, start))
+
+    start = earliest(step) and min((earliest(step) + step + 1) // 2, earliest(len(trace)))
+    return range(start, _end(trace, start))
+
+
 def _columns(rows: Array, steps: range, fields: str) -> dict[str, str]:
-    rows = rows[slice(*np.searchsorted(rows["step"], [steps.start, steps.stop]))]
+    rows = between(rows, steps.start, steps.stop)
     columns = {"step": _packed(rows["step"] - np.uint32(steps.start))}
     return columns | {name: _packed(rows[name]) for name in fields.split()}
 
 
 def _accesses(trace: Trace, steps: range) -> dict[int, list[str]]:
     """A line for each kind of access that a step makes."""
-    rows = trace.accesses
     found: dict[tuple[int, str, str], tuple[int, int, int]] = {}
-    for row in rows[slice(*np.searchsorted(rows["step"], [steps.start, steps.stop]))].tolist():
+    for row in between(trace.accesses, steps.start, steps.stop).tolist():
         step, kind, space, size, lanes, addresses, _ = row
         reached = [address for n, address in enumerate(addresses.tolist()) if lanes >> n & 1]
         low, high, others = found.get((step, kind, space), (1 << 64, 0, 0))
@@ -131,8 +146,10 @@ def _lines(trace: Trace, visited: set[int]) -> list[Line]:
     """The functions that ran, or only the instructions that did if those are too long."""
     listing = trace._listing
     spans = listing.functions(visited)
-    spans = spans if sum(map(len, spans)) <= 8 * limits.PLAYED_LINES else []
-    lines = {line.address: line for span in spans for line in listing.lines(span)}
+    every = (line for span in spans for line in listing.lines(span))
+    lines = {line.address: line for line in islice(every, limits.PLAYED_LINES + 1)}
+    if len(lines) > limits.PLAYED_LINES:
+        lines = {}
     lines |= {at: line for at in visited - lines.keys() if (line := listing.line(at))}
     return [lines[address] for address in sorted(lines)]
 
@@ -152,16 +169,15 @@ def _registers(first: Snapshot, last: Snapshot) -> Mapping[str, object]:
     vectors, scalars = sorted({*vectors, *later_vectors}), sorted({*scalars, *later_scalars})
     return {
         "vectors": [[number, vector_name(number)] for number in vectors],
-        "scalars": [[number, SCALAR_NAMES[number]] for number in scalars],
+        "scalars": [[number, scalar_name(number)] for number in scalars],
         "firstVectors": _packed(first._contents.vectors[vectors]),
         "firstScalars": _packed(first._contents.scalars),
     }
 
 
-def player_data(trace: Trace, start: int) -> dict[str, Any]:
-    """What player.js reads. Steps in it count from `start`."""
-    start = trace._index("start", start)
-    steps, listing = range(start, _end(trace, start)), trace._listing
+def player_data(trace: Trace, step: int) -> dict[str, Any]:
+    """What player.js reads, for the part around a step. Steps in it count from its `start`."""
+    steps, listing = _part(trace, step), trace._listing
     first, last = trace.state(steps.start), trace.state(steps.stop)
     addresses = [
         *trace.addresses[steps.start : steps.stop].tolist(),
@@ -170,17 +186,18 @@ def player_data(trace: Trace, start: int) -> dict[str, Any]:
     lines = _lines(trace, {address for address in addresses if address is not None})
     places = {line.address: index for index, line in enumerate(lines)}
     mnemonics = [listing.mnemonics(line.address) for line in lines]
+    modes = trace._steps["mode"][steps.start : steps.stop]
     return {
         "title": printable(f"{listing.name}: {describe_wave((trace.workgroup, trace.wave))}"),
         "target": f"{trace.arch} wave{trace.wave_size}",
         "lanes": trace.wave_size,
         "formats": FORMATS,
-        "start": start,
+        "start": steps.start,
         "total": len(trace),
         "truncated": trace.truncated,
         "ended": last.done,
         "path": [places.get(-1 if address is None else address, -1) for address in addresses],
-        "modes": _packed(np.append(trace._steps["mode"][start : steps.stop], int(last.mode))),
+        "modes": _packed(np.append(modes, int(last.mode))),
         "lines": list(map(_line_data, lines, mnemonics)),
         "pseudocode": {
             name: printable(trace._semantics.pseudocode(name, last._target).rstrip())

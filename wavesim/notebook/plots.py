@@ -120,8 +120,8 @@ def plot_layout(
         for found in list(program.instructions.values())[:1]:
             mnemonic, modifiers = found.mnemonic, found.modifiers
     layouts = operand_layouts(mnemonic, arch=arch, wave_size=wave_size, modifiers=modifiers)
-    names = [operands] if isinstance(operands, str) else list(operands)
-    if not names or any(name not in layouts for name in names):
+    names: list[Any] = list(operands) if isinstance(operands, list | tuple) else [operands]
+    if not names or not all(isinstance(name, str) and name in layouts for name in names):
         raise UsageError(f"operands must be among {list(layouts)}, not {operands!r}")
     chosen = [layouts[name] for name in names]
     block = whole("block", block, 0, max(len(layout.lane) for layout in chosen) - 1)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wavesim import limits
 from wavesim.debug.listing import Listing
-from wavesim.debug.names import SCALAR_NAMES, Place, find_place, vector_name
+from wavesim.debug.names import Place, find_place
 from wavesim.debug.snapshot import Contents, Marks, Snapshot
 from wavesim.dtypes import numpy_dtype
-from wavesim.errors import UsageError
+from wavesim.errors import UsageError, UsageTypeError
 from wavesim.interactive.wave import Wave
-from wavesim.isa.instruction import EXEC, M0, NULL, VCC, Register
-from wavesim.lower.registers import SCC, vector_index
+from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Register
+from wavesim.lower.register_names import scalar_name, vector_name
+from wavesim.lower.registers import AGPR, SCC, vector_index
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.options import whole
@@ -23,6 +24,7 @@ from wavesim.pcode.types import find_type
 
 FORMATS = ("hex", "u32", "i32", "f16", "f16x2", "bf16", "f32", "u64", "i64", "f64")
 _PAIRS = ("u64", "i64", "f64")  # these take a register and the next
+_SCALAR_BOUNDS = (VCC, TTMP, NULL, EXEC, SCC, SCC + 1)  # no pair runs on into one of these
 
 Format = str | Mapping[str, str]
 
@@ -34,14 +36,18 @@ class Column(NamedTuple):
 
     @property
     def numbers(self) -> range:
-        return range(self.number, self.number + 1 + (self.format in _PAIRS))
+        following = self.number + 1
+        is_last = following % AGPR == 0 if self.is_vector else following in _SCALAR_BOUNDS
+        return range(self.number, following + (self.format in _PAIRS and not is_last))
 
     @property
     def name(self) -> str:
-        name = vector_name(self.number) if self.is_vector else SCALAR_NAMES[self.number]
+        name = vector_name(self.number) if self.is_vector else scalar_name(self.number)
         prefix = name.rstrip("0123456789")
-        if len(self.numbers) == 1 or prefix == name:
+        if len(self.numbers) == 1:
             return name
+        if prefix == name:
+            return name.removesuffix("_lo")
         first = int(name[len(prefix) :])
         return f"{prefix}[{first}:{first + 1}]"
 
@@ -107,9 +113,10 @@ def in_use(state: Snapshot) -> tuple[list[int], list[int]]:
     contents, marks = state._contents, state._marks
     vectors = {*np.flatnonzero(contents.vectors.any(axis=1)).tolist(), *marks.vectors}
     scalars = {*np.flatnonzero(contents.scalars).tolist(), *marks.scalars, *marks.used_scalars}
+    vcc = range(VCC, VCC + state.wave_size // 32)  # in wave32, vcc_hi is one more register
     return (
         sorted(n for n in vectors | marks.used_vectors if n < len(contents.vectors)),
-        sorted(n for n in scalars if n < NULL and n not in (VCC, VCC + 1)),
+        sorted(n for n in scalars if n < NULL and n not in vcc),
     )
 
 
@@ -132,6 +139,8 @@ def _columns(
         wanted = sorted({*wanted, *chosen})
     else:
         names = registers.replace(",", " ").split() if isinstance(registers, str) else registers
+        if not isinstance(names, Iterable):
+            raise UsageTypeError(f'registers must be names, as in ["v0", "s4"], not {registers!r}')
         wanted = [(p.is_vector, n) for p in map(place, names) for n in p.numbers]
     columns: list[Column] = []
     for is_vector, number in wanted:
@@ -150,7 +159,8 @@ def _scalars(state: Snapshot, columns: Sequence[Column]) -> Iterator[Part]:
     marked, digits = state._marks.scalars, state.wave_size // 4
 
     def mask(value: int, first: int) -> Cell:
-        return Cell(f"{value:0{digits}x}", not marked.isdisjoint((first, first + 1)))
+        words = range(first, first + state.wave_size // 32)
+        return Cell(f"{value:0{digits}x}", not marked.isdisjoint(words))
 
     yield Values(
         [

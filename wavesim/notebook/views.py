@@ -7,11 +7,12 @@ from itertools import islice
 
 from wavesim import limits
 from wavesim.asm.program import Program
+from wavesim.checks.findings import CheckFailed, Finding
 from wavesim.code import Code
 from wavesim.debug import Debugger, Snapshot, Stop, Trace
 from wavesim.debug.listing import Line, Listing
 from wavesim.debug.snapshot import describe_wave
-from wavesim.errors import ExecutionError, UsageTypeError, WavesimError
+from wavesim.errors import ExecutionError, Rows, UsageError, UsageTypeError, WavesimError
 from wavesim.interactive.function import Op
 from wavesim.interactive.wave import Wave
 from wavesim.isa.targets import find_target
@@ -19,6 +20,7 @@ from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module
 from wavesim.notebook.document import Cell, Columns, Note, Part, Title, Values, Verbatim, View
 from wavesim.notebook.registers import Format, register_parts, snapshot_of
+from wavesim.options import whole
 from wavesim.result import Run
 
 _CONTEXT = 3  # instructions on each side of the next one
@@ -37,6 +39,9 @@ def show(
     `format` is for all vector registers, or maps names to formats: `{"v0": "f32"}`. `registers`
     names those to show in place of all that are in use. `state` picks one of a `Wave`'s batch.
     """
+    if not isinstance(thing, Wave) and whole("state", state):
+        hint = "for a step of a trace, show trace.state(step)"
+        raise UsageError("state= picks one of a Wave's batch", hint=hint)
     parts: list[Part] = []
     snapshot = None
     match thing:
@@ -75,6 +80,8 @@ def _without_registers(thing: object) -> Iterator[Part]:
             return _run(thing)
         case Op():
             return _op(thing)
+        case Finding():
+            return _finding(thing)
     raise UsageTypeError(f"there is no view of {type(thing).__name__}")
 
 
@@ -180,6 +187,16 @@ def _error(error: WavesimError) -> Iterator[Part]:
     yield Title(f"{type(error).__name__}:", first)
     if rest:
         yield Verbatim(rest)
-    rows = error._all_rows()
-    yield Columns([(Cell(label, dimmed=True), Cell(text)) for label, text in rows])
+    yield _labelled(error._all_rows())
     yield from map(Verbatim, getattr(error, "__notes__", ()))
+    for finding in error.findings if isinstance(error, CheckFailed) else ():
+        yield from _finding(finding)
+
+
+def _finding(finding: Finding) -> Iterator[Part]:
+    yield Title(f"{finding.kind}:", finding.message)
+    yield _labelled(finding._all_rows())
+
+
+def _labelled(rows: Rows) -> Columns:
+    return Columns([(Cell(label, dimmed=True), Cell(text)) for label, text in rows])

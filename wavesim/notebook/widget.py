@@ -8,11 +8,11 @@ import anywidget
 import traitlets
 
 from wavesim.debug import Snapshot, Trace
+from wavesim.errors import UsageError
 from wavesim.notebook.document import asset
 from wavesim.notebook.player import player_data
 from wavesim.notebook.registers import check_format
 from wavesim.notebook.views import show
-from wavesim.options import whole
 
 
 class Player(anywidget.AnyWidget):
@@ -20,18 +20,22 @@ class Player(anywidget.AnyWidget):
 
     _esm, _css = asset("player.js"), asset("player.css")
     _data = traitlets.Dict().tag(sync=True)
-    step = traitlets.CInt().tag(sync=True)
-    format = traitlets.Unicode("hex").tag(sync=True)
+    step = traitlets.Any(0).tag(sync=True)
+    format = traitlets.Any("hex").tag(sync=True)
 
-    def __init__(self, trace: Trace, start: int, step: int | None, format: str) -> None:
-        data = player_data(trace, start)
-        self._trace, self._steps = trace, (data["start"], data["start"] + len(data["path"]) - 1)
-        step = whole("step", data["start"] if step is None else step, *self._steps)
-        super().__init__(_data=data, step=step, format=check_format(format))
+    def __init__(self, trace: Trace, step: int, format: str) -> None:
+        step, format = trace._index("step", step), check_format(format)
+        data = player_data(trace, step)
+        self._trace, self._steps = trace, range(data["start"], data["start"] + len(data["path"]))
+        super().__init__(_data=data, step=step, format=format)
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
-        return whole("step", proposal["value"], *self._steps)
+        step, held = self._trace._index("step", proposal["value"]), self._steps
+        if step not in held:
+            message = f"this player holds steps {held[0]:,} to {held[-1]:,} of a long trace"
+            raise UsageError(message, hint=f"make another, with play(trace, step={step})")
+        return step
 
     @traitlets.validate("format")
     def _check_format(self, proposal: Any) -> str:
