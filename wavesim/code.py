@@ -52,7 +52,9 @@ class Code:
         """The steps from `pc` to the next one that the scheduler must see."""
         if not self.base <= pc < self.end or (pc - self.base) % 4:
             what = "runs off the end of" if pc == self.end else f"jumps to {pc:#x}, which is not in"
-            raise Trap(f"a wave {what} its code", hint="end every path with s_endpgm")
+            lost = "check function pointers; a stack_size too small also loses return addresses"
+            hint = lost if pc == 0 else "end every path with s_endpgm"
+            raise Trap(f"a wave {what} its code", hint=hint)
         compiler, offset = compiler_for(self.target, self.wave_size, semantics), pc - self.base
         steps = [compiler.step(self.data, offset, mode)]
         # A bad instruction is an error only for a wave that gets there.

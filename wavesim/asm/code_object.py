@@ -18,7 +18,7 @@ _BINDINGS = ("local", "global", "weak")
 _TYPES = ("notype", "object", "func")
 _VISIBILITIES = ("default", "internal", "hidden", "protected")
 _EM_AMDGPU, _OSABI_HSA, _NT_AMDGPU_METADATA = 224, 64, 32
-_XNACK_AND_SRAMECC_ANY = 0x500
+_XNACK_ANY, _SRAMECC_ANY, _SRAMECC_OFF = 0x100, 0x400, 0x800
 _GENERIC_VERSION_1 = 1 << 24
 
 _HEADER = struct.Struct("<4s5B7xHHIQQQIHHHHHH")
@@ -139,7 +139,7 @@ def _file(unit: Unit, parts: list[_Part], strings: _Strings) -> bytes:
     image += bytes(-len(image) % 8)
     target, flags = unit.target, unit.target.elf_machine
     if target.has("cdna3") or target.has("cdna4"):
-        flags |= _XNACK_AND_SRAMECC_ANY
+        flags |= _XNACK_ANY | (_SRAMECC_ANY if target.has("sram_ecc") else _SRAMECC_OFF)
     if target.name.endswith("-generic"):
         flags |= _GENERIC_VERSION_1
     image[: _HEADER.size] = _HEADER.pack(

@@ -243,7 +243,7 @@ def _target(unit: Unit, tokens: Tokens) -> None:
         target = find_target(triple[max(triple.find("gfx"), 0) :].partition("+")[0])
     except UsageError as error:
         raise tokens.error(error.message, 0, error.hint) from None
-    if target is not unit.target and (unit.target_is_fixed or unit.statements):
+    if target.name != unit.target.name and (unit.target_is_fixed or unit.statements):
         raise tokens.error(
             f"the text is for {target.name}, but it is being assembled for {unit.target.name}",
             0,

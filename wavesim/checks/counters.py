@@ -111,7 +111,7 @@ def _registers(step: Step) -> tuple[int, int]:
         return reads, written
     if "d16" in instruction.mnemonic and writes.bit_count() == 2:
         in_part = "format" not in instruction.mnemonic or instruction.mnemonic.endswith("_x")
-        if in_part and not step.compiler.target.has("zeroes_high_half"):
+        if in_part and not step.compiler.target.has("sram_ecc"):
             writes = (writes & -writes) << ("_hi" in instruction.mnemonic)
     return reads, writes | halves(flow.scalars_written)
 

@@ -8,6 +8,7 @@ from typing import Any
 from wavesim.errors import UsageError, UsageTypeError
 
 DEFAULT_ARCH = "gfx1100"
+_ECC_OFF = ":sramecc-"
 SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # where we put the flat apertures, 4 GiB each
 
 
@@ -27,7 +28,7 @@ class Target:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Caches go by identity, so a copy is the target itself."""
-        return find_target, (self.name,)
+        return find_target, (self.name + _ECC_OFF * (self is WITHOUT_ECC.get(self.name)),)
 
     def has(self, feature: str) -> bool:
         """Whether the target has a feature, or belongs to a generation of that name."""
@@ -54,7 +55,7 @@ _CDNA3 = Target(
     wave_sizes=(64,),
     sgpr_count=102,
     lds_granule=512,
-    features=frozenset({"agprs", "vector_modes", "zeroes_high_half"}),
+    features=frozenset({"agprs", "vector_modes", "zeroes_high_half", "sram_ecc"}),
 )
 _CDNA4 = replace(
     _CDNA3,
@@ -85,12 +86,19 @@ TARGETS = {
     for name, machine in {model.name: model.elf_machine, **siblings}.items()
 }
 
+# Without error correction a load can keep half of a register, and code built for that relies on it.
+WITHOUT_ECC = {
+    name: replace(target, features=target.features - {"sram_ecc"})
+    for name, target in TARGETS.items()
+    if target.has("sram_ecc")
+}
+
 
 def find_target(arch: str) -> Target:
-    """The target of a gfx name. Feature suffixes such as `:xnack-` change nothing we model."""
+    """The target of a gfx name. Of its feature suffixes, only `:sramecc-` changes anything."""
     if not isinstance(arch, str):
         raise UsageTypeError(f"arch must be a name such as {DEFAULT_ARCH!r}, not {arch!r}")
     target = TARGETS.get(arch.partition(":")[0].strip().lower())
     if target is None:
         raise UsageError(f"wavesim has no target {arch!r}", hint="it has " + ", ".join(TARGETS))
-    return target
+    return WITHOUT_ECC.get(target.name, target) if _ECC_OFF in arch.lower() else target

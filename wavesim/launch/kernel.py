@@ -163,7 +163,7 @@ class Kernel(Displayed):
             vgpr_count=descriptor.vgpr_count,
             lds_size=packer.lds_size,
             scratch_size=scratch_size,
-            dynamic_stack=descriptor.dynamic_stack,
+            dynamic_stack=descriptor.dynamic_stack or bool(stack_size),
         )
         return dispatch, packer.space
 

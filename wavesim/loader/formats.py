@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from wavesim.errors import CodeObjectError
-from wavesim.isa.targets import DEFAULT_ARCH, TARGETS, Target, find_target
+from wavesim.isa.targets import DEFAULT_ARCH, TARGETS, WITHOUT_ECC, Target, find_target
 from wavesim.loader import bundles, elf
 from wavesim.loader.elf import Elf
 from wavesim.loader.metadata import Metadata
 
 _HSA = 64
+_SRAMECC, _SRAMECC_OFF = 0xC00, 0x800  # in the ELF flags
 _VERSIONS = {2: 4, 3: 5, 4: 6}  # of the code object, by ELF ABI version
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _GENERIC = {
@@ -127,7 +128,8 @@ def _target_of(file: Elf) -> Target:
     machine = file.flags & 0xFF
     for target in TARGETS.values():
         if target.elf_machine == machine:
-            return target
+            ecc_off = file.flags & _SRAMECC == _SRAMECC_OFF
+            return WITHOUT_ECC.get(target.name, target) if ecc_off else target
     name = Metadata(file).target_name() or f"processor {machine:#x}"
     raise CodeObjectError(
         f"the code object is for {name}, which wavesim does not model", hint=_have()
