@@ -305,3 +305,11 @@ def test_a_compare_writes_zero_for_inactive_lanes_and_cmpx_revives_none(arch, si
     assert (wave.vcc, wave.s[107].i32 == -1) == ((MASK - 4) % 2**size, size == 32)
     wave.run(f"v_cmpx_gt_u32 {'vcc, ' * cdna}8, v0")
     assert (wave.exec, wave.vcc) == (0x96, 0x96 if cdna else (MASK - 4) % 2**size)
+
+
+def test_gpr_indexing_that_picks_no_operand_leaves_a_scaled_product_as_it_is():
+    product = "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[8:15], v[8:15], 0, v16, v16"
+    wave = wavesim.Wave(arch="gfx950")
+    wave.vgpr[:, 8:16], wave.v[16].u32 = 0x3838_3838, 128  # ones in fp8, and a scale of 2
+    wave.run(f"s_set_gpr_idx_on 1, gpr_idx() \n {product}")
+    assert (wave.v[0:3].f32 == 128 * 2 * 2).all()

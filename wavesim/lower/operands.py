@@ -98,9 +98,8 @@ class Operands:
         """The numbers of an operand's registers, with M0's index added if M0 picks the operand."""
         graph, m0 = self.graph, self.registers.scalar(M0)
         sources = [o.role for o in self.instruction.operands if o.role in (*SOURCES, "imm")]
-        picked = graph.extract(
-            m0, 15 if operand.role == "vdst" else 12 + sources.index(operand.role), 1
-        )
+        bit = {"vdst": 15, **{role: 12 + n for n, role in enumerate(sources)}}.get(operand.role)
+        picked = graph.extract(m0, bit, 1) if bit else graph.false  # M0 has none for a scale
         index = graph.select(picked, graph.resize(graph.extract(m0, 0, 8), 32), graph.const(0, 32))
         self.segment.traits.alone, first = True, vector_index(register)
         return [
