@@ -5,6 +5,8 @@ import pytest
 
 import wavesim
 from tests.checks.kernels import blamed, findings
+from tests.debug.kernels import SAMPLE
+from tests.toolchain import build
 
 A, B = "global_load_b32 v2, v1, s[4:5];", "global_load_b32 v3, v1, s[4:5];"
 OLD_A, OLD_B = A.replace("b32", "dword"), B.replace("b32", "dword")
@@ -208,3 +210,20 @@ def test_each_wave_selects_with_its_own_m0():
     assert not findings(text, "waits", grid=2)
     (finding,) = findings(text, "waits", grid=4)
     assert (finding.workgroup, finding.hint) == ((2, 0, 0), "wait for vmcnt(0) first")
+
+
+PICK = """#include "prelude.h"
+kernel void pick(global uint16 *data, global uint *out, uint i) {
+    uint16 a = data[get_local_id(0)];
+    a[i] = data[64 + get_local_id(0)].s3;
+    out[get_local_id(0)] = a[i / 2] + a[i];
+}"""
+
+
+@pytest.mark.parametrize("arch", SAMPLE)
+def test_a_compiler_that_indexes_registers_raises_no_alarm(arch):
+    kernel, data = wavesim.load(build(PICK, arch))["pick"], np.arange(2048, dtype=np.uint32)
+    for i in (1, 6, 14):
+        run = kernel.launch(1, 64, [data, out := np.zeros(64, np.uint32), i], check="all", trace=0)
+        assert out.tolist() == [32 * n + 1024 + 3 + i // 2 for n in range(64)]
+        assert any("movrel" in name or "gpr_idx" in name for name in run.trace.mix)

@@ -1,3 +1,6 @@
+from contextlib import suppress
+from random import Random
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,6 +9,10 @@ import wavesim
 from tests.debug.kernels import COUNT, SAMPLE, assembled, reverse
 from wavesim import limits, strategies
 from wavesim.errors import UsageError
+from wavesim.isa.coverage import coverage
+from wavesim.isa.sampling import Sampler
+from wavesim.isa.tables import load_tables
+from wavesim.isa.targets import find_target
 
 
 def registers(wave):
@@ -218,3 +225,30 @@ def test_setting_a_state_is_refused_rather_than_ignored():
     for owner, name in [(state, "exec"), (state.v[0], "u32"), (state.v[0:1], "u64")]:
         with pytest.raises(UsageError, match="read-only"):
             setattr(owner, name, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arch", "setup"),
+    [
+        ("gfx1030", ""),
+        ("gfx1151", ""),
+        ("gfx1201", ""),
+        ("gfx950", ""),
+        ("gfx950", "s_set_gpr_idx_on 3, gpr_idx(SRC0,SRC2,DST)"),
+    ],
+)
+def test_a_trace_sees_all_that_each_instruction_writes(arch, setup):
+    target, rng, ran = find_target(arch), np.random.default_rng(0), 0
+    sampler = Sampler(load_tables(target, target.wave_size()), Random(arch), "vsai", 40)
+    for mnemonic in sorted(coverage(target).all_modelled()):
+        wave = wavesim.Wave(arch=arch, lds_size=1024)
+        for state in wave.vgpr, wave.agpr, wave.sgpr:
+            state[...] = rng.integers(0, 1000, state.shape, np.uint32)
+        wave.m0, wave.exec = 0x2_0004, int(rng.integers(1 << wave.wave_size - 1))
+        code = bytes(wavesim.assemble(setup, arch=arch)) + sampler.instruction(mnemonic).code
+        with suppress(wavesim.ExecutionError):  # random operands often fault
+            trace = wave.run(code, trace=True, max_steps=3).trace
+            assert registers(trace.state()) == registers(wave), mnemonic
+            ran += 1
+    assert ran > 600

@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import lru_cache
 
 from wavesim.blocks import Step
-from wavesim.debug.formula import Formula, Selection, selected_by_m0
+from wavesim.debug.formula import Formula, Selection, indexed_registers
 from wavesim.isa.instruction import M0, NULL, Instruction, Operand, Register
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.lower.register_names import scalar_name, vector_name
 from wavesim.lower.registers import vector_index
 from wavesim.memory.access import ZERO
+from wavesim.pcode.graph import reachable
 from wavesim.state import Waves
 
 VECTORS = 256  # in a set of registers, the scalar ones come first
@@ -50,7 +51,11 @@ class Relative:
 
     def __init__(self, step: Step) -> None:
         segment = step.lowered()
-        self._reads, self._writes = selected_by_m0(segment)
+        m0 = segment.registers.scalar_input(M0)
+        self._reads, self._writes = (
+            [one for one in part if m0 in reachable([one.number])]
+            for part in indexed_registers(segment)
+        )
         self._formula = Formula(segment, [one.number for one in self._reads + self._writes])
 
     def __bool__(self) -> bool:

@@ -52,8 +52,9 @@ class Selection(NamedTuple):
         return self.number.op == "const" or has(number)
 
 
-def selected_by_m0(segment: Segment) -> tuple[list[Selection], list[Selection]]:
-    """What is read and what is written, by a relative move or under GPR indexing."""
+def indexed_registers(segment: Segment) -> tuple[list[Selection], list[Selection]]:
+    """What is read and what is written, by a relative move, under GPR indexing, or on CDNA's
+    stack of branches."""
     graph, registers = segment.graph, segment.registers
     reads, writes = [], []
     # A destination is fetched in case part of it is kept, which is no read if none is.

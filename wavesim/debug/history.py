@@ -12,7 +12,7 @@ from wavesim.debug.listing import Listing
 from wavesim.debug.snapshot import Contents, Identity, Marks, Snapshot, live_lds, of_row, scalar_of
 from wavesim.debug.writes import destinations
 from wavesim.isa.instruction import EXEC
-from wavesim.lower.registers import NEW_MODE
+from wavesim.lower.registers import NEW_MODE, SCC
 from wavesim.memory.flat import apertures
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
@@ -137,6 +137,7 @@ class History:
             now.vectors[number] = of_row(waves.v[number], row)
         for number in scalars:
             now.scalars[number] = scalar_of(waves.s[number], row)
+        scalars = {number for number in scalars if number <= SCC}  # the rest have no name
         if self.cut is None:
             self.size += (
                 self.vectors.extend([(index, n, m, now.vectors[n]) for n, m in vectors.items()])

@@ -16,13 +16,14 @@ from wavesim.interactive.views import RegisterFile
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.targets import Target
 from wavesim.loader.source_lines import Source
-from wavesim.lower.registers import AGPR, SCC
+from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCC
 from wavesim.memory.lds import Lds
 from wavesim.mode import Mode
 from wavesim.numerics.lanes import Array, frozen
 from wavesim.state import Waves
 
 Identity = tuple[Dim3 | None, int | None]  # a workgroup, and a wave's number in it
+_SCALARS = HARDWARE_REGISTERS + 64
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Contents:
     """Registers by the engine's numbers, and the workgroup's LDS."""
 
     vectors: Array  # (registers, lanes)
-    scalars: Array  # up to SCC
+    scalars: Array  # up to SCC, and past it what s_setreg stores
     lds: Array
 
     @classmethod
@@ -46,7 +47,7 @@ class Contents:
             )
         scalars = [
             scalar_of(waves.s[n], row) if n in waves.s else int(batch.initial_scalar(n, slot))
-            for n in range(SCC + 1)
+            for n in range(_SCALARS)
         ]
         return cls(vectors, np.array(scalars, np.uint32), live_lds(waves, row).copy())
 

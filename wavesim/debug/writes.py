@@ -6,11 +6,10 @@ from functools import lru_cache
 
 from wavesim import limits
 from wavesim.blocks import Step
-from wavesim.debug.formula import Formula, Selection, selected_by_m0
+from wavesim.debug.formula import Formula, Selection, indexed_registers
 from wavesim.debug.snapshot import Contents
 from wavesim.isa.instruction import EXEC
 from wavesim.lower.dpp import routing
-from wavesim.lower.registers import SCC
 from wavesim.state import Waves
 
 
@@ -24,9 +23,9 @@ class Destinations:
         words = range(graph.wave_size // 32)
         exec_mask = graph.concat([registers.scalar_input(EXEC + i) for i in words])
         dpp = routing(graph, step.instruction, lambda: exec_mask)
-        self._scalars = [number for number in registers.scalars if number <= SCC]
+        self._scalars = list(registers.scalars)
         self._under_exec: list[int] = []
-        _, self._others = selected_by_m0(segment)
+        _, self._others = indexed_registers(segment)
         for number, pending in registers.vectors.items():
             if pending.mask is exec_mask and not dpp:
                 self._under_exec.append(number)
