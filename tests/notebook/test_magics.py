@@ -123,6 +123,13 @@ def test_check_alone_means_all(shell):
         shell.run_cell_magic("wave", "--check", "ds_load_b32 v0, v1 \n v_mov_b32 v2, v0")
 
 
+def test_a_negative_number_is_an_argument_in_any_notation(shell):
+    need_any_clang()
+    source = "kernel void x(global float *p, float a, int n) { *p = a + n; }"
+    shell.run_cell_magic("opencl", "x -5e-1 -0x10 --block 1", source)
+    assert shell.user_ns["x"][0] == -16.5
+
+
 def test_a_kernel_does_not_replace_an_argument_of_its_name(shell):
     need_any_clang()
     shell.run_cell_magic("opencl", "x --block 1", "kernel void x(global float *p) { *p = 5; }")

@@ -32,6 +32,7 @@ _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
 class _Parser(argparse.ArgumentParser):
     def __init__(self, magic: str) -> None:
         super().__init__(prog=f"%%{magic}", add_help=False, allow_abbrev=False)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # or -1e-3 would be an option
         self.add_argument("--arch", help="the target")
         self.add_argument("--wave-size", type=int, choices=(32, 64))
         self.add_argument("--max-steps", type=int, default=limits.DEFAULT_MAX_STEPS, metavar="N")
