@@ -274,3 +274,10 @@ def test_exact_changes_of_sign_hold_for_every_small_float(dtype, operation, func
     results = OF_FLOATS[operation][1](0, values)
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(results.astype(float), function(values.astype(float)))
+
+
+def test_exact_subtraction_changes_the_sign_of_a_subtracted_nan():
+    cases = Arrays([1.0], np.uint32([0x7FC00001]))
+    result = result_of("v_sub_f32", reference=Exact("sub"), inputs=cases)
+    assert wavesim.op("v_sub_f32")(1.0, np.uint32(0x7FC00001)).view(np.uint32) == 0xFFC00001
+    assert result.ok, result

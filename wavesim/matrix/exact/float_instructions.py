@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,25 +11,25 @@ import numpy as np
 from wavesim.isa.targets import Target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import TYPES, Array, find_dtype
+from wavesim.matrix.exact.division import division_rules
+from wavesim.matrix.exact.dots import dot_rules
 from wavesim.matrix.exact.floats import NEAREST, TOWARD_ZERO, Floats, floats_of
 from wavesim.matrix.exact.operations import (
     COMPARISONS,
     OF_FLOATS,
     Operation,
+    arithmetic,
     cast,
     on_reals,
     saturated,
     select,
     signals,
 )
-from wavesim.matrix.exact.rules import Rule, Rules, alike
+from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule, Rules, alike
 
-Entries = Iterator[tuple[str, Rule]]
-
-# Payloads are compared only where published measurements say which NaN comes out.
-_ANY_NAN = Compare(nans="any")
 _APPROXIMATE = Compare(ulps=1, nans="any")
 _FLOATS = ("f16", "f32", "f64")
+_FAMILIES = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": "win"}
 
 
 def float_rules(target: Target) -> Rules:
@@ -37,7 +37,10 @@ def float_rules(target: Target) -> Rules:
     entries = (
         *_arithmetic(),
         *_choices(has_halves),
+        *_choices_of_three(),
         *_parts(),
+        *division_rules(),
+        *dot_rules(target),
         *_transcendentals(),
         *_conversions(),
         *_small_conversions("fnuz" if target.has("cdna3") else ""),
@@ -50,14 +53,15 @@ def _arithmetic() -> Entries:
     for type in _FLOATS:
         for name in ("add", "mul", "fma", "sub"):
             count, function = OF_FLOATS[name]
-            compare = _ANY_NAN if name == "sub" else Compare()
+            compare = ANY_NAN if name == "sub" else Compare()
             names = f"v_{name}_{type}" + f" v_fmac_{type}" * (name == "fma")
             yield names, Rule(alike(type, count), function, compare)
             yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", count), function, compare)
-        yield f"v_subrev_{type}", Rule(alike(type, 2), lambda m, a, b: sub(m, b, a), _ANY_NAN)
+        yield f"v_subrev_{type}", Rule(alike(type, 2), lambda m, a, b: sub(m, b, a), ANY_NAN)
     for name, scalar in (("add", "add"), ("sub", "sub"), ("mul", "mul"), ("fma", "fmac")):
         count, function = OF_FLOATS[name]
-        yield f"s_{scalar}_f32", Rule(alike("f32", count), function, _ANY_NAN)
+        for type in ("f16", "f32"):
+            yield f"s_{scalar}_{type}", Rule(alike(type, count), function, ANY_NAN)
 
 
 def _negated(function: Operation) -> Operation:
@@ -79,18 +83,37 @@ def _choices(has_halves: bool) -> Entries:
         "o": lambda x, y: ~np.isnan(x) & ~np.isnan(y),
     }
     conditions |= {"u" if c == "o" else f"n{c}": _negated(test) for c, test in conditions.items()}
-    families = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": "win"}
     for type in _FLOATS:
         for name, test in conditions.items():
             names = f"v_cmp_{name}_{type} s_cmp_{name}_{type}"
             yield names, Rule(alike(type, 2, "bool"), on_reals(test))
         classes = "u16" if type == "f16" and has_halves else "u32"
         yield f"v_cmp_class_{type}", Rule(f"{type} {classes} -> bool", _in_class)
-        for pair, nans in families.items():
+        for pair, nans in _FAMILIES.items():
             for greater, name in enumerate(pair.split()):
                 pick = select(bool(greater), nans)
-                yield f"v_{name}_{type}", Rule(alike(type, 2), pick, _ANY_NAN)
-                yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", 2), pick, _ANY_NAN)
+                yield f"v_{name}_{type} s_{name}_{type}", Rule(alike(type, 2), pick, ANY_NAN)
+                yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", 2), pick, ANY_NAN)
+
+
+def _chained(first: Operation, second: Operation) -> Operation:
+    return lambda mode, a, b, c: second(mode, first(mode, a, b), c)
+
+
+def _choices_of_three() -> Entries:
+    for pair, nans in _FAMILIES.items():
+        low, high = pair.replace("_num", "").split()
+        suffix = "_num" * ("_num" in pair)
+        least, most = select(False, nans), select(True, nans)
+        orders = {
+            f"{low}3": (least, least),
+            f"{high}3": (most, most),
+            low + high: (least, most),
+            high + low: (most, least),
+        }
+        for name, steps in orders.items():
+            for type in ("f16", "f32"):
+                yield f"v_{name}{suffix}_{type}", Rule(alike(type, 3), _chained(*steps), ANY_NAN)
 
 
 def _fract(mode: int, a: Array) -> Array:
@@ -100,16 +123,6 @@ def _fract(mode: int, a: Array) -> Array:
     below_one = np.nextafter(a.dtype.type(1), a.dtype.type(0))
     result: Array = np.abs(np.minimum(difference, below_one))
     return result
-
-
-def _ldexp(mode: int, a: Array, power: Array) -> Array:
-    floats = floats_of(a, mode)
-    x = floats.read(a)
-    ordinary = np.isfinite(x) & (x != 0)
-    fraction, exponent = np.frexp(np.where(ordinary, x, 1))
-    whole = np.ldexp(fraction, 53).astype(np.int64).astype(object)
-    scaled = floats.round_integers(whole, exponent - 53 + power.astype(np.int64).clip(-5000, 5000))
-    return np.where(ordinary, scaled, x.astype(a.dtype))
 
 
 def _mantissa(mode: int, a: Array) -> Array:
@@ -123,11 +136,11 @@ def _parts() -> Entries:
         integer = "i16" if type == "f16" else "i32"
         for name in ("floor", "ceil", "trunc", "rndne"):
             function = OF_FLOATS[name.replace("rndne", "rint")][1]
-            yield f"v_{name}_{type}", Rule(alike(type, 1), function, _ANY_NAN)
-        yield f"v_fract_{type}", Rule(alike(type, 1), _fract, _ANY_NAN)
-        yield f"v_frexp_mant_{type}", Rule(alike(type, 1), _mantissa, _ANY_NAN)
+            yield f"v_{name}_{type} s_{name}_{type}", Rule(alike(type, 1), function, ANY_NAN)
+        yield f"v_fract_{type}", Rule(alike(type, 1), _fract, ANY_NAN)
+        yield f"v_frexp_mant_{type}", Rule(alike(type, 1), _mantissa, ANY_NAN)
         yield f"v_frexp_exp_{integer}_{type}", Rule(f"{type} -> {integer}", exponent)
-        yield f"v_ldexp_{type}", Rule(f"{type} {integer} -> {type}", _ldexp, _ANY_NAN)
+        yield f"v_ldexp_{type}", Rule(f"{type} {integer} -> {type}", arithmetic("ldexp"), ANY_NAN)
 
 
 def _sine(turns: Array) -> Array:
@@ -183,14 +196,14 @@ def _conversions() -> Entries:
     pairs = "f16:f32 f32:f64 f16:i16 f16:u16 f32:i32 f32:u32 f64:i32 f64:u32"
     for pair in pairs.split():
         for new, old in (pair.split(":"), pair.split(":")[::-1]):
-            names = f"v_cvt_{new}_{old}" + f" s_cvt_{new}_{old}" * ("16" not in pair)
-            compare = _ANY_NAN if new[0] == old[0] else Compare()
+            names = f"v_cvt_{new}_{old}" + f" s_cvt_{new}_{old}"
+            compare = ANY_NAN if new[0] == old[0] else Compare()
             yield names, Rule(f"{old} -> {new}", _cast_to(new), compare)
     for n in range(4):
         byte = Rule("u8x4 -> f32", lambda mode, a, n=n: a[:, n].astype(np.float32))
         yield f"v_cvt_f32_ubyte{n}", byte
     names = "v_cvt_pk_rtz_f16_f32 v_cvt_pkrtz_f16_f32 s_cvt_pk_rtz_f16_f32"
-    yield names, Rule("f32 f32 -> f16x2", _truncated_pair, _ANY_NAN)
+    yield names, Rule("f32 f32 -> f16x2", _truncated_pair, ANY_NAN)
     for type in ("i16", "u16"):
         whole = on_reals(lambda *two, t=TYPES[type]: saturated(np.trunc(np.stack(two, 1)), t))
         yield f"v_cvt_pk_{type}_f32", Rule(f"f32 f32 -> {type}x2", whole)
@@ -198,5 +211,5 @@ def _conversions() -> Entries:
 
 def _small_conversions(suffix: str) -> Entries:
     for name in ("fp8", "bf8"):
-        widened = Rule(f"{name}{suffix} -> f32", lambda mode, a: a.astype(np.float32), _ANY_NAN)
+        widened = Rule(f"{name}{suffix} -> f32", lambda mode, a: a.astype(np.float32), ANY_NAN)
         yield f"v_cvt_f32_{name}", widened

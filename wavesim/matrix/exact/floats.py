@@ -132,7 +132,18 @@ class Floats:
         return self.with_nans(self._sum(self.read(a), self.read(b)), a, b)
 
     def sub(self, a: Array, b: Array) -> Array:
-        return self.with_nans(self._sum(self.read(a), -self.read(b)), a, b)
+        return self.with_nans(self._sum(self.read(a), -self.read(b)), a, self.negative(b))
+
+    def negative(self, a: Array) -> Array:
+        """Only the sign changes: nothing is flushed, and no NaN is quieted."""
+        bits, sign = a.view(self.dtype.bits), self.dtype.sign
+        # Formats without -0 have their NaN in its place, so neither has a sign.
+        unsigned = (bits & sign - 1 == 0) & self.dtype.name.endswith("fnuz")
+        return np.where(unsigned, bits, bits ^ sign).view(a.dtype)
+
+    def absolute(self, a: Array) -> Array:
+        bits: Array = np.minimum(a.view(self.dtype.bits), self.negative(a).view(self.dtype.bits))
+        return bits.view(a.dtype)
 
     def mul(self, a: Array, b: Array) -> Array:
         x, y = self.read(a), self.read(b)
@@ -150,6 +161,19 @@ class Floats:
             result = self._sum(x * y, z)
         # Zero times infinity gives the default NaN, even if the addend is another.
         return self.with_nans(result, a, b, np.where(np.isnan(x * y), np.zeros_like(c), c))
+
+    def scaled_fma(self, a: Array, b: Array, c: Array, power: Array) -> Array:
+        """`(a * b + c) * 2**power`, rounded once. NaNs are the host's."""
+        x, y, z = self.read(a), self.read(b), self.read(c)
+        (m, e), (n, f) = _integers(x), _integers(y)
+        return self._exact_sum(_class(x) * _class(y), m * n, e + f, z, power)
+
+    def ldexp(self, a: Array, power: Array) -> Array:
+        """NaNs are the host's."""
+        x = self.read(a)
+        significand, exponent = _split(x)
+        exponent = exponent + power.astype(np.int64).clip(-5000, 5000)
+        return self._round_finite(x, x < 0, np.abs(significand) << _TOP - 52, exponent - _TOP + 52)
 
     def div(self, a: Array, b: Array) -> Array:
         """Narrow formats go through float64, where no inexact quotient or root lands on a tie."""
@@ -195,12 +219,14 @@ class Floats:
                 total = np.where(inexact & even, np.nextafter(total, lost * np.inf), total)
         return self.round(total)
 
-    def _exact_sum(self, kind: Array, m: Array, e: Array, y: Array) -> Array:
-        """Of `m * 2**e`, whose `_class` is `kind`, and `y`."""
+    def _exact_sum(
+        self, kind: Array, m: Array, e: Array, y: Array, power: Array | int = 0
+    ) -> Array:
+        """Of `m * 2**e`, whose `_class` is `kind`, and `y`, times `2**power`."""
         n, f = _integers(y)
         low = np.minimum(e, f)
         whole = (m << (e - low).astype(object)) + (n << (f - low).astype(object))
-        return self._round_exact(self._signed_sum(kind, _class(y)), whole, low)
+        return self._round_exact(self._signed_sum(kind, _class(y)), whole, low + power)
 
     def _signed_sum(self, x: Array, y: Array) -> Array:
         """Terms that cancel give -0 when rounding down."""

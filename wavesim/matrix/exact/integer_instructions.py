@@ -138,7 +138,24 @@ def _products() -> Entries:
         yield f"v_pk_mad_{k}16", alike(f"{k}16x2", 3), mad
         yield f"v_mad_{k}32_{k}16", f"{k}16 {k}16 {k}32 -> {k}32", mad
     yield "v_mad_u64_u32 v_mad_co_u64_u32", "u32 u32 u64 -> u64 bool", _wide_mad
-    yield "v_dot4_u32_u8", "u8x4 u8x4 u32 -> u32", lambda a, b, c: (_long(a) * b).sum(-1) + c
+    for type in ("u8x4", "i8x4", "u16x2", "i16x2"):
+        element, _, count = type.partition("x")
+        total = f"{type[0]}32"
+        names = f"v_dot{count}_{total}_{element} v_dot{count}c_{total}_{element}"
+        yield names, f"{type} {type} {total} -> {total}", _dot
+    for k in "ui":
+        names = f"v_dot8_{k}32_{k}4 v_dot8c_{k}32_{k}4"
+        yield names, alike(f"{k}32", 3), lambda a, b, c: _dot(_nibbles(a), _nibbles(b), c)
+
+
+def _dot(a: Array, b: Array, c: Array) -> Any:
+    return (_long(a) * b).sum(-1) + c
+
+
+def _nibbles(a: Array) -> Array:
+    """Signed, if the whole is."""
+    nibbles: Array = a[:, None] << np.arange(0, 32, 4, dtype=a.dtype) >> 28
+    return nibbles
 
 
 def _wide_mad(a: Array, b: Array, c: Array) -> tuple[Array, Array]:

@@ -98,22 +98,6 @@ def _quotient(a: Array, b: Array) -> Array:
     return quotient
 
 
-def _negative(mode: int, a: Array) -> Array:
-    """Only the sign changes: nothing is flushed, and no NaN is quieted."""
-    dtype = find_dtype(a.dtype)
-    bits = a.view(dtype.bits)
-    # Formats without -0 have their NaN in its place, so neither has a sign.
-    unsigned = (bits & dtype.sign - 1 == 0) & dtype.name.endswith("fnuz")
-    return np.where(unsigned, bits, bits ^ dtype.sign).view(a.dtype)
-
-
-def _absolute(mode: int, a: Array) -> Array:
-    dtype = find_dtype(a.dtype)
-    bits = a.view(dtype.bits)
-    positive: Array = np.minimum(bits, _negative(mode, a).view(dtype.bits))
-    return positive.view(a.dtype)
-
-
 COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "eq", "ne", "ge", "gt")}
 
 # Each with the number of its operands.
@@ -143,8 +127,8 @@ OF_FLOATS: dict[str, tuple[int, Operation]] = {
     **{name: (2, arithmetic(name)) for name in ("add", "sub", "mul", "div")},
     "fma": (3, arithmetic("fma")),
     "sqrt": (1, arithmetic("sqrt")),
-    "neg": (1, _negative),
-    "abs": (1, _absolute),
+    "neg": (1, arithmetic("negative")),
+    "abs": (1, arithmetic("absolute")),
     "min": (2, select(greater=False, nans="lose")),
     "max": (2, select(greater=True, nans="lose")),
     **{name: (1, rounded(getattr(np, name))) for name in ("floor", "ceil", "trunc", "rint")},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,10 @@ class Rule:
 
 
 Rules = dict[str, Rule]
+Entries = Iterator[tuple[str, Rule]]  # each with its mnemonics, between spaces
+
+# Payloads are compared only where published measurements say which NaN comes out.
+ANY_NAN = Compare(nans="any")
 
 
 def alike(type: str, count: int, result: str | None = None) -> str:
