@@ -83,4 +83,4 @@ def _candidates() -> frozenset[str]:
         )
         names.update(draft.line.mnemonic for draft in drafts)
     # Matrix instructions also go without the underscore before their inputs' type.
-    return frozenset(names | {"".join(n.rsplit("_", 1)) for n in names if "_mfma_" in n})
+    return frozenset(names | {"".join(n.rsplit("_", 1)) for n in names if "mfma" in n})

@@ -22,6 +22,7 @@ def metadata(data):
     return msgpack.unpackb(note[20 : 20 + int.from_bytes(note[4:8], "little")])
 
 
+SHOW = '.macro m a b=5 c\n.ascii "<\\a|\\b|\\c>"\n.endm\n'
 TEXTS = {
     "precedence": ".quad 1+2*3, 1|2+3, 6&3+1, 1<<2+1, 2*3%4, 7-2-1, 1<2==-1, 1||0&&0, 5!3, 6^3&1",
     "signs": ".quad -7/2, -7%2, 7/-2, -1>>60, ~5, !0, !7, - -3, 1<<63, 3>=3, 2<>2, -1<0",
@@ -48,6 +49,22 @@ TEXTS = {
     "recursion": ".macro m n\n.if \\n == 0\n.exitm\n.endif\n.long \\n\nm (\\n-1)\n.endm\nm 5",
     "inner macros": ".macro outer n\n.macro m\\n\n.long \\n\n.endm\n.endm\nouter 3\nm3",
     "alternate macros": ".altmacro\n.macro m n\nv_mov_b32 v\\n, 0\n.endm\nm %1+2",
+    "spaces beside operators": SHOW + "m 1 + 2 v0 -v1 (a + b)\nm v[1 + 2] 3\nm a == b, c = 1",
+    "quoted arguments": SHOW + """m "a, b" a"b" ','\nm "", , "" """,
+    "commas in square brackets": SHOW + "m [1, 2], 3",
+    "rest by keyword": ".macro m a, b:vararg\n.long \\b\n.endm\nm 1, b=2, 3",
+    "alternate arguments": ".altmacro\n.macro m x y\n.long \\x&\\y\n.endm\nm 7 %1+1\n"
+    "m <1, 2>, <!> 2>\n.irp n, %1+1, 3\n.long n\n.endr",
+    "counted lists": ".irp x, a, b\n.long \\+\n.endr\n.rept 2\n.long 1\\()2\n.endr",
+    "a symbol set to nothing": "a = UNDEF\n.ifdef a\n.long 1\n.endif\n.long 2",
+    "symbols named as modifiers": "offset = 4\nclamp = 5\nOFF = 6\nabs = 7\n"
+    "s_load_b32 s0, s[0:1], offset + 4\n"
+    "buffer_load_b32 v0, v1, s[0:3], offset offen offset:offset\n"
+    "v_fma_f32 v0, OFF, clamp, v0 clamp\nv_mov_b32 v0, abs",
+    "section start": "s_nop 0\n.fill (32 - (. - .text)) / 4, 4, 7\n. = . + 4\n.long 1",
+    "a quote as a character": ".byte '\\'' ; it's 39",
+    "joined strings": '.ascii "a" "b", "c"',
+    "a float just past a tie": ".float 1.00000005960464478, 1.000000059604644775390625",
     "conditions": ".if 0\n.if 1\nx\n.else\ny\n.endif\n.elseif 2 > 1\n.long 1\n.else\nz\n.endif\n"
     "a = 0\n.ifdef a\n.long 2\n.endif\n.ifndef b\n.long 3\n.endif\n.ifc x, x\n.long 4\n.endif\n"
     '.ifb\n.long 5\n.endif\n.ifle a\n.long 6\n.endif\n.ifnes "a", "b"\n.long 7\n.endif',

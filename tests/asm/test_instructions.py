@@ -99,6 +99,10 @@ ACCEPTED = {
         s_load_b32 s0, s[0:1], m0 offset:4*4
         s_waitcnt vmcnt(0) & lgkmcnt(1), expcnt_sat(99)
         s_waitcnt 0
+        s_waitcnt vmcnt(((1+2)*(2)))lgkmcnt(max(1,2))
+        s_getreg_b32 s0, hwreg(1, max(1,2), 3)
+        v_mov_b32 v0, v1 quad_perm:[max(0,1),0,2,2]
+        global_load_b32 v0, v0, s[0:1] inst_offset:4
         s_delay_alu instid0(VALU_DEP_1) | instskip(NEXT) | instid1(SALU_CYCLE_1)
         s_setreg_imm32_b32 hwreg(1, 4, 2), 3
         s_getreg_b32 s0, {id: 1, size: 4}
@@ -129,6 +133,8 @@ ACCEPTED = {
         global_store_dword v0, v1, s[0:1] offset:-8388608
         image_load v0, [v4, v5], s[0:7] dmask:1 dim:2D
         v_max_f32 v0, v1, v2
+        s_cmp_ge_f16 0x3c00, 28
+        global_atomic_add_u32 v0, v[2:3], v1, off th:TH_ATOMIC_RT_RETURN scope:1
     """,
     ("gfx942", ""): """
         v_add_f32 v0, v1, v2 src0_sel:WORD_1
@@ -138,6 +144,8 @@ ACCEPTED = {
         v_mov_b32 v0, v1 wave_shl:1
         v_pk_add_f32 v[0:1], 1.0, s[0:1]
         v_accvgpr_write a0, 1
+        v_mov_b32_sdwa v0, v1 dst_sel:1
+        v_smfmac_f32_16x16x32f16 a[0:3], v[0:1], v[2:5], v7 cbsz:1 abid:1
         v_mfma_f32_32x32x2_f32 acc[0:15], v0, a1, 1.0 cbsz:1 abid:1 blgp:2
         v_mfma_f32_4x4x1_16b_f32 a[0:3], v0, v1, 0
         v_mfma_f32_4x4x1f32 v[0:3], v0, v1, v[0:3]

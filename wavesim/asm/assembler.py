@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from wavesim.asm.directives import run_directive
-from wavesim.asm.expressions import parse_expression
+from wavesim.asm.directives import run_assignment, run_directive
 from wavesim.asm.instructions import encode_line
 from wavesim.asm.lexer import Tokens
 from wavesim.asm.macros import ASSIGNMENT, Expander
@@ -30,9 +29,7 @@ def assemble_unit(
     expander = Expander(lines, unit)
     for line, word, end in expander:
         if word and (assignment := ASSIGNMENT.match(line.text, end)):
-            tokens = Tokens(line, assignment.end())
-            unit.assign(word, parse_expression(tokens, unit), line)
-            tokens.end()
+            run_assignment(unit, word, Tokens(line, assignment.end()))
         elif word.startswith("."):
             run_directive(unit, expander, line, word, end)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import struct
 from collections.abc import Callable, Iterator
@@ -52,6 +53,15 @@ def run_directive(unit: Unit, expander: macros.Expander, line: Line, word: str, 
     tokens.end()
 
 
+def run_assignment(unit: Unit, name: str, tokens: Tokens) -> None:
+    """What follows `name =`."""
+    if name == ".":
+        _origin(unit, tokens)
+    else:
+        unit.assign(name, parse_expression(tokens, unit), tokens.line)
+    tokens.end()
+
+
 def _hint(word: str) -> str | None:
     if word in _OLD_KERNELS:
         return "it belongs to code object version 2; describe the kernel with .amdhsa_kernel"
@@ -87,6 +97,8 @@ def _floats(layout: str, unit: Unit, tokens: Tokens) -> None:
         value = float(token) if plain else as_float(token)
         if value is None:
             raise tokens.expected("a floating-point number")
+        if layout == "<f" and not token.startswith("0x"):
+            value = _rounded_to_odd(value, token)
         try:
             data = bytearray(struct.pack(layout, value))
         except OverflowError:
@@ -98,8 +110,20 @@ def _floats(layout: str, unit: Unit, tokens: Tokens) -> None:
         unit.emit(bytes(data), tokens.line)
 
 
+def _rounded_to_odd(value: float, digits: str) -> float:
+    """The double for a decimal number that can be rounded again, to f32, with no second error."""
+    if not 0 < value < math.inf or struct.pack("<d", value)[0] & 1:
+        return value
+    from decimal import Decimal
+
+    exact, near = Decimal(digits), Decimal.from_float(value)
+    return value if exact == near else math.nextafter(value, math.inf if exact > near else 0)
+
+
 def _strings(end: bytes, unit: Unit, tokens: Tokens) -> None:
     for _ in _each(tokens):
+        while not end and tokens.peek(1).startswith('"'):
+            unit.emit(tokens.string(), tokens.line)
         unit.emit(tokens.string() + end, tokens.line)
 
 
@@ -192,7 +216,7 @@ def _set(unit: Unit, tokens: Tokens, once: bool = False) -> None:
         raise tokens.error(f"'{name}' is already defined", 0)
     if not tokens.accept("="):
         tokens.expect(",")
-    unit.assign(name, parse_expression(tokens, unit), tokens.line)
+    run_assignment(unit, name, tokens)
 
 
 def _mark(attribute: str, value: str, unit: Unit, tokens: Tokens) -> None:

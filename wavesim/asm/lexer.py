@@ -11,11 +11,12 @@ from wavesim.errors import AssemblyError
 
 NAME = r"[A-Za-z_.$][\w.$]*+"
 STRING = r'"(?:[^"\\]|\\.)*+"'
+CHARACTER = r"'(?:[^'\\]|\\.)'"
 _TOKEN = re.compile(
     rf"""
       0[xX][0-9a-fA-F]*+\.?[0-9a-fA-F]*+[pP][-+]?\d+
     | (?:\d++\.\d*+|\.\d++|\d++(?=[eE]))(?:[eE][-+]?\d++)?(?![\w.$])
-    | \d++\.[\w.]*+ | \d\w*+ | {NAME} | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)'
+    | \d++\.[\w.]*+ | \d\w*+ | {NAME} | "(?:[^"\\]|\\.)*+"? | {CHARACTER}
     | << | >> | <= | >= | == | != | <> | && | \|\| | :: | \S
     """,
     re.VERBOSE | re.ASCII,

@@ -9,22 +9,18 @@ from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
-from wavesim import limits
-from wavesim.asm.expressions import PRECEDENCE, parse_constant
+from wavesim.asm.arguments import Argument, read_arguments, substitute, unquoted
+from wavesim.asm.expressions import parse_constant
 from wavesim.asm.lexer import NAME, STRING, Tokens, is_name
 from wavesim.asm.nesting import REPEATS, Body, Condition, Nesting
 from wavesim.asm.source import Line, read_lines
 from wavesim.asm.unit import Unit
+from wavesim.asm.values import Pending, resolve
 
 _LABEL = re.compile(rf"\s*+({NAME}|\d++|{STRING})\s*+:(?!:)", re.ASCII)
 ASSIGNMENT = re.compile(r"\s*+=(?!=)")
 _WORD = re.compile(rf"\s*+({NAME})?", re.ASCII)
-_ARGUMENT_PIECE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\w.$]++|\s++|[<>=!]=|<<|>>|&&|\|\||.', re.ASCII)
-_ONE_ARGUMENT = re.compile(r'\s*+[^\s,"]++\s*+')
-_KEYWORD = re.compile(rf"({NAME})\s*=(?!=)\s*(.*)", re.ASCII)
-_PARAMETER = re.compile(rf"({NAME})(?::(req|vararg))?(?:\s*=\s*(.*))?", re.ASCII)
-_ESCAPED = re.compile(r"\\(\(\)|[@+]|[\w.$]+)", re.ASCII)
-_ESCAPED_OR_BARE = re.compile(r"\\(\(\)|[@+]|[\w.$]+)|([\w.$]+)&?", re.ASCII)
+_PARAMETER = re.compile(rf"({NAME})(?::(req|vararg))?", re.ASCII)
 
 _MACRO_ENDS = (".endm", ".endmacro")
 _COMPARISONS = {
@@ -136,7 +132,9 @@ class Expander:
             left, _, right = tokens.line.text[tokens.start :].partition(",")
             return left.strip() == right.strip()
         if word == ".ifdef":
-            holds = self.unit.defines(tokens.name())
+            name = tokens.name()  # as in LLVM, one that is set to an undefined symbol is undefined
+            value = resolve(self.unit.symbols.values.get(name, 0))
+            holds = self.unit.defines(name) and not isinstance(value, Pending)
         elif word == ".ifeqs":
             first = tokens.string()
             tokens.expect(",")
@@ -149,25 +147,14 @@ class Expander:
     def _substituted(
         self, body: Body, values: Mapping[str, str], caller: Line | None
     ) -> Iterator[Line]:
-        pattern, added = _ESCAPED_OR_BARE if self.alternate else _ESCAPED, 0
-
-        def replace(match: re.Match[str]) -> str:
-            nonlocal added
-            name = match[match.lastindex or 1]
-            text = "" if name == "()" else values.get(name, match[0])
-            added += max(0, len(text) - len(match[0]))
-            if added > limits.ARGUMENT_CHARACTERS:
-                raise line.error(
-                    f"arguments pass the limit of {limits.ARGUMENT_CHARACTERS} characters in a line"
-                )
-            return text
-
         for line in body.lines:
-            added = 0
-            text = pattern.sub(replace, line.text)
-            if added:
-                self.nesting.charge(line, characters=added)
+            text = substitute(line, values, self.alternate)
+            if len(text) > len(line.text):
+                self.nesting.charge(line, characters=len(text) - len(line.text))
             yield line.rewritten(text, caller)
+
+    def _arguments(self, line: Line, start: int) -> Iterator[Argument]:
+        return read_arguments(line, start, self.unit if self.alternate else None)
 
     def _repeat(self, tokens: Tokens, _: str) -> None:
         count = parse_constant(tokens, self.unit)
@@ -176,72 +163,73 @@ class Expander:
             raise tokens.error(f"cannot repeat {count} times", 0)
         body = Body(self.block(tokens.line, REPEATS, (".endr",)))
         copies: Iterable[Iterable[Line]] = repeat(body.lines, count)
-        if any("\\+" in line.text for line in body.lines):
+        if any("\\+" in line.text or "\\()" in line.text for line in body.lines):
             copies = (self._substituted(body, {"+": str(n)}, None) for n in range(count))
         self.nesting.push(tokens.line, body, copies, count)
 
     def _for_each(self, tokens: Tokens, word: str) -> None:
         name = tokens.name("a parameter's name")
         tokens.accept(",")
-        rest = tokens.line.text[tokens.position() :].strip()
-        if word == ".irp":
-            items = [_unquoted(text) for _, text in _split_arguments(rest)]
+        line, start = tokens.line, tokens.position()
+        if word == ".irpc":
+            items = list(unquoted(line.text[start:].strip()))
         else:
-            items = list(_unquoted(rest))
-        body = Body(self.block(tokens.line, REPEATS, (".endr",)))
-        shared = {"@": str(self.nesting.calls)}
-        copies = (self._substituted(body, {name: item, **shared}, None) for item in items)
+            items = [
+                line.text[each.at : each.value_at] + (each.value or "")
+                for each in self._arguments(line, start)
+            ]
+        body, calls = Body(self.block(line, REPEATS, (".endr",))), str(self.nesting.calls)
+        copies = (
+            self._substituted(body, {name: item, "@": calls, "+": str(number)}, None)
+            for number, item in enumerate(items)
+        )
         self.nesting.push(tokens.line, body, copies, len(items))
 
-    def _define(self, tokens: Tokens, _: str) -> None:
+    def _define(self, tokens: Tokens, _word: str) -> None:
         name = tokens.name("the macro's name")
         if name in self.macros:
             raise tokens.error(f"the macro {name} is already defined", 0, "use .purgem first")
         tokens.accept(",")
-        macro, start = _Macro({}, False, Body([])), tokens.position()
-        for at, text in _split_arguments(tokens.line.text[start:]):
+        macro = _Macro({}, False, Body([]))
+        for at, keyword, _, value in read_arguments(tokens.line, tokens.position()):
+            text, default = (keyword, value or "") if keyword else (value or "", "")
             match = _PARAMETER.fullmatch(text)
             if not match or match[1] in macro.defaults or macro.takes_rest:
-                raise tokens.line.error(f"'{text}' cannot be a parameter here", start + at)
-            macro.defaults[match[1]] = None if match[2] == "req" else _unquoted(match[3] or "")
+                raise tokens.line.error(f"'{text}' cannot be a parameter here", at)
+            macro.defaults[match[1]] = None if match[2] == "req" else default
             macro.takes_rest = match[2] == "vararg"
         macro.body = Body(self.block(tokens.line, (".macro",), _MACRO_ENDS))
         self.macros[name] = macro
 
     def _call(self, macro: _Macro, line: Line, start: int) -> None:
-        names, values = list(macro.defaults), {}
-        for index, (at, text) in enumerate(_split_arguments(line.text[start:])):
-            if keyword := _KEYWORD.fullmatch(text):
-                if keyword[1] not in macro.defaults:
-                    raise line.error(f"the macro has no parameter {keyword[1]}", start + at)
-                values[keyword[1]] = self._argument(keyword[2], line)
-            elif macro.takes_rest and index == len(names) - 1:
-                values[names[-1]] = line.text[start + at :].strip()
-                break
-            elif index < len(names):
-                values[names[index]] = self._argument(text, line)
-            else:
-                raise line.error(f"too many arguments: the macro takes {len(names)}", start + at)
-        for name, default in macro.defaults.items():
-            if not values.get(name):
-                if default is None:
-                    raise line.error(f"the macro needs a value for {name}")
-                values[name] = default
+        values = self._bind(macro, line, start)
         values |= {"@": str(self.nesting.calls), "+": str(macro.calls)}
         macro.calls += 1
-        self.nesting.charge(line, characters=len(names), calls=1)
+        self.nesting.charge(line, characters=len(macro.defaults), calls=1)
         copy = self._substituted(macro.body, values, line.caller or line)
         self.nesting.push(line, macro.body, [copy], 1)
 
-    def _argument(self, text: str, line: Line) -> str:
-        if self.alternate and text.startswith("%"):
-            tokens = Tokens(line.rewritten(text, None), 1)
-            value = parse_constant(tokens, self.unit)
-            tokens.end()
-            return str(value)
-        if self.alternate and text.startswith("<") and text.endswith(">"):
-            return text[1:-1]
-        return _unquoted(text)
+    def _bind(self, macro: _Macro, line: Line, start: int) -> dict[str, str]:
+        """The text of each parameter in a call."""
+        names, values = list(macro.defaults), {}
+        for index, (at, keyword, value_at, value) in enumerate(self._arguments(line, start)):
+            if keyword is None and index >= len(names):
+                hint = "put an argument that has commas or spaces in double quotes"
+                raise line.error(f"too many arguments: the macro takes {len(names)}", at, hint)
+            name = keyword or names[index]
+            if name not in macro.defaults:
+                raise line.error(f"the macro has no parameter {name}", at)
+            if macro.takes_rest and name == names[-1] and index == len(names) - 1:
+                values[name] = line.text[value_at:].strip()
+                break
+            if value is not None:
+                values[name] = value
+        for name, default in macro.defaults.items():
+            if name not in values:
+                if default is None:
+                    raise line.error(f"the macro needs a value for {name}")
+                values[name] = default
+        return values
 
     def _forget(self, tokens: Tokens, _: str) -> None:
         name = tokens.name("a macro's name")
@@ -309,32 +297,3 @@ def _first_word(line: Line, label: Callable[[str, Line], None] | None) -> tuple[
 
 def _reads_symbol(tokens: Tokens) -> bool:
     return any(map(is_name, set(tokens.items)))
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(STRING, text) else text
-
-
-def _split_arguments(text: str) -> list[tuple[int, str]]:
-    """Arguments and where they start. Commas part them, and so do spaces beside no operator."""
-    if _ONE_ARGUMENT.fullmatch(text):
-        return [(len(text) - len(text.lstrip()), text.strip())]
-    pieces = list(_ARGUMENT_PIECE.finditer(text.rstrip()))
-    arguments, start, depth = [], None, 0
-    for index, piece in enumerate(pieces):
-        if piece[0].isspace():
-            if start is None or depth or index + 1 == len(pieces):
-                continue
-            beside = pieces[index - 1][0], pieces[index + 1][0]
-            if any(each in PRECEDENCE or each in (",", "=") for each in beside):
-                continue
-        elif piece[0] != "," or depth:
-            depth = max(0, depth + (piece[0] in "([") - (piece[0] in ")]"))
-            start = piece.start() if start is None else start
-            continue
-        start = piece.start() if start is None else start
-        arguments.append((start, text[start : piece.start()].rstrip()))
-        start = None
-    if start is not None:
-        arguments.append((start, text[start:].rstrip()))
-    return arguments

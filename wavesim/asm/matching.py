@@ -197,10 +197,13 @@ class Matcher:
         return Operand(slot.role, slot.type, value, *flags)
 
     def _constant(self, match: Match, slot: Slot, number: float, written: Written) -> Operand:
-        signs, neg, absolute = {}, written.neg, written.abs
-        if match.encoding.form.suffix == "_e32":  # no modifier bits, so the number itself changes
+        form, signs, neg, absolute = match.encoding.form, {}, written.neg, written.abs
+        if form.suffix == "_e32":  # no modifier bits, so the number itself changes
             signs, neg, absolute = {"neg": neg, "abs": absolute}, False, False
-        value = constant(number, slot, literal=written.lit or slot.syntax == "literal", **signs)
+        # LLVM types the sources of s_cmp_*_f16 as integers, so bits such as 0x3c00 stay a literal.
+        is_bits = form.format == "SOPC" and slot.type == "f16" and isinstance(number, int)
+        as_literal = written.lit or slot.syntax == "literal" or (is_bits and number > 64)
+        value = constant(number, slot, literal=as_literal, **signs)
         if self.literal_word is not None and "l" in slot.accepts:
             literal = constant(number, slot, literal=True, **signs)
             value = literal if literal == Literal(self.literal_word) else value

@@ -33,8 +33,15 @@ class ModifierReader:
         self.tokens, self.scope, self.tables = tokens, scope, tables
 
     def is_next(self, form: Form) -> bool:
+        """Whether a modifier comes next, rather than an operand such as a symbol named offset."""
         key = self.tokens.peek()
-        return self.tokens.peek(1) == ":" or form.modifier(modifier_name(key.lower())) is not None
+        if self.tokens.peek(1) == ":":
+            return True
+        modifier = form.modifier(modifier_name(key.lower()))
+        if modifier is None:
+            return False
+        is_policy = modifier.syntax == "flag" and form.format == "SMEM"  # soffset is optional there
+        return is_policy or not self.scope.defines(key)
 
     def take(self, items: dict[str, Item]) -> None:
         """Add the next modifier to a line's."""

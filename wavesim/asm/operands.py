@@ -74,9 +74,9 @@ class OperandReader:
             if following == "-":
                 raise tokens.error("two minus signs are ambiguous", hint="write neg(-1)")
             # Before a number, a minus sign is part of the number.
-            if following.lower() in ("|", "abs") or self.is_register(1):
+            if following == "|" or self._is_call("abs", 1) or self.is_register(1):
                 written.neg = tokens.accept("-")
-        if not written.sext and (tokens.peek() == "|" or tokens.peek().lower() == "abs"):
+        if not written.sext and (tokens.peek() == "|" or self._is_call("abs")):
             written.abs = True
             closers.append(")" if self._opens("abs") else tokens.take())
         if self._opens("lit"):
@@ -87,8 +87,11 @@ class OperandReader:
             tokens.expect(closer)
         return written
 
+    def _is_call(self, function: str, ahead: int = 0) -> bool:
+        return self.tokens.peek(ahead + 1) == "(" and self.tokens.peek(ahead).lower() == function
+
     def _opens(self, function: str) -> bool:
-        found = self.tokens.peek(1) == "(" and self.tokens.peek().lower() == function
+        found = self._is_call(function)
         self.tokens.index += 2 * found
         return found
 
@@ -98,7 +101,7 @@ class OperandReader:
             if written.lit:
                 raise tokens.expected("a number")
             written.value = self._register_list() if tokens.peek() == "[" else self._register()
-        elif tokens.peek().lower() == "off":
+        elif tokens.peek().lower() == "off" and not self._is_symbol(tokens.peek()):
             tokens.take()
         elif (real := self._float(in_bars)) is not None:
             written.value = real
@@ -125,8 +128,12 @@ class OperandReader:
         if name in _FILES:
             return self.tokens.peek(ahead + 1) == "["
         if name in self.named or _NUMBERED.fullmatch(name):
-            return name == token or not self.scope.defines(token)  # S1 may be a user's symbol
+            return not self._is_symbol(token)
         return token == "["
+
+    def _is_symbol(self, word: str) -> bool:
+        """Whether a word such as S1 or OFF, which LLVM knows only in lower case, is the user's."""
+        return word != word.lower() and self.scope.defines(word)
 
     def _register(self) -> Register | Special:
         tokens = self.tokens

@@ -22,7 +22,7 @@ _LOOKALIKES = str.maketrans(
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")  # from a terminal
 _PREPROCESSOR = re.compile(r"\s*+#(?:if|ifdef|ifndef|define|include)\b")
 _LINE_END = re.compile("\r\n?|[\n\x85\u2028\u2029]")
-_QUOTE_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*+'|;|//|/\*""")
+_QUOTE_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*+"?|'\\''|'[^']*+'|;|//|/\*""")
 
 _LISTING_TITLE = re.compile(r".*:\s+file format elf\S+\s*$|Disassembly of section \S+:\s*$")
 _LISTING_LABEL = re.compile(r"\s*+(?:[0-9a-fA-F]++\s++)?<([^\"]+)>:\s*$")

@@ -77,6 +77,8 @@ class Unit:
             return _version(self.target.name)[_VERSION_PARTS[name]]
         if name in _OLD_VERSION_PARTS and not self.defines(name):
             return _version(self.target.name)[_OLD_VERSION_PARTS[name]]
+        if name in self.sections and not self.defines(name):
+            return Place(self.sections[name], 0)
         return self.symbols.find(name, tokens, at)
 
     def defines(self, name: str) -> bool:

@@ -6,16 +6,18 @@ Readers raise ValueError with a message for the user. `evaluate` gives an expres
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from difflib import get_close_matches
+from itertools import pairwise
 
 from wavesim.isa.forms import Field, Slot
 from wavesim.isa.tables import Tables
 
 Evaluate = Callable[[str], int]
 
-_CALL = re.compile(r"\s*(\w+)\s*\(((?:[^()]|\([^()]*\))*)\)\s*[&|,]?")
+_CALL = re.compile(r"(\w++)\s*+\(")
+_NEXT_CALL = re.compile(r"\s*+[&|,]?\s*+" + _CALL.pattern)
+_MARK = re.compile(r"[(),]")
 _DELAYS = {
     "instid0": ("instid", 0, 15),
     "instskip": ("instskip", 4, 7),
@@ -74,6 +76,8 @@ def check_range(what: str, value: int, low: int, high: int) -> int:
 def look_up(what: str, name: str, numbers: Mapping[str, int]) -> int:
     name = name.strip()
     if name not in numbers:
+        from difflib import get_close_matches
+
         close = get_close_matches(name.upper(), numbers, 1) or get_close_matches(name, numbers, 1)
         advice = f"; did you mean {close[0]}?" if close else ""
         raise ValueError(f"this target has no {what} {name!r}{advice}")
@@ -83,16 +87,33 @@ def look_up(what: str, name: str, numbers: Mapping[str, int]) -> int:
 def call_arguments(function: str, text: str) -> list[str] | None:
     """The arguments of `function(a, b)`, or None if the text is something else."""
     found = re.fullmatch(rf"{function}\s*\((.*)\)", text.strip(), re.DOTALL)
-    return [argument.strip() for argument in found[1].split(",")] if found else None
+    return split_list(found[1]) if found else None
+
+
+def split_list(text: str) -> list[str]:
+    """The parts between commas that are not in parentheses."""
+    cuts = [at for at, mark, depth in _marks(text, 0) if mark == "," and depth == 0]
+    return [text[start + 1 : end].strip() for start, end in pairwise([-1, *cuts, len(text)])]
+
+
+def _marks(text: str, start: int) -> Iterator[tuple[int, str, int]]:
+    """Each comma and parenthesis, with its place and the depth after it."""
+    depth = 0
+    for found in _MARK.finditer(text, start):
+        depth += (found[0] == "(") - (found[0] == ")")
+        yield found.start(), found[0], depth
 
 
 def _calls(text: str) -> list[tuple[str, str]] | None:
     """The parts of `vmcnt(0) & lgkmcnt(1)`, or None if the text is something else."""
-    calls, position = [], 0
-    while found := _CALL.match(text, position):
-        calls.append((found[1], found[2]))
-        position = found.end()
-    return calls if calls and position == len(text) and text.endswith(")") else None
+    calls, end = [], 0
+    while found := (_NEXT_CALL if calls else _CALL).match(text, end):
+        close = next((at for at, _, depth in _marks(text, found.end()) if depth < 0), None)
+        if close is None:
+            return None
+        calls.append((found[1], text[found.end() : close]))
+        end = close + 1
+    return calls if calls and end == len(text) else None
 
 
 def _write_hwreg(value: int, tables: Tables) -> str:
@@ -104,7 +125,7 @@ def _write_hwreg(value: int, tables: Tables) -> str:
 def _read_hwreg(text: str, tables: Tables, evaluate: Evaluate) -> int | None:
     arguments = call_arguments("hwreg", text)
     if text.startswith("{") and text.endswith("}"):
-        pairs = (item.partition(":") for item in text[1:-1].split(","))
+        pairs = (item.partition(":") for item in split_list(text[1:-1]))
         given = {key.strip(): value for key, _, value in pairs}
         if "id" not in given or given.keys() - {"id", "offset", "size"}:
             raise ValueError("expected {id: ..., offset: ..., size: ...}")

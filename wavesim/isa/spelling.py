@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from wavesim.isa.forms import Modifier
-from wavesim.isa.immediates import Evaluate, check_range, look_up
+from wavesim.isa.immediates import Evaluate, check_range, look_up, split_list
 from wavesim.isa.swizzle import read_swizzle, write_swizzle
 from wavesim.isa.tables import Tables
 
@@ -17,7 +17,8 @@ _DPP_KEYS = (
     "quad_perm row_shl row_shr row_ror row_mirror row_half_mirror row_share row_xmask row_bcast "
     "row_newbcast wave_shl wave_shr wave_rol wave_ror"
 )
-_NAMES = dict.fromkeys(_DPP_KEYS.split(), "dpp_ctrl") | {"mul": "omod", "div": "omod"}
+_NAMES = dict.fromkeys(_DPP_KEYS.split(), "dpp_ctrl")
+_NAMES |= {"mul": "omod", "div": "omod", "inst_offset": "offset"}
 
 _ENUMERATIONS = {
     "select": "BYTE_0 BYTE_1 BYTE_2 BYTE_3 WORD_0 WORD_1 DWORD",
@@ -112,6 +113,8 @@ def _read_value(
         return look_up("modifier", text, omods if syntax == "omod" else tables.numbers(syntax))
     if syntax in _ENUMERATIONS:
         names = _ENUMERATIONS[syntax].split()
+        if syntax != "dim" and not argument[:1].isalpha():
+            return check_range(key, evaluate(argument), 0, len(names) - 1)
         return look_up(key, argument.removeprefix(_DIM), {name: n for n, name in enumerate(names)})
     if key == "th":
         return _read_hint(syntax, argument, (items.get("scope") or "").strip(), tables)
@@ -131,7 +134,7 @@ def _list(value: int, count: int, width: int) -> str:
 def _entries(key: str, argument: str) -> list[str]:
     if not (argument.startswith("[") and argument.endswith("]")):
         raise ValueError(f"{key} takes a list in square brackets")
-    return [entry.strip() for entry in argument[1:-1].split(",")]
+    return split_list(argument[1:-1])
 
 
 def _read_bits(modifier: Modifier, argument: str, evaluate: Evaluate) -> int:
@@ -162,7 +165,7 @@ def _write_hint(syntax: str, value: int, scope: int, tables: Tables) -> str:
 def _read_hint(syntax: str, name: str, scope: str, tables: Tables) -> int:
     hints = {**tables.numbers(syntax), "TH_DEFAULT": 0}
     if syntax == "th_atomic":
-        return look_up("hint for an atomic", name, hints)
+        return look_up("hint for an atomic", name, hints | {"TH_ATOMIC_RT_RETURN": 1})
     value = look_up(f"hint for a {syntax[3:]}", name, hints | {f"{syntax.upper()}_BYPASS": _BYPASS})
     if value == _BYPASS and name.endswith("BYPASS") != (scope == "SCOPE_SYS"):
         raise ValueError(f"{name} cannot go with {scope or 'SCOPE_CU'}")
