@@ -11,10 +11,11 @@ import numpy as np
 
 from wavesim.batch import Batch, Dim3
 from wavesim.code import Code
+from wavesim.errors import LaunchError
 from wavesim.exec import Scheduler
 from wavesim.isa.instruction import EXEC, TTMP
 from wavesim.isa.semantics import chosen_semantics
-from wavesim.limits import RESIDENT_WAVES
+from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
 from wavesim.memory.lds import Lds
 from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
@@ -43,6 +44,12 @@ class Dispatch:
     lds_size: int = 0
     scratch_size: int = 0  # for each lane
     dynamic_stack: bool = False  # the scratch size is a guess, so running past it is a fault
+
+    def __post_init__(self) -> None:
+        if prod(self.grid) > GRID_WORKGROUPS:
+            raise LaunchError(
+                f"grid {self.grid} is over the limit of {GRID_WORKGROUPS:,} workgroups"
+            )
 
 
 class GridBatch(Batch):

@@ -7,6 +7,7 @@ docs/limits.md is generated from this file, so a limit is one line with a commen
 
 DEFAULT_MAX_STEPS = 10**7  # instructions for each wave, unless `max_steps` is given
 WORKGROUP_ITEMS = 1024  # work-items in a workgroup
+GRID_WORKGROUPS = 1 << 48  # workgroups in one launch
 RESIDENT_WAVES = 8192  # waves that can wait for each other across workgroups
 KERNARG_BYTES = 1 << 20  # the arguments of one kernel
 SCRATCH_BYTES = 1 << 21  # scratch for each work-item

@@ -26,5 +26,8 @@ class Run(Displayed):
     def trace(self) -> Trace:
         """The first of `traces`."""
         if not self.traces:
-            raise UsageError("no wave of this run was traced", hint="pass trace=True")
+            raise UsageError(
+                "no wave of this run was traced",
+                hint="pass trace=True, and run a wave that has not ended",
+            )
         return self.traces[0]

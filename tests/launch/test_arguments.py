@@ -180,6 +180,7 @@ def test_a_wrong_argument_is_refused_with_its_cause(module, kernel, args, cause)
         (1, (1, -1), {}, "block must be an integer"),
         (1, (16, 17), {}, "272 work-items, and fill allows 256"),
         ((1, 2**31), (1, 2), {}, "along y"),
+        ((2**24, 2**31, 2**31), 1, {}, "over the limit"),
         (1, 1, {"shared_memory": 65537}, "65,537 bytes of LDS"),
         (1, 1, {"shared_memory": -1}, "shared_memory must be"),
         (1, 1, {"stack_size": 1 << 30}, "scratch"),
