@@ -89,6 +89,7 @@ QUICK = {
 }
 DWARF = {f"dwarf-{m}.co": (lambda m=m: dwarf_bomb(m), "read 0") for m in (ZLIB, ZSTD)}
 SLOW = [
+    DWARF,
     {"zlib.co": (lambda: bundle_bomb(ZLIB, limits.FILE_BYTES), "bytes that it says")},
     {"zstd.co": (lambda: bundle_bomb(ZSTD, limits.FILE_BYTES), "bytes that it says")},
     {"total.pdf": (lambda: pdf_of(b"%" + b" " * (MIB // 8), pages=1000), "past the limit")},
@@ -101,7 +102,7 @@ SLOW = [
 
 @pytest.mark.parametrize(
     "bombs",
-    [QUICK, DWARF, *(pytest.param(bomb, marks=pytest.mark.slow) for bomb in SLOW)],
+    [QUICK, *(pytest.param(bomb, marks=pytest.mark.slow) for bomb in SLOW)],
     ids=lambda bombs: next(iter(bombs)),
 )
 def test_a_bomb_is_refused_or_read_within_the_caps(bombs, monkeypatch, tmp_path):
