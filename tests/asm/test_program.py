@@ -72,6 +72,42 @@ def test_the_text_chooses_the_target_and_wave_size():
         wavesim.assemble(KERNEL, arch="gfx1100")
 
 
+DESCRIPTOR = """.rodata
+.amdhsa_kernel k
+.amdhsa_next_free_vgpr 1
+.amdhsa_next_free_sgpr 1
+.amdhsa_wavefront_size32 {}
+.end_amdhsa_kernel
+"""
+
+
+@pytest.mark.parametrize("code", ["s_endpgm", "v_cmp_eq_u32 vcc, 0, v0"])
+@pytest.mark.parametrize(
+    "descriptor",
+    [
+        "size = 64\n" + DESCRIPTOR.format("(size == 32) & 1"),
+        f".if 0\n{DESCRIPTOR.format(1)}.else\n{DESCRIPTOR.format(0)}.endif",
+        '.include "descriptor.inc"',
+    ],
+    ids=["expression", "condition", "include"],
+)
+def test_a_wave_size_that_is_not_written_out_is_found(code, descriptor, tmp_path):
+    (tmp_path / "descriptor.inc").write_text(DESCRIPTOR.format(0))
+    (tmp_path / "k.s").write_text(f"k: {code}\n{descriptor}")
+    assert wavesim.load(tmp_path / "k.s")["k"].wave_size == 64
+
+
+def test_an_error_in_wave64_code_is_reported_rather_than_its_masks():
+    text = "k: v_cmp_eq_u32 vcc, 0, v0\ns_ndpgm\n" + DESCRIPTOR.format("1 - 1")
+    with pytest.raises(wavesim.AssemblyError, match="did you mean s_endpgm"):
+        wavesim.assemble(text)
+
+
+def test_a_kernel_with_a_stray_nul_is_refused_for_that():
+    with pytest.raises(wavesim.AssemblyError, match="NUL bytes"):
+        wavesim.load(b"; title\0\n" + KERNEL.encode())
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_hand_written_kernel_without_metadata_launches(encoding, tmp_path):
     path = tmp_path / "noyau \u00e0 moi.S"

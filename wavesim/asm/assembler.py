@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from itertools import chain
 
 from wavesim.asm.directives import run_assignment, run_directive
 from wavesim.asm.instructions import encode_line
@@ -11,11 +13,15 @@ from wavesim.asm.macros import ASSIGNMENT, Expander
 from wavesim.asm.sections import Fixup
 from wavesim.asm.source import Line, list_lines, read_lines
 from wavesim.asm.unit import Unit
+from wavesim.asm.values import resolve
+from wavesim.errors import AssemblyError
 from wavesim.isa.instruction import Instruction
 
 _WAVE_SIZE = re.compile(
-    r"[\s-]*+\.(?:amdhsa_wavefront_size32\s+([01])|wavefront_size:\s*(32|64))\s*$"
+    r"[\s-]*+\.(?:amdhsa_wavefront_size32\s+([01])|wavefront_size:\s*(32|64))\s*$",
+    re.IGNORECASE,
 )
+_MAY_STATE = re.compile(r"wavefront_size|\.include", re.IGNORECASE)
 
 
 def assemble_unit(
@@ -25,7 +31,32 @@ def assemble_unit(
     filename: str | None,
 ) -> Unit:
     lines = list_lines(source) if isinstance(source, list) else read_lines(source, filename)
-    unit = Unit(arch, wave_size, _declared_wave_size(lines))
+    unit = Unit(arch, wave_size, _written_wave_size(lines))
+    error = _error_of(lines, unit)
+    # A kernel's descriptor comes after its code, which cannot be read without the wave size. If a
+    # macro, a condition or an included file hides it, the text is read again with the other size.
+    is_in_doubt = error is not None or _stated_wave_size(unit) not in (None, unit.wave_size)
+    if wave_size is None and is_in_doubt and any(_MAY_STATE.search(line.text) for line in lines):
+        for size in set(unit.target.wave_sizes) - {unit.wave_size}:
+            other = Unit(arch, None, size)
+            other_error = _error_of(lines, other)
+            got_further = other_error and len(other.statements) > len(unit.statements)
+            if got_further or (_stated_wave_size(other) == size and not other_error):
+                unit, error = other, other_error
+    if error:
+        raise error
+    return unit
+
+
+def _error_of(lines: list[Line], unit: Unit) -> AssemblyError | None:
+    try:
+        _assemble(lines, unit)
+    except AssemblyError as error:
+        return error
+    return None
+
+
+def _assemble(lines: list[Line], unit: Unit) -> None:
     expander = Expander(lines, unit)
     for line, word, end in expander:
         if word and (assignment := ASSIGNMENT.match(line.text, end)):
@@ -35,13 +66,19 @@ def assemble_unit(
         else:
             _add_instruction(unit, line, end - len(word))
     unit.finish()
-    return unit
 
 
-def _declared_wave_size(lines: list[Line]) -> int | None:
-    """A kernel's descriptor comes after its code, which cannot be read without the wave size."""
+def _stated_wave_size(unit: Unit) -> int | None:
+    """What the kernels and the metadata that were assembled say."""
+    for kernel in unit.kernels.values():
+        if setting := kernel.settings.get("wavefront_size32"):
+            return 64 if resolve(setting[0]) == 0 else 32
+    return _written_wave_size(chain.from_iterable(unit.metadata))
+
+
+def _written_wave_size(lines: Iterable[Line]) -> int | None:
     for line in lines:
-        if "wavefront_size" in line.text and (match := _WAVE_SIZE.match(line.text)):
+        if match := _WAVE_SIZE.match(line.text):
             return 32 if match[1] == "1" or match[2] == "32" else 64
     return None
 

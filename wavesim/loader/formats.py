@@ -48,7 +48,8 @@ def _is_assembly(data: bytes) -> bool:
         return False
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         data = data.replace(b"\0", b"")  # UTF-16
-    return b"\0" not in data[:1024] and b".amd" in data.lower()
+    words = [b".amdhsa_kernel"] if b"\0" in data[:1024] else [b".amd", b".include"]
+    return any(word in data.lower() for word in words)
 
 
 def _open(data: memoryview) -> Elf:
