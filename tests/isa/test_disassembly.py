@@ -1,10 +1,21 @@
 """The public disassembler, and the spellings that it shares with the assembler."""
 
+import re
+from dataclasses import replace
+from random import Random
+
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import wavesim
 from wavesim import AssemblyError, DecodeError, UsageError
+from wavesim.isa.decode import decode
+from wavesim.isa.instruction import Literal
+from wavesim.isa.sampling import Sampler
+from wavesim.isa.tables import load_tables
+from wavesim.isa.targets import TARGETS
 
 # Each line is as llvm-mc 22 prints it.
 LINES = {
@@ -110,6 +121,51 @@ def test_text_says_every_bit_where_llvms_would_not(digits, line):
 def test_a_bad_spelling_or_combination_is_refused_with_its_reason(arch, line, complaint):
     with pytest.raises(AssemblyError, match=complaint):
         wavesim.assemble(line, arch=arch)
+
+
+# What the hardware decodes, but assembly cannot say.
+UNSAYABLE = re.compile(
+    r"constant bus|VGPR bank|not overlap|must be even|16-bit operand|inline\("
+    r"|cannot have (neg|abs|op_sel)|src[034] cannot be|export target|attribute|no slot|index mode"
+)
+
+
+@st.composite
+def damaged_instructions(draw):
+    arch = draw(st.sampled_from(["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]))
+    random = Random(draw(st.integers(0, 2**32)))
+    code = Sampler(load_tables(TARGETS[arch]), random).instruction().code
+    word = int.from_bytes(code + random.randbytes(8), "little")
+    for bit in draw(st.sets(st.integers(0, 8 * len(code) - 1), max_size=3)):
+        word ^= 1 << bit
+    return arch, word.to_bytes(28, "little")
+
+
+def meaning(instruction):
+    """All but the bits that the hardware ignores."""
+    operands = [
+        replace(each, value=Literal(each.value.word & 0xFFFF))
+        if isinstance(each.value, Literal) and each.type in ("b16", "f16", "bf16")
+        else each
+        for each in instruction.operands
+    ]
+    partner = instruction.partner and meaning(instruction.partner)
+    return replace(instruction, code=len(instruction.code), operands=operands, partner=partner)
+
+
+@settings(max_examples=300)
+@given(damaged_instructions())
+@example(("gfx1201", bytes.fromhex("f7785978"))).via("an inline float that only a literal can say")
+def test_text_assembles_to_the_same_instruction_or_is_refused(case):
+    arch, data = case
+    try:
+        instruction = decode(data, 0, TARGETS[arch], TARGETS[arch].wave_size())
+        text = wavesim.disassemble(instruction.code, arch=arch)
+        assert meaning(wavesim.assemble(text, arch=arch).instructions[0]) == meaning(instruction)
+    except DecodeError:
+        pass
+    except AssemblyError as error:
+        assert UNSAYABLE.search(error.message), text
 
 
 def test_masks_are_written_for_the_wave_size():

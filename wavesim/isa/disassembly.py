@@ -122,6 +122,8 @@ def _operand(operand: Operand, slot: Slot, tables: Tables) -> str:
     elif isinstance(value, Inline):
         single = value.value == INVERSE_TWO_PI and slot.count == 1 and operand.type != "b16"
         text = "0.15915494" if single else str(value.value)
+        if isinstance(value.value, float) and "l" in slot.accepts and "f" not in slot.accepts:
+            text = f"inline({text})"  # no assembler takes this; the number would become a literal
     elif isinstance(value, Literal):
         text = _literal(value.word, operand, slot)
     elif isinstance(value, Special):
