@@ -8,6 +8,7 @@ import pytest
 
 from scripts.generate_tables import SOURCES
 from scripts.tablegen.llvm import PROGRAM, Llvm
+from tests.isa.llvm_exceptions import LLVM_CANNOT_READ_OURS, WE_READ_LLVMS_DIFFERENTLY
 from tests.toolchain import tool
 from wavesim import AssemblyError
 from wavesim.asm.instructions import build_instruction
@@ -18,49 +19,16 @@ from wavesim.isa.targets import TARGETS
 
 MACHINES = [(arch, size) for arch in SOURCES for size in TARGETS[arch].wave_sizes]
 
-# Each is a reason, and a pattern for the lines that it excuses.
-LLVM_CANNOT_READ_OURS = {
-    "with no literal to fall back on, LLVM refuses 1/(2 pi) for a 16-bit integer or bf16 source":
-        r"^v_\w*([iub]16|bf16|ldexp_f16|align)\w* .*0\.15915494",
-    "LLVM takes an atomic's hint 3 for BYPASS, and so refuses it at system scope":
-        r"TH_ATOMIC_NT_RETURN scope:SCOPE_SYS",
-    "LLVM cannot parse sext() around a constant in v_ldexp_f16's SDWA form":
-        r"^v_ldexp_f16_sdwa .*sext\((-?\d|lit)",
-    "LLVM cannot parse lit() in the 32-bit form of an accumulating dot product":
-        r"^v_dot\d(c|acc)_\w+ .*lit\(",
-    "LLVM drops sc1 from a returning f64 atomic on AGPRs":
-        r"^(flat|global)_atomic_\w+_f64 a.* sc1",
-}  # fmt: skip
-WE_READ_LLVMS_DIFFERENTLY = {
-    "LLVM takes the f16 sources of a scalar compare for integers, so 0x3c00 is never inline":
-        r"^s_cmp_\w+_f16 ",
-    "LLVM forgets lit() between bars; we keep the literal":
-        r"\|lit\(",
-    "LLVM cannot read the f64 literal with neg or abs that it prints; we can":
-        r"_f64\w* .*(neg\(|\|)(lit\()?0x",
-    "LLVM prints s_setreg_imm32_b32's constant as a float, then assembles that to 0":
-        r"^s_setreg_imm32_b32 .*, -?\d\.\d+$",
-    "LLVM lets scc, vccz, execz and apertures be destinations":
-        r"^v_\w+ src_",
-    "LLVM lets lds_direct into a VOPD pair on generations that have none":
-        r"^v_dual.*src_lds_direct",
-    "LLVM encodes a literal that it then leaves out: a second one, or one beside DPP":
-        r"^v_cndmask_b16_e64_dpp .*0x[0-9a-f]{4}"
-        r"|^v_\w*([iub]16|align)\w* .*(lit\(.*0x[0-9a-f]{4}|0x[0-9a-f]{4}.*lit\()",
-    "LLVM ignores a compressed export's second and fourth operands, even to print them":
-        r"^exp .* compr",
-    **LLVM_CANNOT_READ_OURS,
-}  # fmt: skip
 
-
-def excuse(line, reasons):
-    return next((why for why, pattern in reasons.items() if re.search(pattern, line)), None)
-
-
-def our_bytes(line, tables):
-    with suppress(AssemblyError):
+def our_reading(line, tables):
+    try:
         return build_instruction(line, tables).code
-    return None
+    except AssemblyError as error:
+        return error.message
+
+
+def agree(ours, theirs):
+    return ours == theirs or not (isinstance(ours, bytes) or isinstance(theirs, bytes))
 
 
 def llvm_lines(llvm, codes):
@@ -69,13 +37,17 @@ def llvm_lines(llvm, codes):
     return [re.sub(r"/\*.*?\*/|;.*", "", text) for text in texts if text]
 
 
-def unexplained_readings(llvm, tables, lines):
+def unexplained_readings(llvm, tables, lines, excuses=WE_READ_LLVMS_DIFFERENTLY):
     """The lines that LLVM and we assemble differently, or that only one of us refuses."""
-    return [
-        line
-        for line, code in zip(lines, llvm.assemble(lines), strict=True)
-        if our_bytes(line, tables) != code and not excuse(line, WE_READ_LLVMS_DIFFERENTLY)
-    ]
+    unexplained, mended = [], []
+    for line, theirs in zip(lines, llvm.diagnose(lines), strict=True):
+        if not agree(ours := our_reading(line, tables), theirs):
+            excuse = next((each for each in excuses if each.covers(line, ours, theirs)), None)
+            if excuse is None or (excuse.mend and not re.search(excuse.mend[0], line)):
+                unexplained.append((line, ours, theirs))
+            elif excuse.mend:
+                mended.append(re.sub(*excuse.mend, line))
+    return unexplained + (mended and unexplained_readings(llvm, tables, mended, excuses))
 
 
 def compare_valid(tables, forms, seed):
@@ -85,10 +57,10 @@ def compare_valid(tables, forms, seed):
     sampler = Sampler(tables, Random(seed))
     instructions = [sampler.of_form(form) for form in forms]
     codes = {format_instruction(each, target): each.code for each in instructions}
-    assert [line for line, code in codes.items() if our_bytes(line, tables) != code] == []
+    assert [line for line, code in codes.items() if our_reading(line, tables) != code] == []
     pairs = zip(codes.items(), llvm.assemble(list(codes)), strict=True)
     refused = [line for (line, code), theirs in pairs if theirs != code]
-    assert [line for line in refused if not excuse(line, LLVM_CANNOT_READ_OURS)] == []
+    assert unexplained_readings(llvm, tables, refused, LLVM_CANNOT_READ_OURS) == []
     assert unexplained_readings(llvm, tables, llvm_lines(llvm, list(codes.values()))) == []
     print(f"{target.name}: {len(codes) - len(refused)} of {len(codes)} agree")
     return len(codes) - len(refused)
