@@ -21,7 +21,7 @@ from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_BLOCKS, CACHED_INSTRUCTIONS
-from wavesim.liveness import Flow, flow_of
+from wavesim.liveness import Flow, flow_of, same_in_each_round
 from wavesim.lower.instruction import lower
 from wavesim.lower.registers import EVERYTHING, Live
 from wavesim.lower.segment import Segment
@@ -124,10 +124,20 @@ class Block:
         self.offsets = [0, *accumulate(step.size for step in steps)]
         self.size = self.offsets[-1]
         self.event = steps[-1].traits.event
-        self.polls = any(step.traits.polls for step in steps)
+        self.polls = any(step.traits.polls for step in steps) or self._watches_lds()
         self.parts = self._single(0, self.count)
         self.heat = 0
         self._prefixes: dict[int, Block] = {}
+
+    def _watches_lds(self) -> bool:
+        """Whether this is a loop that only reads one place in LDS, where no load is marked."""
+        steps = self.steps
+        if -self.offsets[-2] not in (steps[-1].flow.targets or ()):
+            return False
+        loads = [i for i, step in enumerate(steps) if step.instruction.encoding == "DS"]
+        if len(loads) != 1 or any(step.traits.has_effects for step in steps):
+            return False
+        return same_in_each_round([step.flow for step in steps], loads[0])
 
     def prefix(self, count: int) -> Block:
         if count not in self._prefixes:

@@ -39,6 +39,19 @@ class Flow(NamedTuple):
         )
 
 
+def same_in_each_round(loop: Sequence[Flow], index: int) -> bool:
+    """Whether one instruction of a loop reads nothing, but EXEC, that an earlier round wrote."""
+    scalars = vectors = 0  # those that may differ from round to round
+    for flow in loop:
+        scalars, vectors = scalars | flow.scalars_written, vectors | flow.vectors_written
+    for flow in loop[: index + 1]:
+        read_scalars, read_vectors, _ = flow.reads
+        varies = read_scalars & scalars & ~_EXEC_WORDS or read_vectors & vectors
+        if not varies:
+            scalars, vectors = scalars & ~flow.scalars_written, vectors & ~flow.vectors_written
+    return not varies
+
+
 def _bits(indices: Iterable[int]) -> int:
     return sum(1 << index for index in set(indices))
 
