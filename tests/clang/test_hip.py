@@ -133,6 +133,8 @@ def test_overloads_and_roundings_are_hips():
     want = {
         "__hadd(i + 100001, 4) + __uhadd(~i, 1)": 50002 + 2**31,
         "sizeof(pow(x, 2)) + 10 * sizeof(std::pow(x, 2.0)) + pow(x, 2)": 93,
+        "__powf(-x, 2) + __fdividef(x * 0x1p125f, 0x1p127f) + isnan(__saturatef(x * NAN))": 10.75,
+        "__popc(i) - 1": 2**32 - 1,
         "__hmul(big, big)": 9 * 2.0**40,
         "__hgt(big + big, big) + hsqrt(big * big) / big": 2,
         "__hadd2(__floats2bfloat162_rn(x, 1e30f), __float2bfloat162_rn(-1)).x": 2,

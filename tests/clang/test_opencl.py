@@ -77,7 +77,7 @@ def test_opencl_2_atomics_and_asynchronous_copies():
             atomic_fetch_add(cells, own);
             atomic_fetch_max_explicit(cells + 1, own, memory_order_relaxed, memory_scope_device);
             while (!atomic_compare_exchange_weak(cells + 2, &seen, seen + 2));
-            copied = async_work_group_copy(out++, staged, 40, 0);  // evaluated once, as by a call
+            copied = async_work_group_copy(out++, staged, 40, copied);  // out++ happens once
             wait_group_events(1, &copied);
         }"""
     cells, out, data = np.zeros(3, np.int32), np.zeros(40, np.int32), np.arange(80, dtype=np.int32)
@@ -214,11 +214,12 @@ def test_special_values_are_those_of_the_specification():
         "normalize((float2)(1, 1) * (zero + 0x1p-149f)).x < 0.71f": "1.0",
         "normalize((float3)(5, -inf, 0)).y": "-1.0",
         "normalize((float2)(zero, -zero)).y": "-0.0",
+        "(lgamma_r(zero - 0.5f, &sign), sign) + 10 * (lgamma_r(zero - 1.5f, &sign), sign)": "9.0",
         "nan(i + 1u)": "nan",
         "get_max_sub_group_size()": "1.0",
         "(to_local(any) != NULL) + 2 * (to_private(any) == &whole) + 4 * !to_global(any)": "6.0",
     }
-    setup = "float whole, inf = 1 / zero, *any = i ? (float *)out : &whole;"
+    setup = "int sign; float whole, inf = 1 / zero, *any = i ? (float *)out : &whole;"
     got = evaluate("float", list(want), setup=setup, zero=("float", [0]))
     assert {text: repr(value) for text, (value,) in got.items()} == want
 

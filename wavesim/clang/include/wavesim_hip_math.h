@@ -126,10 +126,10 @@ template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return 
     __WS_INLINE float __##name##f(float x) { return __ws_fast_##name(x); }
 __WS_FAST(exp) __WS_FAST(exp10) __WS_FAST(log) __WS_FAST(log2) __WS_FAST(log10)
 __WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan)
-__WS_INLINE float __powf(float x, float y) { return __ws_fast_powr(x, y); }
-__WS_INLINE float __fdividef(float x, float y) { return __ws_fast_divide(x, y); }
+__WS_INLINE float __powf(float x, float y) { return powf(x, y); }
+__WS_INLINE float __fdividef(float x, float y) { return x / y; }
 __WS_INLINE float fdividef(float x, float y) { return x / y; }
-__WS_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+__WS_INLINE float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 __WS_INLINE void __sincosf(float x, float *sine, float *cosine) {
     *sine = __sinf(x), *cosine = __cosf(x);
 }
@@ -189,7 +189,7 @@ __WS_INLINE double __hiloint2double(uint high, uint low) {
 }
 
 #define __WS_BIT_COUNTS(Word, ll, bits)                                             \
-    __WS_INLINE int __popc##ll(Word x) { return __builtin_popcountg(x); }           \
+    __WS_INLINE uint __popc##ll(Word x) { return __builtin_popcountg(x); }          \
     __WS_INLINE int __clz##ll(Word x) { return __builtin_clzg(x, bits); }           \
     __WS_INLINE int __ffs##ll(Word x) { return __builtin_ctzg(x, -1) + 1; }         \
     __WS_INLINE Word __brev##ll(Word x) { return __builtin_bitreverse##bits(x); }

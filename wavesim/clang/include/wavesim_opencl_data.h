@@ -182,7 +182,8 @@ typedef enum {
 #define atomic_compare_exchange_strong_explicit(...) \
     __WS_SCOPED6(compare_exchange_strong, __VA_ARGS__, memory_scope_device, )
 #define atomic_compare_exchange_weak_explicit atomic_compare_exchange_strong_explicit
-#define atomic_flag_test_and_set_explicit(p, ...) (atomic_exchange_explicit(p, 1, __VA_ARGS__) != 0)
+#define atomic_flag_test_and_set_explicit(p, ...) \
+    ((bool)atomic_exchange_explicit(p, 1, __VA_ARGS__))
 #define atomic_flag_clear_explicit(p, ...) atomic_store_explicit(p, 0, __VA_ARGS__)
 #define atomic_load(p) atomic_load_explicit(p, memory_order_seq_cst)
 #define atomic_store(...) __WS_IMPLICIT(store, __VA_ARGS__)

@@ -65,7 +65,8 @@ __WS_FUNCTION void sub_group_barrier(uint flags, memory_scope scope) {
         size_t __ws_count = (count), __ws_step = (step);                                 \
         for (size_t __ws_i = __ws_flat_id(); __ws_i < __ws_count; __ws_i += __ws_flat_size()) \
             *__WS_NTH(__ws_to) = *__WS_NTH(__ws_from);                                   \
-        (event_t)(event);                                                                \
+        event_t __ws_event = event;                                                      \
+        __ws_event;                                                                      \
     })
 #define __WS_NTH(p) (p + __ws_i * __ws_stride(p, __ws_step))
 __WS_FUNCTION size_t __ws_stride(const __local void *p, size_t step) { return 1; }

@@ -83,6 +83,9 @@ __WS_FAST2(divide) __WS_FAST2(powr)
     __WS_FUNCTION T##n frexp(T##n x, space int##n *e) {                                       \
         return *e = __ws_exponent(x), ldexp(x, -__ws_exponent(x));                            \
     }                                                                                         \
+    __WS_FUNCTION T##n lgamma_r(T##n x, space int##n *sign) {                                 \
+        return *sign = __ws_gamma_sign(x), lgamma(x);                                         \
+    }                                                                                         \
     __WS_FUNCTION T##n remquo(T##n x, T##n y, space int##n *quotient) {                       \
         return *quotient = __ws_quotient(x, y), remainder(x, y);                              \
     }
@@ -94,6 +97,7 @@ __WS_FAST2(divide) __WS_FAST2(powr)
     __WS_DEFINE1(int, T, __ws_exponent, __builtin_amdgcn_frexp_exp(x))                       \
     __WS_DEFINE2(T, T, int, rootn, __ws_rootn(x, y))                                         \
     __WS_DEFINE2(int, T, T, __ws_quotient, __ws_low_quotient(x, y))                          \
+    __WS_DEFINE1(int, T, __ws_gamma_sign, x > 0 ? 1 : (int)sign(__ws_sinpi(x)))              \
     __WS_DEFINE1(int, T, ilogb, __ws_ilogb(x))                                               \
     __WS_SPACES(__WS_TWO_RESULTS_IN, T, (T)below_one)
 __WS_MIXED(half, 0x1.ffcp-1f)
