@@ -64,6 +64,7 @@ WITHIN = {
         4000,
     ),
     "shrinking passes": ("i = 130\n" + repeats([130], nops("i") + "i = i - 1"), 8515),
+    "one large pass": (repeats([200], f".if \\+ == 0\n{nops(1000)}.endif"), 1000),
     "one large call": (macro("m n", nops(r"\n")) + "m 1500\n" + "m 1\n" * 200, 1700),
     "recursion": (recursion("m", r"m \n-1", r"m \n-1", nops(1)) + "m 8", 255),
     "recursion, then a helper": (
@@ -78,3 +79,8 @@ def test_a_text_within_the_limits_is_not_taken_for_a_runaway(text, words, monkey
     monkeypatch.setattr(limits, "EXPANDED_LINES", 10_000)
     monkeypatch.setattr(limits, "MACRO_CALLS", 1000)
     assert bytes(wavesim.assemble(text)) == bytes.fromhex("000080bf") * words
+
+
+def test_a_small_lopsided_recursion_is_no_runaway_however_often_it_is_used():
+    text = recursion("m", r"m \n-1", "m 0", ".byte 1") + repeats([30], "m 19")
+    assert bytes(wavesim.assemble(text)) == b"\1" * 570

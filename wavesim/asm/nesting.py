@@ -21,6 +21,7 @@ REPEATS = (".rept", ".rep", ".irp", ".irpc")
 
 # In shares of a limit, summed over the three, so that a text within them all uses at most 3.
 _FORECAST_EVERY = 1 / 128
+_TOO_LITTLE = 1 / 512  # for a frame to say anything about what follows it
 _TOO_MUCH = 4
 _LARGE, _FAR_TOO_MUCH = 1 / 64, 64  # has run and is forecast, where a symbol may yet end it
 _LOOK_AHEAD = 16  # lines; few, so that one large call is not the pattern for many small ones
@@ -35,8 +36,9 @@ class Body:
         return sum(len(line.text) for line in self.lines)
 
     @cached_property
-    def can_stop(self) -> bool:
-        return any(".exitm" in line.text.lower() for line in self.lines)
+    def is_uneven(self) -> bool:
+        """Whether a pass can end the repeat, or has text put in that the next one has not."""
+        return any("\\" in line.text or ".exitm" in line.text.lower() for line in self.lines)
 
     def calls_after(self, line: Line, macros: Container[str]) -> int:
         """How many calls of these macros closely follow a line, in its own block."""
@@ -139,9 +141,8 @@ class Nesting:
 
     def _is_steady(self, frame: Frame) -> bool:
         """Whether nothing has shown that later passes or calls may expand to less."""
-        return frame.chances_before == self._chances and (
-            frame.passes == 1 or not frame.body.can_stop
-        )
+        is_uneven = frame.passes > 1 and frame.body.is_uneven
+        return frame.chances_before == self._chances and not is_uneven
 
     def _used(self) -> float:
         return (
@@ -159,12 +160,13 @@ class Nesting:
             assert frame.opener is not None
             passes_left, word = frame.passes - frame.begun, _first_word(frame.opener)
             not_run += (frame.used_inside - frame.used_before) * passes_left / frame.passes
-            to_come += (used - frame.used_inside + to_come) * passes_left / frame.begun
-            alike = parent.body.calls_after(
-                frame.opener, recursive if word in recursive else {word}
-            )
-            to_come += (used - frame.used_before + to_come) * alike
             is_steady &= self._is_steady(frame)
+            if used - frame.used_before < _TOO_LITTLE:
+                continue
+            to_come += (used - frame.used_inside + to_come) * passes_left / frame.begun
+            alike = recursive if word in recursive else {word}
+            calls = parent.body.calls_after(frame.opener, alike - {".include"})
+            to_come += (used - frame.used_before + to_come) * calls
             if is_steady and to_come > _TOO_MUCH:
                 return True
         return used - not_run > _LARGE and to_come > _FAR_TOO_MUCH
