@@ -73,4 +73,4 @@ def test_the_command_prints_findings_and_fails(capsys):
 
 def test_a_grid_too_large_to_finish_is_checked_as_far_as_it_runs():
     with pytest.raises(wavesim.Trap):
-        blamed("s_trap 2", grid=(1 << 24, 65535, 65535))
+        blamed("s_trap 2", grid=(1 << 24, 65535, 255))

@@ -169,6 +169,13 @@ def test_a_flag_in_lds_orders_accesses_with_an_invalidation_in_its_loop():
     assert out[2] == 5
 
 
+def test_flat_accesses_that_are_marked_as_atomic_are_so_in_lds_too():
+    text = "s_mov_b64 s[6:7], src_shared_base; v_mov_b32 v2, 0; v_mov_b32 v3, s7;"
+    text += "flat_store_dword v[2:3], v0 {0}; flat_load_dword v4, v[2:3] {0}"
+    assert not blamed(text.format("sc0"), "races", arch="gfx942", block=128)
+    assert blamed(text.format(""), "races", arch="gfx942", block=128)
+
+
 def test_atomics_on_different_addresses_order_nothing():
     with pytest.raises(wavesim.CheckFailed, match="races"):
         launch("own_locks", "gfx1100")

@@ -171,6 +171,16 @@ def test_a_store_must_land_before_the_atomic_that_announces_it():
     ]
 
 
+def test_a_store_need_not_land_before_its_waves_atomic_on_the_same_address():
+    text = (
+        "v_lshlrev_b32 v3, 2, s2; global_store_b32 v3, v0, s[4:5];"
+        "global_atomic_swap_b32 v2, v3, v0, s[4:5] offset:{} glc; s_waitcnt vmcnt(0);"
+        "global_load_b32 v4, v1, s[4:5] glc"
+    )
+    assert not blamed(text.format(0), grid=2, block=1)
+    assert blamed(text.format(64), grid=2, block=1)
+
+
 INDEXED = "s_set_gpr_idx_on m0, gpr_idx({}); {}; s_set_gpr_idx_off"
 
 

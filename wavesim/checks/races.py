@@ -26,10 +26,9 @@ _VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
 
 
 def role_of(access: Access, usage: Usage) -> int:
-    coherent = usage.coherent and access.space == "global"
     if access.kind == "load":
-        return WATCH if coherent else READ
-    return ATOMIC if coherent or access.kind == "atomic" else WRITE
+        return WATCH if usage.coherent else READ
+    return ATOMIC if usage.coherent or access.kind == "atomic" else WRITE
 
 
 @dataclass

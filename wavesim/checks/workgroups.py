@@ -106,6 +106,7 @@ class Workgroups(Check):
             self._stage(waves, rows)
             flushed, staged = (x.reshape(-1, self.width) for x in (self.flushed, self.staged))
             flushed[groups] = staged[groups]
+            self._supersede(waves, access)
         elif role == ATOMIC:
             for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
                 self._write(waves, access, buffer, lanes, plain=False)
@@ -136,6 +137,15 @@ class Workgroups(Check):
             table.who[cells], table.what[cells] = who, what
             if may_collide and ((new := table.who.take(cells)) != who).any():
                 self._compare(waves, lanes, step * table.unit, who, what, new, table.what[cells])
+
+    def _supersede(self, waves: Waves, access: Access) -> None:
+        """An atomic cannot overtake its own wave's store to the same address, so forget that."""
+        shape = waves.size, waves.batch.wave_size
+        for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
+            if table := self.tables.get(buffer):
+                own = lanes.spread(self._numbers(waves) + 1, shape)
+                for cells in table.cells(lanes.address - self.buffers.starts[buffer], access.size):
+                    table.who[cells[table.who[cells] >> _PC_BITS == own]] = 0
 
     def _compare(
         self,
