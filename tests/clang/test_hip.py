@@ -134,6 +134,7 @@ def test_overloads_and_roundings_are_hips():
         "__hadd(i + 100001, 4) + __uhadd(~i, 1)": 50002 + 2**31,
         "sizeof(pow(x, 2)) + 10 * sizeof(std::pow(x, 2.0)) + pow(x, 2)": 93,
         "__powf(-x, 2) + __fdividef(x * 0x1p125f, 0x1p127f) + isnan(__saturatef(x * NAN))": 10.75,
+        "rintf(__logf(x * 0x1p-140f))": -96,
         "__popc(i) - 1": 2**32 - 1,
         "__hmul(big, big)": 9 * 2.0**40,
         "__hgt(big + big, big) + hsqrt(big * big) / big": 2,

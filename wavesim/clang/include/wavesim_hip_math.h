@@ -124,8 +124,9 @@ template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return 
 
 #define __WS_FAST(name) \
     __WS_INLINE float __##name##f(float x) { return __ws_fast_##name(x); }
-__WS_FAST(exp) __WS_FAST(exp10) __WS_FAST(log) __WS_FAST(log2) __WS_FAST(log10)
-__WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan)
+__WS_FAST(exp) __WS_FAST(exp10) __WS_FAST(log2) __WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan)
+__WS_INLINE float __logf(float x) { return __builtin_logf(x); }
+__WS_INLINE float __log10f(float x) { return __builtin_log10f(x); }
 __WS_INLINE float __powf(float x, float y) { return powf(x, y); }
 __WS_INLINE float __fdividef(float x, float y) { return x / y; }
 __WS_INLINE float fdividef(float x, float y) { return x / y; }
