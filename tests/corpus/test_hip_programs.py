@@ -14,6 +14,7 @@ FOLDER = Path(__file__).with_name("hip")
 OPTIONS = {
     "arguments": ["-mllvm", "-amdgpu-kernarg-preload-count=16"],
     "denormals": ["-fgpu-flush-denormals-to-zero"],
+    "fast_math": ["-ffast-math", "-mno-amdgpu-ieee", "-fdenormal-fp-math=preserve-sign"],
 }
 
 
@@ -90,9 +91,28 @@ def denormals(launch):
     return np.concatenate([*out, wide]), np.concatenate(want)
 
 
+def fast_math(launch):
+    values, out = (words(3, 3, 70) % 41 / 4 - 5).astype(np.float32), np.zeros((3, 10, 70))
+    launch(1, 70, [out, values])
+    a, b, c = values.transpose(1, 0, 2)
+    want = [(a + b) * 2, a * b * 4, (a - c) / 2, a * b - c, 3 - abs(a) * b, np.clip(a * c, 0, 1)]
+    want += [np.max([a, b, -c], 0), np.floor(a * 2) * 2, np.where(a > b, abs(c), -c), a * b + c]
+    return out, np.stack(want, 1)
+
+
+def staging(launch):
+    def folded(values, count):
+        rest = folded(values[1:], count // 2) if count > 1 else 0
+        return values[i % count] + i + 3 * rest
+
+    i, data, out = np.arange(128, dtype=np.uint32), words(2, 128), np.zeros((2, 128), np.uint32)
+    launch(2, 128, [out, data], stack_size=8192)  # LLVM multiplies an alloca by the wave size
+    return out, np.array([folded(row[i ^ 5][60:], 9 + n) for n, row in enumerate(data)])
+
+
 PROGRAMS = [
     *(look_back, grid_barrier, pipeline, shared_in_calls),
-    *(arguments, descriptors, assembly, denormals),
+    *(arguments, descriptors, assembly, denormals, fast_math, staging),
 ]
 
 
@@ -110,8 +130,8 @@ def builds():
         for place, (arch, wave_size) in enumerate(MACHINES):
             usual = place == turn
             opt = "-O2" if usual else f"-O{'013s'[(turn + place) % 4]}"
-            # Unoptimised, loops are too long for the checks to see a flag, and "s" operands fail.
-            opt = "-O1" if opt == "-O0" and program in (look_back, pipeline, assembly) else opt
+            # Unoptimised, "s" operands fail.
+            opt = "-O1" if opt == "-O0" and program is assembly else opt
             label = f"{program.__name__}-{arch}-wave{wave_size}{opt}"
             marks = () if usual else pytest.mark.slow
             yield pytest.param(program, arch, wave_size, opt, id=label, marks=marks)
