@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.corpus.random_kernels import FLAGS, random_kernel
 from tests.semantics.targets import MACHINES
 from tests.toolchain import CORPUS, build, run_tool
 from wavesim import blocks
@@ -20,8 +21,13 @@ EDGES = [0, 1, 0xFF, 0x8000, 0x7F800000, 0x7FFF8000, 2**31 - 1, 2**31, 0x8080808
 
 
 def source(name):
-    header = (FOLDER / "portable.h").read_text()
-    return (FOLDER / f"{name}.cl").read_text().replace('#include "portable.h"', header)
+    """A file's kernel, or for a number a random one."""
+    text = random_kernel(name) if isinstance(name, int) else (FOLDER / f"{name}.cl").read_text()
+    return text.replace('#include "portable.h"', (FOLDER / "portable.h").read_text())
+
+
+def flags(name):
+    return FLAGS if isinstance(name, int) else []
 
 
 def fresh_buffers():
@@ -35,8 +41,9 @@ def fresh_buffers():
 def on_host(tmp_path_factory):
     @cache
     def run(name):
-        library = tmp_path_factory.mktemp(name) / "kernel.so"
+        library = tmp_path_factory.mktemp("host") / "kernel.so"
         kernel = ["-x", "cl", "-cl-std=CL2.0", "-O1", "-fPIC", f"-I{CORPUS}", "-c", "-"]
+        kernel += [*flags(name), "-Xclang", "-ffloat16-excess-precision=none"]
         run_tool("clang-22", *kernel, "-o", f"{library}.o", input=source(name).encode())
         objects = [f"{library}.o", FOLDER / "host.c", "-lm"]
         run_tool("clang-22", "-shared", "-fPIC", *objects, "-o", library)
@@ -50,7 +57,8 @@ def on_host(tmp_path_factory):
 def emulated(name, machine, opt, clang, monkeypatch):
     monkeypatch.setattr(blocks, "FUSE_AFTER", 1)  # as a large grid would
     buffers = fresh_buffers()
-    wavesim.load(build(source(name), *machine, opt, clang))["test"].launch(GRID, BLOCK, buffers)
+    module = wavesim.load(build(source(name), *machine, opt, clang, flags(name)))
+    module["test"].launch(GRID, BLOCK, buffers)
     return buffers
 
 
@@ -66,7 +74,15 @@ def builds(names):
             yield pytest.param(name, machine, opt, clang, id=label, marks=marks)
 
 
-@pytest.mark.parametrize(("name", "machine", "opt", "clang"), list(builds(KERNELS)))
+def random_builds(count):
+    for seed in range(count):
+        settings = MACHINES[seed % len(MACHINES)], f"O{'123s'[seed % 4]}", 22
+        yield pytest.param(seed, *settings, id=f"random{seed}", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("name", "machine", "opt", "clang"), [*builds(KERNELS), *random_builds(40)]
+)
 def test_kernel_matches_the_host(name, machine, opt, clang, on_host, monkeypatch):
     expected = on_host(name)
     assert expected[0].any()
