@@ -47,7 +47,9 @@ def test_work_item_functions_describe_the_launch():
         assert out[z, y, x].tolist() == [*want, 3, (z % 3 * 2 + y % 2) * 5 + x % 5]
 
 
-@pytest.mark.parametrize("standard", ["CL1.2", pytest.param("CL3.0", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "standard", ["CL1.2", *(pytest.param(s, marks=pytest.mark.slow) for s in ("CL1.1", "CL3.0"))]
+)
 def test_a_reduction_with_local_memory_vectors_and_atomics(standard):
     source = """
         __kernel void total(__global const int *data, __local int *partial, __global int *sum) {

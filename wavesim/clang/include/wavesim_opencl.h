@@ -3,6 +3,7 @@
 #pragma clang system_header
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL EXTENSION cl_clang_storage_class_specifiers : enable  // OpenCL 1.1 has no static
 #include "wavesim_core.h"
 
 #define __WS_FUNCTION __WS_INLINE __attribute__((overloadable))
@@ -57,7 +58,9 @@ __WS_TYPES(__WS_VECTORS, )
         return result;                                                    \
     }
 
+#if __OPENCL_C_VERSION__ >= 120
 int printf(__constant const char *, ...) __WS_NO_PRINTF;
+#endif
 
 #include "wavesim_opencl_math.h"
 #include "wavesim_opencl_data.h"
