@@ -1,8 +1,11 @@
+import contextlib
+import re
+import string
 import traceback
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wavesim
@@ -80,6 +83,18 @@ def test_a_break_leaves_only_the_inner_loop():
     assert run_body(body, LANES)[:5] == [0, 6, 18, 36, 36]
 
 
+def test_nested_branches_in_a_loop_choose_among_plain_numbers():
+    body = """
+        found = 99
+        for i in 0 : 31 do
+          if S0.u32[i] then
+            if S1.u32[i] then found = i endif
+          endif
+        endfor
+        D0 = found"""
+    assert run_body(body, LANES, 0b1010) == [3 if n & 8 else 1 if n & 2 else 99 for n in LANES]
+
+
 def test_a_return_skips_the_rest_of_a_function_in_its_lanes():
     body = """
         classify = lambda(x) (
@@ -154,6 +169,16 @@ def test_a_family_has_every_combination_and_a_feature_outranks_it():
         ("for i in 0 : 999 do for j in 0 : 999 do x = j endfor endfor", "too many statements"),
         ("SCC = S0.u32 > 1", "differs by lane"),
         ("break", "not in a loop"),
+        ("for i in 0 : 1 << 40 do endfor", "too many statements"),
+        ("x = 3; for i in 0 : 99 do x = x * x endfor", "too large"),
+        ("D0[-1] = 1", "no bit -1"),
+        ("D0 = 9 ** 9 ** 9", "too large"),
+        ("D0.f32 = (-1.0) ** 0.5", "no value"),
+        ("D0.f32 = 1 << 2000", "too large for a f32"),
+        ("x = S0.u32; for i in 0 : 99 do x = { x, x } endfor", "at most 16384 bits"),
+        ("x = S0.u32; x[1 << 40] = 1", "at most 16384 bits"),
+        ("declare a : u32[4096][4096][4096]", "from 1 to 4096 elements"),
+        ("declare a : u32[0]; D0 = a[S0.u32]", "from 1 to 4096 elements"),
     ],
 )
 def test_bad_pseudocode_is_refused_with_its_cause(body, message):
@@ -178,6 +203,33 @@ def test_any_text_parses_or_is_refused(text):
         assert isinstance(parse(text), tuple)
     except PseudocodeError as error:
         assert error.line >= 1
+
+
+SEEDS = [
+    "x = 0; for i in 0 : 3 do if S0.u32[i] then break else x += S1.u8x4[i] endif endfor; D0 = x",
+    "declare a : 8'U[4]; a[S0.u32 & 3] = 9; D0[4 +: 8] = a[1] << 2 ** 1",
+    "f = lambda(x) (x < 0 ? -x : x / 2.5); { D0[31 : 16], D0.f16 } = { 16'1, f16(f(S0.f32)) }",
+]
+PIECE = re.compile(r"[\w.']+|<<|\*\*|\+[:=]|\S")
+SYMBOLS = set(string.punctuation)
+PIECES = sorted({*PIECE.findall(" ".join(SEEDS)), "-1", "4096", "1e999", "(1 << 40)", '"text"'})
+
+
+@st.composite
+def mutated_bodies(draw):
+    pieces = PIECE.findall(draw(st.sampled_from(SEEDS)))
+    for _ in range(draw(st.integers(1, 2))):
+        at = draw(st.integers(0, len(pieces) - 1))
+        alike = [each for each in PIECES if (each in SYMBOLS) == (pieces[at] in SYMBOLS)]
+        pieces[at] = draw(st.sampled_from(alike))
+    return " ".join(pieces)
+
+
+@settings(max_examples=150)
+@given(mutated_bodies())
+def test_mutated_pseudocode_runs_or_is_refused(body):
+    with contextlib.suppress(PseudocodeError):
+        assert len(run_body(body, LANES)) == 32
 
 
 def test_every_built_in_definition_parses_and_none_is_ambiguous():

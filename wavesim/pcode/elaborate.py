@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from typing import Any
@@ -43,7 +44,9 @@ class Elaborator:
         try:
             self._enter(definition.source.function.body, _frame(definition))
         except RecursionError:
-            raise PseudocodeError(f"{definition.name} calls itself without end") from None
+            raise PseudocodeError(
+                f"{definition.name} nests too deeply, or calls itself without end"
+            ) from None
         return {name: item for (frame, name), item in self.scope.variables.items() if frame is None}
 
     # Statements. Each says whether control can reach the one after it.
@@ -51,9 +54,7 @@ class Elaborator:
     def block(self, statements: tree.Block) -> bool:
         for statement in statements:
             try:
-                self.budget -= 1
-                if self.budget < 0:
-                    raise PseudocodeError("the definition unrolls to too many statements")
+                self._spend(1)
                 if not self.statement(statement):
                     return False
             except PseudocodeError as error:
@@ -61,6 +62,11 @@ class Elaborator:
                     error.origin, error.line = self.scope.frame.origin, statement.line
                 raise
         return True
+
+    def _spend(self, statements: int) -> None:
+        self.budget -= statements
+        if self.budget < 0:
+            raise PseudocodeError("the definition unrolls to too many statements")
 
     def statement(self, statement: tree.Statement) -> bool:
         match statement:
@@ -120,9 +126,10 @@ class Elaborator:
         outer, guard, returns = self.breaks, scope.guard, len(self.returns)
         breaks = self.breaks = []
         reached = True
-        for index in range(first, min(last, first + PSEUDOCODE_STATEMENTS) + 1):
+        if last - first >= self.budget or not loop.body:  # too long, or with nothing else to count
+            self._spend(max(last - first + 1, 0))
+        for index in range(first, last + 1):
             scope.variables[scope.frame, loop.variable] = index
-            self.budget -= not loop.body
             if not (reached := self.block(loop.body)):
                 break
         self.breaks = outer
@@ -148,8 +155,11 @@ class Elaborator:
             return
         type = self.type(statement.type)
         item: Item = Value(self.graph.const(0, type.width), type)
-        for size in reversed(statement.shape):
-            item = [item] * min(constant(self.value(size)), MAX_WIDTH)
+        sizes = [constant(self.value(size)) for size in statement.shape]
+        if min(sizes, default=1) < 1 or math.prod(sizes) > MAX_WIDTH:
+            raise PseudocodeError(f"an array has from 1 to {MAX_WIDTH} elements")
+        for size in reversed(sizes):
+            item = [item] * size
         self.scope.frame.declared.add(statement.name)
         self.scope.variables[self.scope.frame, statement.name] = item
 

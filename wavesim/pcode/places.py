@@ -97,6 +97,8 @@ class Places:
         if isinstance(target, tree.Slice):
             start, _ = self.elaborator.bit_range(target)
             return self._insert(target.base, self.operators.binary("+", low, start), part)
+        if is_constant(low) and constant(low) < 0:
+            raise PseudocodeError(f"there is no bit {constant(low)}")
         if isinstance(target, tree.Name) and is_constant(low):
             self.elaborator.note(target, part.type, constant(low), written=True)
         whole = self._peek(target)

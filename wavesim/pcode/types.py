@@ -6,7 +6,10 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-MAX_WIDTH = 4096
+from wavesim.errors import PseudocodeError
+
+MAX_WIDTH = 4096  # of a type that can be named, and the most elements of an array
+MAX_WORKING_WIDTH = 4 * MAX_WIDTH  # of what operators make of those
 
 FLOAT_WIDTHS = {
     "f16": 16,
@@ -46,6 +49,8 @@ class Type:
 
 @lru_cache(maxsize=1024)
 def integer(kind: str, width: int) -> Type:
+    if width > MAX_WORKING_WIDTH:
+        raise PseudocodeError(f"a value can have at most {MAX_WORKING_WIDTH} bits")
     return Type(f"{kind}{width}", kind, width)
 
 
@@ -58,8 +63,11 @@ def find_type(name: str) -> Type | None:
         return find_type(name + "32")
     if match := re.fullmatch(r"([uib])([1-9]\d{0,3})", name):
         return integer(match[1], int(match[2])) if int(match[2]) <= MAX_WIDTH else None
-    if (match := re.fullmatch(r"([a-z0-9]{2,})x([1-9]\d?)", name)) and (one := find_type(match[1])):
-        return Type(name, "v", one.width * int(match[2]), one)
+    if (match := re.fullmatch(r"([a-wyz0-9]{2,})x([1-9]\d?)", name)) and (
+        one := find_type(match[1])
+    ):
+        width = one.width * int(match[2])
+        return Type(name, "v", width, one) if width <= MAX_WIDTH else None
     return None
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from wavesim.errors import PseudocodeError
 from wavesim.numerics.formats import FORMATS, encode
 from wavesim.pcode.graph import PER_LANE, Graph, Node, signed
-from wavesim.pcode.types import BIT, F64, MAX_WIDTH, Type, integer
+from wavesim.pcode.types import BIT, F64, MAX_WIDTH, MAX_WORKING_WIDTH, Type, integer
 
 
 class Value(NamedTuple):
@@ -17,12 +19,22 @@ class Value(NamedTuple):
     type: Type
 
 
-class Choice(NamedTuple):
-    """One of two plain numbers. Like them, it takes the type of what it meets."""
+@dataclass(eq=False)
+class Choice:
+    """One of two plain numbers. Like them, it takes the type of what it meets.
+
+    Branches in a loop make choices that share their parts, so nothing may walk one as a tree.
+    """
 
     condition: Node
     then: Plain
     otherwise: Plain
+    casts: dict[Type, Value] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        leaves = _leaves(self.then) + _leaves(self.otherwise)
+        floats = [leaf for leaf in leaves if isinstance(leaf, float)]
+        self.leaves = floats[:1] or [min(leaves), max(leaves)]  # all that its type depends on
 
 
 Plain = int | float | Choice
@@ -53,6 +65,12 @@ class Slot(NamedTuple):
     words: int | None = None
 
 
+def _power(a: Any, b: Any) -> Any:
+    if isinstance(a, int) and b > 0 and (abs(a).bit_length() - 1) * b > MAX_WORKING_WIDTH:
+        raise OverflowError
+    return a**b
+
+
 def _quotient(a: Any, b: Any) -> Any:
     return a // b if isinstance(a + b, int) else a / b
 
@@ -68,7 +86,7 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     "^": operator.xor,
     "<<": lambda a, b: a << min(b, MAX_WIDTH),
     ">>": operator.rshift,
-    "**": lambda a, b: a ** min(b, MAX_WIDTH),
+    "**": _power,
     "min": min,
     "max": max,
     "==": operator.eq,
@@ -81,13 +99,23 @@ _FLOAT_TESTS = {"==": "equal", "<": "less", "<=": "less_equal"}
 _TESTS = frozenset(["==", "!=", "<>", "<", "<=", ">", ">="])
 
 
+def _plain(symbol: str, a: float, b: float) -> int | float:
+    with suppress(ArithmeticError, TypeError, ValueError):
+        result = _PLAIN[symbol](a, b)
+        if isinstance(result, float):
+            return result
+        if isinstance(result, int) and result.bit_length() < MAX_WORKING_WIDTH:
+            return result
+    raise PseudocodeError(f"{symbol} has no value for these numbers, or too large a one")
+
+
 def _by_sign(type: Type, op: str) -> str:
     """The graph's name for an operation that comes signed and unsigned."""
     return f"s{op}" if type.signed else f"u{op}"
 
 
 def _leaves(item: Plain) -> list[int | float]:
-    return _leaves(item.then) + _leaves(item.otherwise) if isinstance(item, Choice) else [item]
+    return item.leaves if isinstance(item, Choice) else [item]
 
 
 def _holds(type: Type, number: int, wrapping: bool) -> bool:
@@ -136,8 +164,11 @@ class Operators:
     def cast(self, item: Item, to: Type) -> Value:
         """Convert by value. Plain bits (`bN`) become a float, or come from one, unchanged."""
         if isinstance(item, Choice):
-            then, otherwise = (self.cast(x, to).node for x in item[1:])
-            return Value(self.graph.select(item.condition, then, otherwise), to)
+            if to not in item.casts:
+                then, otherwise = self.cast(item.then, to), self.cast(item.otherwise, to)
+                node = self.graph.select(item.condition, then.node, otherwise.node)
+                item.casts[to] = Value(node, to)
+            return item.casts[to]
         if isinstance(item, int | float):
             return self._number(item, to)
         node, source = self.typed(item)
@@ -160,6 +191,8 @@ class Operators:
 
     def _number(self, number: int | float, to: Type) -> Value:
         if to.is_float:
+            if isinstance(number, int) and number.bit_length() > 1023:
+                raise PseudocodeError(f"this number is too large for a {to}")
             bits = encode(FORMATS[to.name], float(number))
         elif isinstance(number, int) or number.is_integer():
             bits = int(number)
@@ -211,7 +244,7 @@ class Operators:
             return then
         if then is None:
             return otherwise
-        if isinstance(then, list) and isinstance(otherwise, list):
+        if isinstance(then, list) and isinstance(otherwise, list) and len(then) == len(otherwise):
             return [self.choose(condition, a, b) for a, b in zip(then, otherwise, strict=True)]
         if isinstance(then, Plain) and isinstance(otherwise, Plain):
             return Choice(condition, then, otherwise)
@@ -241,10 +274,7 @@ class Operators:
         if symbol in _TESTS:
             return Value(self._test(symbol, a, b), BIT)
         if isinstance(a, int | float) and isinstance(b, int | float):
-            try:
-                return _PLAIN[symbol](a, b)
-            except (ArithmeticError, TypeError, ValueError):
-                raise PseudocodeError(f"{a} {symbol} {b} has no value") from None
+            return _plain(symbol, a, b)
         if symbol in ("<<", ">>"):
             node, type = self._integer(a, symbol)
             op = "shl" if symbol == "<<" else "ashr" if type.signed else "lshr"
