@@ -125,7 +125,7 @@ def launcher(program, arch, wave_size, opt, **options):
 
 
 def builds():
-    """Each program on each machine. The default run takes one optimised build of each."""
+    """Each program on each machine. The default run takes one build of the first four."""
     for turn, program in enumerate(PROGRAMS):
         for place, (arch, wave_size) in enumerate(MACHINES):
             usual = place == turn
@@ -133,7 +133,7 @@ def builds():
             # Unoptimised, "s" operands fail.
             opt = "-O1" if opt == "-O0" and program is assembly else opt
             label = f"{program.__name__}-{arch}-wave{wave_size}{opt}"
-            marks = () if usual else pytest.mark.slow
+            marks = () if usual and turn < 4 else pytest.mark.slow
             yield pytest.param(program, arch, wave_size, opt, id=label, marks=marks)
 
 
