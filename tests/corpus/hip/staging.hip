@@ -2,7 +2,8 @@
 #define IN(space) (__attribute__((address_space(space))) unsigned *)
 
 __device__ __noinline__ unsigned folded(const unsigned *values, unsigned count) {
-#ifdef __GFX10__  // LLVM takes the wave's stack pointer for a lane's address there
+// Clang 19 has no dynamic alloca, and on RDNA2 LLVM takes the wave's stack pointer for a lane's.
+#if defined(__GFX10__) || __clang_major__ < 20
     volatile unsigned copy[64];
 #else
     volatile unsigned *copy = (unsigned *)__builtin_alloca(4 * __builtin_amdgcn_readfirstlane(count));
