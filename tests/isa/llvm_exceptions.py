@@ -30,6 +30,12 @@ LLVM_CANNOT_READ_OURS = [
         mend=(r"0\.15915494\d*", "1"),
     ),
     Excuse(
+        "nor does it take 1/(2 pi) for the bf16 addend of a matrix instruction",
+        r"^v_wmma_bf16_\w+ .*0\.15915494",
+        llvm_says="invalid operand",
+        mend=(r"0\.15915494\d*", "1.0"),
+    ),
+    Excuse(
         "LLVM takes an atomic's hint 3 for BYPASS, and so refuses it at system scope",
         r"TH_ATOMIC_NT_RETURN scope:SCOPE_SYS",
         llvm_says="scope and th",
@@ -42,8 +48,14 @@ LLVM_CANNOT_READ_OURS = [
         mend=(r"sext\(-?\d[^)]*\)", "sext(v1)"),
     ),
     Excuse(
+        "LLVM cannot parse lit() in the 32-bit form of an accumulating dot product",
+        r"^v_dot\d(c|acc)_\w+ .*lit\(",
+        llvm_says="failed parsing operand",
+        mend=(r"lit\([^)]*\)", "0x1234"),
+    ),
+    Excuse(
         "LLVM drops sc1 from a returning f64 atomic on AGPRs",
-        r"^global_atomic_(add|min|max)_f64 a.* sc1",
+        r"^(flat|global)_atomic_(add|min|max)_f64 a.* sc1",
         mend=(" sc1", ""),
     ),
 ]
@@ -89,7 +101,7 @@ WE_READ_LLVMS_DIFFERENTLY = [
     ),
     Excuse(
         "LLVM does not count an inline float's f16 bits beside lit(), and leaves one literal out",
-        r"^v_\w*([iub]16|align)\w* (?=.*lit\().*[ |(]0x(3118|[3b][8c]00|[4c][04]00)\b",
+        r"^v_\w*([iub]16|align)\w* (?=.*lit\().*\b0x(3118|[3b][8c]00|[4c][04]00)\b",
         we_say="only one literal",
         mend=(r"0x(3118|[3b][8c]00|[4c][04]00)\b", "1"),
     ),
