@@ -25,7 +25,8 @@ def test_code_built_without_sram_ecc_may_load_a_register_by_halves(arch, flags):
     module = wavesim.load(build(PAIRS, arch, clang=22, flags=["-w", *flags]), arch="gfx942")
     out = np.zeros((64, 2), np.uint16)
     module["pairs"].launch(1, 64, [out, np.arange(101, dtype=np.uint16)], check="all")
-    assert (module.arch, out.tolist()) == ("gfx942", [[i, 100 - i] for i in range(64)])
+    assert out.tolist() == [[i, 100 - i] for i in range(64)]
+    assert module.arch == (arch if arch.endswith("sramecc-") else "gfx942")
 
 
 @pytest.mark.parametrize(("arch", "want"), [("gfx950", 0), ("gfx950:sramecc-", 0x1234)])

@@ -97,7 +97,7 @@ def program_of(unit: Unit) -> Program:
     return Program(
         code=bytes(image[:code_size]),
         data=bytes(image[code_size:]),
-        arch=unit.target.name,
+        arch=unit.target.arch,
         wave_size=unit.wave_size,
         labels={
             name: starts[place.section] + place.offset

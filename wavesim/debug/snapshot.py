@@ -121,7 +121,7 @@ class Snapshot(Displayed):
         self._contents, self._marks, self._target, self._listing = contents, marks, target, listing
         self.workgroup, self.wave = identity
         self.pc, self.mode, self.step, self.done = pc, Mode(mode), step, done
-        self.arch, self.wave_size = target.name, contents.vectors.shape[1]
+        self.arch, self.wave_size = target.arch, contents.vectors.shape[1]
         vectors, scalars = frozen(contents.vectors).T, frozen(contents.scalars)
         self.vgpr, self.agpr = vectors[:, :AGPR], vectors[:, AGPR:]
         self.sgpr, self.lds = scalars[: target.sgpr_count], frozen(contents.lds)

@@ -53,7 +53,7 @@ class Trace(Displayed):
         self._recording, self._listing, self._semantics = recording, recording.listing, semantics
         self._target, self._steps = recording.listing.code.target, frozen(recording.steps)
         self.workgroup, self.wave = recording.identity
-        self.arch, self.wave_size = self._target.name, recording.listing.code.wave_size
+        self.arch, self.wave_size = self._target.arch, recording.listing.code.wave_size
         self.addresses, self.exec = self._steps["address"], self._steps["exec"]
         self.vector_writes = frozen(recording.vectors)
         self.scalar_writes = frozen(recording.scalars)

@@ -82,7 +82,7 @@ class Op(Displayed):
 
     @property
     def arch(self) -> str:
-        return self._target.name
+        return self._target.arch
 
     @property
     def text(self) -> str:

@@ -105,7 +105,7 @@ class Wave(Displayed):
 
     @property
     def arch(self) -> str:
-        return self._storage.target.name
+        return self._storage.target.arch
 
     @property
     def wave_size(self) -> int:
@@ -260,13 +260,15 @@ class Wave(Displayed):
         """Take text, a `Program`, machine code or built instructions, and go to its start."""
         target, size = self._storage.target, self.wave_size
         if isinstance(program, bytes | bytearray | memoryview):
-            program = Program(code=bytes(program), arch=target.name, wave_size=size)
+            program = Program(code=bytes(program), arch=target.arch, wave_size=size)
         elif not isinstance(program, Program):
             source = [program] if isinstance(program, Instruction) else program
-            program = assemble(source, arch=target.name, wave_size=size)
-        if (find_target(program.arch).tables, program.wave_size) != (target.tables, size):
+            program = assemble(source, arch=target.arch, wave_size=size)
+        theirs = find_target(program.arch)
+        needs_ecc_off = target.has("sram_ecc") and not theirs.has("sram_ecc")
+        if needs_ecc_off or (theirs.tables, program.wave_size) != (target.tables, size):
             made_for = f"{program.arch} wave{program.wave_size}"
-            raise UsageError(f"the program is for {made_for}, and this is {target.name} wave{size}")
+            raise UsageError(f"the program is for {made_for}, and this is {target.arch} wave{size}")
         self._install(program, bytearray(program.code + program.data))
         self._storage.offsets[:], self._storage.ended[:] = 0, False
         self._storage.interrupted = False

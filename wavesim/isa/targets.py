@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from wavesim.errors import UsageError, UsageTypeError
 
 DEFAULT_ARCH = "gfx1100"
 _ECC_OFF = ":sramecc-"
+_SUFFIXES = re.compile(r"(:(sramecc|xnack)[+-]?)*")
 SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # where we put the flat apertures, 4 GiB each
 
 
@@ -28,7 +30,12 @@ class Target:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Caches go by identity, so a copy is the target itself."""
-        return find_target, (self.name + _ECC_OFF * (self is WITHOUT_ECC.get(self.name)),)
+        return find_target, (self.arch,)
+
+    @property
+    def arch(self) -> str:
+        """What finds this target again: its name, and any suffix that changes results."""
+        return self.name + _ECC_OFF * (self is WITHOUT_ECC.get(self.name))
 
     def has(self, feature: str) -> bool:
         """Whether the target has a feature, or belongs to a generation of that name."""
@@ -98,7 +105,11 @@ def find_target(arch: str) -> Target:
     """The target of a gfx name. Of its feature suffixes, only `:sramecc-` changes anything."""
     if not isinstance(arch, str):
         raise UsageTypeError(f"arch must be a name such as {DEFAULT_ARCH!r}, not {arch!r}")
-    target = TARGETS.get(arch.partition(":")[0].strip().lower())
+    name, colon, suffixes = arch.strip().lower().partition(":")
+    target = TARGETS.get(name)
     if target is None:
         raise UsageError(f"wavesim has no target {arch!r}", hint="it has " + ", ".join(TARGETS))
-    return WITHOUT_ECC.get(target.name, target) if _ECC_OFF in arch.lower() else target
+    if not _SUFFIXES.fullmatch(colon + suffixes):
+        hint = "there are :sramecc+, :sramecc-, :xnack+ and :xnack-"
+        raise UsageError(f"{arch!r} has a suffix that wavesim does not know", hint=hint)
+    return WITHOUT_ECC.get(name, target) if _ECC_OFF in colon + suffixes else target

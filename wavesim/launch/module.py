@@ -79,7 +79,7 @@ class Module(Displayed, Mapping[str, Kernel]):
     @property
     def arch(self) -> str:
         """The target that the code was built for."""
-        return self._target.name
+        return self._target.arch
 
     @property
     def globals(self) -> Mapping[str, NDArray[np.uint8]]:

@@ -70,7 +70,7 @@ def built_in(
         "modes": None if modes is None else several("modes", modes),
         "inputs": several("inputs", inputs),
     }
-    targets = dict.fromkeys(find_target(arch).name for arch in several("archs", archs))
+    targets = dict.fromkeys(find_target(arch).arch for arch in several("archs", archs))
     return joined((each for arch in targets for each in BUILT_IN[name](arch, shared)), name)
 
 

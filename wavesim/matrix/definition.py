@@ -165,7 +165,7 @@ def _sources(inputs: object) -> tuple[Inputs, ...]:
 
 def _settings(archs: object, wave_size: int | None) -> list[Setting]:
     targets = _distinct(map(find_target, several("archs", archs)))
-    return [Setting(x.name, None if wave_size is None else x.wave_size(wave_size)) for x in targets]
+    return [Setting(x.arch, None if wave_size is None else x.wave_size(wave_size)) for x in targets]
 
 
 def _expanded(

@@ -227,7 +227,7 @@ class OtherTarget(Reference):
     arch: str
 
     def __post_init__(self) -> None:
-        settle(self, arch=find_target(self.arch).name)
+        settle(self, arch=find_target(self.arch).arch)
 
     def __str__(self) -> str:
         return self.arch

@@ -110,6 +110,6 @@ def states_of(
             for place in filled
             if place.file != "exec"
         }
-        return WaveState(target.name, size, draw(exec), Mode(draw(mode)), contents)
+        return WaveState(target.arch, size, draw(exec), Mode(draw(mode)), contents)
 
     return wave_states()
