@@ -138,6 +138,27 @@ def test_an_assertion_shows_lanes_in_hex_and_as_values():
     ]
 
 
+def test_a_lone_array_is_one_input():
+    x = np.float16([1, 2])
+    with pytest.raises(AssertionError, match=r"input 0  0x4000 \(2.0\)\n  actual"):
+        ws.assert_same_bits(x, [1, 3], inputs=x)
+
+
+def test_both_halves_of_a_packed_pattern_are_awkward():
+    def wanted(bits):
+        return bits >> 16 == 0x8000 and bits & 0xFFFF
+
+    assert wanted(
+        find(ws.bit_patterns("f16x2"), wanted, settings=settings(QUICK, max_examples=3000))
+    )
+
+
+def test_a_state_says_which_registers_were_drawn():
+    state = find(ws.wave_states(["v0", "s[2:3]"]), bool, settings=QUICK)
+    with pytest.raises(UsageError, match=r"(?s)'v1' was not drawn.*v0, s\[2:3\]"):
+        state["v1"]
+
+
 def test_an_assertion_is_strict_until_it_is_loosened():
     nans = np.uint32([0x7FC00000, 0x7FC00001]).view(np.float32)
     ws.assert_same_bits(nans, np.uint32([0x7FC00000, 0x7FC00001]))

@@ -166,7 +166,7 @@ def parse_mode(value: object) -> Mode | None:
         try:
             return Mode(int(value, 0))
         except ValueError:
-            hint = 'write "default", a number, or fields such as rounding = "toward_zero"'
+            hint = 'write "default", a number, or in a file { rounding = "toward_zero" }'
             raise UsageError(f"{value!r} is not a mode", hint=hint) from None
     if isinstance(value, int) and not isinstance(value, bool):
         return Mode(value)

@@ -20,7 +20,7 @@ def assert_same_bits(
     actual: object,
     expected: object,
     *,
-    inputs: Sequence[Array] | Mapping[str, Array] = (),
+    inputs: Array | Sequence[Array] | Mapping[str, Array] = (),
     compare: Compare | None = None,
 ) -> None:
     """Raise AssertionError, with each wrong lane in hex and as a value, unless all bits agree.
@@ -37,7 +37,8 @@ def assert_same_bits(
     if theirs.ndim and theirs.shape != ours.shape:
         raise AssertionError(f"the shape is {ours.shape}, and {theirs.shape} was expected")
     if not isinstance(inputs, Mapping):
-        inputs = {f"input {n}": array for n, array in enumerate(inputs)}
+        arrays = [inputs] if isinstance(inputs, np.ndarray | np.generic) else inputs
+        inputs = {f"input {n}": array for n, array in enumerate(arrays)}
     columns = [_column(name, array, ours.shape) for name, array in inputs.items()]
     theirs = np.broadcast_to(theirs, ours.shape)
     if text := differences(port, ours, theirs, compare, lambda at: [c(at) for c in columns]):

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from wavesim.errors import UnknownName
 from wavesim.interactive.wave import Wave
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.matrix.datatypes import Array, Value
+from wavesim.matrix.datatypes import Array, Value, comma
 from wavesim.matrix.registers import Place, places
 from wavesim.mode import Mode
 from wavesim.strategies.values import Filler, exec_masks
@@ -39,7 +40,9 @@ class WaveState:
         return wave
 
     def __getitem__(self, register: str) -> Any:
-        place = {place.port.name: place for place in self._contents}[register]
+        drawn = {place.port.name: place for place in self._contents}
+        if (place := drawn.get(register)) is None:
+            raise UnknownName(f"{register!r} was not drawn", hint=f"there are {comma(drawn)}")
         return self._contents[place].copy().view(place.port.dtype.numpy)[()]
 
     def _in_lane(self, lane: int) -> Iterator[Value]:

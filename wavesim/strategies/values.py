@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from wavesim.interactive.function import Op, op
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.matrix.datatypes import Array, Port, find_dtype
+from wavesim.matrix.datatypes import Array, Port
 from wavesim.matrix.patterns import edges, weighted
 from wavesim.mode import DENORMALS, ROUNDINGS, Mode
 from wavesim.options import one_of, whole
@@ -60,13 +60,18 @@ class Filler:
 
 def bit_patterns(dtype: object) -> st.SearchStrategy[int]:
     """The bits of one value: often a zero, a denormal, a tie, a limit or a NaN with a payload."""
-    found = find_dtype(dtype)
-    return st.one_of(
+    port = Port.parse("", dtype)
+    found = port.dtype
+    element = st.one_of(
         st.integers(0, 2 * found.sign - 1),
         st.sampled_from(edges(found, False).tolist()),
         st.sampled_from(edges(found).tolist()),
         _SEEDS.map(lambda seed: int(weighted(found, np.random.PCG64(seed), 1)[0])),
     )
+    if port.count is None:
+        return element
+    elements = st.tuples(*[element] * port.count)
+    return elements.map(lambda parts: sum(x << found.width * n for n, x in enumerate(parts)))
 
 
 def lanes(dtype: object, *, size: int = 32) -> st.SearchStrategy[Array]:
