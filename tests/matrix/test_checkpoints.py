@@ -45,6 +45,10 @@ REFERENCES = [
     "class F:\n def g(self, a): return a + self.k\nx = F()\nx.k = K\nf = x.g",
     "class F:\n @staticmethod\n def g(): return K\nf = lambda a: a + F.g()",
     "def f(a, n=1): return f(a, 0) if n else a + K",
+    "import wavesim\np = wavesim.assemble('s_nop K')\nf = lambda a: a + p.code[0]",
+    "import wavesim\nk = wavesim.load('''k: s_nop K\ns_endpgm\n.rodata\n.amdhsa_kernel k\n"
+    ".amdhsa_next_free_vgpr 1\n.amdhsa_next_free_sgpr 1\n.end_amdhsa_kernel''')['k']\n"
+    "f = lambda a: a + (k.launch(1, 1).instructions - 2)",
 ]
 
 

@@ -20,6 +20,9 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.asm.program import Program
+from wavesim.launch.kernel import Kernel
+from wavesim.launch.module import Module
 from wavesim.matrix import work
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.compiled import Expression, KernelTemplate
@@ -117,6 +120,12 @@ class _Walk:
                 return [thing.__func__]
             case property():
                 return [thing.fget]
+            case Program():
+                return [thing.arch, thing.wave_size, thing.code, thing.data]
+            case Kernel():
+                return [thing.name, thing._module]
+            case Module():
+                return [thing.arch, *(image.memory for image in thing._images)]
         in_library = _module_of(thing).partition(".")[0] in _LIBRARIES
         if isinstance(thing, FunctionType) and not in_library:
             return list(self._parts_of_function(thing))
