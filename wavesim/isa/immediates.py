@@ -106,7 +106,8 @@ def _marks(text: str, start: int) -> Iterator[tuple[int, str, int]]:
 
 def _calls(text: str) -> list[tuple[str, str]] | None:
     """The parts of `vmcnt(0) & lgkmcnt(1)`, or None if the text is something else."""
-    calls, end = [], 0
+    calls: list[tuple[str, str]] = []
+    end = 0
     while found := (_NEXT_CALL if calls else _CALL).match(text, end):
         close = next((at for at, _, depth in _marks(text, found.end()) if depth < 0), None)
         if close is None:
