@@ -76,6 +76,10 @@ def test_a_launch_runs_on_the_manual_and_reports_what_fell_back(manual):
         ("D0 = ~S0; SECRET.u32 = 1", "SECRET is not modelled"),
         ("D0 = u32 < S0", "not a number"),
         ("D0 = S0[63 : 32]", "bit 32 of S0"),
+        ("D0 = SGPR[200].u32", "no register 200"),
+        ("VGPR[laneId][255].u64 = 1; D0 = 0", "no register 256"),
+        ('event("halt"); D0 = 0', "no function event"),
+        ('D0 = raw("S0", 3)', "raw takes"),
         ("No `code` at all.", "no pseudocode"),
     ],
 )

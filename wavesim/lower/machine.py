@@ -120,6 +120,8 @@ class InstructionMachine:
         return int(getattr(self._operand(name).value, "file", "s") == "s")
 
     def raw(self, _: Elaborator, name: str, type: Type | None = None) -> Value:
+        if not isinstance(type, Type | None):
+            raise PseudocodeError("raw takes an operand's name and a type")
         if type:
             self.note(name, type, 0, written=False)
         return _plain_bits(self.operands.raw(self._operand(name), type))
@@ -295,3 +297,5 @@ _READERS: dict[str, Callable[[InstructionMachine], Item]] = {
     "WAVE32": lambda m: int(m.graph.wave_size == 32),
     "WAVE64": lambda m: int(m.graph.wave_size == 64),
 }
+# These trust their arguments, so they are only for our own definitions.
+PRIVATE_NAMES = frozenset(name for name in _READERS if name.islower()) - {"raw"}

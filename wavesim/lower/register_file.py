@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesim.errors import PseudocodeError
-from wavesim.lower.registers import HARDWARE_REGISTERS
+from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCC
 from wavesim.lower.segment import Segment
 from wavesim.pcode.graph import PER_LANE, Node
 from wavesim.pcode.types import U32, Type, integer
@@ -11,6 +11,8 @@ from wavesim.pcode.values import Item, Operators, Port, Value, constant
 
 
 class _File(Port):
+    count: int  # of the registers that a constant can name
+
     def __init__(self, segment: Segment, operators: Operators, path: tuple[Node, ...] = ()) -> None:
         self.segment, self.operators, self.path = segment, operators, path
         self.graph, self.registers = segment.graph, segment.registers
@@ -25,6 +27,8 @@ class _File(Port):
             raise PseudocodeError("this is not one register for the whole wave")
         offsets = (self.graph.const(i, 32) for i in range(-(-width // 32)))
         numbers = [self.graph.binary("add", self.path[-1], offset) for offset in offsets]
+        if numbers[0].op == "const" and numbers[0].data + len(numbers) > self.count:
+            raise PseudocodeError(f"there is no register {numbers[0].data + len(numbers) - 1}")
         self.segment.traits.alone |= numbers[0].op != "const"
         return numbers
 
@@ -35,6 +39,8 @@ class _File(Port):
 
 class VectorFile(_File):
     """A write to `laneId` obeys EXEC, and a write to a numbered lane does not."""
+
+    count = AGPR
 
     def read(self, view: Type | None, guard: Node) -> Item:
         words = map(self._word, self.numbers(2, view.width if view else 32))
@@ -67,6 +73,8 @@ class VectorFile(_File):
 
 
 class ScalarFile(_File):
+    count = SCC
+
     def read(self, view: Type | None, guard: Node) -> Item:
         return self.viewed(list(map(self._word, self.numbers(1, view.width if view else 32))), view)
 
@@ -93,5 +101,7 @@ class ScalarFile(_File):
 class HardwareRegisters(ScalarFile):
     """What s_setreg stores, by the register's id. MODE is not kept here."""
 
+    count = HARDWARE_REGISTERS + 64
+
     def at(self, position: Item) -> Port:
-        return ScalarFile(self.segment, self.operators).at(HARDWARE_REGISTERS + constant(position))
+        return super().at(HARDWARE_REGISTERS + constant(position))

@@ -10,7 +10,7 @@ from wavesim.errors import PseudocodeError
 from wavesim.isa.forms import parse_field
 from wavesim.isa.instruction import Register
 from wavesim.isa.tables import load_tables
-from wavesim.lower.machine import InstructionMachine
+from wavesim.lower.machine import PRIVATE_NAMES, InstructionMachine
 from wavesim.numerics.mode import IEEE
 from wavesim.pcode.types import U32, Type, integer
 from wavesim.pcode.values import Item, Port, Value
@@ -48,6 +48,8 @@ class ManualMachine:
         self._picks_parts = selector in pseudocode
 
     def has(self, name: str) -> bool:
+        if name in PRIVATE_NAMES:
+            return False
         return name in _FIELDS or name in _STATE or self.machine.has(self._ours(name))
 
     def is_unknown(self, name: str) -> bool:
