@@ -63,6 +63,10 @@ WITHIN = {
         "i = 0\n" + repeats([200], f".if i == 4\n.exitm\n.endif\n{nops(1000)}i = i + 1"),
         4000,
     ),
+    "data in the first passes": (
+        "i = 0\n" + repeats([1000], ".if i < 3\n.fill 100000, 4, 0xbf800000\n.endif\ni = i + 1"),
+        300_000,
+    ),
     "shrinking passes": ("i = 130\n" + repeats([130], nops("i") + "i = i - 1"), 8515),
     "one large pass": (repeats([200], f".if \\+ == 0\n{nops(1000)}.endif"), 1000),
     "one large call": (macro("m n", nops(r"\n")) + "m 1500\n" + "m 1\n" * 200, 1700),

@@ -106,6 +106,7 @@ class Expander:
             holds = active and self._holds(word, tokens)
             varies = self.frames[-1].varies or _reads_symbol(tokens)
             conditions.append(Condition(line, holds, holds or not active, varies))
+            self.nesting.choices += varies
         elif word not in (".else", ".elseif", ".endif"):
             return False
         elif not conditions or (word != ".endif" and conditions[-1].in_else):
@@ -115,6 +116,7 @@ class Expander:
             if word == ".elseif":
                 last.active = not last.decided and self._holds(".if", tokens)
                 last.varies |= _reads_symbol(tokens)
+                self.nesting.choices += last.varies
             else:
                 tokens.end()
                 last.active, last.in_else = not last.decided, True

@@ -85,6 +85,7 @@ class Nesting:
         self._assembled_bytes = assembled_bytes
         self.frames = [Frame(Body(lines), iter(lines))]
         self.lines = self.characters = self.calls = 0
+        self.choices = 0  # conditions that vary
         self._chances = 0  # frames that were opened under a condition that varies
         self._next_forecast = _FORECAST_EVERY
 
@@ -122,7 +123,7 @@ class Nesting:
         self, frame: Frame, line: Line, copies: Iterable[Iterable[Line]]
     ) -> Iterator[Line]:
         """The lines of a repeat. If two passes cost just the same, the others are taken to."""
-        starts = []
+        starts, choices = [], self.choices
         for frame.begun, copy in enumerate(copies, 1):
             if frame.begun <= 3:
                 starts.append(self._counts())
@@ -131,6 +132,8 @@ class Nesting:
                     first + (second - first) * frame.passes * (third - second == second - first)
                     for first, second, third in zip(*starts, strict=True)
                 ]
+                if self.choices > choices:  # skipped lines count, but make no bytes
+                    ends[-1] = 0
                 if any(end > limit for end, limit in zip(ends, _limits().values(), strict=True)):
                     raise _refusal(line, "would pass", ends)
             yield from copy
