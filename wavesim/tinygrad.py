@@ -16,12 +16,13 @@ from typing import Any
 
 from wavesim.errors import UsageError
 from wavesim.host.entry import run_asm
+from wavesim.limits import DEFAULT_MAX_STEPS
 
 __all__ = ["install"]
 
 
-def install(*, mode: int | None = None) -> None:
-    """Run every later AMD kernel on wavesim, in `mode` if one is given.
+def install(*, mode: int | None = None, max_steps: int | None = DEFAULT_MAX_STEPS) -> None:
+    """Run every later AMD kernel on wavesim, with these options of `run_asm`.
 
     The checkout must be the current folder, or be where `import tinygrad` leads.
     """
@@ -29,7 +30,7 @@ def install(*, mode: int | None = None) -> None:
     if str(checkout) not in sys.path[:1]:
         sys.path.insert(0, str(checkout))  # ahead of the standard library's own `test`
 
-    run: Callable[..., int] = partial(run_asm, mode=mode)
+    run: Callable[..., int] = partial(run_asm, mode=mode, max_steps=max_steps)
 
     def run_on_mock_gpu(remu: Any, *launch: int) -> int:
         state = (remu.rsrc2, remu.scratch_size, remu.arch, remu.user_data)

@@ -118,11 +118,17 @@ def test_read_only_and_unreadable_pages_and_those_past_a_files_end_fault(tmp_pat
 @pytest.mark.parametrize(
     "options",
     [{"block": (0, 1, 1)}, {"block": (64, 64, 1)}, {"grid": (-1, 1, 1)}, {"arch": "vega"},
-     {"user_data": [1 << 32]}, {"valid_mem_ranges": [4]}, {"scratch_size": 1.5}],
+     {"user_data": [1 << 32]}, {"valid_mem_ranges": [4]}, {"scratch_size": 1.5},
+     {"max_steps": 0}],
 )  # fmt: skip
 def test_bad_arguments_are_refused(options):
     with pytest.raises(wavesim.WavesimError):
         run(code_of(""), 0, **options)
+
+
+def test_an_endless_loop_stops_at_max_steps():
+    with pytest.raises(wavesim.StepLimitExceeded, match="after 50 instructions"):
+        run(code_of("again: s_branch again"), 0, max_steps=50)
 
 
 def test_code_at_an_unmapped_address_faults():

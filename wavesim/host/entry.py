@@ -36,6 +36,7 @@ def run_asm(
     *,
     mode: int | None = None,
     valid_mem_ranges: Iterable[tuple[int, int]] | None = None,
+    max_steps: int | None = limits.DEFAULT_MAX_STEPS,
 ) -> int:
     """Run `gx, gy, gz` workgroups of `lx, ly, lz` on the code at host address `lib`, and give 0.
 
@@ -45,6 +46,8 @@ def run_asm(
     """
     target = find_target(_GENERATIONS.get(arch, arch) if isinstance(arch, str) else arch)
     lib, lib_sz = _number("lib", lib), _number("lib_sz", lib_sz)
+    if max_steps is not None:
+        max_steps = whole("max_steps", max_steps, 1, error=LaunchError)
     rsrc2 = _number("rsrc2", rsrc2, _WORD)
     dispatch = Dispatch(
         entry=lib,
@@ -59,7 +62,7 @@ def run_asm(
     )
     space = process_space() if valid_mem_ranges is None else given_space(valid_mem_ranges)
     code = _code(space, lib, lib_sz, target)
-    run_dispatch(dispatch, code, space, max_steps=limits.DEFAULT_MAX_STEPS)
+    run_dispatch(dispatch, code, space, max_steps=max_steps)
     return 0
 
 
