@@ -200,7 +200,18 @@ def test_a_cell_that_cannot_run_is_never_green(subject, options, message):
 def test_an_endless_snippet_is_an_error(monkeypatch):
     monkeypatch.setattr(wavesim.limits, "MATRIX_STEPS", 100)
     snippet = Snippet("again: s_branch again", inputs=["v0"], outputs=["v0"])
-    assert "100" in result_of(snippet, reference=np.copy).error
+    error = result_of(snippet, reference=np.copy).error
+    assert "100" in error and "max_steps" not in error
+
+
+def test_all_stands_for_a_target_of_each_generation():
+    archs = [cell.arch for cell in Matrix("v_not_b32", archs=["gfx942", "all"]).cells]
+    assert archs == ["gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx950"]
+
+
+def test_an_op_as_the_reference_is_named():
+    result = result_of("v_not_b32", reference=wavesim.op("v_not_b32", arch="gfx942"))
+    assert (result.ok, result.reference) == (True, "v_not_b32 on gfx942")
 
 
 @pytest.mark.parametrize(

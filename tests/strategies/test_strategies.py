@@ -191,6 +191,11 @@ def test_the_other_half_of_a_narrow_input_is_not_taken_for_zero():
         ws.assert_equivalent(*rule, inputs={"v0": "u16"}, outputs=["v1"])
 
 
+def test_a_slip_in_the_name_of_the_output_is_no_proof():
+    with pytest.raises(wavesim.UsageError, match="neither snippet names v2"):
+        ws.assert_equivalent("v_mov_b32 v1, 0", "v_mov_b32 v1, 1", outputs=["v2"])
+
+
 def test_only_the_chosen_outputs_count():
     ws.assert_equivalent(
         "s_mov_b32 s0, s1", "s_and_b32 s0, s1, s1", outputs=["s0"], max_examples=20

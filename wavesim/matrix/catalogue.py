@@ -12,7 +12,7 @@ from wavesim.matrix.compiled import Expression
 from wavesim.matrix.datatypes import DTYPES, TYPES, casts
 from wavesim.matrix.definition import Matrix, joined
 from wavesim.matrix.inputs import Edges, Inputs, Random
-from wavesim.matrix.options import several
+from wavesim.matrix.options import several, targets
 from wavesim.matrix.references import Exact, instruction_rules
 from wavesim.mode import Mode
 from wavesim.options import one_of
@@ -70,8 +70,7 @@ def built_in(
         "modes": None if modes is None else several("modes", modes),
         "inputs": several("inputs", inputs),
     }
-    targets = dict.fromkeys(find_target(arch).arch for arch in several("archs", archs))
-    return joined((each for arch in targets for each in BUILT_IN[name](arch, shared)), name)
+    return joined((each for x in targets(archs) for each in BUILT_IN[name](x.arch, shared)), name)
 
 
 def _float_modes(arch: str) -> list[Mode | None]:

@@ -13,14 +13,14 @@ from typing import Any, TypeVar
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.files import FilePath
-from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.matrix import runner
 from wavesim.matrix.cells import Cell
 from wavesim.matrix.checking import Claim
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import comma, dtype_label
 from wavesim.matrix.inputs import DEFAULT_INPUTS, Inputs
-from wavesim.matrix.options import several, text
+from wavesim.matrix.options import several, targets, text
 from wavesim.matrix.references import as_reference
 from wavesim.matrix.report import Report
 from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, variants
@@ -164,8 +164,8 @@ def _sources(inputs: object) -> tuple[Inputs, ...]:
 
 
 def _settings(archs: object, wave_size: int | None) -> list[Setting]:
-    targets = _distinct(map(find_target, several("archs", archs)))
-    return [Setting(x.arch, None if wave_size is None else x.wave_size(wave_size)) for x in targets]
+    found = targets(archs)
+    return [Setting(x.arch, None if wave_size is None else x.wave_size(wave_size)) for x in found]
 
 
 def _expanded(

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 
-from wavesim import limits
 from wavesim.clang import compilers
 from wavesim.clang.driver import compile
 from wavesim.dispatch import run_dispatch
@@ -24,6 +23,7 @@ from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module
 from wavesim.matrix.datatypes import Array, DType, Port
 from wavesim.matrix.inputs import CHUNK
+from wavesim.matrix.options import step_limit
 from wavesim.matrix.subjects import Function, Setting
 
 _FOLDER = Path(__file__).parent
@@ -168,13 +168,10 @@ class KernelFunction(Function):
         results.view(np.uint8).fill(_UNWRITTEN)
         arguments = [results, *padded]
         dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, 0, None)
-        run_dispatch(
-            dispatch if setting.mode is None else replace(dispatch, mode=setting.mode),
-            kernel._code,
-            space,
-            max_steps=limits.MATRIX_STEPS,
-            semantics=setting.semantics,
-        )
+        if setting.mode is not None:
+            dispatch = replace(dispatch, mode=setting.mode)
+        with step_limit() as most:
+            run_dispatch(dispatch, kernel._code, space, max_steps=most, semantics=setting.semantics)
         return results[:count]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:

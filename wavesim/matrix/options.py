@@ -1,11 +1,16 @@
-"""Checks on the arguments of matrices and strategies."""
+"""The options of matrices and strategies, checked."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
-from wavesim.errors import UsageError, UsageTypeError
+from wavesim import limits
+from wavesim.errors import StepLimitExceeded, UsageError, UsageTypeError
+from wavesim.isa.coverage import main_targets
+from wavesim.isa.targets import Target, find_target
 
 
 def text(name: str, value: object) -> str:
@@ -25,6 +30,25 @@ def several(name: str, value: object, *, may_be_empty: bool = False) -> tuple[An
     if not items and not may_be_empty:
         raise UsageError(f"{name} is empty, so there would be nothing to check")
     return items
+
+
+def targets(archs: object) -> list[Target]:
+    """Each one once. "all" stands for one of each generation."""
+    named = (
+        main_targets() if str(arch).lower() == "all" else [find_target(arch)]
+        for arch in several("archs", archs)
+    )
+    return list(dict.fromkeys(chain.from_iterable(named)))
+
+
+@contextmanager
+def step_limit() -> Iterator[int]:
+    """The `max_steps` of the code under test, which has no option to raise it."""
+    try:
+        yield limits.MATRIX_STEPS
+    except StepLimitExceeded as error:
+        error.hint = "look for an endless loop, or split the code: this limit is fixed"
+        raise
 
 
 def settle(record: object, **fields: object) -> None:

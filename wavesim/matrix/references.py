@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.interactive.function import Op
 from wavesim.isa.targets import find_target
 from wavesim.manual.manual import Manual
 from wavesim.matrix.comparison import Compare
@@ -130,6 +131,8 @@ class NumPy(Reference):
     function: Callable[..., Any]
 
     def __str__(self) -> str:
+        if isinstance(self.function, Op):
+            return f"{self.function.mnemonic} on {self.function.arch}"
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return f"np.{name}" if isinstance(self.function, np.ufunc) else str(name)
 

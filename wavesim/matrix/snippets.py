@@ -7,12 +7,11 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from wavesim import limits
 from wavesim.asm.program import assemble
 from wavesim.errors import UsageError
 from wavesim.interactive.wave import Wave
 from wavesim.matrix.datatypes import Array, comma, dtype_label
-from wavesim.matrix.options import settle, text, title
+from wavesim.matrix.options import settle, step_limit, text, title
 from wavesim.matrix.registers import Place, named_types, places
 from wavesim.matrix.subjects import PLACEHOLDER, Function, Setting, Subject, Variant, needed
 
@@ -110,7 +109,8 @@ class _Function(Function):
         by_lane = np.broadcast_to(order, (batch, size))
         for place, bits in zip(self._sources, arrays, strict=True):
             place.write(wave, bits[by_lane if place.by_lane else order[:, 0]])
-        wave.run(self._program, max_steps=limits.MATRIX_STEPS)
+        with step_limit() as most:
+            wave.run(self._program, max_steps=most)
         results = [(place, place.read(wave)) for place in self._results]
         return [
             place.port.recast(bits[:, : self._lanes] if place.by_lane else bits)[:count]

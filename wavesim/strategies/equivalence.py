@@ -9,13 +9,13 @@ from hypothesis import Phase, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
-from wavesim import limits
 from wavesim.asm.program import Program, assemble
 from wavesim.errors import UsageError
 from wavesim.isa.instruction import Register
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Value
+from wavesim.matrix.options import step_limit
 from wavesim.matrix.registers import Place, place, places
 from wavesim.options import whole
 from wavesim.strategies.assertions import differences
@@ -43,8 +43,7 @@ def assert_equivalent(
     __tracebackhide__ = True
     programs = [assemble(x, arch=arch, wave_size=wave_size) for x in (original, replacement)]
     results, sources = places("outputs", outputs), places("inputs", inputs)
-    if not results:
-        raise UsageError("outputs is empty, so there would be nothing to check")
+    _refuse_idle(programs, results)
     states = states_of(
         [*_others(programs, sources, results), *sources], arch, wave_size, exec, mode
     )
@@ -52,8 +51,9 @@ def assert_equivalent(
 
     def account(state: WaveState) -> str:
         before, after = state.wave(), state.wave()
-        for wave, program in zip((before, after), programs, strict=True):
-            wave.run(program, max_steps=limits.MATRIX_STEPS)
+        with step_limit() as most:
+            for wave, program in zip((before, after), programs, strict=True):
+                wave.run(program, max_steps=most)
 
         def inputs_at(at: tuple[int, ...]) -> list[Value]:
             return [x for x in state._in_lane(at[0]) if x.name in names] if at else []
@@ -75,6 +75,16 @@ def assert_equivalent(
     except NoSuchExample:
         return
     raise AssertionError(account(simplest))
+
+
+def _refuse_idle(programs: Sequence[Program], results: Sequence[Place]) -> None:
+    """With a slip in the name of its output, any rule would hold."""
+    if not results:
+        raise UsageError("outputs is empty, so there would be nothing to check")
+    named = {word for program in programs for word in _named(program)}
+    if all(result.file in ("v", "a", "s") and not result.words() & named for result in results):
+        names = ", ".join(result.port.name for result in results)
+        raise UsageError(f"neither snippet names {names}, so there would be nothing to check")
 
 
 def _others(
