@@ -88,8 +88,9 @@ def _build_with_any_clang(text, arch, wave_size, opt, output):
     need_any_clang()
     if arch not in TARGETS:
         missing(f"Debian's clang, for {arch}")
-    options = [f"-{opt}", f"-I{CORPUS}"]
-    write_files({str(output): compile_object(text, "opencl", arch, wave_size, options)})
+    if not output.exists():
+        options = [f"-{opt}", f"-I{CORPUS}"]
+        write_files({str(output): compile_object(text, "opencl", arch, wave_size, options)})
     return output
 
 

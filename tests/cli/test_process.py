@@ -15,8 +15,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's d
 LISTING = "asm", "-e", "s_endpgm"
 
 
-def finish(*args, **options):
-    command = [sys.executable, "-m", "wavesim", *args]
+def finish(*args, python_flags=(), **options):
+    command = [sys.executable, *python_flags, "-m", "wavesim", *args]
     done = subprocess.run(command, stderr=subprocess.PIPE, timeout=120, **options)
     return done.returncode, done.stderr.decode()
 
@@ -39,7 +39,10 @@ def test_accents_work_in_an_ascii_locale(tmp_path):
     folder.mkdir()
     (folder / "k.s").write_text("s_endpgm // caf\u00e9", "utf-8")
     plain = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    assert finish("asm", folder / "k.s", "-o", folder / "k.bin", env=plain) == (0, "")
+    # In that locale, Python's own site module cannot start from a checkout with accents.
+    plain["PYTHONPATH"] = os.pathsep.join(sys.path)
+    arguments = "asm", folder / "k.s", "-o", folder / "k.bin"
+    assert finish(*arguments, python_flags=["-S"], env=plain) == (0, "")
     assert (folder / "k.bin").read_bytes() == b"\0\0\xb0\xbf"
 
 

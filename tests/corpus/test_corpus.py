@@ -1,5 +1,7 @@
 """Real compiler output gives the results of the NumPy references."""
 
+import shutil
+
 import pytest
 
 import wavesim
@@ -19,6 +21,8 @@ def builds(case):
     turn = 7 * CASES.index(case)
     main = next((b for b in every if b[0] == "gfx1100"), every[0])
     sample = {main, every[turn % len(every)], every[(turn + len(every) // 2 + 1) % len(every)]}
+    if not shutil.which("clang-19"):  # each build then reads wavesim's header, which is slow
+        sample = {main}
     for arch, wave_size, opt, clang in every:
         marks = () if (arch, wave_size, opt, clang) in sample else pytest.mark.slow
         name = f"{case.name}-{arch}-wave{wave_size}-{opt}-clang{clang}"
