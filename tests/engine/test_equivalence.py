@@ -108,6 +108,12 @@ def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
         check_kernel(seed, arch, wave_size)
 
 
+@pytest.mark.parametrize("seed", [9, 406])
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
+def test_a_refused_matrix_product_is_neither_pruned_nor_replayed(seed, arch):
+    check_kernel(seed, arch, 64)
+
+
 def test_a_hot_block_is_fused_and_gives_the_same_result():
     wave = wavesim.Wave()
     wave.run("""

@@ -153,6 +153,20 @@ class InstructionMachine:
     def dpp_moves(self, _: Elaborator, name: str) -> None:
         self.operands.dpp_role = self._operand(name).role
 
+    # These refuse while compiling. A primitive must not raise: it may be pruned, or run twice.
+
+    def check_broadcast(self, _: Elaborator, factor: Item, blocks: Item) -> None:
+        from wavesim.numerics.layouts import check_broadcast
+
+        if not (isinstance(factor, Type) and factor.width == 64):  # doubles ignore cbsz
+            check_broadcast(constant(blocks), *map(self.instruction.modifier, ("cbsz", "abid")))
+
+    def check_small_formats(self, _: Elaborator) -> None:
+        from wavesim.numerics.matmul import small_format
+
+        for name in ("cbsz", "blgp"):
+            small_format(self.instruction.modifier(name))
+
     def ignore_clamp(self, _: Elaborator) -> None:
         self.ignores_clamp = True
 
@@ -268,7 +282,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves ignore_clamp "
-    "event poll signal_barrier stop ask"
+    "check_broadcast check_small_formats event poll signal_barrier stop ask"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

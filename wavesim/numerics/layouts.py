@@ -120,15 +120,19 @@ def scale_layout(shape: Shape, byte: int) -> Layout:
     return Layout(row + shape.size * group, np.full_like(row, 8 * byte), 8)
 
 
+def check_broadcast(blocks: int, cbsz: int, abid: int) -> None:
+    if cbsz and (1 << cbsz > blocks or abid >> cbsz):
+        raise UnsupportedInstruction(
+            f"cbsz:{cbsz} abid:{abid} is undefined for {blocks} matrix block(s)",
+            hint="2**cbsz must not exceed the number of blocks, and abid must be less than 2**cbsz",
+        )
+
+
 def share_blocks(a: Layout, cbsz: int, abid: int) -> Layout:
     """Each run of 2**cbsz blocks reads A from its member number `abid`."""
     if cbsz == 0:
         return a
-    if 1 << cbsz > len(a.lane) or abid >> cbsz:
-        raise UnsupportedInstruction(
-            f"cbsz:{cbsz} abid:{abid} is undefined for {len(a.lane)} matrix block(s)",
-            hint="2**cbsz must not exceed the number of blocks, and abid must be less than 2**cbsz",
-        )
+    check_broadcast(len(a.lane), cbsz, abid)
     source = (np.arange(len(a.lane)) >> cbsz << cbsz) + abid
     return Layout(a.lane[source], a.offset[source], a.bits)
 
