@@ -16,14 +16,13 @@ from wavesim.interactive.views import RegisterFile
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.targets import Target
 from wavesim.loader.source_lines import Source
-from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCC
+from wavesim.lower.registers import AGPR, SCALAR_COUNT, SCC
 from wavesim.memory.lds import Lds
 from wavesim.mode import Mode
 from wavesim.numerics.lanes import Array, frozen
 from wavesim.state import Waves
 
 Identity = tuple[Dim3 | None, int | None]  # a workgroup, and a wave's number in it
-_SCALARS = HARDWARE_REGISTERS + 64
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Contents:
             )
         scalars = [
             scalar_of(waves.s[n], row) if n in waves.s else int(batch.initial_scalar(n, slot))
-            for n in range(_SCALARS)
+            for n in range(SCALAR_COUNT)
         ]
         return cls(vectors, np.array(scalars, np.uint32), live_lds(waves, row).copy())
 

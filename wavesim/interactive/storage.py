@@ -11,7 +11,7 @@ from wavesim.batch import Batch
 from wavesim.errors import UsageError
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.targets import Target
-from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCC
+from wavesim.lower.registers import AGPR, SCALAR_COUNT, SCC
 from wavesim.memory.lds import Lds
 from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
@@ -32,7 +32,7 @@ class Storage:
         self.lds_size, self.scratch_size = lds_size, scratch_size
         registers = 2 * AGPR if target.has("agprs") else target.vgpr_count
         self.vectors = self._zeros((registers, count, wave_size), np.uint32)
-        self.scalars = np.zeros((count, HARDWARE_REGISTERS + 64), np.uint32)
+        self.scalars = np.zeros((count, SCALAR_COUNT), np.uint32)
         self.scalars[:, EXEC : EXEC + wave_size // 32] = 0xFFFFFFFF
         self.modes = np.full(count, target.default_mode, np.uint32)
         self.offsets = np.zeros(count, np.int64)  # of the next instruction

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wavesim.errors import PseudocodeError
-from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCC
+from wavesim.lower.registers import AGPR, HARDWARE_REGISTERS, SCALAR_COUNT, SCC
 from wavesim.lower.segment import Segment
 from wavesim.pcode.graph import PER_LANE, Node
 from wavesim.pcode.types import U32, Type, integer
@@ -101,7 +101,7 @@ class ScalarFile(_File):
 class HardwareRegisters(ScalarFile):
     """What s_setreg stores, by the register's id. MODE is not kept here."""
 
-    count = HARDWARE_REGISTERS + 64
+    count = SCALAR_COUNT
 
     def at(self, position: Item) -> Port:
         return super().at(HARDWARE_REGISTERS + constant(position))

@@ -10,6 +10,7 @@ from wavesim.pcode.graph import PER_LANE, PER_WAVE, UNIFORM, Graph, Node
 
 # State that is kept with the scalar registers, past those that an operand can name.
 SCC, NEW_MODE, HARDWARE_REGISTERS = 128, 129, 130
+SCALAR_COUNT = HARDWARE_REGISTERS + 64  # with one for each id that s_setreg can name
 AGPR = 256  # where accumulation registers start among the vector registers
 
 
