@@ -51,6 +51,22 @@ def test_runaway_expansions_are_refused_within_the_caps():
         assert words in message
 
 
+# Neither shows in its first passes, and to encode a million such instructions takes minutes.
+SYMBOLIC = "v_add_nc_u32 v[i % 200], i, v1"
+UNEVEN = {
+    "growing": "i = 0\n" + repeats([1450], repeats("i", SYMBOLIC) + "i = i + 1"),
+    "guarded, after a function": "f: s_nop 0\n.size f, . - f\ni = 0\n"
+    + repeats([1100], f".if i >= 0\n{repeats([1000], SYMBOLIC)}.endif\ni = i + 1"),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+@pytest.mark.parametrize("text", UNEVEN.values(), ids=UNEVEN)
+def test_an_uneven_expansion_just_past_the_limit_is_refused_within_the_caps(text):
+    (message,) = capped_refusals([f"wavesim.assemble({text!r})"], seconds=15)
+    assert "passes the limit of 1048576 lines" in message
+
+
 def nops(count):
     return repeats([count], ".long 0xbf800000")
 
@@ -70,6 +86,14 @@ WITHIN = {
     "shrinking passes": ("i = 130\n" + repeats([130], nops("i") + "i = i - 1"), 8515),
     "one large pass": (repeats([200], f".if \\+ == 0\n{nops(1000)}.endif"), 1000),
     "one large call": (macro("m n", nops(r"\n")) + "m 1500\n" + "m 1\n" * 200, 1700),
+    "padding up to an address": (
+        "start:\n" + repeats([200], f".if . - start < 1200\n{repeats([100])}.endif"),
+        300,
+    ),
+    "padding up to a distance that was set before": (
+        "left = 1200 - (end - start)\nstart:\n" + repeats([300]) + "end:\n" + nops("left * 100"),
+        300,
+    ),
     "recursion": (recursion("m", r"m \n-1", r"m \n-1", nops(1)) + "m 8", 255),
     "recursion, then a helper": (
         macro("h", nops(10)) + recursion("m", r"m \n-1", "h", "h") + "m 60",
@@ -83,6 +107,12 @@ def test_a_text_within_the_limits_is_not_taken_for_a_runaway(text, words, monkey
     monkeypatch.setattr(limits, "EXPANDED_LINES", 10_000)
     monkeypatch.setattr(limits, "MACRO_CALLS", 1000)
     assert bytes(wavesim.assemble(text)) == bytes.fromhex("000080bf") * words
+
+
+def test_a_count_may_depend_on_the_registers_that_instructions_used(monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_LINES", 10_000)
+    text = repeats([200], "v_mov_b32 v99, 0") + nops("(100 - .amdgcn.next_free_vgpr) * 1000")
+    assert bytes(wavesim.assemble(text)) == bytes.fromhex("8002c67e") * 200
 
 
 def test_a_small_lopsided_recursion_is_no_runaway_however_often_it_is_used():

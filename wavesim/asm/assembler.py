@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from wavesim import limits
 from wavesim.asm.directives import run_assignment, run_directive
 from wavesim.asm.instructions import encode_line
 from wavesim.asm.lexer import Tokens
 from wavesim.asm.macros import ASSIGNMENT, Expander
 from wavesim.asm.sections import Fixup
 from wavesim.asm.source import Line, list_lines, read_lines
-from wavesim.asm.unit import Unit
+from wavesim.asm.unit import Rehearsal, Unit
 from wavesim.asm.values import resolve
 from wavesim.errors import AssemblyError
 from wavesim.isa.instruction import Instruction
@@ -22,6 +23,7 @@ _WAVE_SIZE = re.compile(
     re.IGNORECASE,
 )
 _MAY_STATE = re.compile(r"wavefront_size|\.include", re.IGNORECASE)
+_LARGE = 1 / 64  # of the limit on expansion
 
 
 def assemble_unit(
@@ -57,15 +59,36 @@ def _error_of(lines: list[Line], unit: Unit) -> AssemblyError | None:
 
 
 def _assemble(lines: list[Line], unit: Unit) -> None:
+    expander, is_rehearsed = Expander(lines, unit), False
+    for line, start in _instructions(expander, unit):
+        if not is_rehearsed and expander.nesting.lines > limits.EXPANDED_LINES * _LARGE:
+            _rehearse(lines, Rehearsal(unit))
+            is_rehearsed = True
+        _add_instruction(unit, line, start)
+    unit.finish()
+
+
+def _rehearse(lines: list[Line], unit: Rehearsal) -> None:
+    """Refuses a text that expands too far, without the time that encoding all of it would take."""
     expander = Expander(lines, unit)
+    try:
+        for _ in _instructions(expander, unit):
+            pass
+    except AssemblyError:
+        # Any other error may come of the missing instructions, so it is left to the real reading.
+        if expander.nesting.has_refused or unit.size > limits.ASSEMBLED_BYTES:
+            raise
+
+
+def _instructions(expander: Expander, unit: Unit) -> Iterator[tuple[Line, int]]:
+    """Runs all other statements, and yields each instruction's line and where it starts."""
     for line, word, end in expander:
         if word and (assignment := ASSIGNMENT.match(line.text, end)):
             run_assignment(unit, word, Tokens(line, assignment.end()))
         elif word.startswith("."):
             run_directive(unit, expander, line, word, end)
         else:
-            _add_instruction(unit, line, end - len(word))
-    unit.finish()
+            yield line, end - len(word)
 
 
 def _stated_wave_size(unit: Unit) -> int | None:

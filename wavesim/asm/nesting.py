@@ -88,6 +88,7 @@ class Nesting:
         self.choices = 0  # conditions that vary
         self._chances = 0  # frames that were opened under a condition that varies
         self._next_forecast = _FORECAST_EVERY
+        self.has_refused = False
 
     def charge(self, line: Line, lines: int = 0, characters: int = 0, calls: int = 0) -> None:
         self.lines += lines
@@ -98,7 +99,7 @@ class Nesting:
             or self.characters > limits.EXPANDED_CHARACTERS
             or self.calls > limits.MACRO_CALLS
         ):
-            raise _refusal(line, "passes", self._counts())
+            raise self._refusal(line, "passes", self._counts())
 
     def push(self, line: Line, body: Body, copies: Iterable[Iterable[Line]], passes: int) -> None:
         """Open a frame that gives the lines of `passes` copies of a body."""
@@ -117,7 +118,7 @@ class Nesting:
         if frame.used_inside >= self._next_forecast:
             self._next_forecast = frame.used_inside + _FORECAST_EVERY
             if self._is_hopeless():
-                raise _refusal(self.frames[1].opener or line, "would pass", self._counts())
+                raise self._refusal(self.frames[1].opener or line, "would pass", self._counts())
 
     def _watched(
         self, frame: Frame, line: Line, copies: Iterable[Iterable[Line]]
@@ -135,7 +136,7 @@ class Nesting:
                 if self.choices > choices:  # skipped lines count, but make no bytes
                     ends[-1] = 0
                 if any(end > limit for end, limit in zip(ends, _limits().values(), strict=True)):
-                    raise _refusal(line, "would pass", ends)
+                    raise self._refusal(line, "would pass", ends)
             yield from copy
 
     def _counts(self) -> list[int]:
@@ -174,6 +175,16 @@ class Nesting:
                 return True
         return used - not_run > _LARGE and to_come > _FAR_TOO_MUCH
 
+    def _refusal(self, line: Line, verb: str, counts: list[int]) -> AssemblyError:
+        """Names the limit that the counts are nearest to, or furthest past."""
+        self.has_refused = True
+        pairs = zip(counts, _limits().items(), strict=True)
+        _, limit, unit = max((count / limit, limit, unit) for count, (unit, limit) in pairs)
+        return line.error(
+            f"expansion {verb} the limit of {limit} {unit}",
+            hint="check the counts of repeats, and what ends each recursion",
+        )
+
 
 def _first_word(line: Line) -> str:
     return "".join(line.text[:200].lower().split(maxsplit=1)[:1])
@@ -186,13 +197,3 @@ def _limits() -> dict[str, int]:
         "macro calls": limits.MACRO_CALLS,
         "bytes": limits.ASSEMBLED_BYTES,
     }
-
-
-def _refusal(line: Line, verb: str, counts: list[int]) -> AssemblyError:
-    """Names the limit that the counts are nearest to, or furthest past."""
-    pairs = zip(counts, _limits().items(), strict=True)
-    _, limit, unit = max((count / limit, limit, unit) for count, (unit, limit) in pairs)
-    return line.error(
-        f"expansion {verb} the limit of {limit} {unit}",
-        hint="check the counts of repeats, and what ends each recursion",
-    )

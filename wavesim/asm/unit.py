@@ -9,7 +9,7 @@ from wavesim.asm import descriptor
 from wavesim.asm.lexer import Tokens, nearest
 from wavesim.asm.sections import Fixup, Relocation, Section, known
 from wavesim.asm.source import Line
-from wavesim.asm.values import Place, Symbols, Value
+from wavesim.asm.values import Place, Reference, Symbols, Value, resolve
 from wavesim.errors import AssemblyError
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 
@@ -46,7 +46,7 @@ class Unit:
     def __init__(self, arch: str | None, wave_size: int | None, declared_size: int | None) -> None:
         self.target: Target = find_target(DEFAULT_ARCH if arch is None else arch)
         self.target_is_fixed = arch is not None
-        self._requested_size, self._declared_size = wave_size, declared_size
+        self._arch, self._requested_size, self._declared_size = arch, wave_size, declared_size
         self.code_object_version = 6
         self.section = self.previous = Section(".text", "ax", alignment=4)
         self.sections = {".text": self.section}
@@ -146,6 +146,22 @@ class Unit:
         assert isinstance(section, Section)
         for part in (slice(0, descriptor.ENTRY_OFFSET), slice(descriptor.ENTRY_OFFSET + 8, 64)):
             section.data[start + part.start : start + part.stop] = data[part]
+
+
+class Rehearsal(Unit):
+    """A new unit like another, which will be given no instructions.
+
+    What depends on them reads as an address of its own, which no condition or count accepts.
+    """
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__(unit._arch, unit._requested_size, unit._declared_size)
+
+    def symbol(self, name: str, tokens: Tokens, at: int) -> Value:
+        value = super().symbol(name, tokens, at)
+        if name in _NEXT_FREE or isinstance(resolve(value), Place):
+            return Place(Reference("", value), 0)
+        return value
 
 
 def number(value: Value, line: Line) -> int:
