@@ -22,9 +22,12 @@ def code(text):
     return [("code", row) for row in text.strip().splitlines()]
 
 
-def make_pdf(pages, title=TITLE, pack=zlib.compress):
-    """Each page is a list of (kind, text), and gets a running head and foot."""
-    fonts = "".join(
+def make_pdf(pages, title=TITLE, pack=zlib.compress, fonts="", more=()):
+    """Each page is a list of (kind, text), and gets a running head and foot.
+
+    `fonts` and `more` objects, which follow the pages', are added as they stand.
+    """
+    fonts += "".join(
         f"/{kind} << /Type /Font /Subtype /Type1 /BaseFont /{name} /Encoding /WinAnsiEncoding >> "
         for kind, name in FONTS.items()
     )
@@ -45,6 +48,7 @@ def make_pdf(pages, title=TITLE, pack=zlib.compress):
         stream = pack(stream.encode()).decode("latin-1")
         head = f"<< /Length {len(stream)} /Filter /FlateDecode >>"
         objects.append(f"{head}\nstream\n{stream}\nendstream")
+    objects += more
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += f"{len(text):010} 00000 n \n"

@@ -88,7 +88,7 @@ class ManualMachine:
         operand = self.machine.named.get(name)
         register = operand.value if operand else None
         operands = self.machine.operands
-        routed = operands.dpp or operands.indexed or "src0_sel" in self.instruction.modifiers
+        routed = operands.dpp or operands.indices or "src0_sel" in self.instruction.modifiers
         if routed or not isinstance(register, Register) or register.file == "s":
             raise PseudocodeError(f"the pseudocode takes {name} for a plain vector register")
 

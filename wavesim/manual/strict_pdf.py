@@ -13,15 +13,16 @@ from typing import Any
 
 from pdfminer.converter import PDFPageAggregator
 from pdfminer.layout import LTPage
-from pdfminer.pdfdocument import PDFDocument
-from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
+from pdfminer.pdfdocument import PDFDocument, PDFXRefStream
+from pdfminer.pdfinterp import PDFPageInterpreter
 from pdfminer.pdfpage import PDFPage
 from pdfminer.pdfparser import PDFParser
-from pdfminer.pdftypes import LITERALS_FLATE_DECODE, PDFStream
+from pdfminer.pdftypes import LITERALS_FLATE_DECODE, PDFStream, int_value
 from pdfminer.psparser import PSKeyword, literal_name
 
 from wavesim import limits
 from wavesim.errors import ManualError
+from wavesim.manual.strict_fonts import StrictFonts
 
 _SAVED_STATES = 1000  # PDF's own limit was 28
 
@@ -32,7 +33,12 @@ logging.getLogger("pdfminer").addHandler(logging.NullHandler())
 class StrictDocument(PDFDocument):
     def __init__(self, data: bytes) -> None:
         super().__init__(_Parser(data))
-        self._fonts = _Fonts()
+        self._fonts = StrictFonts()
+        for table in self.xrefs:
+            if isinstance(table, PDFXRefStream):
+                listed = sum(abs(count) for _, count in table.ranges)
+                if listed > len(table.data or b""):
+                    raise ValueError("a table of objects is shorter than it says")
 
     def layout(self, page: PDFPage) -> LTPage:
         """The page's own text, without that of its figures."""
@@ -73,18 +79,15 @@ class _Stream(PDFStream):
         packed, unpacker = self.rawdata or b"", zlib.decompressobj()
         if self.decipher:
             packed = self.decipher(self.objid or 0, self.genno or 0, packed, self.attrs)
-        self._parser.room -= len(unpacker.decompress(packed, max(self._parser.room, 0) + 1))
+        size = len(unpacker.decompress(packed, max(self._parser.room, 0) + 1))
+        self._parser.room -= size
         if self._parser.room < 0:
             raise ManualError(f"it unpacks past the limit of {limits.MANUAL_BYTES:,} bytes")
         if not unpacker.eof:
             raise ValueError("a stream is cut short")
-
-
-class _Fonts(PDFResourceManager):
-    def get_font(self, objid: object, spec: Any) -> Any:
-        if "BaseFont" not in spec and "CharProcs" not in spec:
-            raise ValueError("a font has no name")
-        return super().get_font(objid, spec)
+        ((_, options),) = self.get_filters()
+        if options and int_value(options.get("Columns", 0)) > size:
+            raise ValueError("a stream is shorter than one of its rows")
 
 
 class _Glyphs(PDFPageAggregator):
