@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from textwrap import fill
 
 from wavesim.cli.flags import add_targets
-from wavesim.isa.coverage import Coverage, coverage, main_targets
-from wavesim.isa.targets import TARGETS, find_target
+from wavesim.isa.coverage import Coverage, coverage, named_targets
+from wavesim.isa.targets import TARGETS
 from wavesim.pcode.library import EVIDENCE
 
 _INTRODUCTION = """\
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    targets = list(map(find_target, options.arch or ())) or main_targets()
+    targets = named_targets(options.arch or ["all"])
     reports = list(map(coverage, targets))
     print("\n".join(page(reports) if options.markdown else _text(reports, bool(options.arch))))
 

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterable
 
 from wavesim.errors import UsageError
-from wavesim.isa.coverage import main_targets
 from wavesim.isa.targets import DEFAULT_ARCH
 
 
@@ -20,15 +19,10 @@ def add_target(parser: argparse.ArgumentParser, from_input: bool = True) -> None
 def add_targets(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--arch",
-        action="extend",
-        type=_archs,
+        action="append",
         metavar="GFX",
         help="a target, or `all` for one of each generation; may be repeated",
     )
-
-
-def _archs(text: str) -> list[str]:
-    return [target.name for target in main_targets()] if text.lower() == "all" else [text]
 
 
 def check_outputs(outputs: Iterable[str], *, spare: Iterable[str | os.PathLike[str]] = ()) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from wavesim.isa.semantics import UNDEFINED, built_in
 from wavesim.isa.tables import load_tables
-from wavesim.isa.targets import TARGETS, Target
+from wavesim.isa.targets import TARGETS, Target, find_target
 from wavesim.pcode.library import EVIDENCE
 
 
@@ -23,6 +25,12 @@ class Coverage:
 def main_targets() -> list[Target]:
     """One target for each set of tables. The others are their siblings."""
     return [target for target in TARGETS.values() if target.name == target.tables]
+
+
+def named_targets(archs: Iterable[str]) -> list[Target]:
+    """Each one once. "all" stands for one of each generation."""
+    named = (main_targets() if str(x).lower() == "all" else [find_target(x)] for x in archs)
+    return list(dict.fromkeys(chain.from_iterable(named)))
 
 
 def coverage(target: Target) -> Coverage:

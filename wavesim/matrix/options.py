@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 from wavesim import limits
 from wavesim.errors import StepLimitExceeded, UsageError, UsageTypeError
-from wavesim.isa.coverage import main_targets
-from wavesim.isa.targets import Target, find_target
+from wavesim.isa.coverage import named_targets
+from wavesim.isa.targets import Target
 
 
 def text(name: str, value: object) -> str:
@@ -33,12 +32,7 @@ def several(name: str, value: object, *, may_be_empty: bool = False) -> tuple[An
 
 
 def targets(archs: object) -> list[Target]:
-    """Each one once. "all" stands for one of each generation."""
-    named = (
-        main_targets() if str(arch).lower() == "all" else [find_target(arch)]
-        for arch in several("archs", archs)
-    )
-    return list(dict.fromkeys(chain.from_iterable(named)))
+    return named_targets(several("archs", archs))
 
 
 @contextmanager
