@@ -69,6 +69,15 @@ def test_junit_has_a_case_for_each_cell(report):
     assert cases[2].get("name") == f"{SHOWN}/f32/gfx1100"
 
 
+def test_junit_tells_apart_cells_that_share_an_id():
+    right, wrong = (Matrix("v_add_nc_u32", reference=f) for f in (np.add, np.subtract))
+    cases = ElementTree.fromstring((right + wrong).run().to_junit().encode()).iter("testcase")
+    assert [(case.get("name"), case[0].tag) for case in cases] == [
+        ("v_add_nc_u32/u32/gfx1100", "system-out"),
+        ("v_add_nc_u32/u32/gfx1100 (2)", "failure"),
+    ]
+
+
 def test_json_has_a_version_and_the_failing_bits(report):
     saved = json.loads(report.to_json())
     assert (saved["format"], saved["version"], saved["ok"]) == ("wavesim-matrix-report", 1, False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wavesim.markup import printable
@@ -20,9 +22,17 @@ def as_junit(report: Report) -> str:
     properties = SubElement(suite, "properties")
     for key, value in (("format", FORMAT), ("version", str(VERSION))):
         SubElement(properties, "property", name=key, value=value)
-    for result in report.results:
-        case = SubElement(suite, "testcase", classname=name, name=printable(result.id))
+    for result, title in zip(report.results, _titles(report), strict=True):
+        case = SubElement(suite, "testcase", classname=name, name=title)
         message = {} if result.ok else {"message": printable(result.summary)}
         SubElement(case, _TAGS[result.status], message).text = printable(str(result))
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, "unicode")
+
+
+def _titles(report: Report) -> Iterator[str]:
+    """Cells can share an id. A viewer that shows one case of each name could hide a failure."""
+    seen = Counter[str]()
+    for title in (printable(result.id) for result in report.results):
+        seen[title] += 1
+        yield title if seen[title] == 1 else f"{title} ({seen[title]})"
