@@ -73,8 +73,8 @@ def test_junit_tells_apart_cells_that_share_an_id():
     right, wrong = (Matrix("v_add_nc_u32", reference=f) for f in (np.add, np.subtract))
     cases = ElementTree.fromstring((right + wrong).run().to_junit().encode()).iter("testcase")
     assert [(case.get("name"), case[0].tag) for case in cases] == [
-        ("v_add_nc_u32/u32/gfx1100", "system-out"),
-        ("v_add_nc_u32/u32/gfx1100 (2)", "failure"),
+        ("v_add_nc_u32/gfx1100", "system-out"),
+        ("v_add_nc_u32/gfx1100 (2)", "failure"),
     ]
 
 
