@@ -315,6 +315,18 @@ def test_each_32_factors_take_the_scale_in_the_selected_byte(case, a_byte, b_byt
     np.testing.assert_array_equal(machine.get_result(wave, case), expected)
 
 
+@pytest.mark.parametrize(("code", "gain"), [(242, 1), (247, 4), (5, 8)], ids=["1.0", "-4.0", "s5"])
+@pytest.mark.parametrize("low", [32, 41], ids=["A", "B"])
+@every([case for case in CASES if "scale" in case.mnemonic])
+def test_a_scale_that_is_no_vgpr_is_the_exponent_of_an_f32(case, low, code, gain):
+    wave = machine.loaded(case, 0x38, 0x38, 0)  # ones in fp8
+    wave.s[5].u32 = 0x4100_0001
+    # The hardware takes such scales, but LLVM 22's syntax does not.
+    word = int.from_bytes(bytes(wavesim.assemble(machine.line(case), arch=case.arch)), "little")
+    wave.run((word & ~(511 << low) | code << low).to_bytes(16, "little"))
+    assert (machine.get_result(wave, case).view(np.float32) == case.depth * gain).all()
+
+
 @named("gfx950 64 v_mfma_scale_f32_32x32x64_f8f6f4")
 def test_extreme_scales_overflow_and_underflow_as_the_exact_model_does(case):
     a, b, c = awkward_matrices(case, random.Random(0))
