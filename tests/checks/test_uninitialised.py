@@ -52,6 +52,10 @@ SCRATCH = {"private_segment_fixed_size": 16, "enable_private_segment": 1}
         ),
         ("s_mov_b32 m0, 1; v_movrels_b32 v2, v0", "s_mov_b32 m0, 9; v_movrels_b32 v2, v0"),
         ("s_mov_b32 m0, 2; v_movreld_b32 v0, v1", "s_mov_b32 m0, 2; v_movreld_b32 v0, v9"),
+        (
+            "s_mov_b32 m0, 2; v_movreld_b32_dpp v0, v1 row_shr:1 bound_ctrl:1",
+            "s_mov_b32 m0, 2; v_movreld_b32_dpp v0, v1 row_shr:1",
+        ),
         ("ds_store_b32 v1, v0; ds_load_b32 v2, v1", "ds_store_b16 v1, v0; ds_load_b32 v2, v1"),
         (
             HALF + "ds_store_b32 v1, v8; ds_load_u16 v2, v1",

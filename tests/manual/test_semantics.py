@@ -104,6 +104,19 @@ def test_a_modifier_that_the_pseudocode_leaves_out_is_not_dropped(manual):
     assert "leaves out clamp" in book.fallbacks["v_add_nc_u32"]
 
 
+def test_dpp_is_not_dropped_where_the_pseudocode_writes_a_register_by_number(manual):
+    book = manual(v_movreld_b32="VGPR[laneId][DST.u32 + M0.u32].b32 = S0.b32")
+    wave = run("v_movreld_b32_dpp v2, v1 row_shr:1", book, LANES, 99)
+    assert wave.vgpr[:3, 2].tolist() == [99, 0, 1]
+    assert "plain vector register" in book.fallbacks["v_movreld_b32"]
+
+
+def test_neg_is_not_dropped_where_the_pseudocode_reads_a_register_by_number(manual):
+    book = manual(v_movrels_b32="D0.b32 = VGPR[laneId][SRC0.u32 + M0.u32].b32")
+    word = int.from_bytes(bytes(wavesim.assemble("v_movrels_b32_e64 v0, v1")), "little")
+    assert run((word | 1 << 61).to_bytes(8, "little"), book, 5).vgpr[0, 0] == 0x80000005
+
+
 def test_float_modifiers_apply_even_when_the_result_is_written_as_bits(manual):
     book = manual(v_add_f32="sum.f32 = S0.f32 - S1.f32; D0 = sum.b32")
     subtract = op("v_add_f32 v0, |v1|, v2 clamp", semantics=book)

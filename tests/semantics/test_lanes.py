@@ -233,6 +233,27 @@ def test_m0_offsets_vector_registers_in_active_lanes(arch, mnemonic):
         assert column(wave, r) == [1000 * (moves.get(r, r) if active[n] else r) + n for n in lanes]
 
 
+@for_each(r"v_movrel\w+")
+def test_dpp_acts_on_the_registers_that_m0_picks(arch, mnemonic):
+    wave, lanes, active = numbered(arch)
+    ((to, source),) = RELATIVE[mnemonic[2:-4]].items()
+    wave.m0, expected = 0x30002 if "_2_" in mnemonic else 2, wave.vgpr.copy()
+    wave.run(f"{mnemonic}_dpp v1, v4 row_shr:1 row_mask:0xf bank_mask:0x7")
+    for n in lanes:
+        if active[n] and 0 < n % 16 < 12 and active[n - 1]:
+            expected[n, to] = 1000 * source + n - 1
+    assert np.array_equal(wave.vgpr, expected)
+
+
+@pytest.mark.parametrize("name", ["movrels", "movreld", "movrelsd", "movrelsd_2"])
+def test_sdwa_acts_on_the_registers_that_m0_picks(name):
+    wave, ((to, source),) = wavesim.Wave(arch="gfx1030"), RELATIVE[name].items()
+    wave.m0 = 0x30002 if "_2" in name else 2
+    wave.v[source].u32, wave.v[to].u32 = 0x11223344, 0xAABBCCDD
+    wave.run(f"v_{name}_b32_sdwa v1, v4 dst_sel:BYTE_1 dst_unused:UNUSED_PRESERVE src0_sel:BYTE_2")
+    assert wave.vgpr[0, to] == 0xAABB22DD
+
+
 @for_each(r"s_movrel\w+")
 def test_m0_offsets_scalar_registers_in_each_wave(arch, mnemonic):
     wave, words = wavesim.Wave(arch=arch, batch=2), int(mnemonic[-2:]) // 32

@@ -153,6 +153,9 @@ class InstructionMachine:
     def dpp_moves(self, _: Elaborator, name: str) -> None:
         self.operands.dpp_role = self._operand(name).role
 
+    def relative(self, _: Elaborator, name: str, index: Item) -> None:
+        self.operands.indices[self._operand(name).role] = self.operators.cast(index, U32).node
+
     # These refuse while compiling. A primitive must not raise: it may be pruned, or run twice.
 
     def check_broadcast(self, _: Elaborator, factor: Item, blocks: Item) -> None:
@@ -281,7 +284,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 
 _FUNCTIONS = (
-    "modifier present is_inline is_scalar raw holds all_lanes dpp_moves ignore_clamp "
+    "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
     "check_broadcast check_small_formats event poll signal_barrier stop ask"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)

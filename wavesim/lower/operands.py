@@ -52,8 +52,18 @@ class Operands:
         self.instruction, self.target, self.exact = instruction, target, exact
         self.dpp = routing(self.graph, instruction, self.registers.exec)
         self.dpp_role = "src0"  # the source that DPP moves
-        indexing = target.has("vector_modes") and bool(segment.mode & _INDEXING)
-        self.indexed = indexing and instruction.encoding.startswith("VOP")
+        self.indices: dict[str, Node] = {}  # by role, what is added to a vector register's number
+        indexing = target.has("vector_modes") and segment.mode & _INDEXING
+        if indexing and instruction.encoding.startswith("VOP"):
+            self.indices = self._mode_indices()
+
+    def _mode_indices(self) -> dict[str, Node]:
+        """Under GPR indexing, M0 has an index and a bit for each operand that takes it."""
+        graph, m0 = self.graph, self.registers.scalar(M0)
+        sources = [o.role for o in self.instruction.operands if o.role in (*SOURCES, "imm")]
+        bits = {"vdst": 15, **{role: 12 + n for n, role in enumerate(sources)}}
+        index, zero = graph.resize(graph.extract(m0, 0, 8), 32), graph.const(0, 32)
+        return {r: graph.select(graph.extract(m0, bit, 1), index, zero) for r, bit in bits.items()}
 
     def type_of(self, operand: Operand) -> Type:
         if operand.type == "mask":
@@ -85,7 +95,7 @@ class Operands:
     def _register(self, operand: Operand, register: Register) -> Node:
         if register.file == "s":
             return self.registers.scalar(register.index, register.count)
-        if self.indexed:
+        if operand.role in self.indices:
             numbers = self._indexed(operand, register)
             return self.graph.concat(
                 [self.segment.method("read_vector", n, width=32) for n in numbers]
@@ -95,12 +105,8 @@ class Operands:
         return self.graph.concat([self.registers.vector(i, self.exact) for i in indices])
 
     def _indexed(self, operand: Operand, register: Register) -> list[Node]:
-        """The numbers of an operand's registers, with M0's index added if M0 picks the operand."""
-        graph, m0 = self.graph, self.registers.scalar(M0)
-        sources = [o.role for o in self.instruction.operands if o.role in (*SOURCES, "imm")]
-        bit = {"vdst": 15, **{role: 12 + n for n, role in enumerate(sources)}}.get(operand.role)
-        picked = graph.extract(m0, bit, 1) if bit else graph.false  # M0 has none for a scale
-        index = graph.select(picked, graph.resize(graph.extract(m0, 0, 8), 32), graph.const(0, 32))
+        """The numbers of an operand's registers, with its index added."""
+        graph, index = self.graph, self.indices[operand.role]
         self.segment.traits.alone, first = True, vector_index(register)
         return [
             graph.binary("add", index, graph.const(first + i, 32)) for i in range(register.count)
@@ -211,7 +217,7 @@ class Operands:
             node = graph.insert(old, 16 * (register.half or 0), node)
         for i, (new, kept) in enumerate(zip(graph.words(node), graph.words(old), strict=True)):
             word = graph.select(self.dpp.writes, new, kept) if self.dpp else new
-            if self.indexed:
+            if operand.role in self.indices:
                 number, active = (
                     self._indexed(operand, register)[i],
                     self.registers.active(exec_mask),

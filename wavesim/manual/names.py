@@ -20,7 +20,7 @@ LANE_MASKS = ("VCC", "D1")
 _SOURCES = ("S0", "S1", "S2")
 _FIELDS = ("OPSEL", "OPSEL_HI", "NEG", "ABS", "INST", "SDWA_SRC0_SEL")
 _STATE = ("WAVE_MODE", "WAVE_STATUS")
-_NUMBERS = {"SRC0": "S0", "SRC1": "S1", "SRC2": "S2", "VDST": "D0"}
+_NUMBERS = {"SRC0": "S0", "SRC1": "S1", "SRC2": "S2", "DST": "D0", "VDST": "D0"}
 _WHOLE_DWORD = 6  # an SDWA selector
 
 
@@ -89,7 +89,8 @@ class ManualMachine:
         register = operand.value if operand else None
         operands = self.machine.operands
         routed = operands.dpp or operands.indices or "src0_sel" in self.instruction.modifiers
-        if routed or not isinstance(register, Register) or register.file == "s":
+        signed = operand and (operand.neg or operand.abs)
+        if routed or signed or not isinstance(register, Register) or register.file == "s":
             raise PseudocodeError(f"the pseudocode takes {name} for a plain vector register")
 
     def _field(self, name: str) -> Item:
