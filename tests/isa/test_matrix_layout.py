@@ -45,13 +45,19 @@ def test_the_layout_of_small_floats_follows_cbsz_and_blgp(mnemonic):
     assert_placed(case._replace(a="bf6", b="fp4"), layouts_of(case, cbsz=3, blgp=4))
 
 
+def located(layout, row, column):
+    """The lane, the register, and the first and last bit, which can run on into the next one."""
+    low = layout.low_bit[0, row, column]
+    return layout.lane[0, row, column], layout.register[0, row, column], low, low + layout.bits - 1
+
+
 def test_an_element_is_located_by_lane_register_and_bits():
-    assert operand_layouts("v_wmma_f32_16x16x16_f16")["B"].locate(5, 3) == (3, 2, 16, 31)
+    assert located(operand_layouts("v_wmma_f32_16x16x16_f16")["B"], 5, 3) == (3, 2, 16, 31)
     scaled = describe("gfx950", 64, "v_mfma_scale_f32_16x16x128_f8f6f4")
     found = layouts_of(scaled, cbsz=2, op_sel=1, op_sel_hi=2)
-    assert found["A"].locate(1, 37) == (17, 0, 30, 35)
-    assert found["A scale"].locate(1, 3) == (49, 0, 8, 15)
-    assert found["B scale"].locate(3, 1) == (49, 0, 16, 23)
+    assert located(found["A"], 1, 37) == (17, 0, 30, 35)
+    assert located(found["A scale"], 1, 3) == (49, 0, 8, 15)
+    assert located(found["B scale"], 3, 1) == (49, 0, 16, 23)
 
 
 @pytest.mark.parametrize("mnemonic", ["v_add_f32", "v_mfma_f32_16x16x16_f16", "nothing"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,15 +35,6 @@ class Shape:
         return self.depth // 2 if self.sparse else self.depth
 
 
-class Location(NamedTuple):
-    """A register counts from the operand's first. A wide element runs on into the next one."""
-
-    lane: int
-    register: int
-    low_bit: int
-    high_bit: int
-
-
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The place of every element, in arrays indexed by [block, row, column].
@@ -67,10 +58,6 @@ class Layout:
     @property
     def register_count(self) -> int:
         return (int(self.offset.max()) + self.bits + 31) // 32
-
-    def locate(self, row: int, column: int, block: int = 0) -> Location:
-        register, low = divmod(int(self.offset[block, row, column]), 32)
-        return Location(int(self.lane[block, row, column]), register, low, low + self.bits - 1)
 
     def transposed(self) -> Layout:
         return Layout(self.lane.swapaxes(1, 2), self.offset.swapaxes(1, 2), self.bits)
