@@ -13,6 +13,7 @@ from wavesim.batch import Batch, Dim3
 from wavesim.code import Code
 from wavesim.errors import LaunchError
 from wavesim.exec import Scheduler
+from wavesim.host_floats import host_floats
 from wavesim.isa.instruction import EXEC, TTMP
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
@@ -210,7 +211,7 @@ def run_dispatch(
         semantics=semantics,
         observers=observers,
     )
-    with np.errstate(all="ignore"):
+    with host_floats():
         while True:
             try:
                 next(run)

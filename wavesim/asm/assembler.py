@@ -16,6 +16,7 @@ from wavesim.asm.source import Line, list_lines, read_lines
 from wavesim.asm.unit import Rehearsal, Unit
 from wavesim.asm.values import resolve
 from wavesim.errors import AssemblyError
+from wavesim.host_floats import check_host_floats
 from wavesim.isa.instruction import Instruction
 
 _WAVE_SIZE = re.compile(
@@ -32,6 +33,7 @@ def assemble_unit(
     wave_size: int | None,
     filename: str | None,
 ) -> Unit:
+    check_host_floats()
     lines = list_lines(source) if isinstance(source, list) else read_lines(source, filename)
     unit = Unit(arch, wave_size, _written_wave_size(lines))
     error = _error_of(lines, unit)

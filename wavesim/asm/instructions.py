@@ -12,6 +12,7 @@ from wavesim.asm.suggestions import explain_unknown, full_suffix, split_suffix
 from wavesim.asm.unit import Unit
 from wavesim.asm.values import Value
 from wavesim.errors import AssemblyError, DecodeError
+from wavesim.host_floats import check_host_floats
 from wavesim.isa.constraints import violation
 from wavesim.isa.decode import decode
 from wavesim.isa.encode import Refusal
@@ -63,6 +64,7 @@ def encode_line(line: Line, start: int, unit: Unit) -> Encoded:
 
 def build_instruction(text: str, tables: Tables) -> Instruction:
     """The instruction for one line that uses no symbols."""
+    check_host_floats()
     encoded = _encode_alone(text, tables) if len(text) <= _LONGEST_CACHED else None
     if encoded is None:
         line, unit = Line(text), Unit(tables.target.name, tables.wave_size, None)

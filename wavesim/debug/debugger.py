@@ -25,6 +25,7 @@ from wavesim.debug.trace import Trace
 from wavesim.dispatch import paused_dispatch
 from wavesim.displayed import Displayed
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
+from wavesim.host_floats import host_floats
 from wavesim.launch.kernel import Extent, Kernel
 from wavesim.options import whole
 from wavesim.state import Waves
@@ -292,7 +293,7 @@ class Debugger(Displayed):
 
     def _advance(self) -> None:
         try:
-            with self._deferred_interrupts(), np.errstate(all="ignore"):
+            with self._deferred_interrupts(), host_floats():
                 next(self._launch)
         except StopIteration as end:
             if end.value is None:

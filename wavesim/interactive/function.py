@@ -15,6 +15,7 @@ from wavesim.blocks import Step, compiler_for
 from wavesim.displayed import Displayed
 from wavesim.dtypes import element_count, numpy_dtype, to_bits
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.host_floats import host_floats
 from wavesim.interactive.packing import read_port, write_port
 from wavesim.interactive.signature import Port, signature_of
 from wavesim.isa.disassembly import format_instruction
@@ -145,7 +146,7 @@ class Op(Displayed):
         shape = _common_shape(arrays, inputs)
         results = [_allocate(shape, port) for port in outputs]
         keep_freed_memory()
-        with np.errstate(all="ignore"):
+        with host_floats():
             columns = (
                 _pieces(array, shape, _axis(port))
                 for array, port in zip(arrays, inputs, strict=True)

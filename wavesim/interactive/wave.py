@@ -16,6 +16,7 @@ from wavesim.displayed import Displayed
 from wavesim.dtypes import to_bits
 from wavesim.errors import UsageError, WavesimError
 from wavesim.exec import Scheduler
+from wavesim.host_floats import host_floats
 from wavesim.interactive.storage import CODE_BASE, Storage, StoredBatch
 from wavesim.interactive.views import RegisterFile, assign
 from wavesim.isa.instruction import EXEC, M0, VCC, Instruction
@@ -330,7 +331,7 @@ class Wave(Displayed):
         batch = StoredBatch(self._storage, space, observers)
         scheduler = Scheduler(batch, self._code, self._semantics, steps, stop_quietly=stop_quietly)
         try:
-            with np.errstate(all="ignore"):
+            with host_floats():
                 while scheduler.live:
                     for _ in scheduler.turn():
                         pass

@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
+from wavesim.host_floats import check_host_floats
 from wavesim.lower.registers import Registers
 from wavesim.pcode.graph import PER_LANE, PER_WAVE, UNIFORM, Graph, Node
 from wavesim.pcode.values import Slot
@@ -25,6 +26,7 @@ class Segment:
     """`arrays` has the scalar registers in which waves differ. `lone` says there is one wave."""
 
     def __init__(self, wave_size: int, mode: int, arrays: Container[int], lone: bool) -> None:
+        check_host_floats()
         self.graph = Graph(wave_size, lone)
         self.registers = Registers(self.graph, arrays)
         self.mode = mode

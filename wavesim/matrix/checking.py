@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wavesim.errors import UsageTypeError, WavesimError
+from wavesim.host_floats import host_floats
 from wavesim.matrix.causes import explain
 from wavesim.matrix.comparison import Compare, judge
 from wavesim.matrix.datatypes import Array, Port, Value
@@ -52,7 +53,7 @@ def check(claim: Claim, spans: Sequence[Span]) -> Tally:
             for start in range(span.start, stop, CHUNK):
                 position = span.number, start
                 arrays = span.source._cases(checker.inputs, start, min(start + CHUNK, stop))
-                with np.errstate(all="ignore"):
+                with host_floats():
                     checker.check(arrays, position, tally)
     except Exception as error:
         tally.error = *position, described_error(error)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.files import FilePath
+from wavesim.host_floats import check_host_floats
 from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.matrix import runner
 from wavesim.matrix.cells import Cell
@@ -129,6 +130,7 @@ class Matrix:
         if checkpoint is not None and not isinstance(checkpoint, str | os.PathLike):
             raise UsageTypeError(f"checkpoint must be the name of a file, not {checkpoint!r}")
         check_progress(progress)
+        check_host_floats()
         plans = [Plan(n, cell._claim, cell._inputs) for n, cell in enumerate(self.cells)]
         tallies = runner.run(plans, workers, executor, checkpoint, progress)
         return Report(name=self.name, results=tuple(map(Cell._result, self.cells, tallies)))

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from wavesim.errors import UnsupportedInstruction
+from wavesim.host_floats import host_floats
 from wavesim.isa.disassembly import format_instruction
 from wavesim.isa.semantics import built_in
 from wavesim.isa.tables import load_tables
@@ -176,7 +177,7 @@ class Comparison:
         left = np.ones(len(cases.lane), bool)
         for erratum in self.errata:
             if erratum.names(name) and cases.result in erratum.results:
-                with np.errstate(all="ignore"):
+                with host_floats():
                     explained = left & erratum.explains(cases)
                 if explained.any():
                     self.report.explained[erratum][name] += int(explained.sum())

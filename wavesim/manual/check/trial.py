@@ -9,6 +9,7 @@ import numpy as np
 
 from wavesim.batch import Batch
 from wavesim.blocks import Compiler, Step
+from wavesim.host_floats import host_floats
 from wavesim.isa.instruction import EXEC, M0, VCC, Instruction, Literal, Operand, Register
 from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
@@ -122,7 +123,7 @@ class Trial(Batch):
         waves = Waves(self, np.arange(self.size), _PC, self.setting.mode)
         for index in (EXEC, EXEC + 1):
             waves.s[index] = self.before(("s", index))
-        with np.errstate(all="ignore"):
+        with host_floats():
             target = step.run(waves, _PC)
         after = {("pc", 0): _PC + step.size if target is None else target}
         after |= {("s", i): x for i, x in waves.s.items()}
