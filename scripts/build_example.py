@@ -1,8 +1,9 @@
 """Rebuilds the code object that `wavesim demo` runs, from the source beside it."""
 
-from wavesim.clang.driver import compile_object
+from wavesim.clang.driver import code_object
+from wavesim.clang.job import make_job
 from wavesim.cli.demo import EXAMPLE
 
 if __name__ == "__main__":
     source = EXAMPLE.with_suffix(".cl").read_text()
-    EXAMPLE.write_bytes(compile_object(source, "opencl", "gfx1100", None, ["-fno-ident"]))
+    EXAMPLE.write_bytes(code_object(make_job(source, "opencl", "gfx1100", None, ["-fno-ident"])))

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from wavesim.clang import compilers
-from wavesim.clang.driver import compile_object
+from wavesim.clang.driver import code_object
+from wavesim.clang.job import make_job
 from wavesim.files import write_files
 from wavesim.isa.targets import TARGETS
 
@@ -90,7 +91,7 @@ def _build_with_any_clang(text, arch, wave_size, opt, output):
         missing(f"Debian's clang, for {arch}")
     if not output.exists():
         options = [f"-{opt}", f"-I{CORPUS}"]
-        write_files({str(output): compile_object(text, "opencl", arch, wave_size, options)})
+        write_files({str(output): code_object(make_job(text, "opencl", arch, wave_size, options))})
     return output
 
 

@@ -24,10 +24,10 @@ def value_of(module):
 
 @pytest.fixture
 def runs(monkeypatch, tmp_path):
-    """An empty cache, and a list that grows whenever a compiler is run."""
+    """An empty cache, and a list that gets the arguments of each run of a compiler."""
     monkeypatch.setenv("WAVESIM_CACHE", str(tmp_path / "cache"))
     calls, run = [], compilers.run
-    monkeypatch.setattr(compilers, "run", lambda *args: (calls.append(args[0]), run(*args)))
+    monkeypatch.setattr(compilers, "run", lambda *args: (calls.append(args), run(*args)))
     return calls
 
 
@@ -57,9 +57,77 @@ def test_a_file_is_compiled_again_only_when_it_or_its_header_changes(runs, tmp_p
     (folder / "value.h").write_text("#define VALUE 1")
     assert value_of(wavesim.compile(source)) == 1
     runs.clear()
-    assert (value_of(wavesim.compile(str(source))), runs) == (1, [])
+    assert value_of(wavesim.compile(str(source))) == 1
+    assert ["-E" in args for args in runs] == [True]
     (folder / "value.h").write_text("#define VALUE 2")
     assert value_of(wavesim.compile(source)) == 2
+
+
+@pytest.mark.parametrize("source", [OPENCL, HIP], ids=["opencl", "hip"])
+def test_a_source_with_no_header_of_the_users_needs_no_compiler_the_second_time(runs, source):
+    wavesim.compile(source, options=["-O1", "-DVALUE=6"])
+    runs.clear()
+    assert (value_of(wavesim.compile(source, options=["-O1", "-DVALUE=6"])), runs) == (6, [])
+
+
+@pytest.fixture
+def headers(monkeypatch, tmp_path):
+    """The current folder has a value.h that gives 1 in one/, and one that gives 2 in two/."""
+    monkeypatch.chdir(tmp_path)
+    for value, name in enumerate(["one", "two"], 1):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "value.h").write_text(f"#define VALUE {value}\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        '#include "value.h"',
+        '#if __has_include("value.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif',
+    ],
+    ids=["hiding another", "asked for"],
+)
+def test_a_new_header_is_noticed(headers, lines):
+    source, options = f"{lines}\n{HIP}", ["-Ione"] * ("has" not in lines)
+    assert value_of(wavesim.compile(source, options=options)) == 1
+    shutil.copy("two/value.h", ".")
+    assert value_of(wavesim.compile(source, options=options)) == 2
+
+
+def test_a_new_search_path_is_noticed(headers, monkeypatch):
+    for value, name in enumerate(["one", "two"], 1):
+        monkeypatch.setenv("CPATH", name)
+        assert value_of(wavesim.compile(f"#include <value.h>\n{HIP}")) == value
+
+
+def test_a_changed_file_of_options_is_noticed(headers):
+    for value in (1, 2):
+        (headers / "flags").write_text(f"-DVALUE={value}")
+        assert value_of(wavesim.compile(HIP, options=["@flags"])) == value
+
+
+def test_a_changed_file_that_inline_assembly_includes_is_noticed(headers):
+    source = r"""__global__ void put(int *out) {
+        asm(".include \"value.s\"\nv_mov_b32 %0, VALUE" : "=v"(*out));
+    }"""
+    for value in (1, 2):
+        (headers / "value.s").write_text(f"VALUE = {value}\n")
+        assert value_of(wavesim.compile(source)) == value
+
+
+@pytest.mark.parametrize("name", ["math.h", "definitions"])
+def test_a_users_header_wins_over_one_of_ours_with_its_name(tmp_path, name):
+    (tmp_path / name).write_text("#define VALUE 7")
+    (tmp_path / "put.hip").write_text(f'#include "{name}"\n{HIP}')
+    assert value_of(wavesim.compile(tmp_path / "put.hip")) == 7
+
+
+def test_text_compiles_in_a_folder_that_was_deleted(runs, monkeypatch, tmp_path):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert value_of(wavesim.compile(HIP, options=["-DVALUE=8"])) == 8
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_time(runs, tmp_path):
@@ -99,6 +167,9 @@ def test_what_needs_a_device_library_is_refused(source, cause):
         (OPENCL, {"options": iter(["-O0"])}, "list of strings"),
         (OPENCL, {"arch": "gfx600"}, "no target"),
         (OPENCL, {"wave_size": 16}, "wave_size"),
+        (OPENCL, {"options": ["-mcpu=gfx942"]}, "contradicts the arch gfx1100"),
+        (HIP, {"options": ["--offload-arch=gfx942"]}, "contradicts the arch"),
+        (HIP, {"wave_size": 32, "options": ["-mwavefrontsize64"]}, "contradicts the wave size"),
         ("absent.cl", {}, "cannot read absent.cl"),
         ("\x7fELF\0\0\n", {}, "not text"),
         (None, {}, "text or a path"),
@@ -117,12 +188,18 @@ def test_with_no_compiler_the_error_says_what_to_install(monkeypatch, tmp_path):
         wavesim.compile(OPENCL)
 
 
+def test_a_target_that_a_clang_lacks_asks_for_a_newer_one(monkeypatch):
+    monkeypatch.setenv("WAVESIM_CLANG", tool("clang-19"))
+    with pytest.raises(wavesim.CompileError, match="install clang 20 or newer"):
+        wavesim.compile(OPENCL, arch="gfx950")
+
+
 def test_a_clang_that_cannot_build_for_gpus_is_passed_over(runs, monkeypatch, tmp_path):
     (tmp_path / "clang-19").symlink_to(tool("clang-19"))
     (tmp_path / "clang").symlink_to(shutil.which("false"))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert value_of(wavesim.compile(HIP, options=["-DVALUE=4"])) == 4
-    assert runs[-1] == (str(tmp_path / "clang-19"),)
+    assert runs[-1][0] == (str(tmp_path / "clang-19"),)
 
 
 @pytest.mark.parametrize("source", [OPENCL, HIP], ids=["opencl", "hip"])

@@ -62,6 +62,25 @@ def test_arrays_and_kernels_are_found_beside_the_file(path, clang):
     assert (result.status, result.cases) == ("pass", 5)
 
 
+def test_headers_are_found_from_the_file_and_not_from_the_current_folder(path, clang, monkeypatch):
+    right = {"kernels/first.h": "#define FIRST ~", "include/second.h": "#define SECOND 0"}
+    wrong = {"other/first.h": "#define FIRST -", "other/second.h": "#define SECOND 1"}
+    kernel = """#include "first.h"
+        #include "second.h"
+        kernel void f(global R *y, global T *x) {
+            y[get_global_id(0)] = FIRST x[get_global_id(0)] + SECOND;
+        }"""
+    for name, text in (right | wrong | {"kernels/f.cl": kernel}).items():
+        (path.parent / name).parent.mkdir(exist_ok=True)
+        (path.parent / name).write_text(text)
+    path.write_text(
+        'subjects = { kernel_file = "kernels/f.cl", inputs = 1, options = ["-Iinclude"] }\n'
+        'dtypes = "u8"\nreference.numpy = "invert"\ninputs = "exhaustive"'
+    )
+    monkeypatch.chdir(path.parent / "other")
+    assert load("../checks.toml").run().summary.endswith("(256 cases, 0 mismatches)")
+
+
 ADD = 'subjects = "v_add_f32"\n'
 
 

@@ -15,9 +15,12 @@ from wavesim.errors import CompileError
 Command = tuple[str, ...]
 
 OLDEST = 19
-INSTALL_HINT = (
-    f"install clang {OLDEST} or newer, or wavesim's [compile] extra (pip install ziglang)"
-)
+_OLDEST_FOR = {"gfx950": 20, "gfx1153": 20, "gfx9-4-generic": 20}
+
+
+def install_hint(arch: str) -> str:
+    version = _OLDEST_FOR.get(arch.partition(":")[0], OLDEST)
+    return f"install clang {version} or newer, or wavesim's [compile] extra (pip install ziglang)"
 
 
 def candidates() -> list[Command]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from wavesim.clang.driver import LANGUAGES, compile
+from wavesim.clang.driver import compile
+from wavesim.clang.job import LANGUAGES
 from wavesim.cli.flags import add_target
 from wavesim.errors import UsageError
 from wavesim.isa.targets import DEFAULT_ARCH

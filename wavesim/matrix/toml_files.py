@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -213,12 +213,20 @@ class _Reader:
         if kind == "instruction":
             _table("an instruction", rest, ())
             return text(kind, source)
+        beside = self.folder
         if kind == "kernel_file":
-            kind, source = "kernel", decode_text(read_file(self.path(source), limits.SOURCE_BYTES))
+            path = self.path(source)
+            kind, source = "kernel", decode_text(read_file(path, limits.SOURCE_BYTES))
+            beside = path.parent
         subject = _made(f"the {kind}", _SUBJECTS[kind], rest, source)
-        for option in getattr(subject, "options", ()):
+        if not isinstance(subject, Expression | KernelTemplate):
+            return subject
+        for option in subject.options:
             _check_option(option)
-        return subject
+        if "include" not in str(source):
+            return subject
+        folders = f"-working-directory={self.folder.absolute()}", "-iquote", str(beside.absolute())
+        return replace(subject, options=(*subject.options, *folders))
 
     def reference(self, value: object) -> object:
         others: dict[str, Callable[[Any], object]] = {

@@ -1,0 +1,82 @@
+"""clang's command lines for one job, in a folder of its own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavesim import limits
+from wavesim.clang import compilers, headers
+from wavesim.clang.compilers import Command
+from wavesim.clang.job import NO_FILE, Job
+from wavesim.errors import CompileError
+from wavesim.files import read_file
+
+
+class Build:
+    def __init__(self, job: Job, folder: Path) -> None:
+        self.job, self.folder = job, folder
+        # clang looks beside the source first, where nothing of ours may hide a user's header.
+        self._source = folder / "alone" / "wavesim-source"
+        self._source.parent.mkdir()
+        name = (job.path or NO_FILE).replace("\\", "/").replace('"', "'").replace("\n", " ")
+        self._source.write_bytes(f'#line 1 "{name}"\n{job.text}\n'.encode(errors="replace"))
+        definitions, self._options = _split_definitions(job.options)
+        if job.language == "hip":
+            definitions += "#include <assert.h>\n"  # only now is NDEBUG known
+        (folder / "definitions").write_bytes(definitions.encode(errors="replace"))
+        headers.write_generated(folder, job.language)
+        self._wave64 = ["-mwavefrontsize64"] if job.wave_size == 64 else []
+        self._machine = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={job.arch}", "-nogpulib"]
+        self._machine += self._wave64
+
+    def preprocessed(self, command: Command) -> bytes:
+        """The source with all that it includes, alike from one folder to the next."""
+        text = self._run(command, [*self._flags(), "-E"], "kernel.i")
+        return text.replace(os.fsencode(self.folder.name), b"")
+
+    def code_object(self, command: Command) -> bytes:
+        if self.job.language == "opencl":
+            return self._run(command, [*self._flags(), "-c"], "kernel.o")
+        # Asked for a HIP object, clang would call a linker. Assembly needs none.
+        assembly = self.folder / "kernel.s"
+        compilers.run(command, *self._flags(), "-S", "-o", assembly)
+        return self._run(command, [*self._machine, "-c", assembly], "kernel.o")
+
+    def _run(self, command: Command, flags: Sequence[str | Path], output: str) -> bytes:
+        compilers.run(command, *flags, "-o", self.folder / output)
+        return read_file(self.folder / output, limits.FILE_BYTES, CompileError)
+
+    def _flags(self) -> list[str | Path]:
+        job, folder = self.job, self.folder
+        flags: list[str | Path] = [*self._language(), "-O2", "-fno-color-diagnostics", "-nostdinc"]
+        flags += ["-isystem", folder, "-isystem", headers.INCLUDE]
+        flags += [f"-D__WAVESIM_WAVE_SIZE={job.wave_size}"]
+        flags += ["-include", headers.INCLUDE / f"wavesim_{job.language}.h"]
+        flags += ["-include", folder / "definitions"]
+        if job.path:
+            return [*flags, "-iquote", os.path.dirname(job.path), *self._options, self._source]
+        return [*flags, *self._options, "-iquote", ".", self._source]
+
+    def _language(self) -> list[str]:
+        if self.job.language == "opencl":
+            return ["-x", "cl", "-cl-std=CL2.0", "-cl-no-stdinc", *self._machine]
+        flags = ["-x", "hip", "-std=c++17", "--cuda-device-only", "--no-gpu-bundle-output"]
+        flags += [f"--offload-arch={self.job.arch}", "-nogpulib", "-nogpuinc", *self._wave64]
+        return [*flags, "-Xclang", "-fbfloat16-excess-precision=none"]  # HIP rounds each step
+
+
+def _split_definitions(options: Sequence[str]) -> tuple[str, list[str]]:
+    """-D and -U as lines of source, which come too late to rename anything in our header."""
+    lines, others = [], []
+    remaining = iter(options)
+    for option in remaining:
+        if option[:2] not in ("-D", "-U"):
+            others.append(option)
+            continue
+        name, equals, value = (option[2:] or next(remaining, "")).partition("\n")[0].partition("=")
+        lines.append(f"#undef {name.partition('(')[0]}\n")
+        if option[:2] == "-D":
+            lines.append(f"#define {name} {value if equals else 1}\n")
+    return '#line 1 "<options>"\n' + "".join(lines), others
