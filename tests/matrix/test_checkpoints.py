@@ -21,9 +21,19 @@ def path(tmp_path):
     return tmp_path / "run"
 
 
+IMPORTED = """
+def adder(k): return lambda a: a + k
+def decorated(f): return lambda *args: f(*args)
+class Settings:
+    def __init__(self, k): self.k = k
+"""
+
+
 def defined(source):
-    namespace = {"np": np, "__name__": "script"}
-    exec(f"import functools\n{source}", namespace)
+    imported = {"__name__": "imported"}
+    exec(IMPORTED, imported)
+    namespace = imported | {"np": np, "__name__": "script"}
+    exec(f"import collections, functools, types\n{source}", namespace)
     return namespace["f"]
 
 
@@ -44,6 +54,17 @@ REFERENCES = [
     "class F:\n def __call__(self, a): return a + K\nf = F()",
     "class F:\n def g(self, a): return a + self.k\nx = F()\nx.k = K\nf = x.g",
     "class F:\n @staticmethod\n def g(): return K\nf = lambda a: a + F.g()",
+    "class F:\n __slots__ = ()\n def __call__(self, a): return a + K\nf = F()",
+    "class F:\n __slots__ = ('k',)\nx = F()\nx.k = K\nf = lambda a: a + x.k",
+    "class F(collections.namedtuple('F', 'n')):\n def g(self, a): return a + K\nf = F(0).g",
+    "class F(dict):\n def __missing__(self, key): return K\nx = F()\nf = lambda a: a + x[0]",
+    "class F:\n @functools.cached_property\n def k(self): return K\nf = lambda a: a + F().k",
+    "def f(a): return a + f.k\nf.k = K",
+    "x = types.SimpleNamespace(g=lambda a: a + K)\nf = lambda a: x.g(a)",
+    "x = collections.defaultdict(lambda: K)\nf = lambda a: a + x[0]",
+    "g = adder(K)\nf = lambda a: g(a)",
+    "@decorated\ndef g(a): return a + K\nf = lambda a: g(a)",
+    "x = Settings(K)\nf = lambda a: a + x.k",
     "def f(a, n=1): return f(a, 0) if n else a + K",
     "import wavesim\np = wavesim.assemble('s_nop K')\nf = lambda a: a + p.code[0]",
     "import wavesim\nk = wavesim.load('''k: s_nop K\ns_endpgm\n.rodata\n.amdhsa_kernel k\n"
@@ -89,6 +110,12 @@ def test_every_argument_of_a_matrix_counts(path, change):
     assert Matrix(**arguments).run(checkpoint=path).ok
     with pytest.raises(UsageError, match="another matrix"):
         Matrix(**arguments | change).run(checkpoint=path)
+
+
+def test_data_that_is_too_deep_to_fingerprint_is_refused(path):
+    reference = defined("x = []\nfor _ in range(9999): x = [x]\nf = lambda a: a + (len(x) - 1)")
+    with pytest.raises(UsageError, match="nested too deeply"):
+        Matrix("v_mov_b32", reference=reference, inputs=FEW).run(checkpoint=path)
 
 
 def test_an_array_that_was_changed_in_place_counts(path):

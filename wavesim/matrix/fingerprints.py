@@ -11,16 +11,26 @@ import gc
 import hashlib
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields
-from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from functools import cached_property, partial
+from types import (
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from wavesim.asm.program import Program
+from wavesim.errors import UsageError
 from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module
 from wavesim.matrix import work
@@ -49,7 +59,11 @@ class Fingerprints:
 
     def _of_part(self, part: object) -> str:
         if id(part) not in self._known:
-            self._known[id(part)] = part, _hash(_Walk().essence(part))
+            try:
+                self._known[id(part)] = part, _hash(_Walk().essence(part))
+            except RecursionError:
+                message = "a reference or `where` has data nested too deeply for a checkpoint"
+                raise UsageError(message, hint="move it to a module, and import that") from None
         return self._known[id(part)][1]
 
 
@@ -72,7 +86,7 @@ class _Walk:
                 return self._of_ours(thing)
             case np.ndarray() | np.generic():
                 return _of_array(np.asarray(thing))
-            case tuple():
+            case tuple() if type(thing) is tuple:
                 return list(map(self.essence, thing))
             case set() | frozenset():
                 return sorted(ascii(self.essence(item)) for item in thing)
@@ -104,10 +118,14 @@ class _Walk:
     def _contents(self, thing: Any) -> list[object] | None:
         """What a Python object computes with, or None if its name must do."""
         match thing:
-            case list():
-                return thing
-            case dict():
-                return list(thing.items())
+            case list() | tuple():
+                return [*thing, *self._own_class(thing)]
+            case defaultdict():
+                return [*thing.items(), thing.default_factory, *self._own_class(thing)]
+            case dict() | MappingProxyType():
+                return [*thing.items(), *self._own_class(thing)]
+            case SimpleNamespace():
+                return [*_attributes(thing), *self._own_class(thing)]
             case partial():
                 return [thing.func, thing.args, thing.keywords]
             case MethodType():
@@ -120,13 +138,18 @@ class _Walk:
                 return [thing.__func__]
             case property():
                 return [thing.fget]
+            case cached_property():
+                return [thing.func]
             case Program():
                 return [thing.arch, thing.wave_size, thing.code, thing.data]
             case Kernel():
                 return [thing.name, thing._module]
             case Module():
                 return [thing.arch, *(image.memory for image in thing._images)]
-        in_library = _module_of(thing).partition(".")[0] in _LIBRARIES
+        return self._contents_of_other(thing)
+
+    def _contents_of_other(self, thing: Any) -> list[object] | None:
+        in_library = _in_library(thing)
         if isinstance(thing, FunctionType) and not in_library:
             return list(self._parts_of_function(thing))
         if callable(thing) and hasattr(thing, "__wrapped__"):
@@ -135,22 +158,60 @@ class _Walk:
             return None
         if isinstance(thing, type):
             return [*thing.__bases__, *_members(vars(thing))]
-        if hasattr(thing, "__dict__") and (callable(thing) or _module_of(thing) in self._modules):
-            return [type(thing), *_members(vars(thing))]
+        is_own = callable(thing) or _module_of(thing) in self._modules
+        if is_own and (hasattr(thing, "__dict__") or hasattr(thing, "__slots__")):
+            return [type(thing), *_attributes(thing)]
+        if repr(thing) == object.__repr__(thing):  # which says nothing of its data
+            return [_name(type(thing)), *_attributes(thing)]
         return None
+
+    def _own_class(self, container: object) -> list[object]:
+        """A subclass, such as a NamedTuple, may have methods and attributes."""
+        kind = type(container)
+        is_plain = _in_library(kind) or kind.__module__ in ("collections", "types")
+        return [] if is_plain else [kind, *_attributes(container)]
 
     def _parts_of_function(self, function: FunctionType) -> Iterator[object]:
         """Its code, what it closes over, and what it names in its own module."""
         self._modules.add(_module_of(function))
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # it has no value yet
-                yield cell.cell_contents
+        yield from (*_closure(function), *_members(vars(function)))
         for name in _global_names(function.__code__):
-            value: Any = function.__globals__.get(name)
-            defined = isinstance(value, FunctionType | type)
-            imported = defined and _module_of(inspect.unwrap(value)) != _module_of(function)
-            yield _name(value) if imported else value
+            yield from _unless_imported(function.__globals__.get(name), _module_of(function))
+
+
+def _unless_imported(value: Any, module: str, within: tuple[object, ...] = ()) -> Iterator[object]:
+    """Another module's code is known by its name, and by what a factory or decorator gave it."""
+    if not isinstance(value, FunctionType | type) or _module_of(inspect.unwrap(value)) == module:
+        yield value
+        return
+    yield _name(value)
+    if isinstance(value, type) or _in_library(value) or value in within:
+        return
+    if "<locals>" in value.__code__.co_qualname:
+        defaults = *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()
+        for given in (*_closure(value), *defaults):
+            yield from _unless_imported(given, module, (*within, value))
+
+
+def _closure(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            yield cell.cell_contents
+
+
+def _attributes(thing: object) -> list[object]:
+    """Those in its dictionary, and those in its slots."""
+    found = _members(getattr(thing, "__dict__", {}))
+    for kind in type(thing).__mro__:
+        if "__slots__" in vars(kind):
+            slots = (name for name, x in vars(kind).items() if isinstance(x, MemberDescriptorType))
+            found += [(name, getattr(thing, name, None)) for name in slots]
+    return found
+
+
+def _in_library(thing: object) -> bool:
+    return _module_of(thing).partition(".")[0] in _LIBRARIES
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
