@@ -7,7 +7,7 @@ numbers and lists are converted by value.
 from __future__ import annotations
 
 from array import array as TypedArray
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -57,7 +57,7 @@ def to_bits(value: object, type: Type, name: str) -> Array:
     """Unsigned elements (bool for one bit), with a trailing axis if the type is packed."""
     element, count = type.element or type, element_count(type)
     bits = numpy_dtype(integer("u", element.width))
-    value = _typed(value, element)
+    value = _typed(value, type, name)
     if not isinstance(value, np.ndarray | np.generic):
         array = _by_value(value, element, name).view(bits)
     elif count and value.dtype.kind == "u" and value.dtype.itemsize * 8 == type.width:
@@ -76,19 +76,39 @@ def to_bits(value: object, type: Type, name: str) -> Array:
     return np.broadcast_to(array, (count,)) if count and not array.ndim else array
 
 
-def _typed(value: object, type: Type) -> object:
-    """An array in place of whatever has a dtype of its own, such as a pandas Series.
-
-    So too for a list of the type's own NumPy floats, since Python's would quiet their NaNs.
-    """
+def _typed(value: object, type: Type, name: str) -> object:
+    """An array in place of whatever has a dtype of its own, such as a pandas Series."""
     if isinstance(value, list | tuple):
-        with suppress(ValueError, TypeError), np.errstate(all="ignore"):
-            found = np.array(value)
-            if found.dtype.kind in "fV" and found.itemsize < 8 and _fits(found.dtype, type):
-                return found
-    elif hasattr(value, "__array__") or isinstance(value, TypedArray | memoryview):
+        return _typed_list(value, type, name)
+    if hasattr(value, "__array__") or isinstance(value, TypedArray | memoryview):
         return np.asarray(value)
     return value
+
+
+def _typed_list(items: Sequence[object], type: Type, name: str) -> object:
+    """A list of arrays, or of NumPy scalars that are raw bits, means what one array of them does.
+
+    So does a list of the type's own NumPy floats, since Python's would quiet their NaNs.
+    """
+    try:
+        with np.errstate(all="ignore"):
+            found = np.array(items)
+    except (ValueError, TypeError):
+        return items
+    element, leaves = type.element or type, list(_leaves(items))
+    is_uniform = all(getattr(leaf, "dtype", object) == found.dtype for leaf in leaves)
+    if any(isinstance(leaf, np.ndarray) for leaf in leaves):
+        if not is_uniform:
+            raise UsageTypeError(f"{name} is a list of arrays, so all must have the same dtype")
+        return found
+    is_bits = found.dtype.kind == "u" and found.itemsize * 8 in (type.width, element.width)
+    is_own = found.dtype.kind in "fV" and found.itemsize < 8 and _fits(found.dtype, element)
+    return found if (is_bits and is_uniform) or is_own else items
+
+
+def _leaves(items: Sequence[object]) -> Iterator[object]:
+    for item in items:
+        yield from _leaves(item) if isinstance(item, list | tuple) else (item,)
 
 
 def _fits(dtype: np.dtype[Any], type: Type) -> bool:

@@ -47,6 +47,7 @@ def test_definitions_reach_a_header_that_an_option_includes(tmp_path):
 def test_arch_and_wave_size_are_obeyed():
     module = wavesim.compile(HIP, arch="gfx1151", wave_size=64, options=["-DVALUE=warpSize"])
     assert (module.arch, module["put"].wave_size, value_of(module)) == ("gfx1151", 64, 64)
+    assert module["put"].arch == "gfx1151"
 
 
 def test_a_file_is_compiled_again_only_when_it_or_its_header_changes(runs, tmp_path):

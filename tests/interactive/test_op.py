@@ -198,6 +198,22 @@ def test_a_list_of_numpy_floats_keeps_its_signalling_nans():
     assert op("v_mov_b32")([nans, nans]).tolist() == [[0x7F800001, 0x7FC00001]] * 2
 
 
+def test_a_list_of_arrays_or_of_unsigned_scalars_means_what_their_array_does():
+    one, add = np.array([0x3F800000], np.uint32), op("v_add_f32")
+    assert add([one, one], 0).tolist() == [[1.0], [1.0]]
+    assert add(list(one), 0).tolist() == [1.0]
+    assert op("v_add_f64")([2**63], [np.sqrt(4.0) * 2**62]).tolist() == [2.0**64]
+    with pytest.raises(TypeError, match="cannot take float64"):
+        add([np.ones(1)], 0)
+    with pytest.raises(TypeError, match="same dtype"):
+        add([one, [1]], 0)
+
+
+def test_an_op_tells_its_wave_size():
+    options = {}, {"wave_size": 64}, {"arch": "gfx942"}
+    assert [op("v_add_f32", **each).wave_size for each in options] == [32, 64, 64]
+
+
 def test_a_broadcast_too_large_for_memory_is_refused():
     column = np.broadcast_to(np.float32(1), (1 << 30, 1))
     with pytest.raises(wavesim.UsageError, match="does not fit in memory"):

@@ -100,6 +100,12 @@ def test_records_make_a_data_frame(report):
     assert frame.groupby("status").cases.sum().to_dict() == {"error": 0, "fail": 3, "pass": 6}
 
 
+def test_cells_that_differ_only_in_wave_size_can_be_told_apart():
+    usual, wide = (Matrix("v_not_b32", wave_size=size, inputs=Arrays([1])) for size in (None, 64))
+    assert [cell.wave_size for cell in (usual + wide).cells] == [32, 64]
+    assert [row["wave_size"] for row in (usual + wide).run().records()] == [32, 64]
+
+
 def test_the_plot_has_each_inexact_cell(report, tmp_path):
     by_input, _ = report.plot().axes
     assert [line.get_xydata().tolist() for line in by_input.lines] == [[[1, 1]]] * 2

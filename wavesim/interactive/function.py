@@ -86,6 +86,10 @@ class Op(Displayed):
         return self._target.arch
 
     @property
+    def wave_size(self) -> int:
+        return self._compiler.wave_size
+
+    @property
     def text(self) -> str:
         """The instruction that is run."""
         return format_instruction(self._instruction, self._target)

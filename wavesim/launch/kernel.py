@@ -68,6 +68,10 @@ class Kernel(Displayed):
         return self._name
 
     @property
+    def arch(self) -> str:
+        return self._module.arch
+
+    @property
     def wave_size(self) -> int:
         return self._descriptor.wave_size
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from wavesim.isa.targets import find_target
 from wavesim.matrix import runner
 from wavesim.matrix.checking import Claim
 from wavesim.matrix.inputs import Inputs
@@ -39,6 +40,11 @@ class Cell:
     def arch(self) -> str:
         """The target."""
         return self._claim.setting.arch
+
+    @property
+    def wave_size(self) -> int:
+        """The lanes of a wave."""
+        return find_target(self.arch).wave_size(self._claim.setting.wave_size)
 
     @property
     def mode(self) -> Mode | None:
@@ -79,6 +85,7 @@ class Cell:
             dtype=self.dtype,
             level=self.level,
             arch=self.arch,
+            wave_size=self.wave_size,
             mode=self.mode,
             reference=str(self._claim.reference),
             comparison=tally.comparison,

@@ -33,6 +33,7 @@ class CellResult:
     dtype: str
     level: str | None
     arch: str
+    wave_size: int
     mode: Mode | None
     reference: str
     comparison: str

@@ -14,7 +14,7 @@ from wavesim.matrix.tally import Failure
 FORMAT, VERSION = "wavesim-matrix-report", 1
 
 _COLUMNS = (
-    "id subject dtype level arch mode reference comparison status "
+    "id subject dtype level arch wave_size mode reference comparison status "
     "cases mismatches undefined filtered worst_ulp error"
 )
 
