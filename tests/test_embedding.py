@@ -74,6 +74,18 @@ def test_the_caches_of_compiled_code_are_bounded(monkeypatch):
     assert max(len(compiler._steps), len(compiler._blocks)) <= 10
 
 
+def test_a_debugger_that_is_still_paused_lets_python_exit_quietly():
+    script = """if True:
+        import sys, numpy as np, wavesim, wavesim.debug
+        y, saxpy = np.ones(4, np.float32), wavesim.load(sys.argv[1])["saxpy"]
+        debugger = wavesim.debug.Debugger(saxpy, 1, 256, [y, y, 2.0, 4])
+        print(debugger.step().reason)
+        sys.kept = dict(sys.modules)  # so Python empties the modules, and this one after ours"""
+    command = [sys.executable, "-c", script, build(CASES[0].source)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("step\n", "")
+
+
 def test_a_launch_warns_of_nothing_and_imports_no_tool():
     script = """if True:
         import sys, numpy as np, wavesim

@@ -74,6 +74,8 @@ class Scheduler:
             waves = self.current = Waves.merge(self.ready.pop(min(self.ready)))
             try:
                 yield from self._advance(waves)
+            except GeneratorExit:  # as Python exits, the name below may be gone already
+                raise
             except ExecutionError as error:
                 raise self._placed(error, waves) from None
             self.current = None

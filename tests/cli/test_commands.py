@@ -138,6 +138,13 @@ def test_source_without_code_is_refused(wavesim_command):
     assert wavesim_command("info", "k.cl") == (1, "", "wavesim: k.cl has no code\n")
 
 
+def test_a_trace_does_not_replace_an_argument(wavesim_command):
+    np.save("x.npy", np.ones(256, np.float32))
+    command = "run", EXAMPLE, "--block", "16x16", "zeros:f32:256", "x.npy", "x.npy", "16"
+    assert "is an input" in wavesim_command(*command, "--trace", "./x.npy")[2]
+    assert np.load("x.npy").tolist() == [1] * 256
+
+
 def test_asm_does_not_replace_its_source(wavesim_command):
     Path("k.s").write_text("s_endpgm")
     assert "is an input" in wavesim_command("asm", "k.s", "-o", "./k.s")[2]

@@ -120,6 +120,6 @@ def _matrix(name: str, overrides: dict[str, Any]) -> Matrix:
     if name.lower().endswith(".py"):
         raise UsageError(f"{name} is not TOML", hint="run it with python, and call Matrix.run()")
     if not os.path.exists(name) and "." not in name:
-        hint = f"name {' or '.join(BUILT_IN)}, an instruction or a TOML file"
+        hint = f"name {' or '.join(BUILT_IN)}, a mnemonic or a TOML file"
         raise UsageError(f"there is no matrix {name!r}", hint=hint)
     return load_with(name, overrides)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -67,6 +68,9 @@ def run(options: argparse.Namespace) -> None:
             raise UsageError(f"--output names argument {index}, which is not a buffer")
     outputs = [*(name for _, name in options.output), *filter(None, [options.trace])]
     check_outputs(outputs, spare=[options.file])
+    # Only --output may replace an argument's file.
+    files_read = [text.removeprefix("value:") for text in options.args]
+    check_outputs(filter(None, [options.trace]), spare=filter(os.path.isfile, files_read))
     before = {} if options.output else {index: array.tobytes() for index, array in buffers.items()}
     kernel = only_kernel(load_program(options), options.kernel)
     launch = partial(

@@ -159,7 +159,8 @@ def only_variant(subject: Subject, dtype: object, setting: Setting) -> Variant:
 
 def needed(dtypes: Sequence[str] | None, name: str) -> Sequence[str]:
     if dtypes is None:
-        raise UsageError(f"{name!r} needs dtypes", hint="name them, as in ['f16', 'f32']")
+        hint = "give a matrix dtypes=['f16', 'f32'], or a call dtype='f32'"
+        raise UsageError(f"{name!r} needs dtypes", hint=hint)
     return dtypes
 
 
