@@ -110,7 +110,8 @@ def test_a_failed_run_says_why_and_writes_nothing(wavesim_command, args, cause):
     status, _, errors = wavesim_command("run", build(CORPUS / "saxpy.cl"), *SAXPY, *args)
     assert status in (1, 2)
     assert cause in errors
-    assert len(errors.splitlines()) <= 5
+    message = errors.removesuffix("old.npy was not written, and holds what it held before\n")
+    assert len(message.splitlines()) <= 5
     assert sorted(os.listdir()) == ["old.npy", "pickled.npy"]
     assert Path("old.npy").read_text() == "precious"
 

@@ -134,3 +134,44 @@ def test_a_kernel_does_not_replace_an_argument_of_its_name(shell):
     need_any_clang()
     shell.run_cell_magic("opencl", "x --block 1", "kernel void x(global float *p) { *p = 5; }")
     assert shell.user_ns["x"][0] == 5
+
+
+def kernel_cell(body):
+    return f"once:\n{body}\ns_endpgm\n" + DESCRIPTOR.replace("NAME", "once")
+
+
+def test_a_wave_that_never_starts_leaves_no_earlier_trace(shell):
+    shell.run_cell_magic("amdgcn", "--block 1 --trace t", kernel_cell("s_nop 0"))
+    line = "--grid 1000000 --block 1 --trace t --trace-wave 999999"
+    with pytest.raises(wavesim.ExecutionError, match=r"(?s)never started.*t, so its earlier"):
+        shell.run_cell_magic("amdgcn", line, kernel_cell("s_trap 2"))
+    assert "t" not in shell.user_ns
+
+
+@pytest.mark.parametrize("cell", ["nonsense", "s_trap 2"])
+def test_a_failed_cell_deletes_earlier_results_but_not_inputs_or_the_users_values(shell, cell):
+    names, line = shell.user_ns, "v1=x -o x=v1.f32 -o y=v1.f32 -o mask=exec -o mine=v1.f32"
+    shell.run_cell_magic("wave", line, "s_nop 0")
+    names["mine"] = mine = np.ones(3)
+    with pytest.raises(wavesim.WavesimError, match="mine, which keeps its earlier value"):
+        shell.run_cell_magic("wave", line, cell)
+    assert "y" not in names and "mask" not in names
+    assert names["mine"] is mine and names["x"].tolist() == list(range(32))
+
+
+def test_a_cell_that_does_not_build_leaves_no_earlier_kernel_of_its_own(shell):
+    shell.run_cell_magic("amdgcn", "", COUNT + DESCRIPTOR.replace("NAME", "count"))
+    shell.run_cell_magic("amdgcn", "--module m", kernel_cell("s_nop 0"))
+    with pytest.raises(wavesim.AssemblyError):
+        shell.run_cell_magic("amdgcn", "--module m", kernel_cell("nonsense // unlike count"))
+    assert shell.user_ns.keys() & {"m", "once", "count"} == {"count"}
+
+
+def test_overloads_leave_no_earlier_kernel_under_their_name(shell, capsys):
+    def cell(*symbols):
+        return "".join(kernel_cell("").replace("once", name) + "\n.text\n" for name in symbols)
+
+    shell.run_cell_magic("amdgcn", "", cell("_Z1fi", "g"))
+    module = shell.run_cell_magic("amdgcn", "", cell("_Z1fi", "_Z1ff", "g"))
+    assert "f" not in shell.user_ns and shell.user_ns["g"] is module["g"]
+    assert "did not set f" in capsys.readouterr().out

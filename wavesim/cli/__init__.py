@@ -52,19 +52,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         finally:
             _flush()
     except WavesimError as error:
-        return _fail(1, str(error), *getattr(error, "__notes__", ()))
+        return _fail(1, str(error), error)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         return 141
     except OSError as error:
-        return _fail(1, str(error))
+        return _fail(1, str(error), error)
     except MemoryError as error:
-        return _fail(1, str(error) or "out of memory")
-    except KeyboardInterrupt:
-        return _fail(130, "interrupted")
+        return _fail(1, str(error) or "out of memory", error)
+    except KeyboardInterrupt as error:
+        return _fail(130, "interrupted", error)
 
 
-def _fail(status: int, message: str, *notes: str) -> int:
-    print(f"wavesim: {message}", *notes, sep="\n", file=sys.stderr)
+def _fail(status: int, message: str, error: BaseException) -> int:
+    print(f"wavesim: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
     return status
 
 

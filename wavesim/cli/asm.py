@@ -9,7 +9,7 @@ from wavesim import limits
 from wavesim.asm.assembler import assemble_unit
 from wavesim.asm.code_object import code_object_of
 from wavesim.asm.program import program_of
-from wavesim.cli.flags import add_target, check_outputs
+from wavesim.cli.flags import add_target, check_outputs, noting_old_files
 from wavesim.cli.listings import listing_lines
 from wavesim.errors import UsageError
 from wavesim.files import read_file, write_files
@@ -29,6 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    with noting_old_files(filter(None, [options.output])):
+        _assemble(options)
+
+
+def _assemble(options: argparse.Namespace) -> None:
     if (options.file is None) == (options.text is None):
         raise UsageError("give either a file or --text")
     source, filename = _read(options)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from wavesim.errors import UsageError
 from wavesim.isa.targets import DEFAULT_ARCH
@@ -38,6 +39,20 @@ def check_outputs(outputs: Iterable[str], *, spare: Iterable[str | os.PathLike[s
         if not _can_write(name):
             hint = "name a file in a folder that exists and that you can write"
             raise UsageError(f"cannot write {name}", hint=hint)
+
+
+@contextmanager
+def noting_old_files(outputs: Iterable[str]) -> Iterator[None]:
+    """If the work fails, its error names the files that could be taken for its results."""
+    before = {name: os.stat(name) for name in outputs if os.path.isfile(name)}
+    try:
+        yield
+    except BaseException as error:
+        for name, old in before.items():
+            # `write_files` puts a new file in the old one's place.
+            if os.path.isfile(name) and os.path.samestat(old, os.stat(name)):
+                error.add_note(f"{name} was not written, and holds what it held before")
+        raise
 
 
 def _can_write(name: str) -> bool:

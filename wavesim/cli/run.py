@@ -6,7 +6,8 @@ import argparse
 import io
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,9 @@ from numpy.typing import NDArray
 
 from wavesim import limits
 from wavesim.cli.arguments import FORMS, parse_argument, parse_sizes
-from wavesim.cli.flags import check_outputs
+from wavesim.cli.flags import check_outputs, noting_old_files
 from wavesim.cli.programs import add_program_options, load_program, only_kernel
-from wavesim.errors import UsageError, WavesimError
+from wavesim.errors import ExecutionError, UsageError, WavesimError
 from wavesim.files import write_files
 from wavesim.result import Run
 
@@ -61,16 +62,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if options.trace is None and options.trace_wave is not None:
         raise UsageError("--trace-wave needs --trace FILE")
-    args = [parse_argument(text) for text in options.args]
-    buffers = {index: arg for index, arg in enumerate(args) if isinstance(arg, np.ndarray)}
-    for index, _ in options.output:
-        if index not in buffers:
-            raise UsageError(f"--output names argument {index}, which is not a buffer")
     outputs = [*(name for _, name in options.output), *filter(None, [options.trace])]
     check_outputs(outputs, spare=[options.file])
     # Only --output may replace an argument's file.
     files_read = [text.removeprefix("value:") for text in options.args]
     check_outputs(filter(None, [options.trace]), spare=filter(os.path.isfile, files_read))
+    with noting_old_files(outputs), _removing_old_page(options.trace):
+        _launch(options)
+
+
+def _launch(options: argparse.Namespace) -> None:
+    args = [parse_argument(text) for text in options.args]
+    buffers = {index: arg for index, arg in enumerate(args) if isinstance(arg, np.ndarray)}
+    for index, _ in options.output:
+        if index not in buffers:
+            raise UsageError(f"--output names argument {index}, which is not a buffer")
     before = {} if options.output else {index: array.tobytes() for index, array in buffers.items()}
     kernel = only_kernel(load_program(options), options.kernel)
     launch = partial(
@@ -91,6 +97,22 @@ def run(options: argparse.Namespace) -> None:
     print(f"{result.instructions:,} wave-instructions")
 
 
+@contextmanager
+def _removing_old_page(name: str | None) -> Iterator[None]:
+    """A failure leaves its own page or none. A file that is not a page is not ours to remove."""
+    old = os.stat(name) if name and os.path.isfile(name) else None
+    try:
+        yield
+    except BaseException as error:
+        from wavesim.notebook.player import is_page
+
+        with suppress(OSError):  # the file stays, and `noting_old_files` says so
+            if name and old and os.path.samestat(old, os.stat(name)) and is_page(name):
+                os.unlink(os.path.realpath(name))
+                error.add_note(f"this run has no page, so the earlier one in {name} was removed")
+        raise
+
+
 def _traced(
     launch: Callable[..., Run], options: argparse.Namespace
 ) -> tuple[Run, dict[str, bytes]]:
@@ -100,8 +122,10 @@ def _traced(
     try:
         result = launch(trace=options.trace_wave or 0)
     except WavesimError as error:
-        for trace in getattr(error, "traces", ()):
-            write_files({options.trace: page(trace, error=str(error)).encode()})
+        if traces := getattr(error, "traces", ()):
+            write_files({options.trace: page(traces[0], error=str(error)).encode()})
+        elif isinstance(error, ExecutionError):
+            error.add_note(f"wave {options.trace_wave or 0} never started, so it has no trace")
         raise
     return result, {options.trace: page(result.trace).encode()}
 

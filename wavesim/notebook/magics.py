@@ -6,6 +6,7 @@ import argparse
 import ast
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -19,14 +20,15 @@ from wavesim.errors import ExecutionError, UsageError, WavesimError
 from wavesim.interactive.wave import Wave
 from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.launch.arguments import Local
+from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module, load
 from wavesim.notebook.registers import FORMATS
+from wavesim.notebook.results import Namespace, Results
 from wavesim.notebook.views import show
-
-Namespace = dict[str, Any]
 
 _REGISTER = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9}):(\d{1,9})\])(?:\.(\w+))?", re.ASCII)
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
+_KERNEL_NAME = re.compile(r"(?:\bvoid|\.amdhsa_kernel)\s+(\w+)")  # for a cell that does not build
 
 
 class _Parser(argparse.ArgumentParser):
@@ -129,7 +131,10 @@ def _chosen_wave(options: argparse.Namespace, namespace: Namespace) -> Wave:
     return wave
 
 
-def _run_wave(options: argparse.Namespace, cell: str, namespace: Namespace) -> object:
+def _run_wave(options: argparse.Namespace, cell: str, results: Results) -> object:
+    namespace = results.namespace
+    inputs = [source.removeprefix("&") for _, source in options.inputs]
+    results.promise([options.trace, *(name for name, _ in options.output)], inputs=inputs)
     wave, formats = _chosen_wave(options, namespace), {}
     outputs = [(name, *_registers(wave, text)) for name, text in options.output]
     for name, owner, attribute, _ in outputs:
@@ -149,10 +154,10 @@ def _run_wave(options: argparse.Namespace, cell: str, namespace: Namespace) -> o
         max_steps=options.max_steps or None, trace=bool(options.trace), check=options.check
     )
     if options.trace:
-        namespace[options.trace] = run.trace
+        results.give(options.trace, run.trace)
     for variable, owner, attribute, name in outputs:
         value = getattr(owner, attribute)
-        namespace[variable] = value.copy() if isinstance(value, np.ndarray) else value
+        results.give(variable, value.copy() if isinstance(value, np.ndarray) else value)
         formats[name] = attribute
     shown = {name: format for name, format in formats.items() if format in FORMATS}
     return show(wave, format=options.format or shown)
@@ -201,23 +206,34 @@ def _argument(text: str, namespace: Namespace) -> object:
     return _value(text, namespace)
 
 
-def _run_kernel(
-    language: str, options: argparse.Namespace, cell: str, namespace: Namespace
-) -> object:
+def _give_kernels(module: Module, results: Results, arguments: list[str]) -> None:
+    """Overloads are left to the module. An argument keeps its name, or its results are lost."""
+    named = [(kernel._plain_name.rpartition("::")[2], kernel) for kernel in module.values()]
+    counts = Counter(name for name, _ in named)
+    for name, kernel in named:
+        if name.isidentifier() and name not in arguments:
+            results.promise([name])
+            if counts[name] == 1:
+                results.give(name, kernel)
+
+
+def _run_kernel(language: str, options: argparse.Namespace, cell: str, results: Results) -> object:
+    namespace = results.namespace
+    results.promise([options.trace, options.module], inputs=options.args)
     of_launch = options.args, options.grid, options.kernel, options.trace, options.check
     if options.block is None and any(of_launch):
         raise UsageError("a launch needs --block", hint="add, for instance, --grid 4 --block 64")
     if options.trace_wave and not options.trace:
         raise UsageError("--trace-wave needs --trace NAME")
-    args = [_argument(text, namespace) for text in options.args]
-    module = _build(language, options, cell)
-    kernels = {kernel._plain_name.rpartition("::")[2]: kernel for kernel in module.values()}
-    if len(kernels) == len(module):  # overloads are left to the module
-        # An argument keeps its name, or the launch's results would be lost.
-        free = [name for name in kernels if name.isidentifier() and name not in options.args]
-        namespace.update({name: kernels[name] for name in free})
-    if options.module:
-        namespace[options.module] = module
+    try:
+        args = [_argument(text, namespace) for text in options.args]
+        module = _build(language, options, cell)
+    except BaseException:
+        names = _KERNEL_NAME.findall(cell)
+        results.promise(name for name in names if isinstance(namespace.get(name), Kernel))
+        raise
+    _give_kernels(module, results, options.args)
+    results.give(options.module, module)
     if options.block is None:
         return module
     if options.kernel is None and len(module) != 1:
@@ -232,23 +248,26 @@ def _run_kernel(
         check=options.check,
     )
     if options.trace:
-        namespace[options.trace] = run.trace
+        results.give(options.trace, run.trace)
     return run
 
 
 def _magic(
-    shell: Any, parser: _Parser, action: Callable[[argparse.Namespace, str, Namespace], object]
+    results: Results, parser: _Parser, action: Callable[[argparse.Namespace, str, Results], object]
 ) -> Callable[[str, str], object]:
     def magic(line: str, cell: str) -> object:
         options = None
-        try:
-            options = parser.read(line)
-            return action(options, cell, shell.user_ns)
-        except (WavesimError, KeyboardInterrupt) as error:
-            if options and options.trace and (traces := getattr(error, "traces", ())):
-                shell.user_ns[options.trace] = traces[0]
-            # The engine's frames would bury the message, and are slow to format.
-            raise error.with_traceback(None) from None
+        with results.of_cell():
+            try:
+                options = parser.read(line)
+                return action(options, cell, results)
+            except (WavesimError, KeyboardInterrupt) as error:
+                if options and (traces := getattr(error, "traces", ())):
+                    results.give(options.trace, traces[0])
+                elif options and options.trace and isinstance(error, ExecutionError):
+                    error.add_note("the traced wave never started, so it has no trace")
+                # The engine's frames would bury the message, and are slow to format.
+                raise error.with_traceback(None) from None
 
     magic.__doc__ = parser.format_help()
     return magic
@@ -265,9 +284,11 @@ def _show_faulting_wave(result: Any) -> None:
 def register(shell: Any) -> None:
     from IPython.core.magic import no_var_expand
 
-    magics = {"wave": _magic(shell, _wave_parser(), _run_wave)}
+    results = Results(shell.user_ns)
+    shell.events.register("post_execute", results.release)
+    magics = {"wave": _magic(results, _wave_parser(), _run_wave)}
     for name in ("opencl", "hip", "amdgcn"):
-        magics[name] = _magic(shell, _kernel_parser(name), partial(_run_kernel, name))
+        magics[name] = _magic(results, _kernel_parser(name), partial(_run_kernel, name))
     for name, magic in magics.items():
         shell.register_magic_function(no_var_expand(magic), "cell", name)
     if _show_faulting_wave not in shell.events.callbacks["post_run_cell"]:

@@ -8,6 +8,7 @@ import json
 import os
 from bisect import bisect_left
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import tostring
@@ -84,6 +85,15 @@ def page(trace: Trace, step: int = 0, format: str = "hex", error: str = "") -> s
     return "<!doctype html>\n" + tostring(
         tag("html", head, body, lang="en"), "unicode", method="html"
     )
+
+
+def is_page(path: str) -> bool:
+    """Whether a file ends as `page` ends one."""
+    ending = f"{_START}</script></body></html>".encode()
+    with suppress(OSError), open(path, "rb") as file:
+        file.seek(-len(ending), os.SEEK_END)
+        return file.read() == ending
+    return False
 
 
 def _digest(text: str) -> str:
