@@ -58,8 +58,10 @@ MANUAL_FONT_CODES = 1 << 20  # characters that all the fonts of a PDF define
 
 TRACED_WAVES = 1024  # waves that one run traces
 TRACE_BYTES = 128 << 20  # the changes of all those waves; then recording stops
-CHECK_HISTORY_BYTES = 64 << 20  # the addresses that the race check keeps for a batch of workgroups
-COMPARED_ACCESSES = 1 << 18  # lanes' accesses to contested addresses that it compares at once
+CHECK_STATE_BYTES = 4 << 30  # what the race check keeps for one buffer; then it fails as incomplete
+CHECK_INPUT_BYTES = 96 << 20  # the same, while a batch only reads it; then ranges are kept
+CHECK_QUEUE_BYTES = 64 << 20  # a batch's accesses that wait to be sorted by address; none is lost
+DOUBTFUL_LOADS = 1 << 20  # loads that race unless an atomic follows; then they are reported
 
 # Views
 

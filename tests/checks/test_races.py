@@ -18,6 +18,14 @@ GLOBAL = {
 }
 
 
+@pytest.fixture(autouse=True, scope="module", params=[0, 9 << 12, 64 << 20])
+def queue_bytes(request):
+    """No verdict may depend on when accesses leave the queue."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wavesim.limits, "CHECK_QUEUE_BYTES", request.param)
+        yield
+
+
 @pytest.mark.parametrize("forms", [OWN, GLOBAL], ids=["lds", "global"])
 @pytest.mark.parametrize("first", OWN)
 @pytest.mark.parametrize("second", OWN)
@@ -181,12 +189,6 @@ def test_atomics_on_different_addresses_order_nothing():
         launch("own_locks", "gfx1100")
 
 
-def test_a_full_history_keeps_writes_before_reads(monkeypatch):
-    monkeypatch.setattr(wavesim.limits, "CHECK_HISTORY_BYTES", 1 << 15)
-    loads = "global_load_b32 v2, v1, s[4:5];" * 30
-    assert blamed(f"{SWAP}ds_store_b32 v1, v0;{loads}ds_load_b32 v4, v3", "races", block=64)
-
-
 REPEATED = (
     SYNCHRONISED[: SYNCHRONISED.index("KERNEL(global_lock")]
     + """
@@ -201,22 +203,38 @@ KERNEL(swaps, if (t % 32 == 0) for (int i = 0; i < 12; i++) {
 
 
 @pytest.mark.parametrize("name", ["locks", "swaps"])
-@pytest.mark.parametrize(
-    ("limit", "values"),
-    [("CHECK_HISTORY_BYTES", [9 << 12, 10 << 12, 14 << 12]), ("COMPARED_ACCESSES", [9, 14, 20])],
-)
-def test_a_history_that_is_cut_in_a_lock_gives_no_false_alarm(name, limit, values, monkeypatch):
+def test_a_queue_that_fills_in_a_lock_gives_no_false_alarm(name):
     kernel = wavesim.load(build(REPEATED))[name]
-    for value in values:
-        monkeypatch.setattr(wavesim.limits, limit, value)
-        kernel.launch(1, 96, [out := np.zeros(8, np.uint32)], check="races")
-        assert out[2] == 36
+    kernel.launch(1, 96, [out := np.zeros(8, np.uint32)], check="races")
+    assert out[2] == 36
 
 
-@pytest.mark.parametrize("most", [128, 200, 1 << 18])
-def test_a_race_is_found_however_few_accesses_are_compared_at_once(most, monkeypatch):
+def test_a_race_is_found_among_stores_that_repeat_each_other():
     """Every workgroup's waves store the same values, but only the last one's load them."""
-    monkeypatch.setattr(wavesim.limits, "COMPARED_ACCESSES", most)
     text = "v_and_b32 v3, 124, v1; ds_store_b32 v3, v3; s_cmp_eq_u32 s2, 6; s_cbranch_scc0 on;"
     (finding,) = findings(text + "ds_load_b32 v2, v3; on:", "races", grid=7, block=64)
     assert (finding.workgroup, finding.instruction) == ((6, 0, 0), "ds_load_b32 v2, v3")
+
+
+def test_a_store_that_repeats_anothers_last_still_races_with_the_one_before():
+    """Wave 0 stores 0 and then 1, and only then does wave 1 store 1, with the same instruction."""
+    text = """v_lshrrev_b32 v4, 5, v0; v_readfirstlane_b32 s6, v4; v_mov_b32 v3, 0;
+        s_cmp_eq_u32 s6, 1; s_cbranch_scc1 late;
+        again: v_mov_b32 v4, s6; ds_store_b32 v3, v4; s_add_u32 s6, s6, 1;
+        s_cmp_eq_u32 s6, 2; s_cbranch_scc0 again; s_endpgm; late: s_branch again"""
+    assert blamed(text, "races", block=64) == [("races", "ds_store_b32", "ds_store_b32")]
+
+
+@pytest.mark.parametrize("last", [0, 1, 2])
+def test_a_store_that_workgroups_repeat_is_remembered_for_more_than_one(last):
+    text = f"""v_mov_b32 v2, 7; global_store_b32 v1, v2, s[4:5]; s_cmp_eq_u32 s2, {last};
+        s_cbranch_scc0 on; global_store_b32 v1, v1, s[4:5]; on:"""
+    (finding,) = findings(text, "races", grid=3)
+    assert finding.workgroup == (last, 0, 0) != finding.other.workgroup
+
+
+def test_an_atomic_after_a_barrier_does_not_excuse_a_load_before_it():
+    text = "v_mov_b32 v3, 0; ds_add_u32 v3, v0; ds_load_b32 v2, v3; {}"
+    swap = "ds_cmpstore_rtn_b32 v4, v3, v0, v2"
+    assert not blamed(text.format(swap), "races", block=64)
+    assert blamed(text.format("s_barrier;" + swap), "races,waits", block=64)[0][0] == "races"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.memory.access import wrapped_sum
+from wavesim.memory.access import any_bits, wrapped_sum
 from wavesim.memory.flat import apertures
 from wavesim.memory.global_memory import full_address
 from wavesim.memory.space import AddressSpace
@@ -49,6 +49,10 @@ class Lanes(NamedTuple):
         every = np.broadcast_to(values, shape).ravel()
         return every if every.size == self.place.size else every.take(self.place)
 
+    def rows(self, access: Access) -> Array:
+        rows: Array = self.place >> access.active.wave_size.bit_length() - 1
+        return rows
+
     def are_apart(self, size: int) -> bool:
         """Whether each lane's bytes lie above the last one's, as they mostly do."""
         return bool((np.diff(self.address) >= size).all())
@@ -68,6 +72,35 @@ def active_lanes(access: Access, rows: int) -> Lanes:
     return Lanes(place, address.take(place))
 
 
+def splits_dwords(lanes: Lanes, access: Access) -> bool:
+    return bool((any_bits(lanes.address) | access.size) & 3)
+
+
+class Units(NamedTuple):
+    """The dwords or bytes that lanes touch, and what a store writes to each."""
+
+    row: Array
+    lane: Array
+    address: Array
+    value: Array
+
+    def only(self, chosen: Array) -> Units:
+        return Units(*(column[chosen] for column in self))
+
+
+def units_of(access: Access, lanes: Lanes, rows: int, unit: int) -> Units:
+    size, count = access.active.wave_size, access.size // unit
+    place, address = lanes
+    if count > 1:
+        place = place.repeat(count)
+        address = (address[:, None] + np.arange(0, access.size, unit)).ravel()
+    value: Array = np.zeros(len(place), np.uint8)
+    if access.kind == "store" and access.words:
+        words = np.stack([lanes.spread(word, (rows, size)) for word in access.words], axis=1)
+        value = words.view(f"u{unit}")[:, :count].ravel()
+    return Units(place >> size.bit_length() - 1, place & size - 1, address, value)
+
+
 class Buffers:
     """The stretches of global memory. Arrays that overlap make one."""
 
@@ -82,6 +115,15 @@ class Buffers:
 
     def number(self, address: int) -> int:
         return int(self.starts.searchsorted(address, "right")) - 1
+
+    def reached(self, access: Access, rows: int) -> list[int]:
+        """The numbers of those that an access touches."""
+        if access.active.all:
+            address = addresses(access)
+            number = self.number(address.min())
+            if address.max() < self.ends[number]:
+                return [number]
+        return [number for number, _ in self.split(active_lanes(access, rows))]
 
     def split(self, lanes: Lanes) -> Iterator[tuple[int, Lanes]]:
         """The lanes that go to each buffer, with its number."""

@@ -40,6 +40,7 @@ class Report:
     allowance: Allowance
     findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
     time: int = 0  # it rises with every memory instruction
+    incomplete: Finding | None = None  # a check has reached a limit, which must fail the run
 
     @property
     def code(self) -> Code:
@@ -75,6 +76,15 @@ class Report:
         if self.wants(kind, pc):
             finding = Finding(kind=kind, message=message, hint=hint, **asdict(site), **facts)
             self.findings[kind, pc] = finding
+
+    def give_up(self, pc: int, reason: str | None = None) -> None:
+        reason = reason or "its state outgrew CHECK_STATE_BYTES, or the memory of this machine"
+        self.incomplete = self.incomplete or Finding(
+            kind="races" if "races" in self.kinds else "waits",
+            message=f"the check is incomplete: {reason}",
+            hint="check a launch that touches less memory",
+            **asdict(self.site(pc)),
+        )
 
 
 def place_facts(space: str, address: int) -> dict[str, Any]:

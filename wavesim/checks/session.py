@@ -102,8 +102,12 @@ class Session:
             raise
         if found := self._findings():
             traces = (t for o in observers if isinstance(o, Recorder) for t in o.traces())
-            message = f"the checks found {len(found)} bug{'s' * (len(found) > 1)}"
+            bugs = len(self.report.findings)
+            message = f"the checks found {bugs} bug{'s' * (bugs != 1)}"
+            if self.report.incomplete:
+                message = f"{message}, but are incomplete" if bugs else "the checks are incomplete"
             raise CheckFailed(message, findings=found, traces=tuple(traces))
 
     def _findings(self) -> tuple[Finding, ...]:
-        return tuple(sorted(self.report.findings.values(), key=lambda finding: finding.pc))
+        found = sorted(self.report.findings.values(), key=lambda finding: finding.pc)
+        return (*found, self.report.incomplete) if self.report.incomplete else tuple(found)

@@ -5,41 +5,47 @@ from __future__ import annotations
 
 import numpy as np
 
+from wavesim import limits
 from wavesim.batch import Batch
 from wavesim.blocks import Step
-from wavesim.checks.accesses import Buffers, Lanes, active_lanes, by_space
+from wavesim.checks.accesses import (
+    Buffers,
+    Lanes,
+    Units,
+    active_lanes,
+    by_space,
+    splits_dwords,
+    units_of,
+)
 from wavesim.checks.counters import GENERATIONS
-from wavesim.checks.history import ATOMIC, READ, WATCH, WRITE
+from wavesim.checks.history import ATOMIC, READ, WATCH, WRITE, Role
 from wavesim.checks.races import SIGNALS, role_of
 from wavesim.checks.report import Check, Report, place_facts, place_name
+from wavesim.checks.tables import LANE_BITS, Cells, Stamps
 from wavesim.checks.waits import Waits
-from wavesim.memory.access import any_bits
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
 from wavesim.state import Waves
 
-_PC_BITS, _LOW_WORD = 29, 0xFFFFFFFF
-
 
 class LastWrites:
-    """For each unit of a buffer: who made the last store, when, and of what.
+    """For each unit of a buffer that was written: who made the last store, when, and of what.
 
-    Units are dwords until an access splits one, and then bytes.
+    Workgroups may store one value, so `echoes` has the store of another that the last repeated.
     """
 
-    def __init__(self, size: int) -> None:
-        self.unit = 4
-        # From the top: the wave's number from 1, its instruction, and a bit for a coherent store;
-        # and the time and the value.
-        self.who, self.what = np.zeros((2, -(-size // 4)), np.int64)
+    def __init__(self) -> None:
+        self.last, self.echoes, self.stamps = Cells(4, True), Cells(4, True), Stamps()
 
-    def cells(self, offsets: Array, size: int) -> list[Array]:
-        if self.unit == 4 and (any_bits(offsets) | size) & 3:
-            values = self.what.astype(np.uint32).view(np.uint8)
-            self.unit, self.who = 1, self.who.repeat(4)
-            self.what = self.what.repeat(4) & ~_LOW_WORD | values
-        first = offsets >> 2 if self.unit == 4 else offsets
-        return [first + step if step else first for step in range(size // self.unit)]
+    @property
+    def nbytes(self) -> int:
+        return self.last.nbytes + self.echoes.nbytes + self.stamps.nbytes
+
+    def units(self, waves: Waves, access: Access, lanes: Lanes) -> Units:
+        if self.last.unit == 4 and splits_dwords(lanes, access):
+            self.last.split()
+            self.echoes.split()
+        return units_of(access, lanes, waves.size, self.last.unit)
 
 
 class Workgroups(Check):
@@ -89,10 +95,14 @@ class Workgroups(Check):
         for part in by_space(access):
             if part.space == "global" and part.active.any:
                 role = role_of(part, self.waits.usage)
-                if role != READ or self._any_acquired:
-                    self._global(waves, part, role)
+                if (role != READ or self._any_acquired) and not self.report.incomplete:
+                    try:
+                        self._global(waves, part, role)
+                    except MemoryError:
+                        self.report.give_up(waves.pc)
+                        self.tables.clear()
 
-    def _global(self, waves: Waves, access: Access, role: int) -> None:
+    def _global(self, waves: Waves, access: Access, role: Role) -> None:
         numbers, time = waves.slots + self._first_waves[waves.batch], self.report.time
         rows = np.broadcast_to(access.active.mask[:, 0] != 0, numbers.shape)
         groups = numbers[rows] // self.width
@@ -114,103 +124,110 @@ class Workgroups(Check):
             self.acquired[groups], self._any_acquired = time, True
 
     def _numbers(self, waves: Waves) -> Array:
-        """In the launch, as a column."""
-        return waves.slots[:, None] + self._first_waves[waves.batch]
+        """In the launch."""
+        return waves.slots + self._first_waves[waves.batch]
 
     def _write(
         self, waves: Waves, access: Access, buffer: int, lanes: Lanes, plain: bool = True
     ) -> None:
-        start, time = self.buffers.starts[buffer], self.report.time
-        if buffer not in self.tables:
-            self.tables[buffer] = LastWrites(int(self.buffers.ends[buffer] - start))
-        table, shape = self.tables[buffer], (waves.size, waves.batch.wave_size)
-        mark = (waves.pc - self.report.code.base >> 1) | (not plain)
-        who = lanes.spread(self._numbers(waves) + 1 << _PC_BITS | mark, shape)
-        may_collide = plain and not lanes.are_apart(access.size)
-        for step, cells in enumerate(table.cells(lanes.address - start, access.size)):
-            word, byte = divmod(step * table.unit, 4)
-            values = lanes.spread(access.words[word], shape)
-            what = (values if table.unit == 4 else values >> 8 * byte & 0xFF) | np.int64(time << 32)
-            old = table.who.take(cells)
-            if plain and old.any():
-                self._compare(waves, lanes, step * table.unit, who, what, old, table.what[cells])
-            table.who[cells], table.what[cells] = who, what
-            if may_collide and ((new := table.who.take(cells)) != who).any():
-                self._compare(waves, lanes, step * table.unit, who, what, new, table.what[cells])
+        table = self.tables[buffer] = self.tables.get(buffer) or LastWrites()
+        last, echoes, units = table.last, table.echoes, table.units(waves, access, lanes)
+        table.stamps.collect([last, echoes])
+        time = np.uint32(self.report.time)
+        first = table.stamps.add(
+            waves.size, wave=self._numbers(waves), pc=waves.pc, time=time, plain=plain
+        )
+        marks = (units.row + first << LANE_BITS).astype(np.uint32)
+        cells = last.locate(units.address, add=True)
+        old = last.marks.take(cells)
+        if echoes.pages.count:
+            at = echoes.locate(units.address)
+            if plain:
+                self._compare(waves, table, units, echoes.marks.take(at), echoes.values.take(at))
+            echoes.marks[at[echoes.values.take(at) != units.value]] = 0
+        if plain and old.any():
+            self._echo(
+                table, units, old, self._compare(waves, table, units, old, last.values[cells])
+            )
+        last.marks[cells], last.values[cells] = marks, units.value
+        if plain and not lanes.are_apart(access.size):
+            new = last.marks.take(cells)
+            if (new != marks).any():
+                same = self._compare(waves, table, units, new, last.values[cells])
+                self._echo(table, units, marks, same)
+        if table.nbytes > limits.CHECK_STATE_BYTES:
+            raise MemoryError
+
+    @staticmethod
+    def _echo(table: LastWrites, units: Units, marks: Array, chosen: Array) -> None:
+        if chosen.any():
+            cells = table.echoes.locate(units.address[chosen], add=True)
+            table.echoes.marks[cells], table.echoes.values[cells] = (
+                marks[chosen],
+                units.value[chosen],
+            )
 
     def _supersede(self, waves: Waves, access: Access) -> None:
         """An atomic cannot overtake its own wave's store to the same address, so forget that."""
-        shape = waves.size, waves.batch.wave_size
         for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
             if table := self.tables.get(buffer):
-                own = lanes.spread(self._numbers(waves) + 1, shape)
-                for cells in table.cells(lanes.address - self.buffers.starts[buffer], access.size):
-                    table.who[cells[table.who[cells] >> _PC_BITS == own]] = 0
+                units, marks = table.units(waves, access, lanes), table.last
+                cells = marks.locate(units.address)
+                writers = table.stamps["wave"].take(marks.marks.take(cells) >> LANE_BITS)
+                marks.marks[cells[writers == self._numbers(waves)[units.row]]] = 0
 
     def _compare(
-        self,
-        waves: Waves,
-        lanes: Lanes,
-        skip: int,
-        who: Array,
-        what: Array,
-        rival: Array,
-        its: Array,
-    ) -> None:
-        if not self.report.wants("races", waves.pc):
-            return
-        group, other = (((x >> _PC_BITS) - 1) // self.width for x in (who, rival))
-        clash = (rival != 0) & (rival & 1 == 0) & (group != other) & ((what ^ its) & _LOW_WORD != 0)
-        if clash.any():
-            then = its >> 32
+        self, waves: Waves, table: LastWrites, units: Units, rivals: Array, values: Array
+    ) -> Array:
+        """Report other workgroups' stores that differ, and say which are the same."""
+        stamps, stamp = table.stamps, rivals >> LANE_BITS
+        group = (self._numbers(waves) // self.width).take(units.row)
+        other = stamps["wave"].take(stamp) // self.width
+        foreign = stamps["plain"].take(stamp) & (group != other)
+        clash = foreign & (values != units.value)
+        same: Array = foreign & ~clash
+        if clash.any() and self.report.wants("races", waves.pc):
+            then = stamps["time"].take(stamp)
             clash &= (self.wrote[other] <= then) | (self.acquired[group] <= then)
-        if clash.any():
-            message = "two workgroups write different values to {}"
-            hint = "give each workgroup its own place, or use an atomic"
-            self._blame("races", waves, lanes.only(clash), skip, rival[clash], message, hint)
+            if clash.any():
+                message = "two workgroups write different values to {}"
+                hint = "give each workgroup its own place, or use an atomic"
+                self._blame("races", waves, units.only(clash), stamps, stamp[clash], message, hint)
+        return same
 
     def _read(self, waves: Waves, access: Access, buffer: int, lanes: Lanes) -> None:
         table = self.tables.get(buffer)
         if table is None or not self.report.wants("waits", waves.pc):
             return
-        group = lanes.spread(
-            self._numbers(waves) // self.width, (waves.size, waves.batch.wave_size)
-        )
-        offsets = lanes.address - self.buffers.starts[buffer]
-        for step, cells in enumerate(table.cells(offsets, access.size)):
-            who, then = table.who[cells], table.what[cells] >> 32
-            writer = (who >> _PC_BITS) - 1
-            early = (who != 0) & (writer // self.width != group) & (self.flushed[writer] < then)
-            early &= (then < self.released_at[writer]) & (
-                self.released_at[writer] <= self.acquired[group]
-            )
-            if early.any():
-                counter = self.waits.ledgers[waves.batch].queues[self.queue].counter
-                message = "a wave reads {}, but another's store was not waited for before an atomic"
-                hint = f"wait for {counter}(0) between the store and the atomic, as a fence does"
-                self._blame(
-                    "waits", waves, lanes.only(early), step * table.unit, who[early], message, hint
-                )
+        units, stamps = table.units(waves, access, lanes), table.stamps
+        group = (self._numbers(waves) // self.width).take(units.row)
+        stamp = table.last.marks.take(table.last.locate(units.address)) >> LANE_BITS
+        writer, then = stamps["wave"].take(stamp), stamps["time"].take(stamp)
+        released = self.released_at[writer]
+        early = (stamp != 0) & (writer // self.width != group) & (self.flushed[writer] < then)
+        early &= (then < released) & (released <= self.acquired[group])
+        if early.any():
+            counter = self.waits.ledgers[waves.batch].queues[self.queue].counter
+            message = "a wave reads {}, but another's store was not waited for before an atomic"
+            hint = f"wait for {counter}(0) between the store and the atomic, as a fence does"
+            self._blame("waits", waves, units.only(early), stamps, stamp[early], message, hint)
 
     def _blame(
         self,
         kind: str,
         waves: Waves,
-        lanes: Lanes,
-        skip: int,
+        units: Units,
+        stamps: Stamps,
         rivals: Array,
         message: str,
         hint: str,
     ) -> None:
-        batch, report = waves.batch, self.report
-        rows, numbers = np.divmod(lanes.place, batch.wave_size)
-        site = report.site(waves.pc, batch, waves.slots[rows[0]], numbers[rows == rows[0]])
-        wave, mark = divmod(int(rivals[0]), 1 << _PC_BITS)
-        address = int(lanes.address[0]) + skip
+        batch, report, row = waves.batch, self.report, units.row[0]
+        site = report.site(waves.pc, batch, waves.slots[row], units.lane[units.row == row])
+        pc, wave = int(stamps["pc"][rivals[0]]), int(stamps["wave"][rivals[0]])
+        address = int(units.address[0])
         place = place_name(batch.global_memory.space, "global", address)
-        other = report.site(
-            report.code.base + (mark >> 1 << 2), batch, wave - 1 - self._first_waves[batch]
-        )
+        other = report.site(pc, batch, wave - self._first_waves[batch])
         report.add(
             kind, site, message.format(place), hint, other=other, **place_facts("global", address)
         )
