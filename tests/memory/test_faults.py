@@ -207,8 +207,8 @@ def test_a_global_access_to_an_aperture_faults():
     assert fault(wave, "global_load_b32 v2, v[0:1], off").address == SHARED
 
 
-def test_a_dword_that_straddles_the_end_hints_at_narrow_atomics():
+def test_a_dword_that_straddles_the_end_faults():
     wave = wavesim.Wave()
     wave.s[0:1].u64 = wave.map(np.zeros(3, np.float16))
-    with pytest.raises(wavesim.MemoryFault, match="multiple of 4 bytes, which atomics on 8 or 16"):
+    with pytest.raises(wavesim.MemoryFault, match="loads? past the end"):
         wave.run("global_load_b32 v1, v0, s[0:1] offset:4")

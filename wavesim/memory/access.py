@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from wavesim.errors import MemoryFault
 from wavesim.numerics.lanes import Active, Array, as_array, frozen
+
+if TYPE_CHECKING:
+    from wavesim.batch import Batch
 
 Words = Sequence[Array]  # one array a register; a byte or a half sits in the low bits
 Update = str | Callable[..., Array]  # an atomic operation by name, or as f(old, *operands)
@@ -20,6 +23,8 @@ SHIFTS = {1: 0, 2: 1, 4: 2, 8: 3}
 class Owner(Protocol):
     """The waves that make an access."""
 
+    batch: Batch
+    pc: int  # of their instruction, or of the start of its block
     size: int
     slots: Array  # their numbers in the batch
     memo: dict[Any, Any]  # for whatever a space has worked out about these waves
@@ -105,9 +110,19 @@ def gather(view: Array, index: Array, size: int, step: int = 1) -> Words:
 
 def scatter(view: Array, index: Array, picked: Picked, words: Words, step: int = 1) -> None:
     """Where lanes collide, the last one wins."""
-    index = picked.take(index)
+    index, count = picked.take(index), len(words)
+    if count > 1 and step == 1 and _may_stagger(index, count):
+        view[index[:, None] + np.arange(count)] = np.stack(list(map(picked.take, words)), 1)
+        return
     for number, word in enumerate(words):
         view[number * step :][index] = picked.take(word)
+
+
+def _may_stagger(index: Array, count: int) -> bool:
+    """Whether runs of `count` words may overlap in part. Then they must be written lane by lane."""
+    if count.bit_count() == 1:
+        return any_bits(index) % count != 0
+    return bool((index % count).any())
 
 
 def wrapped_sum(base: int, offset: Array) -> Array:

@@ -26,8 +26,6 @@ def stray_access(space: AddressSpace, addresses: Array, size: int, access: str) 
         what, hint = "before the start of", "check for a negative index"
     elif first + size > region.end:
         what, hint = "past the end of", f"guard the {access} or enlarge '{region.name}'"
-        if size == 4 and first % 4 == 0 and first < region.end:
-            hint += " to a multiple of 4 bytes, which atomics on 8 or 16 bits need too"
     else:
         what, hint = "into the read-only", "pass an array that is writeable"
     low, high = low - region.base, high - region.base

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.errors import MemoryFault
 from wavesim.memory.access import (
     SHIFTS,
     ZERO,
@@ -22,6 +23,7 @@ from wavesim.memory.access import (
     word_count,
 )
 from wavesim.memory.atomics import apply_atomic
+from wavesim.memory.edges import EdgeWord, nears_swap
 from wavesim.memory.faults import stray_access
 from wavesim.memory.space import AddressSpace, Region
 from wavesim.numerics.lanes import Active, Array, as_array, select
@@ -34,10 +36,44 @@ def full_address(base: int, offset: Array) -> Array:
     return offset + np.uint64(base & _WRAP)
 
 
+class Part(NamedTuple):
+    """The lanes of an access that are in one buffer, and where each starts in it."""
+
+    region: Region
+    lanes: Array
+    start: Array
+
+
+def _split(region: Region, address: Array, lanes: Array, size: int) -> tuple[Part, Array]:
+    """Those of `lanes` that are in a buffer, and the others."""
+    within = address[lanes] - np.uint64(region.base)
+    inside = within <= region.data.size - size
+    return Part(region, lanes[inside], within[inside].astype(np.intp)), lanes[~inside]
+
+
+def _alias(regions: list[Region]) -> bool:
+    spans = sorted((region.host, region.host + region.data.size) for region in regions)
+    return any(start < end for (_, end), (start, _) in pairwise(spans))
+
+
+def _write_in_order(stores: list[tuple[Part, Array]]) -> None:
+    """Store rows of bytes, so that each byte of the host's memory is that of its last lane."""
+    places = [part.start[:, None] + np.arange(rows.shape[1]) for part, rows in stores]
+    hosts = [at.ravel() + part.region.host for (part, _), at in zip(stores, places, strict=True)]
+    lanes = [part.lanes.repeat(rows.shape[1]) for part, rows in stores]
+    unique, inverse = np.unique(np.concatenate(hosts), return_inverse=True)
+    last = np.zeros(unique.size, np.intp)
+    np.maximum.at(last, inverse, np.concatenate(lanes))
+    for (part, rows), at, host, own in zip(stores, places, hosts, lanes, strict=True):
+        wins = last[np.searchsorted(unique, host)] == own
+        part.region.data[at.ravel()[wins]] = rows.ravel()[wins]
+
+
 class GlobalMemory:
     def __init__(self, space: AddressSpace) -> None:
         self.space = space
         self._arrays: dict[tuple[int, int, bool], Array | None] = {}
+        self._unswapped: dict[int, set[int]] = {}  # the edge words that each wave has loaded
 
     def _elements(self, base: int, size: int, write: bool) -> Array | None:
         """The buffer from `base` on, as elements. One wider than a word is a row of words."""
@@ -106,33 +142,55 @@ class GlobalMemory:
         index = offset >> SHIFTS[unit] if unit > 1 else offset
         return view, index.view(np.int64) if index.itemsize == 8 else index.astype(np.intp)
 
-    def _by_region(
-        self, owner: Owner, picked: Picked, address: Array, size: int, access: str
-    ) -> list[tuple[Region, Array, Array]]:
-        """Each buffer that is touched, the lanes that touch it, and where. Or a fault."""
-        address = picked.take(address)
+    def _by_region(self, address: Array, size: int, write: bool) -> tuple[list[Part], Array]:
+        """Each buffer that is touched, and the lanes that have none."""
         left, parts = np.arange(address.size), []
-        while left.size:
-            region = self.space.find(int(address[left[0]]), size, access != "load")
-            if region is None:
-                raise self._fault(owner, picked, address, size, access)
-            within = address[left] - np.uint64(region.base)
-            inside = within <= region.data.size - size
-            parts.append((region, left[inside], within[inside].astype(np.intp)))
-            left = left[~inside]
-        return parts
+        while left.size and (region := self.space.find(int(address[left[0]]), size, write)):
+            part, left = _split(region, address, left, size)
+            parts.append(part)
+        for region in self.space.all_regions() if left.size else ():
+            if size <= region.data.size and (region.writable or not write):
+                part, left = _split(region, address, left, size)
+                parts.append(part)
+        return [part for part in parts if part.lanes.size], left
 
-    def _fault(
-        self, owner: Owner, picked: Picked, address: Array, size: int, access: str
-    ) -> MemoryFault:
-        stray = np.ones(address.size, bool)
-        for region in self.space.all_regions():
-            if size <= region.data.size and (region.writable or access == "load"):
-                stray &= address - np.uint64(region.base) > region.data.size - size
-        lanes = picked.put(stray)
-        wave = lanes.any(axis=1).argmax()
-        error = stray_access(self.space, picked.put(address)[wave][lanes[wave]], size, access)
-        return owner.blame(error, lanes)
+    def _edges(self, address: Array, stray: Array, size: int) -> Iterator[EdgeWord]:
+        """The aligned dwords that stray lanes ask for, and of which they may write a part."""
+        if size != 4 or not stray.size:
+            return
+        regions = self.space.all_regions()
+        ends = {end & ~3 for region in regions for end in (region.base, region.end) if end & 3}
+        for at in ends.intersection(np.unique(address[stray]).tolist()):
+            edge = EdgeWord(self.space, at, stray[address[stray] == at])
+            if edge.is_writable:
+                yield edge
+
+    def _refuse(
+        self, owner: Owner, picked: Picked, address: Array, stray: Array, size: int, access: str
+    ) -> None:
+        if stray.size:
+            lanes = picked.put(np.isin(np.arange(address.size), stray))
+            wave = lanes.any(axis=1).argmax()
+            error = stray_access(self.space, picked.put(address)[wave][lanes[wave]], size, access)
+            raise owner.blame(error, lanes)
+
+    def _confirm_edges(self, owner: Owner, picked: Picked, address: Array) -> None:
+        """An edge word that a wave has loaded and does not now swap was a real stray load."""
+        slots = picked.take(owner.slots[:, None])
+        for slot in sorted(self._unswapped.keys() & set(slots.tolist())):
+            if stray := self._unswapped.pop(slot).difference(address[slots == slot].tolist()):
+                error = stray_access(self.space, np.array([min(stray)], np.uint64), 4, "load")
+                error.detail = f"{error.detail}, in a load shortly before this instruction"
+                error.workgroup, error.wave = owner.batch.identify(slot)
+                raise error
+
+    def _stored_parts(
+        self, owner: Owner, picked: Picked, base: int, offset: Array, size: int
+    ) -> list[Part]:
+        address = picked.take(full_address(base, offset))
+        parts, stray = self._by_region(address, size, True)
+        self._refuse(owner, picked, address, stray, size, "store")
+        return parts
 
     def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
         if not active.any:
@@ -141,8 +199,18 @@ class GlobalMemory:
             with suppress(IndexError):
                 return gather(*place, size)
         picked = Picked(owner, active)
-        parts = self._by_region(owner, picked, full_address(base, offset), size, "load")
-        rows = np.empty((sum(lanes.size for _, lanes, _ in parts), size), np.uint8)
+        address, batch = picked.take(full_address(base, offset)), owner.batch
+        parts, stray = self._by_region(address, size, False)
+        rows = np.empty((address.size, size), np.uint8)
+        for edge in self._edges(address, stray, size):
+            if nears_swap(self.space, owner.pc, batch.target, batch.wave_size):
+                rows[edge.lanes], stray = (
+                    edge.read().view(np.uint8),
+                    np.setdiff1d(stray, edge.lanes),
+                )
+                for slot in picked.take(owner.slots[:, None])[edge.lanes].tolist():
+                    self._unswapped.setdefault(slot, set()).add(edge.address)
+        self._refuse(owner, picked, address, stray, size, "load")
         for region, lanes, start in parts:
             rows[lanes] = region.data[start[:, None] + np.arange(size)]
         return picked.put_bytes(rows)
@@ -150,7 +218,7 @@ class GlobalMemory:
     def check_store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int
     ) -> None:
-        self._by_region(owner, Picked(owner, active), full_address(base, offset), size, "store")
+        self._stored_parts(owner, Picked(owner, active), base, offset, size)
 
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
@@ -162,8 +230,10 @@ class GlobalMemory:
         if place and place[1].max() + len(words) <= place[0].size:
             return scatter(*place, picked, words)
         rows = picked.take_bytes(words, size)
-        address = full_address(base, offset)
-        for region, lanes, start in self._by_region(owner, picked, address, size, "store"):
+        parts = self._stored_parts(owner, picked, base, offset, size)
+        if _alias([part.region for part in parts]):
+            return _write_in_order([(part, rows[part.lanes]) for part in parts])
+        for region, lanes, start in parts:
             region.data[start[:, None] + np.arange(size)] = rows[lanes]
 
     def atomic(
@@ -179,15 +249,23 @@ class GlobalMemory:
     ) -> Array:
         picked, address = Picked(owner, active), full_address(base, offset)
         check_aligned(owner, active, address, size)
-        parts = self._by_region(owner, picked, address, size, "atomic")
-        values = [picked.take(operand) for operand in operands]
-        found = np.empty(sum(lanes.size for _, lanes, _ in parts), f"u{size}")
+        address, values = picked.take(address), [picked.take(operand) for operand in operands]
+        if self._unswapped and len(operands) == 2:  # a compare-and-swap
+            self._confirm_edges(owner, picked, address)
+        parts, stray = self._by_region(address, size, True)
+        found, edges = np.empty(address.size, f"u{size}"), list(self._edges(address, stray, size))
+        for edge in edges:
+            if edge.confines(update, [value[edge.lanes] for value in values]):
+                stray = np.setdiff1d(stray, edge.lanes)
+        self._refuse(owner, picked, address, stray, size, "atomic")
         for region, lanes, start in parts:
             skip = -region.base % size  # a buffer need not start on an aligned address
             usable = (region.data.size - skip) // size * size
             view = region.data[skip : skip + usable].view(found.dtype)
             own = [value[lanes] for value in values]
             found[lanes] = apply_atomic(view, (start - skip) // size, update, own, returns)
+        for edge in edges:
+            found[edge.lanes] = edge.apply(update, [value[edge.lanes] for value in values])
         return picked.put(found)
 
     def load_uniform(self, address: int, size: int) -> Sequence[int] | None:
