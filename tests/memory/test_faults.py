@@ -210,5 +210,5 @@ def test_a_global_access_to_an_aperture_faults():
 def test_a_dword_that_straddles_the_end_faults():
     wave = wavesim.Wave()
     wave.s[0:1].u64 = wave.map(np.zeros(3, np.float16))
-    with pytest.raises(wavesim.MemoryFault, match="loads? past the end"):
+    with pytest.raises(wavesim.MemoryFault, match="load past the end"):
         wave.run("global_load_b32 v1, v0, s[0:1] offset:4")
