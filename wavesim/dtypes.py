@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.conversion_hints import conversion_hint
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.numerics.convert import convert
 from wavesim.numerics.formats import F64, FORMATS
@@ -65,9 +66,7 @@ def to_bits(value: object, type: Type, name: str) -> Array:
     elif _fits(value.dtype, element):
         array = np.asarray(value).view(bits)
     else:
-        wanted = numpy_dtype(element)
-        raw = f", or as {bits} for raw bits" if bits != wanted else ""
-        hint = f"pass it as {wanted} with .astype(){raw}"
+        hint = conversion_hint(np.asarray(value), type, numpy_dtype(element))
         raise UsageTypeError(f"{name} is {type}, and cannot take {value.dtype}", hint=hint)
     if count and array.ndim and array.shape[-1] != count:
         raise UsageError(
