@@ -125,6 +125,7 @@ class Block:
         self.size = self.offsets[-1]
         self.event = steps[-1].traits.event
         self.polls = any(step.traits.polls for step in steps) or self._watches_lds()
+        self.approximate = frozenset(name for step in steps for name in step.traits.approximate)
         self.parts = self._single(0, self.count)
         self.heat = 0
         self._prefixes: dict[int, Block] = {}

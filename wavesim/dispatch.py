@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
+from typing import cast
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from wavesim.memory.scratch import Scratch
 from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.observers import Observer
+from wavesim.result import Run
 from wavesim.state import Scalar, Waves, as_scalar
 
 # More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay
@@ -154,7 +156,7 @@ def paused_dispatch(
     progress: Callable[[int, int], object] | None = None,
     semantics: object = None,
     observers: Sequence[Observer] = (),
-) -> Generator[Waves, None, int]:
+) -> Generator[Waves, None, Run]:
     """As `run_dispatch`, but yields the waves at which an observer asks to pause.
 
     Resume it only with NumPy's floating-point warnings silenced.
@@ -163,6 +165,7 @@ def paused_dispatch(
     definitions, total = chosen_semantics(semantics), prod(dispatch.grid)
     size = _batch_size(dispatch, code.wave_size)
     running: list[Scheduler] = []
+    approximate: set[str] = set()
     started = done = instructions = stalled = 0
     while done < total:
         resident = sum(scheduler.live for scheduler in running)
@@ -183,9 +186,10 @@ def paused_dispatch(
             continue
         done += scheduler.batch.workgroups
         instructions += int(scheduler.batch.steps.sum())
+        approximate |= scheduler.approximate
         if progress:
             progress(done, total)
-    return instructions
+    return Run(instructions=instructions, approximate=frozenset(approximate))
 
 
 def run_dispatch(
@@ -197,8 +201,8 @@ def run_dispatch(
     progress: Callable[[int, int], object] | None = None,
     semantics: object = None,
     observers: Sequence[Observer] = (),
-) -> int:
-    """Run every workgroup to its end, and give the number of wave-instructions executed.
+) -> Run:
+    """Run every workgroup to its end.
 
     `progress` is told how many workgroups are done, and of how many.
     """
@@ -216,4 +220,4 @@ def run_dispatch(
             try:
                 next(run)
             except StopIteration as end:
-                return int(end.value)
+                return cast(Run, end.value)

@@ -49,6 +49,7 @@ class Scheduler:
         self.current: Waves | None = None
         self.credit = 0
         self.polled = False
+        self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
         self.befores = [o.before for o in batch.observers if type(o).before is not Observer.before]
         self.afters = [o.after for o in batch.observers if type(o).after is not Observer.after]
         for observer in batch.observers:
@@ -123,6 +124,8 @@ class Scheduler:
             room -= block.count * runs
             self.credit -= cost * runs
             self.polled |= block.polls
+            if block.approximate:
+                self.approximate |= block.approximate
             waves.pc = pc + block.size
             if type(target) is int:
                 waves.pc = target

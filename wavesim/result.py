@@ -19,6 +19,9 @@ class Run(Displayed):
     instructions: int
     """Wave-instructions executed: one instruction of one wave counts once."""
 
+    approximate: frozenset[str] = frozenset()
+    """The mnemonics that ran and whose bits are a guess on this target."""
+
     traces: tuple[Trace, ...] = field(default=(), compare=False, repr=False)
     """The history of each wave that `trace=` chose, in that order."""
 

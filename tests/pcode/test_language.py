@@ -150,7 +150,10 @@ def test_a_family_has_every_combination_and_a_feature_outranks_it():
     )
     old, new = "old".__eq__, "new".__eq__
     assert sorted(library.definitions) == ["a_p", "a_q", "ax_p", "ax_q", "b"]
-    assert [library.find("a_p", has).source.note for has in (old, new)] == ["manual", "hardware"]
+    assert [library.find("a_p", has).source.evidence for has in (old, new)] == [
+        "manual",
+        "hardware",
+    ]
     assert library.find("b", old).bindings == {"X": "", "T": "q", "N": "2"}
     assert library.find("b", new) is None
 

@@ -299,7 +299,7 @@ class Debugger(Displayed):
             if end.value is None:
                 hint = "start a new Debugger"
                 raise UsageError("an exception has ended the launch", hint=hint) from None
-            detail = f"{end.value:,} wave-instructions"
+            detail = f"{end.value.instructions:,} wave-instructions"
             state = self._pauser.history.snapshot()
             self._ending = Stop(reason="finished", detail=detail, state=state)
         except ExecutionError as error:

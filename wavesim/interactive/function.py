@@ -26,6 +26,7 @@ from wavesim.lower.registers import SCC
 from wavesim.memory.space import AddressSpace
 from wavesim.mode import Mode
 from wavesim.numerics.lanes import Array, keep_freed_memory
+from wavesim.pcode.library import Evidence
 from wavesim.state import Waves
 
 PIECE = 1 << 15  # elements at a time, so that temporaries stay in the cache
@@ -111,7 +112,13 @@ class Op(Displayed):
     def evidence(self) -> str:
         """Where the behaviour comes from: "hardware", "manual" or "approximate"."""
         definition = self._compiler.semantics.definition(self.mnemonic, self._target)
-        return definition.source.note if definition else ""
+        assert definition is not None
+        return str(Evidence.APPROXIMATE if self.approximate else definition.source.evidence)
+
+    @property
+    def approximate(self) -> frozenset[str]:
+        """As `Run.approximate`: its mnemonic, if its bits are a guess on this target."""
+        return self._step(None).traits.approximate
 
     def numpy_source(self, *, mode: int | None = None) -> str:
         """The Python that the instruction compiles to under a MODE."""

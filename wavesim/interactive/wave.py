@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -310,16 +311,16 @@ class Wave(Displayed):
 
             checks = wave_checks(check, self).watching(observers)
         with checks:
-            count = self._execute(max_steps, stop_quietly=False, observers=observers)
-        return Run(instructions=count, traces=recorder.traces() if recorder else ())
+            run = self._execute(max_steps, stop_quietly=False, observers=observers)
+        return replace(run, traces=recorder.traces()) if recorder else run
 
     def step(self, count: int = 1) -> Run:
         """Execute the next `count` instructions of each state that has not ended."""
-        return Run(instructions=self._execute(whole("count", count, 1), stop_quietly=True))
+        return self._execute(whole("count", count, 1), stop_quietly=True)
 
     def _execute(
         self, steps: int | None, stop_quietly: bool, observers: Sequence[Observer] = ()
-    ) -> int:
+    ) -> Run:
         if self._program is None:
             raise UsageError("no program is loaded", hint="call wave.load(program) first")
         if self._storage.interrupted:
@@ -343,7 +344,9 @@ class Wave(Displayed):
                 waves.count_steps()
                 batch.retire(waves, ended=False)
             self._storage.clocks += batch.steps
-        return int(batch.steps.sum())
+        return Run(
+            instructions=int(batch.steps.sum()), approximate=frozenset(scheduler.approximate)
+        )
 
 
 def _holds_bools(value: object) -> bool:

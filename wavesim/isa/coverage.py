@@ -5,21 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from wavesim.isa.semantics import UNDEFINED, built_in
 from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import TARGETS, Target, find_target
-from wavesim.pcode.library import EVIDENCE
+from wavesim.pcode.library import Evidence
+
+
+class Basis(NamedTuple):
+    evidence: Evidence
+    measured: tuple[str, ...]  # the generations of the cards
 
 
 @dataclass(frozen=True)
 class Coverage:
     target: Target
-    modelled: dict[str, list[str]]  # mnemonics by evidence
+    modelled: dict[Basis, list[str]]  # mnemonics by what they rest on
     refused: dict[str, list[str]]  # mnemonics by reason
 
     def all_modelled(self) -> set[str]:
         return {mnemonic for mnemonics in self.modelled.values() for mnemonic in mnemonics}
+
+    def resting_on(self, evidence: Evidence) -> set[str]:
+        groups = (names for basis, names in self.modelled.items() if basis.evidence is evidence)
+        return set(chain.from_iterable(groups))
 
 
 def main_targets() -> list[Target]:
@@ -34,9 +44,12 @@ def named_targets(archs: Iterable[str]) -> list[Target]:
 
 
 def coverage(target: Target) -> Coverage:
-    result = Coverage(target, {evidence: [] for evidence in EVIDENCE}, {})
+    result = Coverage(target, {}, {})
     for mnemonic in load_tables(target).mnemonics:
         definition = built_in().definition(mnemonic, target)
-        group = result.modelled if definition and definition.source.kind == "op" else result.refused
-        group.setdefault(definition.source.note if definition else UNDEFINED, []).append(mnemonic)
+        source = definition.source if definition else None
+        if source and source.evidence:
+            result.modelled.setdefault(Basis(source.evidence, source.measured), []).append(mnemonic)
+        else:
+            result.refused.setdefault(source.note if source else UNDEFINED, []).append(mnemonic)
     return result

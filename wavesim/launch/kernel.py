@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -130,7 +131,7 @@ class Kernel(Displayed):
 
             checks = launch_checks(check, self, dispatch).watching(observers)
         with checks, reporting(progress, self._plain_name) as report:
-            count = run_dispatch(
+            run = run_dispatch(
                 dispatch,
                 self._code,
                 space,
@@ -139,7 +140,7 @@ class Kernel(Displayed):
                 semantics=semantics,
                 observers=observers,
             )
-        return Run(instructions=count, traces=recorder.traces() if recorder else ())
+        return replace(run, traces=recorder.traces()) if recorder else run
 
     def _prepare(
         self,

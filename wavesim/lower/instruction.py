@@ -9,6 +9,7 @@ from wavesim.isa.targets import Target
 from wavesim.lower.machine import InstructionMachine
 from wavesim.lower.operands import Operands
 from wavesim.lower.segment import Segment
+from wavesim.pcode.library import Evidence
 
 # A load that misses the caches on purpose is how a wave watches for another's store.
 _COHERENT = ("glc", "dlc", "sc0", "sc1", "scope")
@@ -37,6 +38,8 @@ def lower(
         if definition is None or definition.source.kind != "op":
             reason = definition.source.note if definition else UNDEFINED
             raise UnsupportedInstruction(f"{mnemonic} is not modelled: {reason}", mnemonic=mnemonic)
+        if definition.source.evidence is Evidence.APPROXIMATE:
+            segment.traits.approximate |= {mnemonic}
         results.append(semantics.elaborate(definition, segment.graph, target, machine))
     for machine, assigned in zip(machines, results, strict=True):
         machine.store(assigned, exec_mask)

@@ -173,6 +173,12 @@ class InstructionMachine:
     def ignore_clamp(self, _: Elaborator) -> None:
         self.ignores_clamp = True
 
+    def approximate(self, e: Elaborator) -> None:
+        """This form of an instruction is a guess, though its others are known."""
+        if e.scope.guard.op != "const":
+            raise PseudocodeError("whether a result is approximate cannot depend on a register")
+        self.segment.traits.approximate |= {self.instruction.mnemonic}
+
     def event(self, e: Elaborator, name: str) -> None:
         if e.scope.guard.op != "const":
             raise PseudocodeError(f"the event {name} cannot depend on a register")
@@ -285,7 +291,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
-    "check_broadcast check_small_formats event poll signal_barrier stop ask"
+    "check_broadcast check_small_formats event poll signal_barrier stop ask approximate"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

@@ -20,6 +20,7 @@ class Traits:
     polls: bool = False  # it may be waiting for another wave
     alone: bool = False  # it needs the registers and step counts of the waves to be up to date
     crosses_lanes: bool = False
+    approximate: frozenset[str] = frozenset()  # the mnemonics whose bits are a guess
 
 
 class Segment:

@@ -153,6 +153,8 @@ def _module(module: Module) -> Iterator[Part]:
 
 def _run(run: Run) -> Iterator[Part]:
     yield Title("Run", f"of {_counted(run.instructions, 'wave-instruction')}")
+    if run.approximate:
+        yield Values([("approximate", Cell(", ".join(sorted(run.approximate))))])
     if run.traces:
         rows = [
             (Cell(describe_wave((trace.workgroup, trace.wave))), Cell(_length(trace)))
@@ -171,7 +173,7 @@ def _trace(trace: Trace) -> Iterator[Part]:
 
 
 def _op(op: Op) -> Iterator[Part]:
-    yield Title(op.text, f"on {op.arch}; evidence: {op.evidence or 'none given'}")
+    yield Title(op.text, f"on {op.arch}; evidence: {op.evidence}")
     sides = ("takes", op.inputs), ("gives", op.outputs)
     rows = [
         (Cell(side), Cell(name), Cell(type), Cell(f"{dtype}{list(shape) or ''}"))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
@@ -17,7 +18,14 @@ from wavesim.errors import PseudocodeError
 from wavesim.pcode import tree
 from wavesim.pcode.parser import parse, parse_function
 
-EVIDENCE = ("hardware", "manual", "approximate")
+
+class Evidence(StrEnum):
+    """What a definition rests on."""
+
+    HARDWARE = "hardware"
+    MANUAL = "manual"
+    APPROXIMATE = "approximate"
+
 
 Features = Callable[[str], bool]
 
@@ -25,8 +33,9 @@ _START = re.compile(r"^(?=[^\s/])", re.MULTILINE)
 _CONDITION = r"(?:\s+on\s+(?P<on>[\w.,\s]+?))?(?:\s+unless\s+(?P<unless>[\w.,\s]+?))?"
 _NAMES = r"(?P<names>[\w{}*]+(?:\s*,\s*[\w{}*]+)*)"
 _FAMILY = r"(?:\s+for\s+(?P<family>.+?\)))?"
+_EVIDENCE = rf"evidence: (?P<evidence>{'|'.join(Evidence)})\b(?:\((?P<measured>[\w.,\s]+)\))?"
 _HEADERS = {
-    "op": rf"op\s+{_NAMES}{_FAMILY}{_CONDITION}\s+evidence: (?P<note>{'|'.join(EVIDENCE)})\b",
+    "op": rf"op\s+{_NAMES}{_FAMILY}{_CONDITION}\s+{_EVIDENCE}",
     "alias": rf"alias\s+{_NAMES}\s*=\s*(?P<note>[\w{{}}]+){_FAMILY}{_CONDITION}\s*(?://.*)?\Z",
     "refuse": rf'refuse\s+{_NAMES}{_FAMILY}{_CONDITION}\s+"(?P<note>[^"]+)"',
     "function": rf"function\s+(?P<names>[\w{{}}]+){_FAMILY}{_CONDITION}\s*(?=\()",
@@ -45,9 +54,11 @@ class Source:
     origin: str
     line: int = 1
     body_start: int = 0
-    note: str = ""  # an op's evidence, an alias's other name, or the reason for a refusal
+    note: str = ""  # an alias's other name, or the reason for a refusal
     on: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
+    evidence: Evidence | None = None  # of an op
+    measured: tuple[str, ...] = ()  # the generations whose cards gave that evidence
 
     @cached_property
     def function(self) -> tree.Lambda:
@@ -119,9 +130,12 @@ def _definitions(chunk: str, origin: str, line: int) -> Iterator[Definition]:
     if match is None or _AXIS.sub("", match.groupdict().get("family") or ""):
         raise PseudocodeError("this is not the header of a definition", origin=origin, line=line)
     parts = match.groupdict("")
-    on, unless = (tuple(parts[key].replace(",", " ").split()) for key in ("on", "unless"))
-    source = Source(kind, text, origin, line, match.end(), parts.get("note", ""), on, unless)
-    names = parts["names"].replace(",", " ").split()
+    names, on, unless, measured = (
+        tuple(parts.get(key, "").replace(",", " ").split())
+        for key in ("names", "on", "unless", "measured")
+    )
+    note, evidence = parts.get("note", ""), Evidence(parts["evidence"]) if kind == "op" else None
+    source = Source(kind, text, origin, line, match.end(), note, on, unless, evidence, measured)
     try:
         for bindings in _members(parts.get("family", "")):
             for name in {name.format_map(bindings) for name in names}:

@@ -1,0 +1,48 @@
+"""A run names the instructions that it executed and whose bits are a guess."""
+
+import numpy as np
+import pytest
+
+import wavesim
+from wavesim.notebook import show
+
+DOT = "v_dot2_f32_f16 v0, v1, v2, v0"
+
+
+@pytest.mark.parametrize(("arch", "named"), [("gfx1030", {"v_dot2_f32_f16"}), ("gfx1100", set())])
+def test_the_target_decides_what_is_a_guess(arch, named):
+    assert wavesim.Wave(arch=arch).run(f"v_add_f32 v1, v1, v1\n{DOT}").approximate == named
+    assert wavesim.op("v_dot2_f32_f16", arch=arch).approximate == named
+
+
+def test_an_instruction_that_is_jumped_over_is_not_named():
+    assert not wavesim.Wave(arch="gfx1030").run(f"s_branch end\n{DOT}\nend: s_nop 0").approximate
+
+
+def test_a_step_names_only_its_own_instructions():
+    wave = wavesim.Wave(arch="gfx1030")
+    wave.load(f"s_nop 0\n{DOT}\ns_nop 0")
+    assert [bool(wave.step().approximate) for _ in range(3)] == [False, True, False]
+
+
+@pytest.mark.parametrize("options", [{}, {"trace": True}, {"check": "bounds"}])
+@pytest.mark.parametrize(("chosen", "named"), [(0, {"v_dot2_f32_f16"}), (9999, set())])
+def test_one_wave_of_a_launch_is_enough(chosen, named, options):
+    kernel = wavesim.load(f""".amdgcn_target "amdgcn-amd-amdhsa--gfx1030"
+        .p2align 8
+        k: s_load_dword s0, s[0:1], 0
+        s_waitcnt lgkmcnt(0)
+        s_cmp_eq_u32 s0, s2
+        s_cbranch_scc0 end
+        {DOT}
+        end: s_endpgm
+        .rodata
+        .p2align 6
+        .amdhsa_kernel k
+        .amdhsa_user_sgpr_kernarg_segment_ptr 1
+        .amdhsa_next_free_vgpr 8
+        .amdhsa_next_free_sgpr 16
+        .end_amdhsa_kernel""")["k"]
+    run = kernel.launch(5000, 64, [np.uint32(chosen)], **options)
+    assert run.approximate == named
+    assert ("v_dot2_f32_f16" in str(show(run))) == bool(named)
