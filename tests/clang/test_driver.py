@@ -11,6 +11,7 @@ from tests.corpus import check_case
 from tests.corpus.cases import CASES
 from tests.toolchain import missing, tool
 from wavesim.clang import compilers
+from wavesim.clang.build import Build
 
 OPENCL = "kernel void put(global int *out) { *out = VALUE; }"
 HIP = "#include <hip/hip_runtime.h>\n__global__ void put(int *out) { *out = VALUE; }"
@@ -69,6 +70,27 @@ def test_a_source_with_no_header_of_the_users_needs_no_compiler_the_second_time(
     wavesim.compile(source, options=["-O1", "-DVALUE=6"])
     runs.clear()
     assert (value_of(wavesim.compile(source, options=["-O1", "-DVALUE=6"])), runs) == (6, [])
+
+
+@pytest.mark.parametrize("source", [OPENCL, HIP], ids=["opencl", "hip"])
+def test_a_change_in_our_own_flags_is_noticed(runs, monkeypatch, source):
+    source, flags = source.replace("VALUE", "OURS"), Build._flags
+    for value in (1, 2):
+        monkeypatch.setattr(Build, "_flags", lambda self, n=value: [*flags(self), f"-DOURS={n}"])
+        assert value_of(wavesim.compile(source)) == value
+
+
+def test_a_change_in_a_header_that_we_generate_is_noticed(runs, monkeypatch):
+    for value in (1, 2):
+        text = f"#define VALUE {value}"
+        monkeypatch.setattr("wavesim.clang.headers.after_definitions", lambda *_, text=text: text)
+        assert value_of(wavesim.compile(OPENCL)) == value
+
+
+def test_flags_that_clang_takes_from_the_environment_are_noticed(runs, monkeypatch):
+    for value in (1, 2):
+        monkeypatch.setenv("CCC_OVERRIDE_OPTIONS", f"+-DVALUE={value}")
+        assert value_of(wavesim.compile(OPENCL)) == value
 
 
 @pytest.fixture

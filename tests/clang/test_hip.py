@@ -73,6 +73,37 @@ def test_shuffles_and_votes(arch, wave_size):
     assert got == {text: values.tolist() for text, values in want.items()}
 
 
+def test_lane_masks_and_shuffles_at_their_edges():
+    i = np.arange(32)
+    want = {
+        "i % 2 ? __popcll(__lanemask_lt()) : 0": i // 2 * (i % 2),
+        "i % 2 ? 0 : __popcll(__lanemask_gt())": (15 - i // 2) * (1 - i % 2),
+        "__shfl_up(i, -1)": (i + 1) % 32,
+        "__shfl_down(i, -1)": (i - 1) % 32,
+        "__shfl_xor(i, -1)": 31 - i,
+        "__popcll(__match_any(i % 2 ? 0 * x : -0.0f))": i * 0 + 32,
+        "__match_all(x * NAN, &same) + same": i * 0,
+        "__reduce_add_sync(~0ull, (char)100)": i * 0 + 3200,
+        "__reduce_max_sync(0xffffull << (i & 16), i)": i | 15,
+    }
+    got = evaluate(list(want), 32, "int same;")
+    assert got == {text: values.tolist() for text, values in want.items()}
+
+
+def test_an_inactive_lane_of_a_wave64_is_read_as_zero():
+    (got,) = evaluate(["i % 2 ? __shfl_xor(i + 1, 33) : 0"], 64, wave_size=64).values()
+    assert got == [0] * 64
+
+
+@pytest.mark.parametrize(
+    "call", ["i < 8 ? __shfl_sync(~0ull, i, 0) : 0", "__ballot_sync(0xffull, 1)"]
+)
+def test_a_mask_that_is_not_the_calling_lanes_traps_unless_ndebug_is_defined(call):
+    with pytest.raises(wavesim.Trap):
+        evaluate([call], 32)
+    assert evaluate([call], 32, options=["-DNDEBUG"])[call][0] == 255 * ("ballot" in call)
+
+
 def test_a_mask_too_narrow_for_the_wave_is_refused():
     with pytest.raises(wavesim.CompileError, match="64-bit mask"):
         evaluate(["__ballot_sync(0xffffffff, i)"], 64, wave_size=64)
@@ -110,11 +141,10 @@ def test_math_vectors_halves_and_bit_tricks():
         "std::tanh(x)": single(math.tanh(3)),
         "powf(x, 0.5f)": single(math.sqrt(3)),
         "sqrt(i + 3)": math.sqrt(3),
-        "sizeof(pow(x, 2.0)) + 10 * sizeof(fmax(x, x)) + 100 * sizeof(max(i, x))": 448,
+        "sizeof(pow(x, 2.0)) + 10 * sizeof(fmax(x, x)) + 100 * sizeof(max(i, x))": 848,
         "fmaxf(-x, 1) + fabsf(-x) + min(i, -2) + std::max(i, 7) + abs(i - 5) + floorf(x / 2)": 15,
         "fmaf(x, x, 1) + ldexpf(x, 2) + __saturatef(x) + isnan(x) + isinf(x / i)": 24,
         "rintf(1000 * (__expf(x) + __sinf(x) + __logf(x) + __fdividef(x, 2)))": 22825,
-        "__fadd_rn(__fmul_rn(x, 1.0f / 3), -1)": 0,
         "__float2int_rn(x - 0.5f) + 10 * __float2int_ru(x / 2) + __float_as_uint(x)": 0x40400016,
         "(v * 2.0f + v).y + (1 / -v).w + (v += v).x": -12 - 0.125 + 6,
         "(make_int2(i, 5) << 1 == make_int2(0, 10)) + alignof(float4) + sizeof(float3)": 29,
@@ -151,6 +181,80 @@ def test_overloads_and_roundings_are_hips():
         list(want), 1, "__hip_bfloat16 big = __float2bfloat16(x * 0x1p20f), one = x / 3;"
     )
     assert {text: float(value) for text, (value,) in got.items()} == want
+
+
+def test_16_bit_floats_compare_and_convert_as_in_rocm():
+    want = {
+        "__hne(nan, nan) + 2 * __hne(wide_nan, wide_nan) + 4 * __hne2(pair, pair).y": 7,
+        "__heq(nan, nan) + __hle(nan, h) + __hge(nan, h) + (nan < h) + (nan == nan)": 0,
+        "(nan <= h) + 2 * (nan >= h) + 4 * (wide_nan <= wide_nan)": 3,
+        "(pair == pair) + 2 * (pair != pair) + 4 * (pair <= pair)": 6,
+        "(half2(h, h) == half2(h, 1) ? pair : half2(5, 6)).x": 5,
+        "isnan(max(h, nan)) + 2 * isnan(__hmax(h, nan))": 1,
+        "__half2int_rn(h - half(0.25f)) + 10 * __half2short_ru(h / half(2))": 12,
+        "__int2half_rz(i + 2051)": 2052,
+        "(h * 2.0f) + -h + abs(-h) + sizeof(half) + alignof(half2) + (h > 0)": 13,
+    }
+    setup = "half h = x, nan = x * NAN; half2 pair(h, nan); __hip_bfloat16 wide_nan = x * NAN;"
+    got = evaluate(list(want), 1, setup)
+    assert {text: value for text, (value,) in got.items()} == want
+
+
+def test_vectors_and_mixed_types_resolve_as_in_rocm():
+    want = {
+        "float4{x}.w + int3(7).z + double2(x).y + float4{}.w": 13,
+        "float2(i + 1, 2.5)[1] + uchar4{i + 257, 2, 3, 4}.x": 3.5,
+        "min(i - 1, 5u) + max(i + 3, 2l) / 2": 0.5,
+        "max(i + 16777217, x)": 16777217,
+        "sizeof(min('a', 'b')) + 10 * sizeof(rsqrt(x)) + 100 * sizeof(rsqrtf(3.0))": 481,
+        "exp10(x * 20) > 1e59": 1,
+        "__umul24(i + 0xffff, 0xffff)": 0xFFFE0001 - 2**32,
+        '__float_as_uint(nanf("12")) + __double2loint(nan("010"))': 0x7FC00014,
+        "rhypot(x * 0x1p1022, 3 * 0x1p1022) > 0": 1,
+        "__fsqrt_rn(x * 3 * 0x1p-140f) * 0x1p70f": 3,
+    }
+    got = evaluate(list(want), 1)
+    assert {text: value for text, (value,) in got.items()} == want
+
+
+@pytest.mark.parametrize(("options", "rest"), [([], 2**-25), (["-ffp-contract=off"], 0)])
+def test_our_headers_leave_fusing_to_the_users_options(options, rest):
+    for text in ("x * (1.0f / 3) - 1", "__fadd_rn(__fmul_rn(x, 1.0f / 3), -1)"):
+        assert evaluate([text], 1, options=options) == {text: [rest]}
+
+
+def test_macros_that_select_code_are_defined():
+    source = """
+        #if HIP_VERSION_MAJOR >= 6 && HIP_VERSION / 10000000 == HIP_VERSION_MAJOR
+        #if __HIP_ARCH_HAS_WARP_SHUFFLE__ && __HIP_ARCH_HAS_DOUBLES__ && UINTPTR_MAX > UINT32_MAX
+        __global__ void k(int *out) { *out = __AMDGCN_WAVEFRONT_SIZE; }
+        #endif
+        #endif"""
+    out = np.zeros(1, np.int32)
+    wavesim.compile(source, wave_size=64)["k"].launch(1, 1, [out])
+    assert out[0] == 64
+
+
+@pytest.mark.parametrize(
+    ("head", "options"), [("typedef _Float16 half;", []), ("", ["-Dhalf=_Float16"])]
+)
+def test_source_may_have_a_half_of_its_own(head, options):
+    out = np.float16([1.5])
+    source = head + "__global__ void k(half *x) { *x = __half2float(*x) + *x; }"
+    wavesim.compile(source, options=options)["k"].launch(1, 1, [out])
+    assert out[0] == 3
+
+
+def test_safe_and_system_atomics_are_functions_of_their_own():
+    source = """
+        __device__ float atomicMax(float *, float) { return 0; }
+        __global__ void __launch_bounds__(64, 2) k(float *x) {
+            safeAtomicMax(x, 1), unsafeAtomicMin(x + 1, 1), atomicMax_system(x + 2, threadIdx.x);
+            safeAtomicMax(x + 3, threadIdx.x), unsafeAtomicAdd(x + 4, 2);
+        }"""
+    out = np.float32([np.nan, np.nan, 0, 0, 0])
+    wavesim.compile(source)["k"].launch(1, 8, [out])
+    np.testing.assert_array_equal(out, [np.nan, np.nan, 7, 7, 16])
 
 
 @pytest.mark.slow

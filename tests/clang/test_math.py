@@ -57,15 +57,20 @@ def half_turns(function, x):
 
 
 @cache
-def module_for(kind):
-    """With an option that would turn any plain literal in the header into a float."""
-    head = f"(global {kind} *out, global {kind} *x, global {kind} *y) {{ int i = get_global_id(0);"
+def module_for(kind, language):
+    """OpenCL's has an option that would turn any plain literal in the header into a float. HIP
+    lets clang fuse across statements."""
+    if language == "hip":
+        start, space, index = 'extern "C" __global__', "", "blockIdx.x * 64 + threadIdx.x"
+    else:
+        start, space, index = "kernel", "global", "get_global_id(0)"
+    head = f"({space} {kind} *out, {space} {kind} *x, {space} {kind} *y) {{ int i = {index};"
     return wavesim.compile(
         "\n".join(
-            f"kernel void of_{name}{head} out[i] = {name}(x[i]{', y[i]' * (name in BINARY)}); }}"
+            f"{start} void of_{name}{head} out[i] = {name}(x[i]{', y[i]' * (name in BINARY)}); }}"
             for name in FUNCTIONS
         ),
-        options=["-cl-single-precision-constant"],
+        options=["-cl-single-precision-constant"] * (language == "opencl"),
     )
 
 
@@ -94,12 +99,12 @@ def ulp_error(got, exact, dtype):
     return float(abs(float(got) - exact) / float(unit))
 
 
-def worst_error(name, kind, count):
+def worst_error(name, kind, count, language="opencl"):
     dtype = TYPES[kind]
     x, y = samples(dtype, count)
     x, y = (np.resize(values, -(-x.size // 64) * 64) for values in (x, y))
     out = np.zeros_like(x)
-    module_for(kind)[f"of_{name}"].launch(x.size // 64, 64, [out, x, y])
+    module_for(kind, language)[f"of_{name}"].launch(x.size // 64, 64, [out, x, y])
     errors = []
     with gmpy2.context(precision=200):
         for got, *inputs in zip(out, x.tolist(), y.tolist(), strict=True):
@@ -119,10 +124,10 @@ def test_double_functions_keep_their_bounds(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.parametrize(("kind", "language"), [*((k, "opencl") for k in TYPES), ("double", "hip")])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_functions_of_every_type_keep_their_bounds_on_many_inputs(name, kind):
-    error, *case = worst_error(name, kind, 1024)
+def test_functions_of_every_type_keep_their_bounds_on_many_inputs(name, kind, language):
+    error, *case = worst_error(name, kind, 1024, language)
     assert error <= bound(name, kind), case
 
 
@@ -158,6 +163,13 @@ def test_erfinv_is_within_4_ulp():
         for x, got in zip(xs, found, strict=True):
             low, high = (gmpy2.mpfr(got) + step * math.ulp(got) for step in (-4, 4))
             assert gmpy2.erf(low) <= x <= gmpy2.erf(high), x
+
+
+def test_normcdf_is_within_8_ulp_in_its_tail_too():
+    xs = np.random.default_rng(0).uniform(-37, 6, 200).tolist()
+    with gmpy2.context(precision=200):
+        for x, got in zip(xs, of_doubles("hip", "normcdf(x)", xs), strict=True):
+            assert ulp_error(got, gmpy2.erfc(-x / gmpy2.sqrt(2)) / 2, np.float64) <= 8, x
 
 
 @pytest.mark.slow

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import wavesim
+from wavesim.clang.driver import code_object
+from wavesim.clang.job import make_job
 
 RNG = np.random.default_rng(0)
 DTYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -254,6 +256,75 @@ def test_sub_groups_and_work_groups_combine_values(arch, wave_size):
         "long", list(want), settings={"arch": arch, "wave_size": wave_size}, x=("long", x)
     )
     assert got == {text: list(values) for text, values in want.items()}
+
+
+def test_what_the_specification_leaves_open_is_as_in_rocm():
+    want = {
+        "x * (1.0f / 3) - 1": 2**-25,  # fused
+        "mad(x, 1.0f / 3, -1.0f)": 2**-25,
+        "dot((float2)(-1, x), (float2)(1, 1.0f / 3))": 2**-25,
+        "convert_uchar(-x) + convert_char(100 * x)": 127,
+        "native_log2(x / 3 * 0x1p-140f)": -140,
+        "round(native_sqrt(x * 3 * 0x1p-140f) * 0x1p70f)": 3,
+        "round(native_rsqrt(x / 3 * 0x1p-140f) * 0x1p-66f)": 16,
+        "round(half_divide(x * 0x1p126f, 0x1p127f) * 2)": 3,
+        "half_sin(x * 20000)": float(np.float32(math.sin(60000))),
+        "isnan(length((float2)(x * NAN, INFINITY)))": 1,
+    }
+    got = evaluate("float", list(want), x=("float", [3]))
+    assert {text: value for text, (value,) in got.items()} == want
+
+
+@pytest.mark.parametrize(("standard", "version"), [("1.2", 200), ("2.0", 200), ("3.0", 300)])
+def test_macros_promise_only_what_is_there(standard, version):
+    setup = """
+        #if cl_khr_3d_image_writes || cl_khr_mipmap_image || __opencl_c_images || __opencl_c_pipes
+        #error promised
+        #elif __OPENCL_C_VERSION__ >= 200 && !__opencl_c_work_group_collective_functions
+        #error withheld
+        #endif
+    """
+    options = [f"-cl-std=CL{standard}", "-cl-single-precision-constant"]
+    texts = ["__OPENCL_VERSION__", "sizeof(M_PI)"]
+    got = evaluate("int", texts, items=1, setup=setup, settings={"options": options})
+    assert list(got.values()) == [[version], [4]]
+
+
+def test_amds_media_functions():
+    want = {
+        "amd_bitalign(1u, x, 36u)": 0x1FF10080,
+        "amd_bytealign((uint2)1, (uint2)x, (uint2)1).y": 0x01FF1008,
+        "amd_lerp(x, 0u, 1u)": 0x7F080402,
+        "amd_sad(x, 0x01010101u, 5u)": 254 + 15 + 7 + 2 + 5,
+        "amd_sadhi(x, 0u, 5u)": (282 << 16) + 5,
+        "amd_sad4((uint4)x, (uint4)0, 5u)": 4 * 282 + 5,
+        "amd_sadw(x, 0u, 1u)": 0xFF10 + 0x0803 + 1,
+        "amd_sadd(3u, x, 1u)": 0xFF100801,
+        "amd_msad(x, 0x0100u, 0u)": 7,
+        "amd_qsad((ulong)x, 0u, 0ul)": 282 | 279 << 16 | 271 << 32 | 255 << 48,
+        "amd_mqsad((ulong)x, 1u, 0ul)": 2 | 7 << 16 | 15 << 32 | 254 << 48,
+        "amd_bfe(x, 20u, 8u) + amd_bfm(3u, 40u)": 0xF1 + 0x700,
+        "amd_bfe((int)x, 20u, 8u)": -15,
+        "amd_pack((float4)(amd_unpack1(x), 300, -1, amd_unpack2(x)))": 0x1000FF08,
+        "amd_min3((int)x, 1, 2) < 0": 1,
+        "amd_max3(x, 1u, 2u)": 0xFF100803,
+        "amd_median3(x, 1u, 2u) + 10 * amd_median3((int)x, 1, 2)": 12,
+        "amd_median3(amd_unpack0(x), 9.0f, 5.0f)": 5,
+    }
+    got = evaluate("long", list(want), x=("uint", [0xFF100803]))
+    assert {text: value for text, (value,) in got.items()} == want
+
+
+def test_a_fence_is_no_wider_than_asked_for():
+    def invalidates_the_shared_cache(fence):
+        source = f"kernel void k(global int *p) {{ p[0] = 1; {fence}; p[1] = p[p[2]]; }}"
+        code = code_object(make_job(source, "opencl", "gfx1100", 32, []))
+        return bytes(wavesim.assemble("buffer_gl1_inv")) in code
+
+    fence = "atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acquire, memory_scope_{})"
+    assert invalidates_the_shared_cache(fence.format("device"))
+    assert not invalidates_the_shared_cache(fence.format("work_group"))
+    assert not invalidates_the_shared_cache("mem_fence(CLK_GLOBAL_MEM_FENCE)")
 
 
 def test_kernels_and_variables_may_have_the_names_of_built_in_functions():

@@ -13,40 +13,58 @@ from wavesim.clang.job import NO_FILE, Job
 from wavesim.errors import CompileError
 from wavesim.files import read_file
 
+# clang looks beside the source first, where nothing of ours may hide a user's header.
+_SOURCE = "alone/wavesim-source"
+
 
 class Build:
+    """Nothing touches `folder` before `write_files`."""
+
     def __init__(self, job: Job, folder: Path) -> None:
         self.job, self.folder = job, folder
-        # clang looks beside the source first, where nothing of ours may hide a user's header.
-        self._source = folder / "alone" / "wavesim-source"
-        self._source.parent.mkdir()
-        name = (job.path or NO_FILE).replace("\\", "/").replace('"', "'").replace("\n", " ")
-        self._source.write_bytes(f'#line 1 "{name}"\n{job.text}\n'.encode(errors="replace"))
-        definitions, self._options = _split_definitions(job.options)
-        if job.language == "hip":
-            definitions += "#include <assert.h>\n"  # only now is NDEBUG known
-        (folder / "definitions").write_bytes(definitions.encode(errors="replace"))
-        headers.write_generated(folder, job.language)
+        self._definitions, self._options = _split_definitions(job.options)
         self._wave64 = ["-mwavefrontsize64"] if job.wave_size == 64 else []
         self._machine = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={job.arch}", "-nogpulib"]
         self._machine += self._wave64
 
-    def preprocessed(self, command: Command) -> bytes:
-        """The source with all that it includes, alike from one folder to the next."""
-        text = self._run(command, [*self._flags(), "-E"], "kernel.i")
-        return text.replace(os.fsencode(self.folder.name), b"")
+    def files(self) -> dict[str, str]:
+        """The text of each file that clang reads from the folder."""
+        job = self.job
+        name = (job.path or NO_FILE).replace("\\", "/").replace('"', "'").replace("\n", " ")
+        return headers.generated(job.language) | {
+            _SOURCE: f'#line 1 "{name}"\n{job.text}\n',
+            "definitions": self._definitions + headers.after_definitions(job.language, job.text),
+        }
 
-    def code_object(self, command: Command) -> bytes:
+    def steps(self) -> list[list[str | Path]]:
+        """The arguments of each run of clang that leads to the code object."""
+        output = self.folder / "kernel.o"
         if self.job.language == "opencl":
-            return self._run(command, [*self._flags(), "-c"], "kernel.o")
+            return [[*self._flags(), "-c", "-o", output]]
         # Asked for a HIP object, clang would call a linker. Assembly needs none.
         assembly = self.folder / "kernel.s"
-        compilers.run(command, *self._flags(), "-S", "-o", assembly)
-        return self._run(command, [*self._machine, "-c", assembly], "kernel.o")
+        return [
+            [*self._flags(), "-S", "-o", assembly],
+            [*self._machine, "-c", assembly, "-o", output],
+        ]
 
-    def _run(self, command: Command, flags: Sequence[str | Path], output: str) -> bytes:
-        compilers.run(command, *flags, "-o", self.folder / output)
-        return read_file(self.folder / output, limits.FILE_BYTES, CompileError)
+    def write_files(self) -> None:
+        for name, text in self.files().items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).write_bytes(text.encode(errors="replace"))
+
+    def preprocessed(self, command: Command) -> bytes:
+        """The source with all that it includes, alike from one folder to the next."""
+        compilers.run(command, *self._flags(), "-E", "-o", self.folder / "kernel.i")
+        return self._read("kernel.i").replace(os.fsencode(self.folder.name), b"")
+
+    def code_object(self, command: Command) -> bytes:
+        for arguments in self.steps():
+            compilers.run(command, *arguments)
+        return self._read("kernel.o")
+
+    def _read(self, name: str) -> bytes:
+        return read_file(self.folder / name, limits.FILE_BYTES, CompileError)
 
     def _flags(self) -> list[str | Path]:
         job, folder = self.job, self.folder
@@ -56,8 +74,8 @@ class Build:
         flags += ["-include", headers.INCLUDE / f"wavesim_{job.language}.h"]
         flags += ["-include", folder / "definitions"]
         if job.path:
-            return [*flags, "-iquote", os.path.dirname(job.path), *self._options, self._source]
-        return [*flags, *self._options, "-iquote", ".", self._source]
+            return [*flags, "-iquote", os.path.dirname(job.path), *self._options, folder / _SOURCE]
+        return [*flags, *self._options, "-iquote", ".", folder / _SOURCE]
 
     def _language(self) -> list[str]:
         if self.job.language == "opencl":

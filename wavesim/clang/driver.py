@@ -56,7 +56,9 @@ def code_object(job: Job) -> bytes:
         return data
     try:
         with tempfile.TemporaryDirectory(prefix="wavesim-") as scratch:
-            return _build_with_any(commands, Build(job, Path(scratch)), key)
+            build = Build(job, Path(scratch))
+            build.write_files()
+            return _build_with_any(commands, build, key)
     except OSError as cause:
         raise CompileError(f"cannot compile in a temporary folder: {cause}") from None
 

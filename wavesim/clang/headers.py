@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -9,26 +11,40 @@ INCLUDE = Path(__file__).parent / "include"
 
 # Device code includes these out of habit. What it wants from them is in our header already.
 _HABITUAL = (
-    "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_fp16.h hip/hip_bf16.h hip/hip_vector_types.h "
+    "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_bf16.h hip/hip_vector_types.h "
+    "hip/hip_common.h hip/hip_version.h "
     "float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h "
     "cfloat climits cmath cstddef cstdint cstdio cstdlib cstring"
 )
+# Source that does not include hip_fp16.h may give these names to types of its own.
+_OWN_HALF = re.compile(r"\b(using\s+half2?\s*=|typedef\b[^;{]{1,200}\bhalf2?\s*(;|__attribute__))")
 _CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
 _INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 _WIDTHS = ("", "2", "3", "4", "8", "16")
 _ROUNDINGS = ("", "_rte", "_rtz", "_rtp", "_rtn")
 
 
-def write_generated(folder: Path, language: str) -> None:
+def generated(language: str) -> dict[str, str]:
+    """The text of each header that is made for a build, by its name."""
     if language == "opencl":
-        (folder / "wavesim_opencl_names.h").write_text(_opencl_names())
-        return
-    (folder / "hip").mkdir()
-    for name in _HABITUAL.split():
-        (folder / name).touch()
-    (folder / "cassert").write_text("#include <assert.h>\n")
+        return {"wavesim_opencl_names.h": _opencl_names()}
+    return dict.fromkeys(_HABITUAL.split(), "") | {
+        "cassert": "#include <assert.h>\n",
+        "hip/hip_fp16.h": "".join(
+            f"#ifndef {name}\nusing {name} = __{name};\n#endif\n" for name in ("half", "half2")
+        ),
+    }
 
 
+def after_definitions(language: str, source: str) -> str:
+    """What is read between the user's -D options and the source."""
+    if language == "opencl":
+        return ""
+    halves = "" if _OWN_HALF.search(source) else "#include <hip/hip_fp16.h>\n"
+    return "#include <wavesim_hip_ndebug.h>\n" + halves
+
+
+@cache
 def _opencl_names() -> str:
     """OpenCL's hundreds of M_, convert_ and as_ names. The preprocessor cannot make up macros."""
     lines = []

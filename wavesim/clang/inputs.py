@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 from hashlib import sha256
+from pathlib import Path
 
-from wavesim import __version__, limits
+from wavesim import limits
 from wavesim.clang import compilers, headers
+from wavesim.clang.build import Build
 from wavesim.clang.compilers import Command
 from wavesim.clang.job import Job
 from wavesim.errors import UsageError
@@ -24,7 +26,9 @@ def key_of(job: Job, commands: list[Command]) -> bytes:
     """All but the headers that the preprocessor finds."""
     named = [option.removeprefix("@").rpartition("=")[2] for option in job.options]
     files = [_digest(name) for name in (*job.options, *named) if os.path.isfile(name)]
-    key = repr([__version__, job, list(map(compilers.identity, commands)), files]).encode()
+    build = Build(job, Path())
+    compiler = [*map(compilers.identity, commands), os.environ.get("CCC_OVERRIDE_OPTIONS")]
+    key = repr([compiler, build.steps(), build.files(), files]).encode()
     return key + b"".join(path.read_bytes() for path in sorted(headers.INCLUDE.iterdir()))
 
 

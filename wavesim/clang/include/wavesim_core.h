@@ -6,6 +6,12 @@
 #error "wavesim's headers need clang 19 or newer"
 #endif
 
+// Newer clangs lack these, so that a test of the wave size would silently be false.
+#ifndef __AMDGCN_WAVEFRONT_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE __WAVESIM_WAVE_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE__ __WAVESIM_WAVE_SIZE
+#endif
+
 #ifdef __HIP__
 #define __WS_INLINE static inline __attribute__((device, always_inline, nodebug))
 #define __WS_TABLE static const __attribute__((device))
@@ -59,14 +65,14 @@ __WS_INLINE __ws_u64 __ws_ballot(bool vote) {
 #endif
 }
 
-// The word that another lane of the wave holds.
+// The word that another lane of the wave holds, or 0 if that lane is inactive.
 __WS_INLINE __ws_u32 __ws_shuffle(__ws_u32 word, __ws_u32 lane) {
 #if __WAVESIM_WAVE_SIZE == 64 && !defined(__GFX9__)
     // RDNA permutes each half of a wave64 within itself, so fetch one wanted lane at a time.
     __ws_u32 result = 0;
-    for (__ws_u64 waiting = __ws_ballot(true); waiting;) {
+    for (__ws_u64 active = __ws_ballot(true), waiting = active; waiting;) {
         __ws_u32 from = __builtin_amdgcn_readlane(lane & 63, __builtin_ctzl(waiting));
-        __ws_u32 value = __builtin_amdgcn_readlane(word, from);
+        __ws_u32 value = active >> from & 1 ? __builtin_amdgcn_readlane(word, from) : 0;
         result = (lane & 63) == from ? value : result;
         waiting &= ~__ws_ballot((lane & 63) == from);
     }
@@ -77,9 +83,6 @@ __WS_INLINE __ws_u32 __ws_shuffle(__ws_u32 word, __ws_u32 lane) {
 }
 
 enum { __ws_rte, __ws_rtz, __ws_rtp, __ws_rtn };  // to nearest, zero, +inf and -inf
-
-#define __WS_ATOMIC(operation, pointer, value) \
-    __scoped_atomic_##operation(pointer, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
 #define INFINITY (__builtin_inff())
 #define NAN (__builtin_nanf(""))
@@ -105,13 +108,17 @@ enum { __ws_rte, __ws_rtz, __ws_rtp, __ws_rtn };  // to nearest, zero, +inf and 
 #define DBL_MIN __DBL_MIN__
 #define DBL_EPSILON __DBL_EPSILON__
 #define FP_ILOGB0 INT_MIN
-#define FP_ILOGBNAN INT_MAX
 
 #define CHAR_BIT 8
 #define SCHAR_MAX 127
 #define SCHAR_MIN (-128)
+#ifdef __CHAR_UNSIGNED__
+#define CHAR_MAX UCHAR_MAX
+#define CHAR_MIN 0
+#else
 #define CHAR_MAX SCHAR_MAX
 #define CHAR_MIN SCHAR_MIN
+#endif
 #define UCHAR_MAX 255
 #define SHRT_MAX 32767
 #define SHRT_MIN (-32768)

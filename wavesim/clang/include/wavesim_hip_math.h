@@ -2,10 +2,6 @@
 #pragma clang system_header
 #include "wavesim_math.h"
 
-template <class, class> struct __ws_equal {};
-template <class Type> struct __ws_equal<Type, Type> : __ws_same<Type> {};
-template <class First, class Second> using __ws_if_same = typename __ws_equal<First, Second>::type;
-
 // As in <cmath>: namef takes floats, and name keeps floats as floats and makes doubles of the rest.
 template <class...> struct __ws_real {
     using type = double;
@@ -14,7 +10,8 @@ template <> struct __ws_real<> {
     using type = float;
 };
 template <class... Rest> struct __ws_real<float, Rest...> : __ws_real<Rest...> {};
-template <class... Rest> struct __ws_real<half, Rest...> : __ws_real<Rest...> {};
+template <class... Rest> struct __ws_real<_Float16, Rest...> : __ws_real<Rest...> {};
+template <class... Rest> struct __ws_real<__half, Rest...> : __ws_real<Rest...> {};
 
 template <class Real> __WS_INLINE Real __ws_next_after(Real x, Real y) {
     using Bits = _BitInt(8 * sizeof x);
@@ -50,23 +47,34 @@ __WS_UNARY(rint, __builtin_elementwise_rint(x))
 __WS_UNARY(nearbyint, __builtin_elementwise_rint(x))
 __WS_UNARY(round, __builtin_elementwise_round(x))
 __WS_UNARY(sqrt, __builtin_elementwise_sqrt(x))
-__WS_UNARY(normcdf, __ws_erfc(-x * M_SQRT1_2) / 2)
-__WS_UNARY(erfinv, __ws_erfinv(x))
-__WS_UNARY(rcbrt, __ws_rootn(x, -3))
-__WS_BINARY(rhypot, 1 / __ws_hypot(x, y))
 __WS_BINARY(nextafter, __ws_next_after(x, y))
 __WS_BINARY(fmin, __builtin_elementwise_min(x, y))
 __WS_BINARY(fmax, __builtin_elementwise_max(x, y))
 __WS_BINARY(copysign, __builtin_elementwise_copysign(x, y))
 __WS_OVERLOADS(fma, (Real x, Real y, Real z), __builtin_elementwise_fma(x, y, z),
                (float x, float y, float z) { return __ws_of_fma(x, y, z); })
-__WS_OVERLOADS(norm3d, (Real x, Real y, Real z), __ws_hypot(__ws_hypot(x, y), z),
-               (float x, float y, float z) { return __ws_of_norm3d(x, y, z); })
-__WS_OVERLOADS(rnorm3d, (Real x, Real y, Real z), 1 / __ws_hypot(__ws_hypot(x, y), z),
-               (float x, float y, float z) { return __ws_of_rnorm3d(x, y, z); })
+
+// What C++ lacks has no overload for floats: rsqrt of a float is a double.
+#define __WS_EXTRA(name, value, ...)                                        \
+    template <int = 0> __WS_INLINE double name(__VA_ARGS__) { return value; } \
+    template <class... Numbers>                                               \
+    __WS_INLINE auto name##f(Numbers... numbers) -> decltype((float)name(numbers...)) { \
+        return name<>((double)(float)numbers...);                             \
+    }
+#define __WS_EXTRA1(name) __WS_EXTRA(name, __ws_##name(x), double x)
+__WS_EXTRA_MATH(__WS_EXTRA1) __WS_EXTRA1(normcdf) __WS_EXTRA1(erfinv)
+__WS_EXTRA(rcbrt, __ws_rootn(x, -3), double x)
+
+__WS_INLINE double __ws_inverse_norm(double x, double y, double z) {
+    double scale = fabs(x) + fabs(y) + fabs(z) > 0x1p1000 ? 0.25 : 1;  // or the norm could overflow
+    return scale / __ws_hypot(__ws_hypot(x * scale, y * scale), z * scale);
+}
+__WS_EXTRA(rhypot, __ws_inverse_norm(x, y, 0), double x, double y)
+__WS_EXTRA(rnorm3d, __ws_inverse_norm(x, y, z), double x, double y, double z)
+__WS_EXTRA(norm3d, __ws_hypot(__ws_hypot(x, y), z), double x, double y, double z)
 
 // Unlike <cmath>'s, HIP's pow keeps a float a float when the exponent is an int.
-template <class Real, class = __ws_if_same<Real, float>, class Int, class = __ws_if_same<Int, int>>
+template <class Real, class Int, __ws_if<__is_same(Real, float) && __is_same(Int, int)> = 0>
 __WS_INLINE float pow(Real x, Int n) {
     return __ws_pow(x, n);
 }
@@ -95,22 +103,51 @@ __WS_INLINE float pow(Real x, Int n) {
         return *whole = trunc(x), copysign(x == *whole ? 0 : x - *whole, x);                   \
     }
 __WS_MIXED(double, ) __WS_MIXED(float, f) __WS_MIXED(float, )
-__WS_INLINE double nan(const char *) { return NAN; }
-__WS_INLINE float nanf(const char *) { return NAN; }
+
+// A NaN's tag is its payload, in decimal or with a leading 0 in octal. Any other tag counts as 0.
+__WS_INLINE __ws_ull __ws_payload(const char *tag) {
+    __ws_ull payload = 0;
+    for (int base = *tag == '0' ? 8 : 10; *tag; tag++) {
+        if (*tag < '0' || *tag >= '0' + base) return 0;
+        payload = payload * base + (*tag - '0');
+    }
+    return payload;
+}
+__WS_INLINE double nan(const char *tag) {
+    return __builtin_bit_cast(double, (0xfffull << 51 | __ws_payload(tag)) & INT64_MAX);
+}
+__WS_INLINE float nanf(const char *tag) {
+    return __builtin_bit_cast(float, (0x1ffu << 22 | (uint)__ws_payload(tag)) & INT32_MAX);
+}
 
 template <class Number> __WS_INLINE bool isnan(Number x) { return __ws_nan(x); }
 template <class Number> __WS_INLINE bool isinf(Number x) { return __ws_infinite(x); }
 template <class Number> __WS_INLINE bool isfinite(Number x) { return __ws_finite(x); }
 template <class Number> __WS_INLINE bool signbit(Number x) { return __ws_negative(x); }
 
-// Being templates, and general ones, these give way to a kernel's own min, max and abs.
-#define __WS_BY_BUILTIN(name, value)                                                           \
-    template <class First, class Second, class Common = decltype(First() + Second())>          \
-    __WS_INLINE Common name(First x, Second y) {                                               \
-        return value((Common)x, (Common)y);                                                    \
+// Given numbers of two types, such as int and unsigned, HIP's min and max are those of <cmath>.
+template <class First, class Second> __WS_BOTH auto __ws_compared(First x, Second y) {
+    if constexpr (__is_same(First, Second))
+        return x;
+    else if constexpr (__is_arithmetic(First) && __is_arithmetic(Second))
+        return typename __ws_real<First, Second>::type();
+    else
+        return x + y;
+}
+
+// Being templates, and general ones, these give way to a kernel's own min, max and abs. Only
+// float's and double's pass over a NaN.
+#define __WS_EXTREME(name, op)                                                            \
+    template <class First, class Second, class = decltype(First() + Second()),            \
+              class Common = decltype(__ws_compared(First(), Second()))>                  \
+    __WS_INLINE Common name(First first, Second second) {                                 \
+        Common x = first, y = second;                                                     \
+        if constexpr (__is_same(Common, float) || __is_same(Common, double))              \
+            return __builtin_elementwise_##name(x, y);                                    \
+        else                                                                              \
+            return x op y ? x : y;                                                        \
     }
-__WS_BY_BUILTIN(min, __builtin_elementwise_min)
-__WS_BY_BUILTIN(max, __builtin_elementwise_max)
+__WS_EXTREME(min, <) __WS_EXTREME(max, >)
 template <class Number> __WS_INLINE auto abs(Number x) { return __builtin_elementwise_abs(+x); }
 __WS_INLINE long labs(long x) { return abs(x); }
 __WS_INLINE long long llabs(long long x) { return abs(x); }
@@ -124,7 +161,8 @@ template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return 
 
 #define __WS_FAST(name) \
     __WS_INLINE float __##name##f(float x) { return __ws_fast_##name(x); }
-__WS_FAST(exp) __WS_FAST(exp10) __WS_FAST(log2) __WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan)
+__WS_FAST(exp) __WS_FAST(exp10) __WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan)
+__WS_INLINE float __log2f(float x) { return __builtin_amdgcn_logf(x); }
 __WS_INLINE float __logf(float x) { return __builtin_logf(x); }
 __WS_INLINE float __log10f(float x) { return __builtin_log10f(x); }
 __WS_INLINE float __powf(float x, float y) { return powf(x, y); }
@@ -135,20 +173,23 @@ __WS_INLINE void __sincosf(float x, float *sine, float *cosine) {
     *sine = __sinf(x), *cosine = __cosf(x);
 }
 
-// Rounded to nearest on their own: never fused with a neighbour.
-#define __WS_UNFUSED(Real, name, op)                        \
-    __WS_INLINE Real name##_rn(Real x, Real y) {            \
-        _Pragma("clang fp contract(off)") return x op y;    \
-    }
-#define __WS_ROUNDED(Real, f)                                                      \
-    __WS_UNFUSED(Real, __##f##add, +) __WS_UNFUSED(Real, __##f##sub, -)            \
-    __WS_UNFUSED(Real, __##f##mul, *) __WS_UNFUSED(Real, __##f##div, /)            \
-    __WS_INLINE Real __##f##rcp_rn(Real x) { return 1 / x; }                       \
-    __WS_INLINE Real __##f##sqrt_rn(Real x) { return sqrt(x); }
+// Unlike CUDA's, these are the plain operators, which clang may fuse.
+// float's roots are approximate.
+#define __WS_ROUNDED(Real, f)                                           \
+    __WS_INLINE Real __##f##add_rn(Real x, Real y) { return x + y; }    \
+    __WS_INLINE Real __##f##sub_rn(Real x, Real y) { return x - y; }    \
+    __WS_INLINE Real __##f##mul_rn(Real x, Real y) { return x * y; }    \
+    __WS_INLINE Real __##f##div_rn(Real x, Real y) { return x / y; }    \
+    __WS_INLINE Real __##f##rcp_rn(Real x) { return 1 / x; }
 __WS_ROUNDED(float, f) __WS_ROUNDED(double, d)
+__WS_INLINE float __fsqrt_rn(float x) {
+    bool tiny = x < FLT_MIN;  // the instruction flushes denormals
+    return __builtin_amdgcn_sqrtf(tiny ? x * 0x1p32f : x) * (tiny ? 0x1p-16f : 1);
+}
+__WS_INLINE double __dsqrt_rn(double x) { return sqrt(x); }
 __WS_INLINE float __fmaf_rn(float x, float y, float z) { return fma(x, y, z); }
 __WS_INLINE double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
-__WS_INLINE float __frsqrt_rn(float x) { return rsqrt(x); }
+__WS_INLINE float __frsqrt_rn(float x) { return __builtin_amdgcn_rsqf(x); }
 
 // The nearest value, or its neighbour if that went the wrong way. Splitting an integer keeps
 // the difference exact.
@@ -159,11 +200,11 @@ template <class Real, class Number> __WS_INLINE Real __ws_directed(Number x, int
     bool up = how == __ws_rtp || (how == __ws_rtz && x < 0), wrong = up ? excess < 0 : excess > 0;
     return wrong ? __ws_next_after<Real>(nearest, up ? INFINITY : -INFINITY) : nearest;
 }
-#define __WS_ROUNDINGS(name, Number, Real)                                             \
-    __WS_BOTH Real name##_rn(Number x) { return x; }                                   \
-    __WS_INLINE Real name##_rz(Number x) { return __ws_directed<Real>(x, __ws_rtz); }  \
-    __WS_INLINE Real name##_ru(Number x) { return __ws_directed<Real>(x, __ws_rtp); }  \
-    __WS_INLINE Real name##_rd(Number x) { return __ws_directed<Real>(x, __ws_rtn); }
+#define __WS_ROUNDINGS(name, Number, Real, Result)                                       \
+    __WS_BOTH Result name##_rn(Number x) { return x; }                                   \
+    __WS_INLINE Result name##_rz(Number x) { return __ws_directed<Real>(x, __ws_rtz); }  \
+    __WS_INLINE Result name##_ru(Number x) { return __ws_directed<Real>(x, __ws_rtp); }  \
+    __WS_INLINE Result name##_rd(Number x) { return __ws_directed<Real>(x, __ws_rtn); }
 #define __WS_TO_INTEGER(name, Real, Integer)                        \
     __WS_INLINE Integer name##_rn(Real x) { return rint(x); }       \
     __WS_INLINE Integer name##_rz(Real x) { return x; }             \
@@ -171,12 +212,12 @@ template <class Real, class Number> __WS_INLINE Real __ws_directed(Number x, int
     __WS_INLINE Integer name##_rd(Real x) { return floor(x); }
 #define __WS_CASTS(Real, name, Integer)               \
     __WS_TO_INTEGER(__##Real##2##name, Real, Integer) \
-    __WS_ROUNDINGS(__##name##2##Real, Integer, Real)
+    __WS_ROUNDINGS(__##name##2##Real, Integer, Real, Real)
 __WS_CASTS(float, int, int) __WS_CASTS(float, uint, uint)
 __WS_CASTS(float, ll, long long) __WS_CASTS(float, ull, __ws_ull)
 __WS_CASTS(double, int, int) __WS_CASTS(double, uint, uint)
 __WS_CASTS(double, ll, long long) __WS_CASTS(double, ull, __ws_ull)
-__WS_ROUNDINGS(__double2float, double, float)
+__WS_ROUNDINGS(__double2float, double, float, float)
 
 #define __WS_SAME_BITS(Real, name, Integer)                                                   \
     __WS_INLINE Integer __##Real##_as_##name(Real x) { return __builtin_bit_cast(Integer, x); } \
@@ -200,7 +241,7 @@ __WS_INLINE int __mulhi(int x, int y) { return (long long)x * y >> 32; }
 __WS_INLINE uint __umulhi(uint x, uint y) { return (__ws_ull)x * y >> 32; }
 __WS_INLINE long long __mul64hi(long long x, long long y) { return (__int128)x * y >> 64; }
 __WS_INLINE __ws_ull __umul64hi(__ws_ull x, __ws_ull y) { return (unsigned __int128)x * y >> 64; }
-__WS_INLINE uint __umul24(uint x, uint y) { return (x & 0xffffff) * (y & 0xffffff); }
+__WS_INLINE int __umul24(uint x, uint y) { return (x & 0xffffff) * (y & 0xffffff); }
 __WS_INLINE int __mul24(uint x, uint y) {
     return (uint)((int)(x << 8) >> 8) * ((int)(y << 8) >> 8);
 }

@@ -3,9 +3,9 @@
 #pragma clang system_header
 #include "wavesim_core.h"
 
-// The error terms below vanish if sums are fused or reordered, whatever flags the user gave.
-#pragma float_control(precise, on, push)
-#pragma clang fp contract(off)
+// Error terms vanish if sums are fused or reordered. This opens each function that has one: at file
+// scope it would reach the user's code too, since clang ignores float_control's pop on this target.
+#define __WS_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
 
 // A number with about twice the precision of a double.
 typedef struct {
@@ -18,6 +18,7 @@ __WS_INLINE __ws_wide __ws_pair(double hi, double lo) {
 }
 
 __WS_INLINE __ws_wide __ws_add(__ws_wide a, __ws_wide b) {
+    __WS_AS_WRITTEN
     double sum = a.hi + b.hi, part = sum - a.hi;
     double rest = (a.hi - (sum - part)) + (b.hi - part) + (a.lo + b.lo);
     double hi = sum + rest;
@@ -25,11 +26,13 @@ __WS_INLINE __ws_wide __ws_add(__ws_wide a, __ws_wide b) {
 }
 
 __WS_INLINE __ws_wide __ws_mul(__ws_wide a, __ws_wide b) {
+    __WS_AS_WRITTEN
     double hi = a.hi * b.hi;
     return __ws_pair(hi, __builtin_fma(a.hi, b.hi, -hi) + (a.hi * b.lo + a.lo * b.hi));
 }
 
 __WS_INLINE double __ws_product(__ws_wide a, __ws_wide b) {
+    __WS_AS_WRITTEN
     __ws_wide product = __ws_mul(a, b);
     return product.hi + product.lo;
 }
@@ -64,6 +67,7 @@ __WS_INLINE double __ws_exp_tail(double x, int first, int last) {
 
 // e^x times 2^scale.
 __WS_INLINE double __ws_exp_scaled(__ws_wide x, int scale) {
+    __WS_AS_WRITTEN
     if (!(__builtin_fabs(x.hi) < 800)) return x.hi < 0 ? 0 : x.hi * HUGE_VAL;
     double k = __builtin_rint(x.hi * M_LOG2E);
     double r = __builtin_fma(-k, M_LN2, x.hi) + __builtin_fma(-k, __WS_LN2.lo, x.lo);
@@ -73,6 +77,7 @@ __WS_INLINE double __ws_exp_scaled(__ws_wide x, int scale) {
 __WS_INLINE double __ws_exp(double x) { return __ws_exp_scaled(__ws_pair(x, 0), 0); }
 
 __WS_INLINE double __ws_exp2(double x) {
+    __WS_AS_WRITTEN
     double k = __builtin_rint(__builtin_fmax(__builtin_fmin(x, 2000), -2000));
     return __ws_exp_scaled(__ws_mul(__ws_pair(x - k, 0), __WS_LN2), (int)k);
 }
@@ -87,6 +92,7 @@ __WS_INLINE double __ws_expm1(double x) {
 
 // ln x for a positive, finite x: with x = m 2^e and s = (m - 1) / (m + 1), e ln 2 + 2 atanh s.
 __WS_INLINE __ws_wide __ws_log_wide(double x) {
+    __WS_AS_WRITTEN
     double m = __builtin_amdgcn_frexp_mant(x);
     int e = __builtin_amdgcn_frexp_exp(x) - (m < M_SQRT1_2);
     m = m < M_SQRT1_2 ? 2 * m : m;
@@ -138,6 +144,7 @@ __WS_INLINE double __ws_powr(double x, double y) {
 }
 
 __WS_INLINE double __ws_rootn(double x, int n) {
+    __WS_AS_WRITTEN
     if (n == 0 || (x < 0 && n % 2 == 0)) return NAN;
     double size = __builtin_fabs(x), part = 1 / (double)n;
     __ws_wide power = __ws_pair(part, __builtin_fma(-part, (double)n, 1.0) / n);
@@ -208,6 +215,7 @@ __WS_INLINE __ws_angle __ws_reduce_large(double x) {
 }
 
 __WS_INLINE __ws_angle __ws_reduce(double x) {
+    __WS_AS_WRITTEN
     if (__builtin_fabs(x) >= 0x1p20 && __ws_finite(x)) return __ws_reduce_large(x);
     double k = __ws_finite(x) ? __builtin_rint(x * M_2_PI) : 0;
     double r = __builtin_fma(-k, __WS_PI_2.lo, __builtin_fma(-k, M_PI_2, x));
@@ -219,6 +227,7 @@ __WS_INLINE __ws_angle __ws_reduce(double x) {
 
 // The same for an angle of x half turns.
 __WS_INLINE __ws_angle __ws_reduce_half_turns(double x) {
+    __WS_AS_WRITTEN
     x -= 2 * __builtin_rint(x / 2);
     double k = __ws_finite(x) ? __builtin_rint(2 * x) : 0;
     __ws_angle angle = {__ws_product(__ws_pair(2 * x - k, 0), __WS_PI_2), (int)k};
@@ -286,6 +295,7 @@ __WS_INLINE double __ws_asinh(double x) {
 }
 
 __WS_INLINE double __ws_acosh(double x) {
+    __WS_AS_WRITTEN
     if (x < 1) return NAN;
     if (x > 0x1p30) return __ws_log(x) + M_LN2;
     return __ws_log1p((x - 1) + __builtin_sqrt(__builtin_fma(x, x, -1.0)));
@@ -298,6 +308,7 @@ __WS_INLINE double __ws_atanh(double x) {
 
 // Exact: each step takes off at most 50 bits' worth of y, which one fused multiply-add can do.
 __WS_INLINE double __ws_fmod(double x, double y) {
+    __WS_AS_WRITTEN
     if (y == 0 || __ws_nan(y) || !__ws_finite(x)) return NAN;
     double rest = __builtin_fabs(x), unit = __builtin_fabs(y);
     while (rest >= unit) {
@@ -310,6 +321,7 @@ __WS_INLINE double __ws_fmod(double x, double y) {
 }
 
 __WS_INLINE double __ws_remainder(double x, double y) {
+    __WS_AS_WRITTEN
     double unit = __builtin_fabs(y), rest = __ws_fmod(__builtin_fabs(x), 2 * unit);
     bool odd = rest >= unit;
     if (odd) rest -= unit;
@@ -319,6 +331,7 @@ __WS_INLINE double __ws_remainder(double x, double y) {
 
 // The sign and the last seven bits of the quotient that remainder rounds to.
 __WS_INLINE int __ws_low_quotient(double x, double y) {
+    __WS_AS_WRITTEN
     double unit = __builtin_fabs(y), rest = __ws_fmod(__builtin_fabs(x), 128 * unit);
     double steps = __builtin_rint(rest / unit - __ws_remainder(rest, unit) / unit);
     int low = __ws_finite(steps) ? (int)steps & 127 : 0;
@@ -337,7 +350,6 @@ __WS_INLINE int __ws_ilogb(double x) {
 }
 
 #include "wavesim_math_special.h"
-#pragma float_control(pop)
 
 // `cast(T, bits)` reinterprets, and I is the integer of T's size.
 #define __WS_NEXT_AFTER(cast, T, I, x, y)               \
@@ -347,26 +359,19 @@ __WS_INLINE int __ws_ilogb(double x) {
                       : cast(T, (I)(cast(I, x) + ((x < y) == (x > 0) ? 1 : -1))))
 
 // X(name) for each function of one argument above, and of two.
-#define __WS_UNARY_MATH(X)                                                                     \
-    X(exp) X(exp2) X(exp10) X(expm1) X(log) X(log2) X(log10) X(log1p) X(logb) X(cbrt) X(rsqrt) \
-    X(sin) X(cos) X(tan) X(sinpi) X(cospi) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh)     \
-    X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(lgamma) X(tgamma)
+#define __WS_UNARY_MATH(X)                                                                      \
+    X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(logb) X(cbrt) X(sin) X(cos)      \
+    X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)    \
+    X(erfc) X(lgamma) X(tgamma)
+#define __WS_EXTRA_MATH(X) X(exp10) X(rsqrt) X(sinpi) X(cospi)  // those that C++ lacks
 #define __WS_BINARY_MATH(X) X(pow) X(atan2) X(hypot) X(fmod) X(remainder) X(fdim)
 
 // Single instructions, or nearly, on floats.
 __WS_INLINE float __ws_fast_exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 __WS_INLINE float __ws_fast_exp(float x) { return __ws_fast_exp2(x * (float)M_LOG2E); }
 __WS_INLINE float __ws_fast_exp10(float x) { return __ws_fast_exp2(x * (float)(M_LN10 / M_LN2)); }
-__WS_INLINE float __ws_fast_log2(float x) { return __builtin_amdgcn_logf(x); }
-__WS_INLINE float __ws_fast_log(float x) { return __ws_fast_log2(x) * (float)M_LN2; }
-__WS_INLINE float __ws_fast_log10(float x) { return __ws_fast_log2(x) * (float)(M_LN2 / M_LN10); }
 __WS_INLINE float __ws_fast_sin(float x) { return __builtin_amdgcn_sinf(x * (float)(M_1_PI / 2)); }
 __WS_INLINE float __ws_fast_cos(float x) { return __builtin_amdgcn_cosf(x * (float)(M_1_PI / 2)); }
-__WS_INLINE float __ws_fast_recip(float x) { return __builtin_amdgcn_rcpf(x); }
 __WS_INLINE float __ws_fast_tan(float x) {
-    return __ws_fast_sin(x) * __ws_fast_recip(__ws_fast_cos(x));
+    return __ws_fast_sin(x) * __builtin_amdgcn_rcpf(__ws_fast_cos(x));
 }
-__WS_INLINE float __ws_fast_sqrt(float x) { return __builtin_amdgcn_sqrtf(x); }
-__WS_INLINE float __ws_fast_rsqrt(float x) { return __builtin_amdgcn_rsqf(x); }
-__WS_INLINE float __ws_fast_divide(float x, float y) { return x * __ws_fast_recip(y); }
-__WS_INLINE float __ws_fast_powr(float x, float y) { return __ws_fast_exp2(y * __ws_fast_log2(x)); }

@@ -1,4 +1,4 @@
-// The error and gamma functions. wavesim_math.h includes this, under its pragmas.
+// The error and gamma functions. wavesim_math.h includes this.
 #pragma clang system_header
 
 // erf x for |x| up to 1, by its series.
@@ -32,6 +32,14 @@ __WS_INLINE double __ws_erfc(double x) {
     if (__builtin_fabs(x) < 1) return 1 - __ws_erf_near(x);
     double far = __ws_erfc_far(__builtin_fabs(x));
     return x < 0 ? 2 - far : far;
+}
+
+// In the tail erfc magnifies the rounding of x / sqrt 2, so the exponent comes from x itself.
+__WS_INLINE double __ws_normcdf(double x) {
+    double scaled = -x * M_SQRT1_2;
+    if (!(scaled > 1 && scaled < 28)) return __ws_erfc(scaled) / 2;
+    __ws_wide exponent = __ws_mul(__ws_pair(x, 0), __ws_pair(-x / 2, 0));
+    return __ws_exp_scaled(exponent, -1) * __ws_erfc_scaled(scaled);
 }
 
 // Newton's method: on erf, and from x = 1 on ln erfc, which is nearly a parabola.

@@ -17,10 +17,51 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 typedef __INTPTR_TYPE__ intptr_t;
 typedef __UINTPTR_TYPE__ uintptr_t;
 
+// A runtime defines the device's version, and clang's own header the features of OpenCL C 2.0.
+#ifndef __OPENCL_VERSION__
+#if __OPENCL_C_VERSION__ >= 300
+#define __OPENCL_VERSION__ 300
+#else
+#define __OPENCL_VERSION__ 200
+#endif
+#endif
+#if __OPENCL_C_VERSION__ >= 200
+#define __opencl_c_atomic_order_acq_rel 1
+#define __opencl_c_atomic_order_seq_cst 1
+#define __opencl_c_atomic_scope_all_devices 1
+#define __opencl_c_atomic_scope_device 1
+#define __opencl_c_work_group_collective_functions 1
+#endif
+#if __OPENCL_C_VERSION__ == 200
+#define __opencl_c_generic_address_space 1
+#define __opencl_c_program_scope_global_variables 1
+#elif __OPENCL_C_VERSION__ >= 300
+#define __opencl_c_subgroups 1
+#endif
+
+// clang promises these, but we have none of their functions.
+#undef cl_khr_3d_image_writes
+#undef cl_khr_depth_images
+#undef cl_khr_mipmap_image
+#undef cl_khr_mipmap_image_writes
+#undef __opencl_c_3d_image_writes
+#undef __opencl_c_device_enqueue
+#undef __opencl_c_images
+#undef __opencl_c_pipes
+#undef __opencl_c_read_write_images
+
+#define __kernel_exec(items, type) \
+    __kernel __attribute__((work_group_size_hint(items, 1, 1), vec_type_hint(type)))
+#define kernel_exec __kernel_exec
+#define FP_ILOGBNAN INT_MAX
+#define DBL_RADIX 2
 #define NULL ((void *)0)
 #define MAXFLOAT FLT_MAX
 #define HALF_DIG 3
 #define HALF_MANT_DIG 11
+#define HALF_RADIX 2
+#define HALF_MAX_10_EXP 4
+#define HALF_MIN_10_EXP (-4)
 #define HALF_MAX_EXP 16
 #define HALF_MIN_EXP (-13)
 #define HALF_MAX ((half)0x1.ffcp15f)
@@ -43,7 +84,7 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 __WS_TYPES(__WS_VECTORS, )
 
 // Pointer parameters need a version for each address space, unless the language has a generic one.
-#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_generic_address_space)
+#ifdef __opencl_c_generic_address_space
 #define __WS_SPACES(X, ...) X(__generic, __VA_ARGS__)
 #else
 #define __WS_SPACES(X, ...) \
@@ -65,3 +106,8 @@ int printf(__constant const char *, ...) __WS_NO_PRINTF;
 #include "wavesim_opencl_math.h"
 #include "wavesim_opencl_data.h"
 #include "wavesim_opencl_groups.h"
+#include "wavesim_opencl_media.h"
+
+// In the user's source, -cl-single-precision-constant applies to M_PI and its kin too.
+#undef __WS_DOUBLE
+#define __WS_DOUBLE(literal) literal

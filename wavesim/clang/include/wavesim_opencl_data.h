@@ -22,12 +22,13 @@
     __WS_FUNCTION T __ws_to_##T##_sat(S x, int how) {                       \
         return (__int128)x < lowest ? lowest : (__int128)x > highest ? highest : x; \
     }
-#define __WS_INTEGER_FROM_REAL(S, T, lowest, highest)                                  \
-    __WS_FUNCTION T __ws_to_##T(S x, int how) { return __WS_ROUND(x, how); }           \
-    __WS_FUNCTION T __ws_to_##T##_sat(S x, int how) {                                  \
-        double whole = __WS_ROUND(x, how);                                             \
+// Out of range, the result without _sat is left to the implementation. ROCm's saturates too.
+#define __WS_INTEGER_FROM_REAL(S, T, lowest, highest)                                         \
+    __WS_FUNCTION T __ws_to_##T(S x, int how) {                                               \
+        __typeof__(x + 0.0f) whole = __WS_ROUND(x, how);                                      \
         return x != x ? 0 : whole <= lowest ? lowest : whole >= highest ? highest : (T)whole; \
-    }
+    }                                                                                         \
+    __WS_FUNCTION T __ws_to_##T##_sat(S x, int how) { return __ws_to_##T(x, how); }
 #define __WS_TO_INTEGER(...)                              \
     __WS_INTEGERS(__WS_INTEGER_FROM_INTEGER, __VA_ARGS__) \
     __WS_REALS(__WS_INTEGER_FROM_REAL, __VA_ARGS__)
@@ -107,7 +108,7 @@ __WS_SHUFFLES(short, ushort) __WS_SHUFFLES(ushort, ushort) __WS_SHUFFLES(half, u
 __WS_SHUFFLES(int, uint) __WS_SHUFFLES(uint, uint) __WS_SHUFFLES(float, uint)
 __WS_SHUFFLES(long, ulong) __WS_SHUFFLES(ulong, ulong) __WS_SHUFFLES(double, ulong)
 
-#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_generic_address_space)
+#ifdef __opencl_c_generic_address_space
 // Clang's own would call the device library.
 #define __WS_NARROW(space, pointer, test)               \
     ({                                                  \
@@ -121,8 +122,10 @@ __WS_SHUFFLES(long, ulong) __WS_SHUFFLES(ulong, ulong) __WS_SHUFFLES(double, ulo
 #endif
 
 // OpenCL 1's atomics, as atomic_ and as atom_.
-#define __WS_UPDATE(space, T, name, operation) \
-    __WS_FUNCTION T name(volatile space T *p, T x) { return __WS_ATOMIC(operation, p, x); }
+#define __WS_UPDATE(space, T, name, operation)                                             \
+    __WS_FUNCTION T name(volatile space T *p, T x) {                                       \
+        return __scoped_atomic_##operation(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE); \
+    }
 #define __WS_OLD_ATOMICS(space, T, prefix)                                                    \
     __WS_UPDATE(space, T, prefix##add, fetch_add) __WS_UPDATE(space, T, prefix##sub, fetch_sub) \
     __WS_UPDATE(space, T, prefix##min, fetch_min) __WS_UPDATE(space, T, prefix##max, fetch_max) \
@@ -131,7 +134,9 @@ __WS_SHUFFLES(long, ulong) __WS_SHUFFLES(ulong, ulong) __WS_SHUFFLES(double, ulo
     __WS_FUNCTION T prefix##inc(volatile space T *p) { return prefix##add(p, (T)1); }         \
     __WS_FUNCTION T prefix##dec(volatile space T *p) { return prefix##sub(p, (T)1); }         \
     __WS_FUNCTION T prefix##cmpxchg(volatile space T *p, T seen, T x) {                       \
-        return __sync_val_compare_and_swap(p, seen, x);                                       \
+        __scoped_atomic_compare_exchange_n(p, &seen, x, false, __ATOMIC_RELAXED,              \
+                                           __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);          \
+        return seen;                                                                          \
     }
 #define __WS_ATOMICS_IN(space, prefix)                                               \
     __WS_OLD_ATOMICS(space, int, prefix) __WS_OLD_ATOMICS(space, uint, prefix)       \

@@ -40,22 +40,43 @@ typedef uint cl_mem_fence_flags;
 #define CLK_GLOBAL_MEM_FENCE 2
 #define CLK_IMAGE_MEM_FENCE 4
 
-__WS_FUNCTION void mem_fence(uint flags) { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
-__WS_FUNCTION void read_mem_fence(uint flags) { mem_fence(flags); }
-__WS_FUNCTION void write_mem_fence(uint flags) { mem_fence(flags); }
-__WS_FUNCTION void atomic_work_item_fence(uint flags, int order, int scope) { mem_fence(flags); }
-__WS_FUNCTION void barrier(uint flags) { __ws_barrier(); }
-__WS_FUNCTION void work_group_barrier(uint flags) { __ws_barrier(); }
-__WS_FUNCTION void work_group_barrier(uint flags, memory_scope scope) {
-    mem_fence(flags), __ws_barrier(), mem_fence(flags);
+#ifdef __opencl_c_generic_address_space
+__WS_FUNCTION cl_mem_fence_flags get_fence(const void *p) {
+    return __builtin_amdgcn_is_shared(p) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
 }
-__WS_FUNCTION void sub_group_barrier(uint flags) {
-    __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "wavefront");
-    __builtin_amdgcn_wave_barrier();
+#endif
+
+// A fence is no stronger than was asked for, or it would hide one that is missing.
+#define __WS_FENCE(order, scope)                                                     \
+    (order == memory_order_acquire   ? __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope) \
+     : order == memory_order_release ? __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope) \
+     : order == memory_order_acq_rel ? __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, scope) \
+                                     : __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope))
+__WS_FUNCTION void atomic_work_item_fence(uint flags, int order, int scope) {
+    if (order == memory_order_relaxed) return;
+    if (scope == memory_scope_sub_group) __WS_FENCE(order, "wavefront");
+    if (scope == memory_scope_work_group) __WS_FENCE(order, "workgroup");
+    if (scope == memory_scope_device) __WS_FENCE(order, "agent");
+    if (scope == memory_scope_all_svm_devices) __WS_FENCE(order, "");
 }
-__WS_FUNCTION void sub_group_barrier(uint flags, memory_scope scope) {
-    mem_fence(flags), sub_group_barrier(flags);
-}
+#define __WS_OLD_FENCE(name, order)                                    \
+    __WS_FUNCTION void name(uint flags) {                              \
+        atomic_work_item_fence(flags, order, memory_scope_work_group); \
+    }
+__WS_OLD_FENCE(mem_fence, memory_order_acq_rel)
+__WS_OLD_FENCE(read_mem_fence, memory_order_acquire)
+__WS_OLD_FENCE(write_mem_fence, memory_order_release)
+
+__WS_FUNCTION void barrier(uint flags) { flags ? __ws_barrier() : __builtin_amdgcn_s_barrier(); }
+#define __WS_BARRIER(name, own_scope, wait)                                    \
+    __WS_FUNCTION void name(uint flags, memory_scope scope) {                  \
+        if (flags) atomic_work_item_fence(flags, memory_order_release, scope); \
+        wait();                                                                \
+        if (flags) atomic_work_item_fence(flags, memory_order_acquire, scope); \
+    }                                                                          \
+    __WS_FUNCTION void name(uint flags) { name(flags, own_scope); }
+__WS_BARRIER(work_group_barrier, memory_scope_work_group, __builtin_amdgcn_s_barrier)
+__WS_BARRIER(sub_group_barrier, memory_scope_sub_group, __builtin_amdgcn_wave_barrier)
 
 // Copies are made at once, by all work-items together, so waiting is only a barrier.
 #define async_work_group_strided_copy(to, from, count, step, event)                      \

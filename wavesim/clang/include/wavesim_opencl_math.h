@@ -24,6 +24,7 @@
 #define __WS_VIA_DOUBLE1(name) __WS_REALS(__WS_UNARY, name, __ws_##name(x))
 #define __WS_VIA_DOUBLE2(name) __WS_REALS(__WS_BINARY, name, __ws_##name(x, y))
 __WS_UNARY_MATH(__WS_VIA_DOUBLE1)
+__WS_EXTRA_MATH(__WS_VIA_DOUBLE1)
 __WS_BINARY_MATH(__WS_VIA_DOUBLE2)
 
 __WS_REALS(__WS_UNARY, fabs, __builtin_elementwise_abs(x))
@@ -56,19 +57,25 @@ __WS_REALS(__WS_TERNARY, mix, x + (y - x) * z)
 __WS_REALS(__WS_TERNARY, clamp, fmin(fmax(x, y), z))
 __WS_REALS(__WS_TERNARY, smoothstep, ({
                __typeof__(x + x) t = (z - x) / (y - x);
-               t = t < 0 ? 0 : t > 1 ? 1 : t;
+               t = t > 1 ? 1 : t > 0 ? t : 0;
                t * t * (3 - 2 * t);
            }))
 
-#define __WS_FAST(name)                                       \
-    __WS_UNARY(float, native_##name, __ws_fast_##name(x))     \
-    __WS_UNARY(float, half_##name, __ws_fast_##name(x))
-#define __WS_FAST2(name)                                      \
-    __WS_BINARY(float, native_##name, __ws_fast_##name(x, y)) \
-    __WS_BINARY(float, half_##name, __ws_fast_##name(x, y))
-__WS_FAST(exp) __WS_FAST(exp2) __WS_FAST(exp10) __WS_FAST(log) __WS_FAST(log2) __WS_FAST(log10)
-__WS_FAST(sin) __WS_FAST(cos) __WS_FAST(tan) __WS_FAST(recip) __WS_FAST(sqrt) __WS_FAST(rsqrt)
-__WS_FAST2(divide) __WS_FAST2(powr)
+// half_ functions promise 8192 ulp, which not all of the native_ ones keep.
+#define __WS_FAST(name, value) \
+    __WS_UNARY(float, native_##name, value) __WS_UNARY(float, half_##name, value)
+#define __WS_ROUGH(name) \
+    __WS_UNARY(float, native_##name, __ws_fast_##name(x)) __WS_UNARY(float, half_##name, name(x))
+__WS_FAST(exp, __ws_fast_exp(x)) __WS_FAST(exp2, __ws_fast_exp2(x))
+__WS_FAST(exp10, __ws_fast_exp10(x)) __WS_FAST(log2, __builtin_log2f(x))
+__WS_FAST(log, native_log2(x) * M_LN2_F) __WS_FAST(log10, native_log2(x) * (float)(M_LN2 / M_LN10))
+__WS_FAST(sqrt, sqrt(x)) __WS_FAST(recip, 1 / x)
+__WS_FAST(rsqrt,
+          x < FLT_MIN ? __builtin_amdgcn_rsqf(x * 0x1p24f) * 0x1p12f : __builtin_amdgcn_rsqf(x))
+__WS_ROUGH(sin) __WS_ROUGH(cos) __WS_ROUGH(tan)
+__WS_BINARY(float, native_divide, x * native_recip(y)) __WS_BINARY(float, half_divide, x / y)
+__WS_BINARY(float, native_powr, native_exp2(y * native_log2(x)))
+__WS_BINARY(float, half_powr, powr(x, y))
 
 // Functions with an integer operand or a second result. `below_one` is the largest fraction.
 #define __WS_TWO_RESULTS(n, space, T, below_one)                                              \
@@ -107,7 +114,7 @@ __WS_MIXED(double, __WS_DOUBLE(0x1.fffffffffffffp-1))
 // normalize first scales by a power of two, so that the length neither overflows nor underflows.
 #define __WS_GEOMETRY(n, T, squares)                                                          \
     __WS_FUNCTION T dot(T##n x, T##n y) { return squares(x, y); }                             \
-    __WS_FUNCTION T length(T##n x) { return __ws_length(x); }                                 \
+    __WS_FUNCTION T length(T##n x) { return __ws_nan(dot(x, x)) ? NAN : __ws_length(x); }     \
     __WS_FUNCTION T distance(T##n x, T##n y) { return length(x - y); }                        \
     __WS_FUNCTION T##n normalize(T##n x) {                                                    \
         T largest = __ws_largest(fabs(x));                                                    \
@@ -117,11 +124,13 @@ __WS_MIXED(double, __WS_DOUBLE(0x1.fffffffffffffp-1))
     }                                                                                         \
     __WS_FUNCTION T fast_length(T##n x) { return sqrt(dot(x, x)); }                           \
     __WS_FUNCTION T fast_distance(T##n x, T##n y) { return fast_length(x - y); }              \
-    __WS_FUNCTION T##n fast_normalize(T##n x) { return normalize(x); }
+    __WS_FUNCTION T##n fast_normalize(T##n x) {                                               \
+        return dot(x, x) == 0 ? x : x * rsqrt(dot(x, x));                                     \
+    }
 #define __WS_DOT1(a, b) a * b
-#define __WS_DOT2(a, b) a.x * b.x + a.y * b.y
-#define __WS_DOT3(a, b) __WS_DOT2(a, b) + a.z * b.z
-#define __WS_DOT4(a, b) __WS_DOT3(a, b) + a.w * b.w
+#define __WS_DOT2(a, b) mad(a.y, b.y, a.x * b.x)
+#define __WS_DOT3(a, b) mad(a.z, b.z, __WS_DOT2(a, b))
+#define __WS_DOT4(a, b) mad(a.w, b.w, __WS_DOT3(a, b))
 #define __WS_GEOMETRIES(T, _)                                                                 \
     __WS_FUNCTION double __ws_length(T x) { return fabs(x); }                                 \
     __WS_FUNCTION double __ws_length(T##2 v) { return __ws_hypot(v.x, v.y); }                 \
@@ -133,7 +142,7 @@ __WS_MIXED(double, __WS_DOUBLE(0x1.fffffffffffffp-1))
     __WS_FUNCTION T __ws_largest(T##4 v) { return fmax(__ws_largest(v.xyz), v.w); }           \
     __WS_GEOMETRY(, T, __WS_DOT1) __WS_GEOMETRY(2, T, __WS_DOT2)                              \
     __WS_GEOMETRY(3, T, __WS_DOT3) __WS_GEOMETRY(4, T, __WS_DOT4)                             \
-    __WS_FUNCTION T##3 cross(T##3 a, T##3 b) { return a.yzx * b.zxy - a.zxy * b.yzx; }        \
+    __WS_FUNCTION T##3 cross(T##3 a, T##3 b) { return mad(a.yzx, b.zxy, -a.zxy * b.yzx); }    \
     __WS_FUNCTION T##4 cross(T##4 a, T##4 b) { return (T##4)(cross(a.xyz, b.xyz), (T)0); }
 __WS_REALS(__WS_GEOMETRIES, )
 
