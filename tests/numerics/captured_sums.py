@@ -1,7 +1,8 @@
 """Results that other people measured on GPUs, and published with AMD's rocjitsu (MIT licence).
 
-A selection from https://github.com/ROCm/rocm-systems, emulation/rocjitsu/tests/fixtures/float_dot:
-a Radeon Pro W7900 (gfx1100), a Radeon AI Pro R9700 (gfx1201) and an Instinct MI300X (gfx942).
+A selection from https://github.com/ROCm/rocm-systems, in emulation/rocjitsu: lib/arith/tests and
+tests/fixtures/float_dot. The cards were a Radeon Pro W7900 (gfx1100), a Radeon AI Pro R9700
+(gfx1201), an Instinct MI300X (gfx942) and an Instinct MI350X (gfx950).
 """
 
 
@@ -175,3 +176,94 @@ MFMA = [
         *words("3e87cadf c921a950"),
     ),
 ]
+
+# The instruction, a row of A and a column of B as codes, then C, the result, and the result with
+# FP16_OVFL where that was measured. Factors that are left out are zero.
+CDNA_SUMS = [
+    ("gfx942 v_mfma_f32_32x32x4_2b_bf16", "0 8000 0 bed1", "be05 8000 bf0a 0", "80000001 80000001"),
+    (
+        "gfx942 v_mfma_f32_16x16x8_xf32",
+        "0 bf000000 c4800000 bf802000 c0400000 c4800000 3f400000 40400000",
+        "3a800000 bf000000 3f800000 3f802000 bf400000 c4800000 c0400000 ba800000",
+        "3f000000 497fbffb",
+    ),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "5f80", "5f80", "ff000000 7f800000"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "5f80 df80", "5f80 5f80", "0 ffc00000"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "0080", "3f00", "0 00400000"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "0001", "3780", "0 00000001"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "0001", "3700", "0 00000000"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "0001", "37c0", "0 00000002"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "8001", "3700", "0 00000000"),
+    ("gfx942 v_mfma_f32_32x32x8_bf16", "8001", "37c0", "0 80000002"),
+    ("gfx942 v_mfma_f32_32x32x4_xf32", "7f800001", "3f800000", "0 7f800000"),
+    ("gfx942 v_mfma_f32_32x32x4_xf32", "ff800001", "3f800000", "0 ff800000"),
+    ("gfx942 v_mfma_f32_32x32x4_xf32", "7f801fff", "3f800000", "0 7f800000"),
+    ("gfx942 v_mfma_f32_32x32x4_xf32", "7f802000", "3f800000", "0 ffc00000"),
+    ("gfx942 v_mfma_f32_32x32x4_xf32", "7f800001", "0", "0 ffc00000"),
+    (
+        "gfx942 v_mfma_f32_4x4x4_16b_bf16",
+        "42ed 8000 8000 42cd",
+        "c2db 8000 c2cb 8000",
+        "7fc00000 ffc00000 0",
+    ),
+    (
+        "gfx942 v_mfma_f32_16x16x4_4b_bf16",
+        "42dc c2ab 0001 0",
+        "0 c2dd 8000 c2b4",
+        "7fc00000 ffc00000 0",
+    ),
+    (
+        "gfx950 v_mfma_f32_32x32x8_f16",
+        "3800 03ff 0001 8000 bc00 8000 7bff 0",
+        "3c01 7bff bc00 3c01 fbff 3c01 0001 0400",
+        "80000010 477fe47e",
+    ),
+    (
+        "gfx950 v_mfma_f32_16x16x16_bf16",
+        "3c00 1 400 fc09 8000 7bff 3c00 7bff 3ff bc00 7e05 7c01 3800 1 0 1",
+        "7bff 7c01 fc09 3ff 7c00 400 fe03 3800 fbff 3800 400 8001 3800 400 3c00 fbff",
+        "7f7fffff 7f7fc27f",
+    ),
+    (
+        "gfx950 v_mfma_f32_16x16x16_bf16",
+        "fc00 fc00 8000 3c00 fc09 7e05 1 8001 1 400 0 3c00 0 bc00 3ff 3ff",
+        "0 400 7c01 8000 fbff fe03 fbff 7e05 3800 0 1 1 7c00 0 3ff 8001",
+        "7f7fffff ffc00000 00000202",
+    ),
+    (
+        "gfx950 v_mfma_f32_16x16x16_bf16",
+        "7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff",
+        "7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff 7bff",
+        "7f7fffff 7f800000 7f7fffff",
+    ),
+    (
+        "gfx950 v_mfma_f32_16x16x4_4b_bf16",
+        "8001 0080 7f80 8000",
+        "0 4300 7f7f 0",
+        "3f800000 7f800000 7f7fffff",
+    ),
+    (
+        "gfx950 v_mfma_f32_16x16x32_bf8_bf8",
+        "5e 4d 43 c2 5b 4a 82 c5 69 c7 99 c2 da 3a c1 c0"
+        " c2 45 b3 c1 ad b1 ab 42 59 b1 f2 c3 e6 c1 34 b6",
+        "23 bf 2f b2 c6 bb 84 bb 74 bf 9f 3d 24 c5 30 32"
+        " 16 c0 3e ce 84 ce 04 b6 e3 34 92 c3 44 3b 7b b4",
+        "bf800000 4c1f7ab7",
+    ),
+    (
+        "gfx950 v_mfma_f32_16x16x32_bf8_bf8",
+        "9b bc 7a cb 3d b5 e9 c7 3c 4b 91 37 22 4a 3a 4b"
+        " 17 c6 cd b1 93 33 2d b3 19 34 4e 48 82 40 2e cd",
+        "5c ca e8 4b 98 3a f9 35 e6 4b 9e 3e 77 33 5a 42"
+        " 50 cd ef bf 31 47 c1 37 8e 4e d3 38 39 3c a4 39",
+        "bf800000 4a84500f",
+    ),
+]
+
+# Packed f16 A and B, C, and the result on gfx950.
+CDNA4_DOT2 = rows("""
+    00000001 d08fdee0 40880000 4087ffc9
+    00800000 47c6cc38 89a0cbcd 3878bffc
+    3c01fbff 793e1591 42260000 4727ba6c
+    3c003c00 3e2b6a24 3e633cdc 45449c38
+""")

@@ -117,9 +117,9 @@ def rdna3_step(pairs, name, c, saturate):
     return rdna_result(name, flushed(total), saturate)
 
 
-def aligned(terms, how):
+def aligned(terms, how, bits=24):
     exponent = max(term.exponent for term in terms)
-    return Number(sum(cut(term.value, exponent - 24, how) for term in terms), False, exponent)
+    return Number(sum(cut(term.value, exponent - bits, how) for term in terms), False, exponent)
 
 
 def rdna4_step(pairs, name, c, saturate, group):
@@ -135,28 +135,39 @@ def rdna4_step(pairs, name, c, saturate, group):
     return rdna_result(name, sum(cut(term.value, grid) for term in terms), saturate)
 
 
-def cdna_step(pairs, c, saturate, split=False, flush=False):
+def cdna_products(model, small, products):
+    """Their sum, before it meets C."""
+    if not small:
+        return aligned(products, math.trunc)
+    if model == "cdna3":
+        return aligned([aligned(products[odd::2], math.trunc) for odd in (0, 1)], math.floor)
+    total = aligned(products[:8], math.trunc, 13)
+    for k in range(8, len(products), 8):
+        total = aligned([total, aligned(products[k : k + 8], math.trunc, 13)], math.floor)
+    return total
+
+
+def cdna_step(model, small, pairs, c, saturate):
     products = [a * b for a, b in pairs]
-    if not saturate:
+    if not small:
         huge = [abs(p.value) >= 2**128 for p in products]
         infinities = [p._replace(value=-math.inf if p.negative else math.inf) for p in products]
         products = [i if h else p for p, i, h in zip(products, infinities, huge, strict=True)]
-    if (result := special("f32", pairs, products, c, 0xFFC00000, tagged=False)) is not None:
-        return result
-    parts = [products[0::2], products[1::2]] if split else [products]
-    dot = aligned([aligned(part, math.trunc) for part in parts], math.floor)
-    accumulator = number("f32", c, flush)
-    top = max(dot.exponent, accumulator.exponent)
-    total = cut(dot.value, top - 32)
-    if not (split and accumulator.exponent < top - 25):
-        total += cut(accumulator.value, top - 24)
-    total = cut(total, max(leading_exponent(total), -126) - 31)
-    return nearest("f32", flushed(total) if flush else total, saturate)
+    result = special("f32", pairs, products, c, 0xFFC00000, tagged=False)
+    if result is None:
+        dot, accumulator = cdna_products(model, small, products), number("f32", c)
+        top = max(dot.exponent, accumulator.exponent)
+        total = cut(dot.value, top - 32)
+        if not (small and accumulator.exponent < top - 25):
+            total += cut(accumulator.value, top - 24)
+        result = nearest("f32", cut(total, max(leading_exponent(total), -126) - 31))
+    cleaned = {0xFFC00000: 0, 0x7F800000: 0x7F7FFFFF, 0xFF800000: 0xFF7FFFFF} if saturate else {}
+    return (cleaned | {0x80000000: 0}).get(result, result)
 
 
 def dot(model, types, a, b, c, saturate=False, gains=None):
     """`types` are those of a, b and c. `gains` has a power of two, or None for NaN, a product."""
-    flush = model in ("rdna3", "plain")
+    flush = model == "rdna3"
     pairs = [
         (number(types[0], x, flush), number(types[1], y, flush)) for x, y in zip(a, b, strict=True)
     ]
@@ -165,14 +176,10 @@ def dot(model, types, a, b, c, saturate=False, gains=None):
             Number(math.nan, False, 0) if g is None else Number(two(g), False, g) for g in gains
         ]
         pairs = [(x * power, y) for (x, y), power in zip(pairs, powers, strict=True)]
-    small = width(types[0]) == 8
-    step = {
-        "rdna3": 2,
-        "rdna4": 8 if small else 4,
-        "cdna": 128 // width(types[0]),
-        "scaled": 32,
-        "plain": 2,
-    }[model]
+    widest = max(map(width, types[:2]))
+    small = widest <= 8
+    cdna = 32 if widest < 8 else 128 // widest
+    step = {"rdna3": 2, "rdna4": 8 if small else 4, "cdna3": cdna, "cdna4": cdna}[model]
     for k in range(0, len(pairs), step):
         some = pairs[k : k + step]
         if model == "rdna3":
@@ -180,7 +187,7 @@ def dot(model, types, a, b, c, saturate=False, gains=None):
         elif model == "rdna4":
             c = rdna4_step(some, types[2], c, saturate, step // 2)
         else:
-            c = cdna_step(some, c, saturate, split=model == "cdna" and small, flush=flush)
+            c = cdna_step(model, small, some, c, saturate)
     return c
 
 

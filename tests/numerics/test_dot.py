@@ -20,12 +20,12 @@ ADDERS = [
     ("rdna4", adders.RDNA4, ("bf16", "bf16", "bf16")),
     ("rdna4", adders.RDNA4_BYTES, ("fp8", "bf8", "f32")),
     ("rdna4", adders.RDNA4_BYTES, ("bf8", "bf8", "f32")),
-    ("cdna", adders.CDNA, ("f16", "f16", "f32")),
-    ("cdna", adders.CDNA, ("bf16", "bf16", "f32")),
-    ("cdna", adders.CDNA_BYTES, ("bf8fnuz", "fp8fnuz", "f32")),
-    ("cdna", adders.CDNA_BYTES, ("bf8", "bf8", "f32")),
-    ("plain", adders.PLAIN_DOT, ("f16", "f16", "f32")),
-    ("plain", adders.PLAIN_DOT, ("bf16", "bf16", "f32")),
+    ("cdna3", adders.CDNA, ("f16", "f16", "f32")),
+    ("cdna3", adders.CDNA, ("bf16", "bf16", "f32")),
+    ("cdna3", adders.CDNA3_BYTES, ("bf8fnuz", "fp8fnuz", "f32")),
+    ("cdna4", adders.CDNA4_BYTES, ("bf8", "bf8", "f32")),
+    ("cdna4", adders.CDNA4_BYTES, ("fp4", "fp8", "f32")),
+    ("cdna4", adders.CDNA4_SUB_BYTES, ("bf6", "bf6", "f32")),
 ]
 
 
@@ -83,9 +83,9 @@ def test_cdna_sums_give_the_bits_measured_on_gfx942(names, row, column, c, expec
         return [patterns[x] if sums.width(name) == 8 else sums.nearest(name, x) for x in values]
 
     a, b, types = narrowed(names[0], row), narrowed(names[1], column), (*names, "f32")
-    adder = adders.CDNA_BYTES if sums.width(names[0]) == 8 else adders.CDNA
+    adder = adders.CDNA3_BYTES if sums.width(names[0]) == 8 else adders.CDNA
     assert chain(adder, types, [a], [b], [c]) == [expected]
-    assert sums.dot("cdna", types, a, b, c) == expected
+    assert sums.dot("cdna3", types, a, b, c) == expected
 
 
 @pytest.mark.parametrize("cases", [100, pytest.param(2000, marks=pytest.mark.slow)])
@@ -94,9 +94,9 @@ def test_cdna_sums_give_the_bits_measured_on_gfx942(names, row, column, c, expec
 )
 def test_sums_equal_an_exact_rational_model(model, adder, types, cases):
     rng = random.Random(f"{model} {types}")
-    step = 2 if model == "plain" else adder.width
-    for depth, saturate in [(step, False), (step if model == "plain" else 2 * step, True)]:
-        saturate &= types[2] == "f16" or model == "cdna"
+    step = adder.width
+    for depth, saturate in [(step, False), (2 * step, True)]:
+        saturate &= types[2] == "f16" or model.startswith("cdna")
         a, b = (
             [sums.awkward(rng, name, depth, 0.03 / depth) for _ in range(cases)]
             for name in types[:2]

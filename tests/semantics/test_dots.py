@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.numerics import sums
+from tests.numerics import captured_sums, sums
 
 MODELS = {
-    "gfx1030": "plain",
+    "gfx1030": "cdna4",
     "gfx1100": "rdna3",
     "gfx1151": "rdna3",
     "gfx1201": "rdna4",
-    "gfx942": "plain",
-    "gfx950": "plain",
+    "gfx942": "cdna4",
+    "gfx950": "cdna4",
 }
 RDNA3, OLDER = "gfx1100 gfx1151", "gfx1030 gfx942 gfx950"
 NEWER = RDNA3 + " gfx1201"
@@ -178,6 +178,18 @@ def test_an_inline_constant_of_an_integer_dot_has_32_bits():
 @pytest.mark.parametrize("text", ["v_dot2_f32_f16 v0, v1, v2, v0", "v_dot2c_f32_f16 v0, v1, v2"])
 def test_cdna4_keeps_denormal_f16_factors_in_a_flushing_mode(text):
     assert run("gfx950", text, 0x8001, 0x0400, 0, mode=0x300) == [0xAC800000]
+
+
+@pytest.mark.parametrize("text", ["v_dot2_f32_f16 v0, v1, v2, v0", "v_dot2c_f32_f16 v0, v1, v2"])
+def test_cdna4_gives_the_dot2_results_that_were_measured(text):
+    *sources, expected = np.transpose(captured_sums.CDNA4_DOT2)
+    assert run("gfx950", text, *sources, mode=0x300) == expected.tolist()
+
+
+def test_cdna4_keeps_denormals_of_c_and_bf16_and_ignores_clamp():
+    assert run("gfx950", "v_dot2_f32_f16 v0, v1, v2, v0", 0, 0, 0x80000001) == [0x80000001]
+    assert run("gfx950", "v_dot2_f32_bf16 v0, v1, v2, v0", 1, 0x3F80, 0) == [0x00010000]
+    assert run("gfx950", "v_dot2_f32_f16 v0, v1, v2, v0 clamp", 0x4000, 0x4000, 0) == [0x40800000]
 
 
 def test_op_takes_pairs_of_halves_and_gives_floats():

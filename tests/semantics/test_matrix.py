@@ -90,11 +90,11 @@ def fused_chain(name, a, b, c):
     return c
 
 
-def expected_sum(case, row, column, c, gains=None):
+def expected_sum(case, row, column, c, **options):
     if case.a in ("f32", "f64"):
         return fused_chain(case.a, row, column, c)
-    model = "scaled" if "f8f6f4" in case.mnemonic else case.family
-    return sums.dot(model, (case.a, case.b, case.d), row, column, c, gains=gains)
+    model = {"gfx942": "cdna3", "gfx950": "cdna4"}.get(case.arch, case.family)
+    return sums.dot(model, (case.a, case.b, case.d), row, column, c, **options)
 
 
 @every(CASES)
@@ -230,7 +230,16 @@ def test_cbsz_makes_a_sparse_instruction_use_the_first_set(case):
     np.testing.assert_array_equal(found, encoded(case.d, products(case, a, b, index).sum(2) + c))
 
 
-@pytest.mark.parametrize(("cbsz", "abid", "sources"), [(1, 1, [1, 1, 3, 3]), (2, 2, [2] * 4)])
+@pytest.mark.parametrize(
+    ("cbsz", "abid", "sources"),
+    [
+        (1, 1, [1, 1, 3, 3]),
+        (2, 2, [2] * 4),
+        (1, 2, [0, 0, 2, 2]),
+        (3, 5, [0] * 4),
+        (0, 3, [0, 1, 2, 3]),
+    ],
+)
 @named("gfx942 64 v_mfma_f32_16x16x1_4b_f32", "gfx950 64 v_mfma_i32_16x16x4_4b_i8")
 def test_cbsz_and_abid_share_a_block_of_a(case, cbsz, abid, sources):
     a, b, c = small_integers(case)
@@ -248,11 +257,32 @@ def test_blgp_redirects_the_lanes_of_b(case, blgp):
     np.testing.assert_array_equal(found, encoded(case.d, a @ b[np.array(source) // 16] + c))
 
 
-@pytest.mark.parametrize("text", ["cbsz:2", "cbsz:1 abid:2"])
-@named("gfx942 64 v_mfma_f32_32x32x1_2b_f32")
-def test_a_broadcast_from_a_block_that_does_not_exist_is_refused(case, text):
-    with pytest.raises(wavesim.UnsupportedInstruction, match="is undefined for 2 matrix block"):
-        machine.multiply(case, 0, 0, 0, modifiers=text)
+@named("gfx942 64 v_mfma_f32_32x32x1_2b_f32", "gfx950 64 v_mfma_f32_32x32x4_2b_f16")
+def test_a_broadcast_over_too_many_blocks_reads_a_from_the_first_sixteen_lanes(case):
+    a, b, c = small_integers(case)
+    found = machine.multiply(case, *as_bits(case, a, b, c), modifiers="cbsz:2 abid:3")
+    np.testing.assert_array_equal(found, encoded(case.d, a[0, np.arange(32) % 16] @ b + c))
+
+
+@pytest.mark.parametrize("text", ["cbsz:2 abid:3 blgp:2", "blgp:5"])
+@named(
+    "gfx942 64 v_mfma_f32_32x32x8_f16",
+    "gfx942 64 v_mfma_f32_16x16x8_xf32",
+    "gfx942 64 v_mfma_f32_16x16x32_fp8_bf8",
+    "gfx950 64 v_mfma_i32_32x32x16_i8",
+    "gfx950 64 v_mfma_f32_16x16x32_bf16",
+)
+def test_a_single_block_of_narrow_factors_ignores_cbsz_abid_and_blgp(case, text):
+    a, b, c = small_integers(case)
+    found = machine.multiply(case, *as_bits(case, a, b, c), modifiers=text)
+    np.testing.assert_array_equal(found, encoded(case.d, a @ b + c))
+
+
+@named("gfx942 64 v_mfma_f32_32x32x2_f32")
+def test_a_single_block_of_f32_obeys_blgp(case):
+    a, b, c = small_integers(case)
+    found = machine.multiply(case, *as_bits(case, a, b, c), modifiers="blgp:2")
+    np.testing.assert_array_equal(found, encoded(case.d, a @ b[:, [1, 1]] + c))
 
 
 @pytest.mark.parametrize("negated", range(3))
@@ -275,7 +305,6 @@ def test_only_the_factors_of_an_f32_mfma_obey_the_denormal_mode(case):
     [
         ("gfx1100 32 v_wmma_f16_16x16x16_f16", 0x7000, 0x7C00),
         ("gfx1201 32 v_wmma_f16_16x16x16_f16", 0x7000, 0x7C00),
-        ("gfx942 64 v_mfma_f32_16x16x16_bf16", 0x7000, 0x7F800000),
         ("gfx942 64 v_mfma_f32_16x16x4_f32", 0x70000000, 0x7F800000),
     ],
 )
@@ -327,19 +356,26 @@ def test_a_scale_that_is_no_vgpr_is_the_exponent_of_an_f32(case, low, code, gain
     assert (machine.get_result(wave, case).view(np.float32) == case.depth * gain).all()
 
 
+@pytest.mark.parametrize("saturate", [False, True])
+@pytest.mark.parametrize(("a_code", "b_code"), [(0, 0), (4, 1), (3, 3), (2, 4)])
 @named("gfx950 64 v_mfma_scale_f32_32x32x64_f8f6f4")
-def test_extreme_scales_overflow_and_underflow_as_the_exact_model_does(case):
+def test_extreme_scales_give_the_sums_of_the_exact_model(case, a_code, b_code, saturate):
+    case = case._replace(a=SMALL_FORMATS[a_code], b=SMALL_FORMATS[b_code])
     a, b, c = awkward_matrices(case, random.Random(0))
     a[0, :, 3], b[0, 5], c[:] = 0, 0, c * (np.arange(32) % 2 == 0)
     wave = machine.loaded(case, a, b, c)
-    scales = np.random.default_rng(0).choice([0, 1, 60, 127, 190, 254], (2, 2, 32))
+    scales = np.random.default_rng(0).choice([0, 1, 60, 120, 127, 190, 254], (2, 2, 32))
+    scales[0, 0, 7] = scales[1, 1, 9] = 255
+    wave.mode = SATURATE if saturate else 0x3F0
     wave.vgpr[:, machine.SCALES : machine.SCALES + 2] = scales.reshape(2, 64).T
-    wave.run(machine.line(case))
+    wave.run(machine.line(case, f"cbsz:{a_code} blgp:{b_code}"))
     found = machine.get_result(wave, case)[0]
     for i in range(32):
-        gains = (scales[0, :, i] + scales[1, :, i] - 254).repeat(32).tolist()
+        pairs = scales[:, :, i].T.repeat(32, axis=0).tolist()
+        gains = [None if 255 in pair else sum(pair) - 254 for pair in pairs]
         row, column = a[0, i].tolist(), b[0, :, i].tolist()
-        assert found[i, i] == expected_sum(case, row, column, int(c[0, i, i]), gains=gains)
+        expected = expected_sum(case, row, column, int(c[0, i, i]), gains=gains, saturate=saturate)
+        assert found[i, i] == expected
 
 
 @named(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.numerics.captured_sums import RDNA4_WMMA, words
+from tests.numerics.captured_sums import CDNA_SUMS, RDNA4_WMMA, words
 from tests.numerics.placement import describe
 from tests.semantics import matrix_machine as machine
 
@@ -149,3 +149,12 @@ def test_rdna4_rounds_by_wave_size_as_measured(name, a, b, c, wave32, wave64, la
     wave.vgpr[:, 16:24] = c
     found = run(wave, 0xCC404000 | (name == "bf16") << 16, 0x1C421100)  # D overwrites A
     assert set(found[:256].tolist()) == {wave32 if lanes == 32 else wave64}
+
+
+@pytest.mark.parametrize(("setting", "row", "column", "outcome"), CDNA_SUMS)
+def test_cdna_gives_the_sums_that_were_measured(setting, row, column, outcome):
+    arch, mnemonic = setting.split()
+    case, (c, *expected) = describe(arch, 64, mnemonic), words(outcome)
+    a, b = (np.pad(words(text), (0, case.depth - len(text.split()))) for text in (row, column))
+    for mode, result in zip((0x3F0, 1 << 23 | 0x3F0), expected, strict=False):
+        assert (machine.multiply(case, a, b[:, None], c, mode=mode) == result).all()

@@ -46,9 +46,9 @@ def operand_layouts(
     if is_mixed:
         types[:2] = small_format(cbsz), small_format(blgp)
     a_bits, b_bits, d_bits = map(width, types)
-    a, b = layouts.a_layout(shape, a_bits), layouts.b_layout(shape, b_bits)
-    if shape.family == "cdna" and not (is_mixed or shape.sparse or a_bits == 64):
-        a, b = layouts.share_blocks(a, cbsz, abid), layouts.swizzle_lanes(b, blgp)
+    is_routed = shape.family == "cdna" and not (is_mixed or shape.sparse)
+    routing = (cbsz, abid, blgp) if is_routed else (0, 0, 0)
+    a, b = layouts.routed_factors(shape, a_bits, b_bits, *routing)
     result = layouts.result_layout(shape, d_bits, high_half=bool(op_sel & 4))
     found = {"A": a, "B": b, "C": result, "D": result}
     if shape.sparse:

@@ -156,14 +156,7 @@ class InstructionMachine:
     def relative(self, _: Elaborator, name: str, index: Item) -> None:
         self.operands.indices[self._operand(name).role] = self.operators.cast(index, U32).node
 
-    # These refuse while compiling. A primitive must not raise: it may be pruned, or run twice.
-
-    def check_broadcast(self, _: Elaborator, factor: Item, blocks: Item) -> None:
-        from wavesim.numerics.layouts import check_broadcast
-
-        if not (isinstance(factor, Type) and factor.width == 64):  # doubles ignore cbsz
-            check_broadcast(constant(blocks), *map(self.instruction.modifier, ("cbsz", "abid")))
-
+    # This refuses while compiling. A primitive must not raise: it may be pruned, or run twice.
     def check_small_formats(self, _: Elaborator) -> None:
         from wavesim.numerics.matmul import small_format
 
@@ -291,7 +284,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
-    "check_broadcast check_small_formats event poll signal_barrier stop ask approximate"
+    "check_small_formats event poll signal_barrier stop ask approximate"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

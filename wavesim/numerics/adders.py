@@ -37,10 +37,10 @@ class Adder:
     add: Callable[[Sequence[Term], Floats, float], Floats]
     width: int  # products added between two roundings
     flushes: bool = False  # denormal bf16 and f32 values are zero, in and out
-    signs_underflow: bool = False  # a negative sum that rounds to zero gives -0
     tags_nan: bool = True  # a NaN tells whether a factor or the accumulator caused it
     tags_invalid: bool = False  # 0 x inf and inf - inf are tagged as a factor's NaN
     bounds_products: bool = False  # a product beyond the range of f32 is infinite
+    saturates_specials: bool = False  # saturation makes infinities finite too, and NaNs +0
 
 
 def add_rdna3(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
@@ -88,9 +88,22 @@ def add_cdna(products: Sequence[Term], accumulator: Floats, smallest: float) -> 
     return _accumulate_cdna(_aligned_sum(products, np.trunc), accumulator, smallest)
 
 
-def add_cdna_bytes(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
-    """Even and odd products have an adder each, and an accumulator far below them is lost."""
+def add_cdna3_bytes(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """Even and odd products have an adder each."""
     dot = _aligned_sum([_aligned_sum(products[odd::2], np.trunc) for odd in (0, 1)], np.floor)
+    return _accumulate_near(dot, accumulator, smallest)
+
+
+def add_cdna4_small(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """Each run of eight products keeps only 13 bits. The runs are joined one after another."""
+    starts = range(0, len(products), 8)
+    runs = (_aligned_sum(products[start : start + 8], np.trunc, bits=13) for start in starts)
+    dot = reduce(lambda joined, run: _aligned_sum((joined, run), np.floor), runs)
+    return _accumulate_near(dot, accumulator, smallest)
+
+
+def _accumulate_near(dot: Term, accumulator: Floats, smallest: float) -> Floats:
+    """An accumulator far below the products is lost, so a negative one borrows nothing."""
     is_near = np.maximum(leading_bit(accumulator), smallest) >= dot.scale * 2.0**-25
     return _accumulate_cdna(dot, accumulator * is_near, smallest)
 
@@ -101,10 +114,10 @@ def _accumulate_cdna(dot: Term, accumulator: Floats, smallest: float) -> Floats:
     return _round_down(total, np.maximum(leading_bit(total), smallest) * 2.0**-31)
 
 
-def _aligned_sum(terms: Sequence[Term], cut: np.ufunc) -> Term:
-    """The sum of terms that each keep 24 bits below the largest scale."""
+def _aligned_sum(terms: Sequence[Term], cut: np.ufunc, bits: int = 24) -> Term:
+    """The sum of terms that each keep `bits` bits below the largest scale."""
     scale = reduce(np.maximum, (term.scale for term in terms))
-    unit = scale * 2.0**-24
+    unit = scale * 2.0**-bits
     total = _count(terms[0].value, unit, cut)
     for term in terms[1:]:
         total += _count(term.value, unit, cut)
@@ -131,10 +144,9 @@ def leading_bit(value: Floats) -> Floats:
 RDNA3 = Adder(add_rdna3, 2, flushes=True)
 RDNA4 = Adder(partial(add_rdna4, group=2), 4)
 RDNA4_BYTES = Adder(partial(add_rdna4, group=4), 8, tags_invalid=True)
-CDNA = Adder(add_cdna, 8, signs_underflow=True, tags_nan=False, bounds_products=True)
+CDNA = Adder(add_cdna, 8, tags_nan=False, bounds_products=True, saturates_specials=True)
 CDNA_XF32 = replace(CDNA, width=4)
-CDNA_BYTES = replace(CDNA, add=add_cdna_bytes, width=16)
-
-# Nobody has published measurements of these, so they borrow the nearest adder.
-CDNA_SCALED = replace(CDNA, width=32)
-PLAIN_DOT = replace(CDNA, flushes=True)
+CDNA3_BYTES = replace(CDNA, add=add_cdna3_bytes, width=16)
+# Only a scale can take these products out of range, and that is applied to their sum.
+CDNA4_BYTES = replace(CDNA, add=add_cdna4_small, width=16, bounds_products=False)
+CDNA4_SUB_BYTES = replace(CDNA4_BYTES, width=32)

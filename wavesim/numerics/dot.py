@@ -43,8 +43,8 @@ def dot_rdna4(
     return _packed_dot(adder, (a_fmt, b_fmt, result), a, b, c, mode)
 
 
-def dot_plain(factor: FloatFormat, a: Bits, b: Bits, c: Bits) -> Bits:
-    return _packed_dot(adders.PLAIN_DOT, (factor, factor, F32), a, b, c, 0)
+def dot_cdna(factor: FloatFormat, a: Bits, b: Bits, c: Bits) -> Bits:
+    return _packed_dot(adders.CDNA, (factor, factor, F32), a, b, c, 0)
 
 
 def _packed_dot(
@@ -75,7 +75,7 @@ def accumulate(adder: Adder, a: Term, b: Term, fmt: FloatFormat, c: Bits, satura
     """
     c = _flush_input(adder, fmt, c)
     depth = len(a.value)
-    bounded = adder.bounds_products and not saturate and _may_overflow(a, b)
+    bounded = adder.bounds_products and _may_overflow(a, b)
     for start in range(0, depth, adder.width):
         step = range(start, min(start + adder.width, depth))
         products = [Term(a.value[k] * b.value[k], a.scale[k] * b.scale[k]) for k in step]
@@ -87,7 +87,10 @@ def accumulate(adder: Adder, a: Term, b: Term, fmt: FloatFormat, c: Bits, satura
         finite = np.isfinite(total)
         if not finite.all():
             nan_factor: Any = np.isnan(a.value[step]).any(0) | np.isnan(b.value[step]).any(0)
-            rounded = np.where(finite, rounded, _special(adder, fmt, products, nan_factor, c))
+            special = _special(adder, fmt, products, nan_factor, c)
+            if saturate and adder.saturates_specials:
+                special = np.where(is_nan(fmt, special), 0, special & fmt.sign | fmt.largest)
+            rounded = np.where(finite, rounded, special)
         c = rounded
     return c
 
@@ -116,10 +119,8 @@ def _round(adder: Adder, fmt: FloatFormat, total: Floats, saturate: bool) -> Bit
     bits: Bits
     if adder.flushes:
         bits = total.astype(np.float32).view(np.uint32) * (abs(total) >= _FLUSH_BOUND)
-    elif adder.signs_underflow:
-        bits = (total + 0).astype(np.float32).view(np.uint32)  # adding zero turns -0 into +0
     else:
-        bits = (total.astype(np.float32) + 0).view(np.uint32)
+        bits = (total.astype(np.float32) + 0).view(np.uint32)  # adding zero turns -0 into +0
     if fmt is BF16:
         bits >>= 16
     return bits

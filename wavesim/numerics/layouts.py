@@ -8,8 +8,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from wavesim.errors import UnsupportedInstruction
-
 Indices = NDArray[np.intp]
 Family = Literal["rdna3", "rdna4", "cdna"]
 
@@ -107,26 +105,27 @@ def scale_layout(shape: Shape, byte: int) -> Layout:
     return Layout(row + shape.size * group, np.full_like(row, 8 * byte), 8)
 
 
-def check_broadcast(blocks: int, cbsz: int, abid: int) -> None:
-    if cbsz and (1 << cbsz > blocks or abid >> cbsz):
-        raise UnsupportedInstruction(
-            f"cbsz:{cbsz} abid:{abid} is undefined for {blocks} matrix block(s)",
-            hint="2**cbsz must not exceed the number of blocks, and abid must be less than 2**cbsz",
-        )
+def routed_factors(
+    shape: Shape, a_bits: int, b_bits: int, cbsz: int, abid: int, blgp: int
+) -> tuple[Layout, Layout]:
+    """Where a dense MFMA reads A and B under its modifiers.
+
+    Doubles ignore them, and so does a single block of anything but one f32 a lane.
+    """
+    a, b = a_layout(shape, a_bits), b_layout(shape, b_bits)
+    if a_bits == 64 or (shape.blocks == 1 and a.register_count > 1):
+        return a, b
+    if shape.blocks > 1:
+        a = replace(a, lane=_shared_lanes(a.lane, shape.size, cbsz, abid))
+    return a, replace(b, lane=np.array(_LANE_GROUPS[blgp])[b.lane // 16] * 16 + b.lane % 16)
 
 
-def share_blocks(a: Layout, cbsz: int, abid: int) -> Layout:
-    """Each run of 2**cbsz blocks reads A from its member number `abid`."""
-    if cbsz == 0:
-        return a
-    check_broadcast(len(a.lane), cbsz, abid)
-    source = (np.arange(len(a.lane)) >> cbsz << cbsz) + abid
-    return Layout(a.lane[source], a.offset[source], a.bits)
-
-
-def swizzle_lanes(b: Layout, blgp: int) -> Layout:
-    """B as the lanes read it under a lane-group pattern."""
-    return replace(b, lane=np.array(_LANE_GROUPS[blgp])[b.lane // 16] * 16 + b.lane % 16)
+def _shared_lanes(lane: Indices, size: int, cbsz: int, abid: int) -> Indices:
+    """Each run of 2**cbsz blocks reads from its member number `abid`, if a wave has so many."""
+    reach = size << cbsz
+    if reach > 64:
+        return lane % 16
+    return lane // reach * reach + abid * size % reach + lane % size
 
 
 # For each value of blgp, the group of 16 lanes that each group reads.

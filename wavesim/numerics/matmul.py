@@ -153,7 +153,7 @@ def mfma_scaled(
     shape = Shape("cdna", 64, size, depth)
     a_fmt, b_fmt = small_format(a_code), small_format(b_code)
     wiring = _wire(shape, a_fmt.width, b_fmt.width, 32)
-    adder = adders.CDNA_SCALED
+    adder = adders.CDNA4_BYTES if 8 in (a_fmt.width, b_fmt.width) else adders.CDNA4_SUB_BYTES
 
     def add(a: Bits, b: Bits, c: Bits, a_scale: Bits, b_scale: Bits) -> Bits:
         x, y = factors(adder, a_fmt, a, _gain(a_scale)), factors(adder, b_fmt, b, _gain(b_scale))
@@ -190,9 +190,7 @@ def _wire(
     key: int = 0,
     broadcast: tuple[int, int, int] = (0, 0, 0),
 ) -> _Wiring:
-    cbsz, abid, blgp = broadcast
-    a = layouts.share_blocks(layouts.a_layout(shape, a_bits), cbsz, abid)
-    b = layouts.swizzle_lanes(layouts.b_layout(shape, b_bits), blgp)
+    a, b = layouts.routed_factors(shape, a_bits, b_bits, *broadcast)
     d = layouts.result_layout(shape, d_bits, high_half)
     if shape.family == "rdna3":
         # Each 16 lanes compute their own rows from their own copy, as if they were a block.
@@ -290,8 +288,16 @@ def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
         return partial(_single_sum, mode)
     if a_type == "i8":
         return partial(_integer_sum, 8, 3, 64 if saturate else None)
-    adder = {8: adders.CDNA_BYTES, 16: adders.CDNA, 32: adders.CDNA_XF32}[width(a_type)]
-    return partial(_float_sum, adder, a_type, b_type, F32, saturate)
+    return partial(_float_sum, _cdna_adder(a_type), a_type, b_type, F32, saturate)
+
+
+def _cdna_adder(factor: Element) -> Adder:
+    if isinstance(factor, str):
+        return adders.CDNA_XF32
+    if factor.width == 16:
+        return adders.CDNA
+    # Each generation has 8-bit formats of its own.
+    return adders.CDNA3_BYTES if factor.specials == "fnuz" else adders.CDNA4_BYTES
 
 
 def _single_sum(mode: int, a: Bits, b: Bits, c: Bits) -> Bits:
