@@ -19,8 +19,8 @@ LAYOUTS = [
     ("8_8", 14, 14, FIXED),
     ("32", 20, 20, "UINT SINT FLOAT"),
     ("16_16", 23, 23, FIXED + " FLOAT"),
-    ("10_11_11", 36, 30, "FLOAT"),
-    ("11_11_10", 43, 31, "FLOAT"),
+    ("10_11_11", 30, 30, "FLOAT"),
+    ("11_11_10", 37, 31, "FLOAT"),
     ("10_10_10_2", 44, 32, "UNORM SNORM UINT SINT"),
     ("2_10_10_10", 50, 36, FIXED),
     ("8_8_8_8", 56, 42, FIXED),
@@ -38,13 +38,13 @@ def formats(arch):
     """Each format's channel widths from the low bits, and its kind, by its number."""
     found = {}
     for code, (layout, old, new, kinds) in enumerate(LAYOUTS, 1):
+        if arch == "gfx1030" and layout in ("10_11_11", "11_11_10", "10_10_10_2"):
+            kinds = FIXED + " FLOAT" * (kinds == "FLOAT")
         for i, kind in enumerate(kinds.split()):
             if arch in CDNA:
                 number = code + 16 * KINDS[kind]
-            elif arch == "gfx1030":
-                number = old + (KINDS[kind] if layout == "10_10_10_2" else i)
             else:
-                number = new + i
+                number = (old if arch == "gfx1030" else new) + i
             found[number] = [int(width) for width in reversed(layout.split("_"))], kind
     return found
 
@@ -93,8 +93,7 @@ def in_range(state, d, indexed, index, stride, swizzled, start, size):
             return index < d.records
         return (d.add_tid and not indexed) or start + size <= left
     if d.check == 0:
-        last = start if state.arch == "gfx1030" else start + size - 1
-        return index < d.records and last < stride
+        return index < d.records and start + size <= stride
     if d.check == 3 and swizzled and stride:
         return index < left and start + size <= stride
     return {1: index < d.records, 2: d.records > 0, 3: start + size <= left}[d.check]
@@ -105,12 +104,14 @@ def addresses(state, case, lane, size, whole):
     arch, d, v = state.arch, descriptor(state), state.v[lane]
     indexed = "idxen" in case.flags
     offset = (v[indexed] * ("offen" in case.flags) + case.offset) % 2**32
-    adds_lane = d.add_tid and (not indexed or arch == "gfx1030" or (arch in CDNA and d.swizzle))
+    adds_lane = d.add_tid and (not indexed or (arch in CDNA and d.swizzle))
     index = v[0] * indexed + lane * adds_lane
-    swizzled = d.swizzle and (indexed or d.add_tid or arch == "gfx1030")
+    swizzled = d.swizzle and (indexed or d.add_tid)
     stride, bound = d.stride * (1, 4, 8, 32)[d.scale], d.format
     if arch in CDNA and d.add_tid and not case.op.components:
         stride, bound = stride + (d.layout << 14) * adds_lane, True
+    if arch == "gfx1030" and swizzled and not indexed and whole and size > 4:
+        bound = False
     element, group = 16 if d.swizzle == 3 else 4, 8 << d.group
     result = []
     for start in range(offset, offset + size, 4):
@@ -118,8 +119,9 @@ def addresses(state, case, lane, size, whole):
         checked = (offset, size) if whole else (start, length)
         position = index * stride + start
         if swizzled:
-            row = index // group * stride + start // element * element
-            position = row * group + index % group * element + start % element
+            first = offset if arch == "gfx1030" and indexed else start
+            row = index // group * stride + first // element * element
+            position = row * group + index % group * element + first % element + start - first
         if case.op.is_atomic and result:  # an atomic is never split
             position = result[-1] and result[-1] + 1 - d.base - state.s[8]
         inside = bound and in_range(state, d, indexed, index, stride, swizzled, *checked)
@@ -178,13 +180,14 @@ def narrow(bits, width, kind, half):
         return clamped(as_number(bits, 16 if half else 32, kind), width, kind)
     single = widened(ref.F16, bits) if half else bits
     value = ref.F32.value(single)
-    if kind == "FLOAT" and width > 11:
-        return single if width == 32 else ref.convert(ref.F16, ref.F32, single, TRUNCATE)
+    if kind == "FLOAT" and width == 32:
+        return single
     if kind == "FLOAT":
-        fmt = SMALL_FLOATS[width]
-        if math.isnan(value) or value == math.inf:
-            return fmt.inf | fmt.quiet * math.isnan(value)
-        return min(fmt.round(gmpy2.mpfr(value), NEAREST), fmt.inf - 1) if value > 0 else 0
+        fmt, fraction_bits = SMALL_FLOATS.get(width, ref.F16), min(width - 5, 10)
+        if math.isnan(value):
+            sign = single >> 31 << 15 if width == 16 else 0
+            return sign | fmt.inf | max(single % 2**23 >> 23 - fraction_bits, 1)
+        return ref.convert(fmt, ref.F32, single, TRUNCATE) if width == 16 or value > 0 else 0
     low, high = limits(width, kind)
     exact = 0 if math.isnan(value) else Fraction(min(max(value, -bool(low)), 1)) * high
     return (int(2 * exact) if high == 1 and abs(exact) == 0.5 else round(exact)) % 2**width
@@ -204,7 +207,7 @@ def components(state, case, bits):
         bits, own = divmod(bits, 2**width)
         channels.append(expand(own, width, kind, half))
     selectors = selectors_of(state, case)
-    wraps = selectors and state.arch not in (*CDNA, "gfx1030")
+    wraps = selectors and state.arch not in CDNA
     channels = channels * 4 if wraps else [*channels, 0, 0, 0]
     chosen = (selectors or [4, 5, 6, 7])[: case.op.components]
     return [channels[s - 4] if s >= 4 else constant(s, kind, half) for s in chosen]

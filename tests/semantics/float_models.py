@@ -280,7 +280,7 @@ def _compare(arch, condition, f):
 @rule(f"(min|max)(imum)?(3|min|max)?(?:imum)?(_num)?_{F}")
 def _extreme(arch, first, imum, second, num, f):
     family = "imum" if imum else "num" if num else "2008"
-    second_nan = arch in (*CDNA, "gfx1030")
+    second_nan = arch == "gfx942" or (arch == "gfx950" and f != "f16" and not second)
 
     def pick(name, a, b, mode):
         choose = min if name == "min" else max
@@ -294,7 +294,7 @@ def _extreme(arch, first, imum, second, num, f):
 
 @rule(f"med3(_num)?_{F}")
 def _median(arch, num, f):
-    family, second_nan = "num" if num else "2008", arch in (*CDNA, "gfx1030")
+    family, second_nan = "num" if num else "2008", arch == "gfx942"
     return Model(f, [f] * 3, lambda *x: fn.median(BY_NAME[f], family, *x, second_nan=second_nan))
 
 

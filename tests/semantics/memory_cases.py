@@ -189,7 +189,9 @@ class Maker:
             return self.bounded_address(LDS_SIZE if op.space == "ds" else SCRATCH_SIZE) % 2**32
         if op.space.endswith("buffer"):
             offset = rng.choice((16 * rng.randrange(6), 16 * rng.randrange(3)))
-            index = rng.randrange(20)
+            # Swizzled records are a dword apart, and RDNA2 would let wide stores to them overlap.
+            overlaps = self.arch == "gfx1030" and op.verb == "store"
+            index = rng.randrange(0, 20, 4 if overlaps else 1)
             return index + (offset << 32) if "idxen" in self.case.flags else offset
         aperture = rng.choice(self.apertures)
         if aperture == model.PRIVATE and op.is_atomic and op.size == 8:

@@ -218,8 +218,8 @@ def float_update(state, op, old, data, data2):
         return fmt.flushed(data, mode) if same else old
     mode |= 0xF0 * (op.space != "ds" and state.arch in (*CDNA, "gfx1201"))
     best = float_extreme(op, fmt, old, data, mode)
-    if best is None:  # two quiet NaNs: as in the ALU, older targets give the second
-        return data if state.arch in (*CDNA, "gfx1030") else old
+    if best is None:  # two quiet NaNs: as in the ALU, CDNA gives the second
+        return data if state.arch in CDNA else old
     return best
 
 

@@ -61,7 +61,10 @@ def test_a_store_that_is_split_by_dword_faults_before_it_writes():
         ("gfx1201", FLOAT_32, "Y000", [4, 0, 0, 0]),
         ("gfx1201", UINT_32_32_32_32, "XYZ1", [1, 2, 3, 1]),
         ("gfx1201", UINT_32_32_32_32, "YZWX", [4, 1, 2, 3]),
-        ("gfx1030", 62, "XYZW", [1, 2, 0, 0]),
+        ("gfx1030", 62, "XYZW", [1, 4, 0, 0]),
+        ("gfx1030", 62, "YXZW", [4, 1, 0, 0]),
+        ("gfx1030", 62, "YX01", [2, 1, 0, 0]),
+        ("gfx942", 11 + 4 * 16, "XYZW", [1, 2, 0, 0]),
     ],
 )
 def test_a_formatted_store_routes_unusual_selectors(arch, format, selectors, stored):
@@ -72,11 +75,62 @@ def test_a_formatted_store_routes_unusual_selectors(arch, format, selectors, sto
     assert data.tolist() == stored
 
 
-@pytest.mark.parametrize(("arch", "format"), [("gfx1030", 30), ("gfx1030", 100), ("gfx942", 4)])
+@pytest.mark.parametrize(("arch", "format"), [("gfx1030", 78), ("gfx1030", 100), ("gfx942", 4)])
 def test_a_reserved_format_is_refused(arch, format):
     wave = wave_with(np.zeros(4, np.uint32), arch, format=format)
     with pytest.raises(wavesim.UnsupportedInstruction, match="reserved"):
         wave.run("buffer_load_format_x v0, off, s[4:7], 0")
+
+
+# The next three were measured on a gfx1036 by https://github.com/bridge-mind/leonida.
+@pytest.mark.parametrize(
+    ("line", "fields", "offsets"),
+    [
+        ("dword v8, v1, s[4:7], 0 offen offset:11", {"swizzle": 0}, [0]),
+        ("dword v8, v1, s[4:7], 0 offen offset:14", {"check": 1}, [0x10]),
+        ("dword v8, v1, s[4:7], 0 idxen", {"swizzle": 0, "stride": 4, "add_tid": 1}, [8]),
+        ("dwordx4 v[8:11], off, s[4:7], 0", {"add_tid": 1}, [0x08, 0x28, 0x48, 0x68]),
+        ("dwordx4 v[8:11], off, s[4:7], 0", {"add_tid": 1, "stride": 8}, [0x08, 0x28, 0, 0]),
+        ("dwordx4 v[8:11], v1, s[4:7], 0 idxen", {}, [0x08, 0x0C, 0x10, 0x14]),
+        ("format_xyzw v[8:11], v1, s[4:7], 0 idxen", {"format": 75}, [0x08, 0x0C, 0x10, 0x14]),
+        ("format_xyzw v[8:11], off, s[4:7], 0", {"format": 75, "add_tid": 1}, [0, 0, 0, 0]),
+        ("format_xy v[8:9], off, s[4:7], 0", {"add_tid": 1}, [8, 8]),
+    ],
+)
+def test_rdna2_loads_from_the_offsets_that_were_measured(line, fields, offsets):
+    fields = {"swizzle": 1, "stride": 16, "records": 4, "check": 0} | fields
+    wave = wave_with(np.arange(0, 1024, 4, dtype=np.uint32), "gfx1030", **fields)
+    wave.exec, wave.v[1].u32, wave.v[8:11].u32 = 1 << 2, 2, 99
+    wave.run(f"buffer_load_{line}")
+    assert wave.vgpr[2, 8 : 8 + len(offsets)].tolist() == offsets
+
+
+def test_rdna2_drops_a_wide_atomic_that_is_swizzled_by_lane():
+    data = np.ones(64, np.uint32)
+    wave = wave_with(data, "gfx1030", swizzle=1, stride=16, add_tid=1, check=2)
+    wave.v[0:1].u32 = 7
+    wave.run("buffer_atomic_swap_x2 v[0:1], off, s[4:7], 0 glc")
+    assert wave.vgpr[0, :2].tolist() == [0, 0]
+    assert (data == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("format", "value", "stored"),
+    [(13, 0x3EFFFFFF, 0x37FF), (13, 0x7F800001, 0x7C01), (36, 0x47800000, 0x7BF)],
+)
+def test_a_store_truncates_narrow_floats_and_keeps_a_signalling_nan(format, value, stored):
+    data = np.zeros(1, np.uint32)
+    wave = wave_with(data, "gfx1030", format=format)
+    wave.v[0].u32 = value
+    wave.run("buffer_store_format_x v0, off, s[4:7], 0")
+    assert data[0] == stored
+
+
+def test_rdna2_reads_a_16_bit_element_at_an_odd_offset_as_zero():
+    wave = wave_with(np.full(4, 0x0707, np.uint16), "gfx1030", format=11)
+    wave.exec, wave.v[1].u32 = 15, list(range(32))
+    wave.run("buffer_load_format_x v0, v1, s[4:7], 0 offen")
+    assert wave.v[0].u32[:4].tolist() == [0x0707, 0, 0x0707, 0]
 
 
 def test_the_data_format_extends_the_stride_of_a_cdna_buffer_that_adds_the_lane():

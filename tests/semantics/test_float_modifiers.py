@@ -122,6 +122,30 @@ def test_omod_then_clamp_act_on_the_rounded_result_where_mode_allows(arch, name,
         ref.assert_bits(got, [ref.clamp(fmt, x, mode) for x in want] if clamp else want, *sources)
 
 
+@pytest.mark.parametrize(
+    ("line", "sources", "smallest"),
+    [
+        ("v_cvt_f16_f32_e64 v0.l, v1", [0x387FE000], 0x0400),
+        ("v_cvt_f32_f64_e64 v0, v[1:2]", [0xE0000000, 0x380FFFFF], 0x00800000),
+    ],
+)
+def test_omod_flushes_a_narrowed_value_that_only_a_denormal_rounds_up(line, sources, smallest):
+    def results(*low_bits):
+        given = [sources[0] | sum(low_bits), *sources[1:]]
+        return [result_of(R4, line + omod, 0x0F0, given) for omod in ("", " mul:2")]
+
+    assert results() == [smallest, 0]
+    halfway_to_normal = (sources[0] & -sources[0]) >> 1
+    assert results(halfway_to_normal) == [smallest, 2 * smallest]
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_rdna2_gives_the_first_of_two_nans(name):
+    # Measured on a gfx1036 by https://github.com/bridge-mind/leonida.
+    first, second = 0x7F800001, 0x7FC00000
+    assert result_of("gfx1030", f"v_{name}_f32 v0, v1, v2", 0x1C0, [first, second]) == first
+
+
 @pytest.mark.parametrize("arch", ["gfx1030", R3, R4])
 @pytest.mark.parametrize("mode", [0x0C0, 0x0F0])
 def test_kept_denormals_turn_off_the_omod_of_a_sine_but_not_of_a_cosine(arch, mode):
@@ -142,7 +166,7 @@ def test_kept_denormals_turn_off_the_omod_of_a_sine_but_not_of_a_cosine(arch, mo
             [0x42003C00],
             0xC0004600,
         ),
-        ("v_cvt_pk_rtz_f16_f32 v0, v1, -v1 clamp", [3.0], 0x00003C00),
+        ("v_cvt_pk_rtz_f16_f32 v0, v1, -v1 clamp", [3.0], 0xC2004200),
         ("v_cvt_pk_rtz_f16_f32 v0, v1, v1 mul:2", [1.0], 0x3C003C00),
         ("v_cvt_i32_f32 v0, -v1 clamp mul:2", [3.0], 0xFFFFFFFD),
         ("v_cvt_f32_i32 v0, v1 mul:4", [3], 12.0),

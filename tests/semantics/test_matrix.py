@@ -140,7 +140,7 @@ def test_integer_sums_wrap_or_saturate_after_each_step(case, signs, clamp):
         for n, shape in enumerate(shapes(case)[:2])
     )
     c = (rng.integers(-(4**bits), 4**bits, shapes(case)[2]) % 2**32) - 2**31
-    step = {"rdna3": 16 // bits, "rdna4": case.stored_depth // 2, "cdna": case.depth}[case.family]
+    step = {"rdna3": 16 // bits, "rdna4": case.stored_depth // 2, "cdna": 16}[case.family]
     total, terms = c, products(case, a, b, index)
     for k in range(0, case.stored_depth, step):
         total = total + terms[:, :, k : k + step].sum(2)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SPACES = {"global": 64, "flat": 64, "scalar": 64, "ds": 32, "scratch": 32}
 
 # The bits in the fields of a BufferAccess from `base` on, and then in a formatted element's size.
-_BUFFER_WIDTHS = (64, 32, 32, 1, 32, 32, 32, 64, 64, 1, 1, 32)
+_BUFFER_WIDTHS = (64, 32, 32, 1, 32, 32, 32, 64, 64, 1, 1, 1, 32)
 
 _SCANNED = frozenset(["add", "sub", "and", "or", "xor", "umin", "umax", "smin", "smax"])
 

@@ -29,8 +29,9 @@ class BufferAccess(NamedTuple):
     """Each lane is at `offset` in a `record`, to which `adds_lane` adds the lane's number.
 
     Records are `stride` apart. With an `element` size they are swizzled: `group` records in turn
-    give one element each. A lane is in range if its record is below `records` and its last byte
-    (with `checks_start`, its first) is below `extent`. A `private` access goes to scratch.
+    give one element each, but the dwords of a `contiguous` access follow its first. A lane is in
+    range if its record is below `records` and its last byte (with `checks_start`, its first) is
+    below `extent`. A `private` access goes to scratch.
     """
 
     active: Active
@@ -45,6 +46,7 @@ class BufferAccess(NamedTuple):
     extent: Field
     checks_start: Field
     private: Field
+    contiguous: bool
 
     def load(self, waves: Waves, size: Field, whole: bool, count: int) -> Words:
         """Lanes and dwords that are out of range read as zero."""
@@ -95,11 +97,15 @@ class BufferAccess(NamedTuple):
         sizes = np.unique(size).tolist() if isinstance(size, np.ndarray) else [size]
         for own in filter(None, sizes):
             for space, active, record in self._spaces(_where(self.active, size == own)):
-                apart = space == "global" and own > 4 and _anywhere(self.element)
+                apart = space == "global" and own > 4 and self._splits()
                 for word, lanes, length in self._parts(active, own, whole, apart):
                     if lanes.any:
                         address = self._address(space, record, 4 * word)
                         yield Piece(word, (space, lanes, *address, length))
+
+    def _splits(self) -> bool:
+        """Whether the dwords of an access are swizzled one by one."""
+        return _anywhere(self.element) and not self.contiguous
 
     def _spaces(self, active: Active) -> Iterator[tuple[str, Active, Field]]:
         """The lanes whose record is in range, by where they go, and their records."""
@@ -134,10 +140,12 @@ class BufferAccess(NamedTuple):
     def _address(self, space: str, record: Field, start: int) -> tuple[int, Field]:
         """A base for all lanes, and their offsets. A plain buffer's stay 32 bits wide."""
         base, offset = self.base, self.offset
-        if space == "scratch" or not (_anywhere(self.element) or _anywhere(record)):
-            base = base + start
+        if space == "global" and self._splits():
+            offset = _signed(offset) + start
         else:
-            record, offset, stride = _signed(record), _signed(offset) + start, _signed(self.stride)
+            base = base + start
+        if space == "global" and (_anywhere(self.element) or _anywhere(record)):
+            record, offset, stride = _signed(record), _signed(offset), _signed(self.stride)
             element, group = _signed(self.element), _signed(self.group)
             # A linear buffer is the swizzled one with groups of one record.
             group, element = 1 + (group - 1) * (element != 0), element + (element == 0)

@@ -45,24 +45,20 @@ _WIDTHS = {
     for layout, (widths, kinds) in enumerate(_LAYOUTS, 1)
     for kind in kinds
 }
-# RDNA numbers these formats in order, but has fewer kinds of three layouts.
+# RDNA numbers these formats in order, but from RDNA3 on has fewer kinds of three layouts.
 _RDNA_KINDS = {6: (FLOAT,), 7: (FLOAT,), 8: (UNORM, SNORM, UINT, SINT)}
 
 
 @cache
-def _numbering(has_gaps: bool) -> Bits:
-    codes = [0]
-    for code in _WIDTHS:
-        if code >> 4 in _RDNA_KINDS.get(code & 15, _ALL):
-            codes.append(code)
-        elif has_gaps:
-            codes.append(0)
+def _numbering(has_all: bool) -> Bits:
+    kept = (code for code in _WIDTHS if has_all or code >> 4 in _RDNA_KINDS.get(code & 15, _ALL))
+    codes = [0, *kept]
     return frozen(np.array(codes + [0] * (128 - len(codes)), UINT32))
 
 
-def from_unified(number: Bits, has_gaps: int) -> Bits:
-    """The format with one of RDNA's numbers, or 0. RDNA2 leaves gaps for the kinds it lacks."""
-    return _numbering(bool(has_gaps)).take(number)
+def from_unified(number: Bits, has_all: int) -> Bits:
+    """The format with one of RDNA's numbers, or 0."""
+    return _numbering(bool(has_all)).take(number)
 
 
 @cache
@@ -161,11 +157,7 @@ def _narrowed(value: Bits, width: int, kind: int) -> Bits:
     if kind in (UINT, SINT):
         return _clamped(value, width, kind == SINT)
     if kind == FLOAT:
-        return (
-            convert(F16, F32, value, DEFAULT | ROUNDING)
-            if width == 16
-            else _small(value, width - 5)
-        )
+        return _truncated(value, width)
     # Hardware stores the scaled kinds as it does the normalised ones.
     signed = kind in (SNORM, SSCALED)
     real = np.clip(doubles(F32, value), -signed, 1) * _ones(width - signed)
@@ -174,12 +166,14 @@ def _narrowed(value: Bits, width: int, kind: int) -> Bits:
     return saturate(np.rint(real), width, signed)
 
 
-def _small(value: Bits, mantissa_bits: int) -> Bits:
-    """A float with five exponent bits and no sign. It rounds to nearest, but never to infinity."""
-    infinity, nan = 31 << mantissa_bits, is_nan(F32, value)
-    real = np.where(nan, 0, np.clip(doubles(F32, value), 0, 2.0**16))
-    exponent = np.frexp(np.maximum(real, 2.0**-14))[1] - 1
-    units = np.rint(np.ldexp(real, mantissa_bits - exponent)).astype(INT32)
-    finite = np.minimum((exponent + 14 << mantissa_bits) + units, infinity - 1)
-    result = np.where(value == F32.infinity, infinity, finite)
-    return np.where(nan, infinity | 1 << mantissa_bits - 1, result).astype(UINT32)
+def _truncated(value: Bits, width: int) -> Bits:
+    """A half, or one without its sign and lowest bits. A NaN is not quieted."""
+    nan = is_nan(F32, value)
+    half = convert(F16, F32, value, DEFAULT | ROUNDING)
+    half = np.where(nan, half & F16.sign | F16.infinity | value >> 13 & F16.mantissa_mask, half)
+    dropped = max(15 - width, 0)
+    if dropped:
+        half = np.where(nan | (half < F16.sign), half & F16.magnitude_mask, 0) >> dropped
+    has_no_payload = half & F16.mantissa_mask >> dropped == 0
+    stored: Bits = half | (nan & has_no_payload)
+    return stored

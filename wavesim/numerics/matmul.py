@@ -287,7 +287,7 @@ def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
     if a_type is F32:
         return partial(_single_sum, mode)
     if a_type == "i8":
-        return partial(_integer_sum, 8, 3, 64 if saturate else None)
+        return partial(_integer_sum, 8, 3, 16 if saturate else None)
     return partial(_float_sum, _cdna_adder(a_type), a_type, b_type, F32, saturate)
 
 

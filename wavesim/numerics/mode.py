@@ -37,8 +37,6 @@ def effective_mode(mode: int, has: Callable[[str], bool]) -> int:
         mode |= IEEE | DX10_CLAMP | ALWAYS_OMOD
     elif has("cdna3") or has("cdna4"):
         mode |= SECOND_NAN | SATURATE_INFINITY
-    elif has("rdna2"):
-        mode |= SECOND_NAN
     return mode
 
 
@@ -47,11 +45,13 @@ OVERRIDES: dict[str, Callable[[int], int]] = {
     "transcendental": lambda mode: mode & ~ROUNDING | TRANSCENDENTAL,
     "flush_f32": lambda mode: mode & ~KEEP_F32_DENORMALS,
     "flush": lambda mode: mode & ~KEEP_DENORMALS,
+    "flush_outputs": lambda mode: mode & (~KEEP_DENORMALS | KEEP_INPUTS),
     "keep_denormals": lambda mode: mode | KEEP_DENORMALS,
     "nearest_even": lambda mode: mode & ~ROUNDING,
     "toward_zero": lambda mode: mode | ROUNDING,
     "no_omod": lambda mode: mode | NEVER_OMOD,
     "no_fp16_ovfl": lambda mode: mode & ~FP16_OVFL,
+    "first_nan": lambda mode: mode & ~SECOND_NAN,
     "ieee": lambda mode: mode | IEEE,
 }
 

@@ -155,6 +155,11 @@ def half_result(c: Cases) -> Column:
     return kept & (c.ours.part("b16", half).bits == c.manuals.part("b16").bits)
 
 
+@erratum("A packed shift zeroes the high half", "CDNA4", "v_ashr_pk_?8_i32")
+def packed_shift(c: Cases) -> Column:
+    return c.ours.bits == c.manuals.part("b16").bits
+
+
 # Formulas that hold for real numbers, and not for floats
 
 
@@ -279,6 +284,17 @@ def first_nan(c: Cases) -> Column:
         allowed.append(signals & (ours.bits == first | ours.format.quiet_bit))
     pairs = zip(c.ours.elements(), c.manuals.elements(), allowed, strict=True)
     return ~_any([(ours.bits != manuals.bits) & ~may for ours, manuals, may in pairs])
+
+
+@erratum("Of two NaNs, the first", "CDNA4", "v_*min_f16, v_*max_f16, v_m??3_f16, v_m??3_f32")
+def first_of_losing_nans(c: Cases) -> Column:
+    allowed = []
+    parts = (x.elements() for x in (c.ours, c.manuals, *c.sources[:-1]))
+    for ours, manuals, *earlier in zip(*parts, strict=True):
+        quiet = ours.format.quiet_bit
+        is_earlier = _any([x.is_nan & (x.bits | quiet == ours.bits | quiet) for x in earlier])
+        allowed.append((ours.bits == manuals.bits) | (manuals.is_nan & is_earlier))
+    return reduce(np.logical_and, allowed)
 
 
 @erratum("A reversed subtraction negates its first source", ALL, "v_*subrev_f*")

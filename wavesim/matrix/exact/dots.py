@@ -21,12 +21,14 @@ _Adder = Callable[[Array, Array, Array, Array], Array]
 
 
 def dot_rules(target: Target) -> Entries:
-    if not any(map(target.has, ("rdna3", "rdna3.5", "rdna4"))):
+    sums = {"rdna3": _rdna3_sum, "rdna3.5": _rdna3_sum, "rdna4": _rdna4_sum, "cdna4": _cdna4_sum}
+    add = next((add for generation, add in sums.items() if target.has(generation)), None)
+    if add is None:
         return
-    on_rdna4 = target.has("rdna4")
-    dot = partial(_dot, _rdna4_sum if on_rdna4 else _rdna3_sum, not on_rdna4)
-    yield "v_dot2_f32_f16 v_dot2acc_f32_f16", Rule("f16x2 f16x2 f32 -> f32", dot, ANY_NAN)
-    yield "v_dot2_f32_bf16", Rule("bf16x2 bf16x2 f32 -> f32", dot, ANY_NAN)
+    dot = partial(_dot, add, add is _rdna3_sum)
+    for name in ("f16", "bf16"):
+        rule = Rule(f"{name}x2 {name}x2 f32 -> f32", dot, ANY_NAN)
+        yield f"v_dot2_f32_{name} v_dot2acc_f32_{name} v_dot2c_f32_{name}", rule
     for a in ("fp8", "bf8"):
         for b in ("fp8", "bf8"):
             yield f"v_dot4_f32_{a}_{b}", Rule(f"{a}x4 {b}x4 f32 -> f32", dot, ANY_NAN)
@@ -43,6 +45,8 @@ def _read(a: Array, flushes: bool) -> tuple[Array, Array]:
 def _dot(add: _Adder, flushes: bool, mode: int, a: Array, b: Array, c: Array) -> Array:
     (x, x_exponents), (y, y_exponents), (z, z_exponent) = (_read(v, flushes) for v in (a, b, c))
     products = x * y
+    if add is _cdna4_sum:
+        products = np.where(np.abs(products) >= 2.0**128, products * np.inf, products)
     exponents = np.where(products == 0, _NONE, x_exponents + y_exponents)
     plain = products.sum(-1) + z
     total = np.where(np.isfinite(plain), add(products, exponents, z, z_exponent), plain)
@@ -68,3 +72,14 @@ def _rdna4_sum(products: Array, exponents: Array, c: Array, c_exponent: Array) -
     dropped = (np.abs(c) < unit) & (unit > 2.0**-126)
     total: Array = (np.floor(first / unit) + np.where(dropped, 0, np.floor(c / unit))) * unit
     return total
+
+
+def _cdna4_sum(products: Array, exponents: Array, c: Array, c_exponent: Array) -> Array:
+    def down(value: Array, exponent: Array) -> Array:
+        cut: Array = np.floor(value / 2.0**exponent) * 2.0**exponent
+        return cut
+
+    own_unit, top = 2.0 ** (exponents.max(-1) - 24), np.maximum(exponents.max(-1), c_exponent)
+    first = np.trunc(products / own_unit[:, None]).sum(-1) * own_unit
+    total = down(first, top - 32) + down(c, top - 24)
+    return down(total, np.maximum(np.frexp(total)[1] - 1, -126) - 31)
