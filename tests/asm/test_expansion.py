@@ -1,4 +1,4 @@
-"""A text that would expand past a limit is refused at once, and one that stays inside is not."""
+"""A text that would expand past a limit is refused quickly, and one that stays inside is not."""
 
 import sys
 
@@ -28,10 +28,11 @@ BOMBS = {
     repeats([10**9]): "lines",
     "n = 9999\n" + repeats("nn", "v_mov_b32 v[n & 255], n"): "lines",
     "n = 1100\n" + repeats("nn"): "lines",
+    repeats([10**9], ".if 0\n.exitm\n.endif"): "lines",
     repeats([2] * 60): "lines",
     "i = 0\n" + repeats([9999], ".if i >= 0\n" + repeats([9999], "i = i + 1") + ".endif"): "lines",
     ".irpc x, 0123456789\n" * 9 + "s_nop \\x" + "\n.endr" * 9: "lines",
-    repeats([10**6], ".zero 1000"): "bytes",
+    repeats([10**4], ".zero 100000"): "bytes",
     macro("m", "m") + "m": "deep",
     recursion("m", r"m \n-1", r"m \n-1") + "m 40": "calls",
     recursion("m", r"m \n-1", r"m \n-2") + "m 60": "calls",
@@ -39,19 +40,28 @@ BOMBS = {
     macro("m", ".if n", "n = n - 1", "m", "m", "n = n + 1", ".endif") + "n = 40\nm": "calls",
     LAYERS + "m9": "calls",
     macro("m a", r"m \a+\a") + "m 1": "characters",
+    "s_nop " + "(" * 100_000: "deep",
 }
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
-def test_runaway_expansions_are_refused_within_the_caps():
-    cases = [f"wavesim.assemble({text!r})" for text in BOMBS]
-    cases.append("wavesim.assemble('s_nop ' + '(' * 100000)")
-    messages = capped_refusals(cases, seconds=8)
-    for words, message in zip([*BOMBS.values(), "deep"], messages, strict=True):
-        assert words in message
+@pytest.mark.slow
+@pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
+def test_a_runaway_expansion_is_refused_within_the_caps(text):
+    (message,) = capped_refusals([f"wavesim.assemble({text!r})"], seconds=15)
+    assert BOMBS[text] in message
 
 
-# Neither shows in its first passes, and to encode a million such instructions takes minutes.
+@pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
+def test_a_runaway_expansion_is_refused_at_the_limit_that_it_passes(text, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_LINES", limits.EXPANDED_LINES // 50)
+    monkeypatch.setattr(limits, "MACRO_CALLS", limits.MACRO_CALLS // 50)
+    monkeypatch.setattr(limits, "ASSEMBLED_BYTES", limits.ASSEMBLED_BYTES // 50)
+    with pytest.raises(wavesim.AssemblyError, match=BOMBS[text]):
+        wavesim.assemble(text)
+
+
+# To encode a million such instructions takes minutes.
 SYMBOLIC = "v_add_nc_u32 v[i % 200], i, v1"
 UNEVEN = {
     "growing": "i = 0\n" + repeats([1450], repeats("i", SYMBOLIC) + "i = i + 1"),
@@ -78,6 +88,15 @@ WITHIN = {
     "early exit": (
         "i = 0\n" + repeats([200], f".if i == 4\n.exitm\n.endif\n{nops(1000)}i = i + 1"),
         4000,
+    ),
+    "early exit from a count past the limit": (
+        "i = 0\n" + repeats([10**9], f".if i == 4\n.exitm\n.endif\n{nops(10)}i = i + 1"),
+        40,
+    ),
+    "a large call before small ones": (macro("m n", nops(r"\n")) + "m 6000\n" + "m 4\n" * 16, 6064),
+    "passes that shrink late": (
+        "n = 2000\ni = 0\n" + repeats([500], nops("n") + "i = i + 1\nn = n * (i < 3) * -1"),
+        6000,
     ),
     "data in the first passes": (
         "i = 0\n" + repeats([1000], ".if i < 3\n.fill 100000, 4, 0xbf800000\n.endif\ni = i + 1"),

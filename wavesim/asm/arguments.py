@@ -14,6 +14,7 @@ from wavesim.asm.source import Line
 _PIECE = re.compile(
     rf"""{STRING}|".*|{CHARACTER}|[\w.$]++|\s++|[<>=!]=|<<|>>|&&|\|\||.""", re.ASCII
 )
+_PLAIN = re.compile(r"[-+*\w.$]++(?=,|$)", re.ASCII)  # a whole argument, with nothing to take apart
 _KEYWORD = re.compile(rf"({NAME}(?::req|:vararg)?)\s*+=(?!=)\s*+", re.ASCII)
 _SPACE = re.compile(r"\s*+")
 _IN_ANGLES = re.compile(r"<((?:[^>!]|!.)*+)>")
@@ -59,6 +60,8 @@ def _after_space(text: str, at: int) -> int:
 
 def _pieces(text: str, at: int, starts_value: str | None) -> tuple[list[str], int]:
     """One argument, without the spaces around its operators, and where it ends."""
+    if plain := _PLAIN.match(text, at):
+        return [plain[0]], plain.end()
     pieces: list[str] = []
     depth = 0
     for match in _PIECE.finditer(text, at):

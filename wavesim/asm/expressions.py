@@ -30,6 +30,7 @@ _INTEGER = re.compile(
     r"(?:0x([0-9a-f]+)|0b([01]+)|0([0-7]*)|([1-9]\d{0,30}))u?l{0,2}", re.IGNORECASE
 )
 _BASES = (16, 2, 8, 10)
+_SMALL_NUMBERS = {str(number): number for number in range(1025)}  # most tokens of an expression
 
 
 class Scope(Protocol):
@@ -99,6 +100,9 @@ def parse_primary(tokens: Tokens, scope: Scope, depth: int = 0) -> Value:
     at, token = tokens.index, tokens.peek()
     if depth > limits.ASSEMBLY_EXPRESSION_DEPTH:
         raise tokens.error(f"expressions nest at most {limits.ASSEMBLY_EXPRESSION_DEPTH} deep")
+    if token in _SMALL_NUMBERS:
+        tokens.index += 1
+        return _SMALL_NUMBERS[token]
     if token in ("-", "+", "~", "!"):
         tokens.take()
         value = parse_primary(tokens, scope, depth + 1)

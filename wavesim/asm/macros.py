@@ -11,8 +11,8 @@ from pathlib import Path
 
 from wavesim.asm.arguments import Argument, read_arguments, substitute, unquoted
 from wavesim.asm.expressions import parse_constant
-from wavesim.asm.lexer import NAME, STRING, Tokens, is_name
-from wavesim.asm.nesting import REPEATS, Body, Condition, Nesting
+from wavesim.asm.lexer import NAME, STRING, Tokens
+from wavesim.asm.nesting import Body, Condition, Nesting
 from wavesim.asm.source import Line, read_lines
 from wavesim.asm.unit import Unit
 from wavesim.asm.values import Pending, resolve
@@ -22,6 +22,7 @@ ASSIGNMENT = re.compile(r"\s*+=(?!=)")
 _WORD = re.compile(rf"\s*+({NAME})?", re.ASCII)
 _PARAMETER = re.compile(rf"({NAME})(?::(req|vararg))?", re.ASCII)
 
+_REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".endmacro")
 _COMPARISONS = {
     ".if": operator.ne,
@@ -57,7 +58,7 @@ class Expander:
     """
 
     def __init__(self, lines: list[Line], unit: Unit) -> None:
-        self.unit, self.nesting = unit, Nesting(lines, lambda: unit.size)
+        self.unit, self.nesting = unit, Nesting(lines)
         self.frames = self.nesting.frames
         self.macros: dict[str, _Macro] = {}
         self.filename = lines[0].filename if lines else None
@@ -102,11 +103,8 @@ class Expander:
     def _condition(self, line: Line, word: str, end: int, active: bool) -> bool:
         conditions = self.frames[-1].conditions
         if word in _CONDITIONS:
-            tokens = Tokens(line, end)
-            holds = active and self._holds(word, tokens)
-            varies = self.frames[-1].varies or _reads_symbol(tokens)
-            conditions.append(Condition(line, holds, holds or not active, varies))
-            self.nesting.choices += varies
+            holds = active and self._holds(word, Tokens(line, end))
+            conditions.append(Condition(line, holds, holds or not active))
         elif word not in (".else", ".elseif", ".endif"):
             return False
         elif not conditions or (word != ".endif" and conditions[-1].in_else):
@@ -115,8 +113,6 @@ class Expander:
             last, tokens = conditions[-1], Tokens(line, end)
             if word == ".elseif":
                 last.active = not last.decided and self._holds(".if", tokens)
-                last.varies |= _reads_symbol(tokens)
-                self.nesting.choices += last.varies
             else:
                 tokens.end()
                 last.active, last.in_else = not last.decided, True
@@ -163,7 +159,7 @@ class Expander:
         tokens.end()
         if count < 0:
             raise tokens.error(f"cannot repeat {count} times", 0)
-        body = Body(self.block(tokens.line, REPEATS, (".endr",)))
+        body = Body(self.block(tokens.line, _REPEATS, (".endr",)))
         copies: Iterable[Iterable[Line]] = repeat(body.lines, count)
         if any("\\+" in line.text or "\\()" in line.text for line in body.lines):
             copies = (self._substituted(body, {"+": str(n)}, None) for n in range(count))
@@ -180,7 +176,7 @@ class Expander:
                 line.text[each.at : each.value_at] + (each.value or "")
                 for each in self._arguments(line, start)
             ]
-        body, calls = Body(self.block(line, REPEATS, (".endr",))), str(self.nesting.calls)
+        body, calls = Body(self.block(line, _REPEATS, (".endr",))), str(self.nesting.calls)
         copies = (
             self._substituted(body, {name: item, "@": calls, "+": str(number)}, None)
             for number, item in enumerate(items)
@@ -295,7 +291,3 @@ def _first_word(line: Line, label: Callable[[str, Line], None] | None) -> tuple[
             label(Tokens(line.rewritten(match[1], None)).name() if is_quoted else match[1], line)
     match = _WORD.match(line.text, start)
     return (match[1] or "", match.end()) if match else ("", start)
-
-
-def _reads_symbol(tokens: Tokens) -> bool:
-    return any(map(is_name, set(tokens.items)))

@@ -98,8 +98,13 @@ OPERATIONS: dict[str, Callable[..., int]] = {
 }
 
 
+_ALWAYS_DEFINED = frozenset(["+", "-", "*", "&", "|", "<", ">", "<=", ">=", "==", "!="])
+
+
 def combine(name: str, arguments: Sequence[Value], tokens: Tokens, at: int) -> Value:
     """An operation's result, or a promise of it."""
+    if type(arguments[0]) is int and type(arguments[-1]) is int and name in _ALWAYS_DEFINED:
+        return _wrap(OPERATIONS[name](*arguments))  # a macro that recurses does little else
     known = [value for value in map(resolve, arguments) if not isinstance(value, Pending)]
     if len(known) == len(arguments):
         return _apply(name, known, tokens, at)
