@@ -215,3 +215,17 @@ def test_an_interrupted_wave_does_not_run_instructions_twice_unasked():
     wave.pc = 4
     wave.run()
     assert (wave.sgpr[0], wave.done) == (1, True)
+
+
+def test_by_default_a_wave_has_all_the_lds_of_its_target():
+    wave = wavesim.Wave(arch="gfx950")
+    wave.v[0].u32 = 160 * 1024 - 4
+    wave.run("ds_write_b32 v0, v0\nds_read_b32 v1, v0")
+    assert wave.vgpr[0, 1] == 160 * 1024 - 4
+
+
+def test_passing_the_default_scratch_is_a_fault_and_passing_a_given_size_is_not():
+    text = "s_mov_b32 s0, 4096\nscratch_store_b32 off, v0, s0"
+    with pytest.raises(wavesim.MemoryFault, match="larger scratch_size"):
+        wavesim.Wave().run(text)
+    assert wavesim.Wave(scratch_size=4096).run(text).instructions == 2

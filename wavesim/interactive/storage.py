@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from wavesim import limits
 from wavesim.batch import Batch
 from wavesim.errors import UsageError
 from wavesim.isa.instruction import EXEC
@@ -26,10 +27,11 @@ class Storage:
     """`count` states, each a workgroup of one wave."""
 
     def __init__(
-        self, target: Target, wave_size: int, count: int, lds_size: int, scratch_size: int
+        self, target: Target, wave_size: int, count: int, lds_size: int, scratch_size: int | None
     ) -> None:
         self.target, self.wave_size, self.count = target, wave_size, count
-        self.lds_size, self.scratch_size = lds_size, scratch_size
+        self.lds_size, self.guesses_scratch = lds_size, scratch_size is None
+        self.scratch_size = limits.DEFAULT_STACK_SIZE if scratch_size is None else scratch_size
         registers = 2 * AGPR if target.has("agprs") else target.vgpr_count
         self.vectors = self._zeros((registers, count, wave_size), np.uint32)
         self.scalars = np.zeros((count, SCALAR_COUNT), np.uint32)
@@ -86,7 +88,7 @@ class StoredBatch(Batch):
         return Lds(self.storage.lds, self.storage.lds_size, 1)
 
     def make_scratch(self) -> Scratch:
-        return Scratch(self.storage.scratch)
+        return Scratch(self.storage.scratch, self.storage.guesses_scratch, "scratch_size")
 
     def identify(self, slot: int) -> tuple[None, int | None]:
         return None, slot if self.size > 1 else None

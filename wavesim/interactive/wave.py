@@ -65,17 +65,19 @@ class Wave(Displayed):
         arch: str = DEFAULT_ARCH,
         wave_size: int | None = None,
         batch: int | None = None,
-        lds_size: int = 65536,
-        scratch_size: int = 4096,
+        lds_size: int | None = None,
+        scratch_size: int | None = None,
         semantics: object = None,
     ) -> None:
         target = find_target(arch)
+        if scratch_size is not None:
+            scratch_size = whole("scratch_size", scratch_size, 0, limits.SCRATCH_BYTES)
         self._storage = Storage(
             target,
             target.wave_size(wave_size),
             1 if batch is None else whole("batch", batch, 1, limits.WAVE_BATCH),
-            whole("lds_size", lds_size, 0, target.max_lds),
-            whole("scratch_size", scratch_size, 0, limits.SCRATCH_BYTES),
+            target.max_lds if lds_size is None else whole("lds_size", lds_size, 0, target.max_lds),
+            scratch_size,
         )
         self._pick: int | slice = 0 if batch is None else slice(None)
         self._semantics = chosen_semantics(semantics)

@@ -26,7 +26,8 @@ class Scratch:
     But where the size is only a guess at a dynamic stack's depth, it is `guarded`: that is a fault.
     """
 
-    def __init__(self, data: Array, guarded: bool = False) -> None:
+    def __init__(self, data: Array, guarded: bool = False, option: str = "stack_size") -> None:
+        self.option = option  # what sets the size
         self.data, self.guarded = data, guarded  # (waves, dwords, lanes) of uint32
         self.size, self.lanes = data.shape[1] * 4, data.shape[2]
         self.words = data.reshape(-1)
@@ -70,7 +71,7 @@ class Scratch:
                 address=first,
                 buffer="scratch",
                 detail=f"the first lane asked for bytes {first}-{first + size - 1}",
-                hint="launch with a larger stack_size",
+                hint=f"give a larger {self.option}",
             )
             raise owner.blame(error, past)
 
