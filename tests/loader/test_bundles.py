@@ -60,6 +60,19 @@ def test_arch_picks_from_a_bundle(tmp_path, version, flags):
     assert result_of(wavesim.load(path)["which"]) == 1100
 
 
+@pytest.mark.parametrize(
+    "triple",
+    [
+        "amdgpu11.00-amd-amdhsa-",
+        "amdgpu-amd-amdhsa-",
+        "amdgpu11-amd-amdhsa-unknown",
+        "amdgcn-amd-amdhsa",
+    ],
+)
+def test_each_spelling_of_the_triple_is_gpu_code(triple):
+    assert "matmul" in wavesim.load(bundle(EXAMPLE.read_bytes(), f"hip-{triple}-gfx1100".encode()))
+
+
 def test_the_only_modelled_entry_needs_no_arch(tmp_path):
     path = bundled_by_clang(tmp_path, ["gfx906", "gfx1151"])
     assert wavesim.load(path).arch == "gfx1151"

@@ -18,7 +18,7 @@ _ZLIB, _ZSTD = 0, 1
 _PIECE = 1 << 10  # no piece this small inflates to more than 32 MiB
 _TRUSTED = 64 << 20  # a stream that claims more is measured before any of it is kept
 _NOT_PADDING = re.compile(rb"[^\0]")
-_GPU_ENTRY = re.compile(r"-amdgcn-amd-amdhsa-\w*-(gfx.*)")
+_GPU_ENTRY = re.compile(r"-(?:amdgcn|amdgpu[\w.]{0,20})-amd-amdhsa-(?:\w*-)?(gfx.*)")
 
 
 def is_bundle(data: memoryview) -> bool:
