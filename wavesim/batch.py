@@ -75,9 +75,9 @@ class Batch:
         space = self._spaces.get(name)
         if space is None:
             if name == "flat":
-                scratch = self.memory("scratch")
-                assert isinstance(scratch, Scratch)
-                space = Flat(self.global_memory, self.memory("ds"), scratch)
+                shared, scratch = self.memory("ds"), self.memory("scratch")
+                assert isinstance(shared, Lds) and isinstance(scratch, Scratch)
+                space = Flat(self.global_memory, shared, scratch)
             elif name == "ds":
                 space = lds = self.make_lds()
                 lds.checks_dwords = self.target.has("rdna4")

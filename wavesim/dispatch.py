@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from math import prod
 from typing import cast
 
@@ -16,6 +17,7 @@ from wavesim.errors import LaunchError
 from wavesim.exec import Scheduler
 from wavesim.host_floats import host_floats
 from wavesim.isa.instruction import EXEC, TTMP
+from wavesim.isa.resources import Rsrc2
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
 from wavesim.memory.lds import Lds
@@ -42,11 +44,13 @@ class Dispatch:
     block: Dim3
     mode: int
     user_sgprs: tuple[int, ...]  # from s0 upward
-    rsrc2: int  # COMPUTE_PGM_RSRC2: the user SGPR count, and which system registers follow
+    rsrc2: Rsrc2
     vgpr_count: int
     lds_size: int = 0
     scratch_size: int = 0  # for each lane
     dynamic_stack: bool = False  # the scratch size is a guess, so running past it is a fault
+    guards_lds: bool = False  # nobody said how much LDS is needed, so storing past it is a fault
+    packet: int = 0  # the address of the dispatch packet, if there is one
 
     def __post_init__(self) -> None:
         if prod(self.grid) > GRID_WORKGROUPS:
@@ -77,7 +81,9 @@ class GridBatch(Batch):
 
     def make_lds(self) -> Lds:
         size = -(-self.dispatch.lds_size // self.target.lds_granule) * self.target.lds_granule
-        return Lds(np.zeros((self.workgroups, size), np.uint8), size, self.waves_per_group)
+        data = np.zeros((self.workgroups, size), np.uint8)
+        guarded_to = self.target.max_lds if self.dispatch.guards_lds else 0
+        return Lds(data, size, self.waves_per_group, guarded_to)
 
     def make_scratch(self) -> Scratch:
         shape = (self.size, -(-self.dispatch.scratch_size // 4), self.wave_size)
@@ -88,22 +94,40 @@ class GridBatch(Batch):
         waves = Waves(self, np.arange(self.size), dispatch.entry, dispatch.mode)
         waves.s.update(enumerate(dispatch.user_sgprs))
         ids = self._workgroup_ids()
-        system = [value for axis, value in enumerate(ids) if dispatch.rsrc2 >> 7 + axis & 1]
-        if dispatch.rsrc2 >> 10 & 1:
-            system.append(
-                self._for_each_wave(lambda n: (n == 0) << 31 | n << 20 | self.waves_per_group)
-            )
-        waves.s.update(enumerate(system, dispatch.rsrc2 >> 1 & 31))
-        if target.has("rdna4"):
-            # Code that does not ask for z takes the whole register as y.
-            depth = ids[2] & 0xFFFF if dispatch.rsrc2 >> 9 & 1 else 0
-            waves.s[TTMP + 9], waves.s[TTMP + 7] = ids[0], ids[1] & 0xFFFF | depth << 16
-            waves.s[TTMP + 8] = self._for_each_wave(lambda n: n << 25)
-        axes, packed = (dispatch.rsrc2 >> 11 & 3) + 1, not target.has("rdna2")
+        waves.s.update(enumerate(self._system_sgprs(ids), dispatch.rsrc2.user_sgpr_count))
+        waves.s.update((TTMP + number, value) for number, value in self._ttmps(ids).items())
+        axes, packed = dispatch.rsrc2.work_item_axes, not target.has("rdna2")
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
         waves.v.update(enumerate(map(self._tiled, items)))
         waves.s.update(enumerate((as_scalar(self._tiled(word)) for word in masks), EXEC))
         return [waves]
+
+    def _system_sgprs(self, ids: list[Scalar]) -> list[Scalar]:
+        """What follows the user SGPRs."""
+        wanted, count = self.dispatch.rsrc2, self.waves_per_group
+        if self.target.has("rdna4"):  # the ids and the wave's number are in TTMPs alone
+            return [count] if wanted.workgroup_info else []
+        values = list(compress(ids, wanted.workgroup_ids))
+        if wanted.workgroup_info:
+            values.append(self._for_each_wave(lambda n: (n == 0) << 31 | n << 20 | count))
+        if wanted.scratch and self.target.has("rdna2"):
+            values.append(0)  # the wave's offset: each has a scratch of its own
+        return values
+
+    def _ttmps(self, ids: list[Scalar]) -> dict[int, Scalar]:
+        """By number, those that the target's manual says are set."""
+        x, y, z = ids
+        if self.target.has("dispatch_ttmps"):
+            high, low = divmod(self.dispatch.packet, 1 << 32)
+            return {4: 0, 5: 0, 6: low, 7: high, 8: x, 9: y, 10: z, 11: self._for_each_wave(int)}
+        if not self.target.has("rdna4"):
+            return {}
+        _, wants_y, wants_z = self.dispatch.rsrc2.workgroup_ids
+        yz_valid = wants_y or wants_z
+        values = {8: self._for_each_wave(lambda n: yz_valid << 30 | n << 25), 9: x}
+        if yz_valid:
+            values[7] = y | z << 16 if wants_z else y
+        return values
 
     def _workgroup_ids(self) -> list[Scalar]:
         if self.workgroups == 1:

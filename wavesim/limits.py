@@ -17,6 +17,7 @@ WAVE_BATCH = 1 << 20  # states in one `Wave`
 # Code objects and compiling
 
 FILE_BYTES = 2 << 30  # a code object, HIP library or .npy file, and a bundle, packed or unpacked
+CONSTRUCTORS = 4096  # of device variables in one code object
 BUNDLE_ENTRIES = 1024  # targets in one offload bundle
 IMAGE_BYTES = 1 << 30  # the code and globals of one module
 DEBUG_SECTION_BYTES = 256 << 20  # one DWARF section, unpacked

@@ -67,6 +67,32 @@ def test_denormals_are_kept_unless_the_mode_says_otherwise(mode, expected):
     assert out.tolist() == [expected] * 4
 
 
+@pytest.mark.parametrize(
+    ("arch", "size"),
+    [("gfx1030", 2048), ("gfx1100", 2048), ("gfx1201", 2048), ("gfx942", 2048), ("gfx950", 5120)],
+)
+def test_rsrc2_counts_lds_in_the_targets_unit(arch, size):
+    store, load, output = "ds_store_b32", "ds_load_b32", "global_store_b32"
+    if arch not in ("gfx1100", "gfx1201"):
+        store, load, output = "ds_write_b32", "ds_read_b32", "global_store_dword"
+    text = f"""v_lshlrev_b32 v0, 2, v0
+        v_mov_b32 v1, 7
+        {store} v0, v1 offset:{size - 4}
+        {load} v1, v0 offset:{size - 4}
+        {output} v0, v1, s[0:1]
+        s_endpgm"""
+    code = np.frombuffer(bytes(wavesim.assemble(text, arch=arch)), np.uint8)
+    out = np.ones(2, np.uint32)
+    sizes = 1, 1, 1, 2, 1, 1
+    wavesim.run_asm(code.ctypes.data, code.size, *sizes, out.ctypes.data, 4 | 4 << 15, arch=arch)
+    assert out.tolist() == [7, 0]
+
+
+def test_rdna4_refuses_workgroup_ids_that_would_wrap():
+    with pytest.raises(wavesim.LaunchError, match="gy"):
+        run(code_of("", "gfx1201"), 0, grid=(1, 65537, 1), arch="rdna4")
+
+
 def test_code_is_decoded_lazily_and_an_address_can_be_reused():
     memory, out = np.full(4096, 0xFF, np.uint8), np.zeros(4, np.uint32)
     for value in (1, 2, 2, 1):

@@ -75,6 +75,7 @@ def test_mode_comes_from_the_descriptor(arch):
         ("dx10_clamp", 1, 0, 0x2F0),
         ("ieee_mode", 1, 0, 0x1F0),
         ("fp16_overflow", 0, 1, 0x8003F0),
+        ("exception_fp_ieee_div_zero", 0, 1, 0x43F0),
     ],
 )
 def test_each_float_setting_reaches_its_bit_of_mode(directive, old, new, mode):
@@ -127,6 +128,24 @@ def test_generic_code_runs_for_a_member_of_its_family(generic, member):
     module = wavesim.load(build(CORPUS / "globals.cl", generic, clang=22), arch=member)
     assert module.arch == generic
     check_case(CASE["globals"], module)
+
+
+def test_generic_code_has_the_lds_of_the_member_that_runs_it():
+    source = "kernel void k(global int *o, volatile local int *l) { l[40000] = 5; *o = l[40000]; }"
+    path, out = build(source, "gfx9-4-generic"), np.zeros(1, np.int32)
+    wavesim.load(path, arch="gfx950")["k"].launch(1, 1, [out, wavesim.Local(160 << 10)])
+    assert out[0] == 5
+    for arch in ("gfx942", None):
+        with pytest.raises(wavesim.LaunchError, match="allows 65,536"):
+            wavesim.load(path, arch=arch)["k"].launch(1, 1, [out, wavesim.Local(160 << 10)])
+
+
+def test_a_newer_generic_version_is_refused():
+    data = bytearray(build("kernel void idle(void) {}", "gfx11-generic", clang=22).read_bytes())
+    assert data[51] == 1  # the top byte of e_flags
+    data[51] = 2
+    with pytest.raises(wavesim.CodeObjectError, match="version 2 of gfx11-generic"):
+        wavesim.load(data)
 
 
 def test_rdna4_refuses_a_grid_whose_ids_would_not_fit():

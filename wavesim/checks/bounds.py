@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from wavesim.blocks import Step
@@ -14,10 +17,11 @@ from wavesim.state import Waves
 
 _WIDEST_LOAD = 16
 _FILES = {
-    "v": ("VGPRs", ".amdhsa_next_free_vgpr (on CDNA, .amdhsa_accum_offset too)"),
+    "v": ("VGPRs", ".amdhsa_next_free_vgpr (with AGPRs, .amdhsa_accum_offset too)"),
     "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
     "s": ("SGPRs", ".amdhsa_next_free_sgpr"),
 }
+_OPTIONS = {"ds": "shared_memory", "scratch": "stack_size"}
 _VERBS = {"load": "a load", "store": "a store", "atomic": "an atomic"}
 
 
@@ -26,6 +30,9 @@ class Bounds(Check):
         self.report = report
         self.sizes = {"ds": report.allowance.lds_size, "scratch": report.allowance.scratch_size}
         self._seen: set[int] = set()
+        # A kernel without AGPRs may use their share as VGPRs. These wait for an AGPR to appear.
+        self._borrowed: list[Callable[[], object]] = []
+        self._uses_agprs = False
 
     def before(self, waves: Waves, step: Step) -> bool:
         if waves.pc not in self._seen:
@@ -37,12 +44,21 @@ class Bounds(Check):
 
     def _check_register(self, waves: Waves, register: Register) -> None:
         file, last = register.file, register.index + register.count - 1
-        count = self.report.allowance.registers[file]
+        counts = self.report.allowance.registers
+        count, self._uses_agprs = counts[file], self._uses_agprs or file == "a"
         if last >= count and (file != "s" or register.index < VCC):
             name, directive = _FILES[file]
             site, _ = self.report.first(waves, np.ones((1, 1), bool), by_lane=False)
-            message = f"{file}{last} is beyond the {count} {name} that the descriptor asks for"
-            self.report.add("bounds", site, message, f"raise {directive}")
+            total = count + counts["a"] if file == "v" else count
+            limit = total if last >= total else count
+            message = f"{file}{last} is beyond the {limit} {name} that the descriptor asks for"
+            report = partial(self.report.add, "bounds", site, message, f"raise {directive}")
+            if last >= total:
+                report()
+            else:
+                self._borrowed.append(report)
+        while self._uses_agprs and self._borrowed:
+            self._borrowed.pop()()
 
     def access(self, waves: Waves, access: Access) -> None:
         if access.space != "global" and self.report.wants("bounds", waves.pc):
@@ -70,6 +86,6 @@ class Bounds(Check):
             site,
             f"{_VERBS[access.kind]} at bytes {first}-{first + access.size - 1} "
             f"is outside the {size} bytes of {name}",
-            f"check the index, or ask for more {name}",
+            f"check the index, or ask for more {name} with {_OPTIONS[access.space]}",
             **place_facts(access.space, first),
         )

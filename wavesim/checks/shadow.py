@@ -48,17 +48,8 @@ class RegisterShadow:
         self.dtype, self.full = np.dtype(f"u{batch.wave_size // 8}"), (1 << batch.wave_size) - 1
         self.partial: dict[int, Array] = {}
         self.origins: dict[int, Origin] = {}
-        (waves,), rsrc2 = batch.start(), batch.dispatch.rsrc2
-        # The scratch offset follows the system registers, and is the 0 that registers start at.
-        offsets = rsrc2 & 1 if batch.target.has("rdna2") else 0
-        count = (rsrc2 >> 1 & 31) + (rsrc2 >> 7 & 15).bit_count() + offsets
-        given = {
-            *range(count),
-            *waves.s,
-            EXEC + 1,
-            *range(NEW_MODE, VECTORS),
-            *(VECTORS + i for i in waves.v),
-        }
+        (waves,) = batch.start()
+        given = {*waves.s, EXEC + 1, *range(NEW_MODE, VECTORS), *(VECTORS + i for i in waves.v)}
         self.defined = _Rows(batch.size, self.dtype, given)
         self.everywhere = sum(1 << index for index in given)  # defined in all waves and lanes
 

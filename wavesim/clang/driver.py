@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wavesim import limits
@@ -21,6 +22,7 @@ from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.launch.module import Module, load
 
 _CACHE = DiskCache("kernels", limits.CACHED_KERNEL_BYTES)
+_WITH_TYPES = ("-g", "-gdwarf-4", "-fstandalone-debug")
 
 
 def compile(
@@ -45,6 +47,7 @@ def compile(
         undefined = "does not define" in error.message
         raise CompileError(error.message, hint=hint if undefined else error.hint) from None
     module._texts[job.path or NO_FILE] = job.text
+    module._debug_build = lambda: code_object(replace(job, options=(*job.options, *_WITH_TYPES)))
     return module
 
 

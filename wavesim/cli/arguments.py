@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from wavesim import limits
 from wavesim.errors import UsageError
 from wavesim.files import read_file
-from wavesim.launch.arguments import SCALARS, Local, pack_number
+from wavesim.launch.arguments import Local, pack_number
+from wavesim.launch.types import SCALARS
 
 FORMS = """\
 arguments, in the kernel's order:

@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N=FILE",
         help="write argument N (from 0) to a .npy file afterwards; may be repeated",
     )
-    add("--shared-memory", type=int, default=0, metavar="BYTES", help="dynamic LDS")
+    add("--shared-memory", type=int, metavar="BYTES", help="dynamic LDS")
     add("--stack-size", type=int, metavar="BYTES", help="dynamic stack for each work-item")
     add(
         "--max-steps",

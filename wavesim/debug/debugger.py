@@ -139,7 +139,7 @@ class Debugger(Displayed):
         args: Sequence[object] = (),
         *,
         wave: WaveName = 0,
-        shared_memory: int = 0,
+        shared_memory: int | None = None,
         stack_size: int | None = None,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
         semantics: object = None,

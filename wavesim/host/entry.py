@@ -10,13 +10,13 @@ from wavesim.dispatch import Dispatch, run_dispatch
 from wavesim.errors import LaunchError, MemoryFault
 from wavesim.host.code import HostCode, code_at
 from wavesim.host.memory import HostSpace, given_space, process_space
+from wavesim.isa.resources import Rsrc2
 from wavesim.isa.targets import Target, find_target
 from wavesim.mode import Mode
 from wavesim.options import whole
 
 _GENERATIONS = {"rdna3": "gfx1151", "rdna4": "gfx1201", "cdna": "gfx950"}
 _WORD, _LAST_ADDRESS = 0xFFFFFFFF, (1 << 64) - 1
-_ALL_WORK_ITEM_IDS = 2 << 11  # callers leave this field of rsrc2 at 0, and expect x, y and z
 
 
 def run_asm(
@@ -44,26 +44,32 @@ def run_asm(
     `scratch_size` is for each lane. `arch` is rdna3, rdna4, cdna or a gfx name. An address outside
     `valid_mem_ranges`, or without them outside the process's mappings, is a `MemoryFault`.
     """
-    target = find_target(_GENERATIONS.get(arch, arch) if isinstance(arch, str) else arch)
+    target = target_of(arch)
     lib, lib_sz = _number("lib", lib), _number("lib_sz", lib_sz)
     if max_steps is not None:
         max_steps = whole("max_steps", max_steps, 1, error=LaunchError)
-    rsrc2 = _number("rsrc2", rsrc2, _WORD)
+    # Callers leave the field for work-item ids at 0, and expect x, y and z.
+    wanted = Rsrc2.of(_number("rsrc2", rsrc2, _WORD))._replace(work_item_axes=3)
+    most = target.max_workgroups_yz
     dispatch = Dispatch(
         entry=lib,
-        grid=(_number("gx", gx, _WORD), _number("gy", gy, _WORD), _number("gz", gz, _WORD)),
+        grid=(_number("gx", gx, _WORD), _number("gy", gy, most), _number("gz", gz, most)),
         block=_block(lx, ly, lz),
         mode=target.default_mode if mode is None else int(Mode(mode)),
         user_sgprs=_user_sgprs(user_data, _number("args_ptr", args_ptr)),
-        rsrc2=rsrc2 & ~(3 << 11) | _ALL_WORK_ITEM_IDS,
+        rsrc2=wanted,
         vgpr_count=target.vgpr_count,
-        lds_size=min((rsrc2 >> 15 & 0x1FF) * target.lds_granule, target.max_lds),
+        lds_size=min(wanted.lds_units * target.lds_size_unit, target.max_lds),
         scratch_size=_number("scratch_size", scratch_size, limits.SCRATCH_BYTES),
     )
     space = process_space() if valid_mem_ranges is None else given_space(valid_mem_ranges)
     code = _code(space, lib, lib_sz, target)
     run_dispatch(dispatch, code, space, max_steps=max_steps)
     return 0
+
+
+def target_of(arch: str) -> Target:
+    return find_target(_GENERATIONS.get(arch, arch) if isinstance(arch, str) else arch)
 
 
 def _number(name: str, value: int, most: int = _LAST_ADDRESS) -> int:

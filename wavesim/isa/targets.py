@@ -24,7 +24,9 @@ class Target:
     sgpr_count: int = 106
     vgpr_count: int = 256
     max_lds: int = 65536
-    lds_granule: int = 1024
+    lds_granule: int = 1024  # an allocation is rounded up to this
+    lds_size_unit: int = 512  # what COMPUTE_PGM_RSRC2 counts LDS in
+    max_workgroups_yz: int = 0xFFFFFFFF  # along each of y and z
     default_mode: int = 0x3F0  # the MODE that compilers ask for
     features: frozenset[str] = frozenset()
 
@@ -52,8 +54,9 @@ class Target:
 
 _RDNA2 = Target("gfx1030", "rdna2", "gfx1030", 0x36)
 _RDNA3 = Target("gfx1100", "rdna3", "gfx1100", 0x41)
-_RDNA3_5 = Target("gfx1151", "rdna3.5", "gfx1151", 0x4A)
-_RDNA4 = Target("gfx1201", "rdna4", "gfx1201", 0x4E, default_mode=0x0F0)
+_RDNA3_5 = Target("gfx1151", "rdna3.5", "gfx1151", 0x4A, features=frozenset({"dispatch_ttmps"}))
+# Its workgroup ids for y and z share a register.
+_RDNA4 = Target("gfx1201", "rdna4", "gfx1201", 0x4E, max_workgroups_yz=1 << 16, default_mode=0x0F0)
 _CDNA3 = Target(
     "gfx942",
     "cdna3",
@@ -62,7 +65,7 @@ _CDNA3 = Target(
     wave_sizes=(64,),
     sgpr_count=102,
     lds_granule=512,
-    features=frozenset({"agprs", "vector_modes", "zeroes_high_half", "sram_ecc"}),
+    features=frozenset({"agprs", "vector_modes", "zeroes_high_half", "sram_ecc", "dispatch_ttmps"}),
 )
 _CDNA4 = replace(
     _CDNA3,
@@ -72,6 +75,7 @@ _CDNA4 = replace(
     elf_machine=0x4F,
     max_lds=163840,
     lds_granule=1280,
+    lds_size_unit=1280,
 )
 
 # Targets that run another's instructions, less any that its table says they lack.

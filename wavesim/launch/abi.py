@@ -73,19 +73,27 @@ def add_hidden_arguments(
             block[start : start + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
 
 
+def map_packet(descriptor: Descriptor, shape: Shape, kernarg: int, space: AddressSpace) -> int:
+    return map_constant(space, _packet(descriptor, shape, kernarg), "the dispatch packet")
+
+
 def user_sgprs(
-    descriptor: Descriptor, shape: Shape, arguments: bytes, space: AddressSpace
+    descriptor: Descriptor,
+    shape: Shape,
+    arguments: bytes,
+    space: AddressSpace,
+    *,
+    kernarg: int,
+    packet: int,
 ) -> tuple[int, ...]:
-    """The values from s0 upward. Maps the arguments, and whatever else the registers point to."""
-    kernarg = map_constant(space, arguments, "the kernel arguments")
+    """The values from s0 upward, given the addresses of the arguments and the dispatch packet."""
     words: list[int] = []
     for field in descriptor.user_sgprs:
         match field:
             case "kernarg_segment_ptr":
                 value = kernarg
             case "dispatch_ptr":
-                packet = _packet(descriptor, shape, kernarg)
-                value = map_constant(space, packet, "the dispatch packet")
+                value = packet
             case "queue_ptr":
                 value = map_constant(space, _QUEUE, "the queue")
             case "private_segment_buffer":

@@ -3,40 +3,23 @@
 from __future__ import annotations
 
 import math
-import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavesim.errors import LaunchError, UsageError
+from wavesim.launch.types import DEFAULTS, is_float, is_misread, named_type, pointee
 from wavesim.loader.elf import align
 from wavesim.loader.metadata import Parameter
 from wavesim.memory.space import AddressSpace
 from wavesim.options import whole
 
-SCALARS: dict[str, np.dtype[Any]] = {
-    name: np.dtype(code)
-    for names, code in {
-        "bool": "?",
-        "char int8_t i8": "i1",
-        "uchar uint8_t u8": "u1",
-        "short int16_t i16": "i2",
-        "ushort uint16_t u16": "u2",
-        "int int32_t i32": "i4",
-        "uint uint32_t u32": "u4",
-        "long int64_t i64": "i8",
-        "ulong uint64_t u64": "u8",
-        "half f16": "f2",
-        "float f32": "f4",
-        "double f64": "f8",
-    }.items()
-    for name in names.split()
-}
-_VECTOR = re.compile(r"([a-z]+)(2|3|4|8|16)")
-_FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
+if TYPE_CHECKING:
+    from wavesim.loader.declarations import Numbers
 
 
 @dataclass(frozen=True)
@@ -78,7 +61,16 @@ def describe(parameter: Parameter) -> str:
 class Packer:
     """Fills the argument block of one launch, mapping buffers and handing out LDS as it goes."""
 
-    def __init__(self, kernel: str, size: int, space: AddressSpace, lds_size: int) -> None:
+    def __init__(
+        self,
+        kernel: str,
+        size: int,
+        space: AddressSpace,
+        lds_size: int,
+        declared: Callable[[int], Numbers],
+    ) -> None:
+        """`declared` finds out, slowly, the numbers in a parameter of an unknown type."""
+        self.declared = declared
         self.kernel, self.space, self.lds_size = kernel, space, lds_size
         self.block = bytearray(size)
 
@@ -88,6 +80,8 @@ class Packer:
                 data = self._address(index, parameter, value).to_bytes(8, "little")
             elif parameter.kind == "by_value":
                 data = _by_value(parameter, value)
+                if isinstance(value, np.generic) and value.dtype in DEFAULTS:
+                    self._refuse_slip(index, value, named_type(parameter.type_name)[0])
             elif parameter.kind == "dynamic_shared_pointer":
                 data = (self._local(parameter, value) & 0xFFFFFFFF).to_bytes(4, "little")
             else:
@@ -99,8 +93,7 @@ class Packer:
 
     def _address(self, index: int, parameter: Parameter, value: object) -> int:
         if isinstance(value, np.ndarray):
-            if value.dtype in (_FLOAT64, _INT64):
-                _refuse_default_dtype(parameter, value.dtype)
+            self._refuse_slip(index, value, pointee(parameter.type_name))
             return self.space.map(value, parameter.name or f"argument {index}")
         if value is None:
             return 0
@@ -108,6 +101,25 @@ class Packer:
             return int(value)
         hint = "pass a NumPy array, None, or an address from module.map"
         raise UsageError(f"{_kind_of(value)} is not a buffer", hint=hint)
+
+    def _refuse_slip(
+        self, index: int, value: NDArray[Any] | np.generic, element: np.dtype[Any] | None
+    ) -> None:
+        given = value.dtype
+        if element is not None:
+            numbers: Numbers = (element,)
+        else:
+            numbers = self.declared(index) if given in DEFAULTS else ()
+        if not (numbers and given.isnative and all(is_misread(given, n) for n in numbers)):
+            return
+        what, raw = (
+            ("array", "np.uint8") if isinstance(value, np.ndarray) else ("scalar", "np.void")
+        )
+        wanted = _spelt(numbers[0]) if len(numbers) == 1 else "a structured dtype"
+        raise UsageError(
+            f"the {what} holds {given}, and the kernel reads {' and '.join(map(str, numbers))}",
+            hint=f"make it of {wanted}, or pass {what}.view({raw}) for its bytes",
+        )
 
     def _local(self, parameter: Parameter, value: object) -> int:
         if not isinstance(value, Local):
@@ -118,32 +130,14 @@ class Packer:
         return address
 
 
-def _refuse_default_dtype(parameter: Parameter, dtype: np.dtype[Any]) -> None:
-    """Buffers are bytes, but NumPy's 64-bit defaults for narrower elements are surely a slip."""
-    element, _ = _named_type((parameter.type_name or "").removesuffix("*"))
-    as_words = element is not None and element.kind != "f" and dtype.kind == "f"  # may be meant
-    if element is not None and element.itemsize in (2, 4) and not as_words:
-        raise UsageError(
-            f"the array holds {dtype}, and the kernel reads {element}",
-            hint=f"make it with dtype=np.{element}, or pass array.view(np.{element}) for its bytes",
-        )
-
-
-def _named_type(name: str | None) -> tuple[np.dtype[Any] | None, int]:
-    """The element type and count of an OpenCL scalar or vector."""
-    if name in SCALARS:
-        return SCALARS[name], 1
-    match = _VECTOR.fullmatch(name or "")
-    return (SCALARS.get(match[1]), int(match[2])) if match else (None, 1)
-
-
-def _alike(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
-    return (first.kind == "f") == (second.kind == "f")
+def _spelt(dtype: np.dtype[Any]) -> str:
+    return f"{dtype.type.__module__.replace('numpy', 'np')}.{dtype}"
 
 
 def _by_value(parameter: Parameter, value: object) -> bytes:
-    element, count = _named_type(parameter.type_name)
-    if element is not None and element.itemsize * (count + (count == 3)) != parameter.size:
+    element, count = named_type(parameter.type_name)
+    stored = (count, count + (count == 3))  # OpenCL pads a vector of three, and HIP does not
+    if element is not None and parameter.size / element.itemsize not in stored:
         element = None  # a typedef that only shares its name with a type we know
     if isinstance(value, np.generic):
         return _numpy_scalar(value, parameter.size, element, count)
@@ -172,10 +166,16 @@ def _numpy_scalar(value: np.generic, size: int, element: np.dtype[Any] | None, c
     if dtype.itemsize != size:
         hint = f"pass {_suggestion(size, expected, dtype.kind == 'f')}"
         raise UsageError(f"{_kind_of(value)} has {dtype.itemsize} bytes, not {size}", hint=hint)
-    if expected is not None and dtype.kind in "iuf" and not _alike(dtype, expected):
-        hint = f"pass np.{expected}(value), or value.view(np.{expected}) for its bits"
+    is_number = dtype.kind in "iu" or is_float(dtype)
+    if expected is not None and is_number and _floats(dtype) != _floats(expected):
+        hint = f"pass {_spelt(expected)}(value), or value.view({_spelt(expected)}) for its bits"
         raise UsageError(f"the kernel would misread {_kind_of(value)}", hint=hint)
     return value.tobytes()
+
+
+def _floats(dtype: np.dtype[Any]) -> str | None:
+    """Its float format. Integers of one size are all alike."""
+    return dtype.name if is_float(dtype) else None
 
 
 def pack_number(value: object, dtype: np.dtype[Any]) -> bytes:
@@ -183,11 +183,13 @@ def pack_number(value: object, dtype: np.dtype[Any]) -> bytes:
         if value.dtype == dtype:
             return value.tobytes()  # a NaN keeps its bits
         value = value.item()
-    if not isinstance(value, (int, float) if dtype.kind == "f" else int):
+    if not isinstance(value, (int, float) if is_float(dtype) else int):
         raise UsageError(f"{_kind_of(value)} is no value of type {dtype}")
     try:
         if dtype.kind == "f":
             return struct.pack(f"<{dtype.char}", math.nan if value != value else float(value))
+        if is_float(dtype):
+            return np.array(float(value), dtype).tobytes()
         if dtype.kind == "b" and value not in (0, 1):
             raise OverflowError
         return int(value).to_bytes(dtype.itemsize, "little", signed=dtype.kind == "i")
@@ -197,7 +199,7 @@ def pack_number(value: object, dtype: np.dtype[Any]) -> bytes:
 
 def _suggestion(size: int, dtype: np.dtype[Any] | None, real: bool = False) -> str:
     if dtype is not None:
-        return f"np.{dtype}(value)"
+        return f"{_spelt(dtype)}(value)"
     if size in (2, 4, 8) or (size == 1 and not real):
         return f"a NumPy scalar such as np.{'float' if real else 'int'}{8 * size}(value)"
     return f"an np.void of {size} bytes: one element of a structured array made with align=True"

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +17,7 @@ from wavesim.code import Code
 from wavesim.dispatch import Dispatch, run_dispatch
 from wavesim.displayed import Displayed
 from wavesim.errors import LaunchError
+from wavesim.isa.resources import Rsrc2
 from wavesim.launch import abi
 from wavesim.launch.arguments import Packer, describe, infer_parameters
 from wavesim.loader.descriptor import Descriptor
@@ -24,6 +25,7 @@ from wavesim.loader.elf import align, corrupt
 from wavesim.loader.image import READ_AHEAD
 from wavesim.loader.metadata import KernelMetadata, Parameter
 from wavesim.loader.names import plain_name
+from wavesim.loader.signatures import with_types
 from wavesim.memory.space import AddressSpace, host_alignment
 from wavesim.observers import Observer
 from wavesim.options import whole
@@ -33,6 +35,7 @@ from wavesim.result import Run
 if TYPE_CHECKING:
     from wavesim.debug.names import Chosen
     from wavesim.launch.module import Module
+    from wavesim.loader.declarations import Numbers
 
 Extent = int | Sequence[int]
 _count = partial(whole, error=LaunchError)
@@ -55,7 +58,6 @@ class Kernel(Displayed):
         self._plain_name = plain_name(name)
         described = metadata.parameters or ()
         self._hidden = tuple(p for p in described if p.kind.startswith("hidden_"))
-        self._explicit = tuple(p for p in described if not p.kind.startswith("hidden_"))
         ends = (parameter.offset + parameter.size for parameter in described)
         self._kernarg_size = max(descriptor.kernarg_size, metadata.kernarg_size, *ends)
         if self._kernarg_size > limits.KERNARG_BYTES:
@@ -81,6 +83,12 @@ class Kernel(Displayed):
         """The only block that the kernel takes, if it was compiled for one."""
         return self._metadata.required_block or None
 
+    @cached_property
+    def _explicit(self) -> tuple[Parameter, ...]:
+        described = self._metadata.parameters or ()
+        explicit = tuple(p for p in described if not p.kind.startswith("hidden_"))
+        return with_types(self._name, explicit)
+
     def __repr__(self) -> str:
         return f"<Kernel {self._signature()} for {self._code.target.name}, wave{self.wave_size}>"
 
@@ -90,7 +98,7 @@ class Kernel(Displayed):
         block: Extent,
         args: Sequence[object] = (),
         *,
-        shared_memory: int = 0,
+        shared_memory: int | None = None,
         stack_size: int | None = None,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
         progress: Progress = False,
@@ -104,8 +112,9 @@ class Kernel(Displayed):
         pointer and `Local(nbytes)` an OpenCL local one. Python numbers are taken where the
         kernel's metadata names the type.
 
-        `shared_memory` is bytes of dynamic LDS, and `stack_size` bytes of stack for each work-item
-        beyond what the compiler counted. `max_steps` limits the instructions of each wave.
+        `shared_memory` is bytes of dynamic LDS; without it, a store past the kernel's LDS is a
+        fault. `stack_size` is bytes of stack for each work-item beyond what the compiler counted.
+        `max_steps` limits the instructions of each wave.
         `progress` counts workgroups: True for a bar, or a function of `(done, total)`. `semantics`
         is a manual from `read_manual`, whose definitions then replace ours.
 
@@ -129,7 +138,10 @@ class Kernel(Displayed):
         if check is not None:
             from wavesim.checks.session import launch_checks
 
-            checks = launch_checks(check, self, dispatch).watching(observers)
+            session = launch_checks(check, self, dispatch)
+            checks = session.watching(observers)
+            if "bounds" in session.report.kinds:  # it reports those stores, and all the others
+                dispatch = replace(dispatch, guards_lds=False)
         with checks, reporting(progress, self._plain_name) as report:
             run = run_dispatch(
                 dispatch,
@@ -147,7 +159,7 @@ class Kernel(Displayed):
         grid: Extent,
         block: Extent,
         args: Sequence[object],
-        shared_memory: int,
+        shared_memory: int | None,
         stack_size: int | None,
     ) -> tuple[Dispatch, AddressSpace]:
         """A launch that is ready to run, in an address space of its own."""
@@ -155,22 +167,31 @@ class Kernel(Displayed):
         (groups, grid_rank), (items, block_rank) = _extent("grid", grid), _extent("block", block)
         self._check_geometry(groups, items)
         scratch_size = self._scratch_size(stack_size)
-        packer = self._pack(args, descriptor.lds_size + _count("shared_memory", shared_memory, 0))
+        dynamic_lds = 0 if shared_memory is None else _count("shared_memory", shared_memory, 0)
+        packer = self._pack(args, descriptor.lds_size + dynamic_lds)
         shape = abi.Shape(groups, items, max(grid_rank, block_rank), packer.lds_size, scratch_size)
         abi.add_hidden_arguments(packer.block, self._hidden, shape, descriptor, packer.space)
+        arguments, space = bytes(packer.block), packer.space
+        kernarg, packet = abi.map_constant(space, arguments, "the kernel arguments"), 0
+        if "dispatch_ptr" in descriptor.user_sgprs or self._code.target.has("dispatch_ttmps"):
+            packet = abi.map_packet(descriptor, shape, kernarg, space)
         dispatch = Dispatch(
             entry=descriptor.entry,
             grid=groups,
             block=items,
             mode=descriptor.mode,
-            user_sgprs=abi.user_sgprs(descriptor, shape, bytes(packer.block), packer.space),
-            rsrc2=descriptor.rsrc2,
+            user_sgprs=abi.user_sgprs(
+                descriptor, shape, arguments, space, kernarg=kernarg, packet=packet
+            ),
+            rsrc2=Rsrc2.of(descriptor.rsrc2),
             vgpr_count=descriptor.vgpr_count,
             lds_size=packer.lds_size,
             scratch_size=scratch_size,
             dynamic_stack=descriptor.dynamic_stack or bool(stack_size),
+            guards_lds=shared_memory is None,
+            packet=packet,
         )
-        return dispatch, packer.space
+        return dispatch, space
 
     def _check_geometry(self, grid: Dim3, block: Dim3) -> None:
         name, metadata = self._plain_name, self._metadata
@@ -184,8 +205,8 @@ class Kernel(Displayed):
             message = f"block {block} has {math.prod(block)} work-items, and {name} allows {most}"
             raise LaunchError(message, hint=hint)
         for axis, groups, size, limit in zip("xyz", grid, block, metadata.max_grid, strict=True):
-            if axis != "x" and self._code.target.has("rdna4"):  # y and z share a register
-                limit = min(limit or 1 << 16, 1 << 16)
+            if axis != "x":
+                limit = min(limit or 1 << 32, self._code.target.max_workgroups_yz)
             if groups * size >= 1 << 32:
                 raise LaunchError(
                     f"the grid has {groups * size} work-items along {axis}, which is over 32 bits",
@@ -212,7 +233,7 @@ class Kernel(Displayed):
         parameters, size = self._parameters(args)
         size = max(size, 4 * self._descriptor.preload.stop, 1)
         space = (self._space or self._module._space).copy()
-        packer = Packer(name, align(size, READ_AHEAD), space, lds_size)
+        packer = Packer(name, align(size, READ_AHEAD), space, lds_size, self._declared)
         for index in sorted(range(len(args)), key=lambda index: -host_alignment(args[index])):
             packer.add(index, parameters[index], args[index])
         if packer.lds_size > target.max_lds:
@@ -222,6 +243,10 @@ class Kernel(Displayed):
                 f"and {target.name} allows {target.max_lds:,}"
             )
         return packer
+
+    def _declared(self, index: int) -> Numbers:
+        parameters = self._module._declarations.get(self._name, [])
+        return parameters[index] if len(parameters) == len(self._explicit) > index else ()
 
     def _parameters(self, args: Sequence[object]) -> tuple[tuple[Parameter, ...], int]:
         """Where each argument goes, and the size of them all."""

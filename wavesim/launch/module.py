@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -13,19 +14,20 @@ from numpy.typing import NDArray
 from wavesim import limits
 from wavesim.code import Code
 from wavesim.displayed import Displayed
-from wavesim.errors import CodeObjectError, UsageTypeError
+from wavesim.errors import CodeObjectError, CompileError, UsageTypeError
 from wavesim.files import FilePath, read_file
-from wavesim.isa.targets import Target
+from wavesim.launch.constructors import construct_variables
 from wavesim.launch.kernel import Kernel
 from wavesim.loader import descriptor, elf
-from wavesim.loader.elf import Elf, corrupt
-from wavesim.loader.formats import find_code_objects
+from wavesim.loader.elf import corrupt
+from wavesim.loader.formats import Found, find_code_objects
 from wavesim.loader.image import Image
 from wavesim.loader.metadata import KernelMetadata, Metadata
 from wavesim.loader.names import Names
 from wavesim.memory.space import AddressSpace
 
 if TYPE_CHECKING:
+    from wavesim.loader.declarations import Numbers
     from wavesim.loader.source_lines import LineTable
 
 
@@ -46,7 +48,7 @@ def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None 
     else:
         raise UsageTypeError(f"load takes a path or bytes, not {type(source).__name__}")
     try:
-        return Module(*find_code_objects(data, arch, filename))
+        return Module(find_code_objects(data, arch, filename))
     except MemoryError:
         raise CodeObjectError(f"{filename or 'the code'} does not fit in memory") from None
     except CodeObjectError as error:
@@ -58,28 +60,32 @@ def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None 
 class Module(Displayed, Mapping[str, Kernel]):
     """The kernels of a program, by name. Made by `wavesim.load` and `wavesim.compile`."""
 
-    def __init__(self, target: Target, files: list[Elf]) -> None:
-        self._target = target
+    def __init__(self, found: Found) -> None:
+        self._target, self._built_for = found.runs_on, found.built_for
         self._space = AddressSpace()
         self._mapping = threading.Lock()
         self._images: list[Image] = []
         self._line_tables: dict[Image, LineTable] = {}
         self._texts: dict[str, str] = {}  # sources that are in no file, by their names in DWARF
-        kernels: list[Kernel] = []
+        # Compiles the source again, with its types in DWARF.
+        self._debug_build: Callable[[], bytes] | None = None
+        kernels: dict[Image, list[Kernel]] = {}
         room = limits.IMAGE_BYTES
-        for file in files:
+        for file in found.files:
             image = Image(file, self._space.reserve(), room)
             image.map_into(self._space)
             room -= image.memory.size
             self._images.append(image)
-            kernels += self._find_kernels(image, Metadata(file).kernels())
-        self._kernels = Names("kernel", ((kernel.name, kernel) for kernel in kernels))
+            kernels[image] = list(self._find_kernels(image, Metadata(file).kernels()))
+        self._kernels = Names("kernel", ((k.name, k) for own in kernels.values() for k in own))
         self._globals = Names("global", self._find_globals())
+        for image, own in kernels.items():
+            construct_variables(image, own)
 
     @property
     def arch(self) -> str:
         """The target that the code was built for."""
-        return self._target.arch
+        return self._built_for.arch
 
     @property
     def globals(self) -> Mapping[str, NDArray[np.uint8]]:
@@ -116,6 +122,17 @@ class Module(Displayed, Mapping[str, Kernel]):
 
     def __repr__(self) -> str:
         return f"<Module for {self.arch}, {repr(self._kernels)[1:]}"
+
+    @cached_property
+    def _declarations(self) -> dict[str, list[Numbers]]:
+        if self._debug_build is None:
+            return {}
+        from wavesim.loader.declarations import declared_numbers
+
+        try:
+            return declared_numbers(self._debug_build())
+        except CompileError:  # a header has changed or gone since
+            return {}
 
     def _image_at(self, address: int) -> Image:
         return next((i for i in reversed(self._images) if i.base <= address), self._images[0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
+from wavesim.isa.resources import Rsrc2, initial_mode
 from wavesim.isa.targets import Target
 from wavesim.loader.elf import corrupt
 
@@ -48,7 +49,8 @@ def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Des
     wave_size = 32 if properties >> 10 & 1 else 64
     user_sgprs = tuple(field for bit, field in enumerate(USER_SGPRS) if properties >> bit & 1)
     preload = range(preloaded >> 7, (preloaded >> 7) + (preloaded & 127))
-    wanted, given = sum(map(USER_SGPRS.__getitem__, user_sgprs)) + len(preload), rsrc2 >> 1 & 31
+    wanted = sum(map(USER_SGPRS.__getitem__, user_sgprs)) + len(preload)
+    given = Rsrc2.of(rsrc2).user_sgpr_count
     if wave_size not in target.wave_sizes:
         raise corrupt(f"kernel {name!r} asks for wave{wave_size}, which {target.name} lacks")
     if wanted > given:
@@ -62,7 +64,7 @@ def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Des
         scratch_size=scratch,
         kernarg_size=kernarg,
         vgpr_count=min(((rsrc1 & 63) + 1) * granule, target.vgpr_count),
-        mode=_mode(rsrc1, target),
+        mode=initial_mode(rsrc1, rsrc2, target),
         rsrc1=rsrc1,
         rsrc2=rsrc2,
         rsrc3=rsrc3,
@@ -70,11 +72,3 @@ def read_descriptor(data: bytes, address: int, target: Target, name: str) -> Des
         preload=preload,
         dynamic_stack=bool(properties >> 11 & 1),
     )
-
-
-def _mode(rsrc1: int, target: Target) -> int:
-    rounding_and_denormals, fp16_overflow = rsrc1 >> 12 & 0xFF, rsrc1 >> 26 & 1
-    dx10_clamp, ieee = rsrc1 >> 21 & 1, rsrc1 >> 23 & 1
-    if target.has("rdna4"):  # it has neither, and uses their bits for scheduling
-        dx10_clamp = ieee = 0
-    return rounding_and_denormals | dx10_clamp << 8 | ieee << 9 | fp16_overflow << 23

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from wavesim.errors import CodeObjectError
 from wavesim.isa.targets import DEFAULT_ARCH, TARGETS, WITHOUT_ECC, Target, find_target
 from wavesim.loader import bundles, elf
@@ -12,6 +14,7 @@ _HSA = 64
 _SRAMECC, _SRAMECC_OFF = 0xC00, 0x800  # in the ELF flags
 _VERSIONS = {2: 4, 3: 5, 4: 6}  # of the code object, by ELF ABI version
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_GENERIC_VERSION = 1  # the newest that we know, in the top byte of the ELF flags
 _GENERIC = {
     "gfx9-4-generic": ("gfx94", "gfx95"),
     "gfx10-3-generic": ("gfx103",),
@@ -20,9 +23,13 @@ _GENERIC = {
 }
 
 
-def find_code_objects(
-    data: bytes, arch: str | None, filename: str | None
-) -> tuple[Target, list[Elf]]:
+class Found(NamedTuple):
+    files: list[Elf]
+    built_for: Target
+    runs_on: Target  # for generic code, the member of its family that was asked for
+
+
+def find_code_objects(data: bytes, arch: str | None, filename: str | None) -> Found:
     wanted = find_target(arch) if arch is not None else None
     if _is_assembly(data):
         from wavesim.asm.code_object import assemble_code_object
@@ -38,9 +45,12 @@ def find_code_objects(
     target, *others = map(_target_of, files)
     if any(other is not target for other in others):
         raise elf.corrupt("a bundle's entry is not for the target that it names")
-    if wanted and not _runs_on(target.name, wanted.name):
+    if wanted is None or wanted.name == target.name:
+        return Found(files, target, target)
+    if not _runs_on(target.name, wanted.name):
         raise CodeObjectError(f"the code object is for {target.name}, not {wanted.name}")
-    return target, files
+    needs_ecc_off = target in WITHOUT_ECC.values()
+    return Found(files, target, WITHOUT_ECC[wanted.name] if needs_ecc_off else wanted)
 
 
 def _is_assembly(data: bytes) -> bool:
@@ -129,6 +139,12 @@ def _target_of(file: Elf) -> Target:
     machine = file.flags & 0xFF
     for target in TARGETS.values():
         if target.elf_machine == machine:
+            if target.name in _GENERIC and (version := file.flags >> 24) > _GENERIC_VERSION:
+                raise CodeObjectError(
+                    f"the code object is for version {version} of {target.name}, "
+                    f"and wavesim knows version {_GENERIC_VERSION}",
+                    hint="build it for one processor",
+                )
             ecc_off = file.flags & _SRAMECC == _SRAMECC_OFF
             return WITHOUT_ECC.get(target.name, target) if ecc_off else target
     name = Metadata(file).target_name() or f"processor {machine:#x}"

@@ -36,7 +36,19 @@ _RELOCATIONS = {
     _REL16: (2, 2, True, False),
 }
 _THROUGH_TABLE = {kind for kind, (*_, through_table) in _RELOCATIONS.items() if through_table}
-_PROGRAM_DATA = ("SHT_PROGBITS", "SHT_NOBITS")
+# Tables of constructors and destructors, and how a linker names their starts and ends.
+_ARRAYS = {"SHT_INIT_ARRAY": "__init_array", "SHT_FINI_ARRAY": "__fini_array"}
+_PROGRAM_DATA = ("SHT_PROGBITS", "SHT_NOBITS", *_ARRAYS)
+_NO_PRIORITY = 1 << 16
+
+
+def _link_order(section: Section) -> tuple[bool, bool, str, int]:
+    """The parts of a table lie together, by the priority in names such as `.init_array.101`."""
+    if section.kind not in _ARRAYS:
+        return section.writable, section.executable, "", 0
+    suffix = section.name.rpartition(".")[2]
+    priority = int(suffix) if suffix.isdecimal() and len(suffix) < 10 else _NO_PRIORITY
+    return True, False, str(section.kind), priority
 
 
 class Image:
@@ -48,6 +60,7 @@ class Image:
         self.symbols_in = cache(lambda index: file.symbols(file.section(index)))
         self._placed: dict[int, Section] = {}
         self._common: dict[str, int] = {}
+        self._bounds: dict[str, int] = {}  # of the `_ARRAYS`
         self._slots: dict[tuple[int, int], int] = {}  # of the offset table, by symbol
         self._end = base
 
@@ -68,6 +81,13 @@ class Image:
     def view(self, address: int, size: int) -> NDArray[np.uint8]:
         cut(self.memory.data, address - self.base, size, "a symbol")
         return self.memory[address - self.base :][:size]
+
+    def constructors(self) -> NDArray[np.uint64]:
+        """The live table of their addresses, in the order in which they run."""
+        start, end = self._extent("SHT_INIT_ARRAY")
+        if end - start > 8 * limits.CONSTRUCTORS:
+            raise CodeObjectError(f"the code has over {limits.CONSTRUCTORS:,} constructors")
+        return self.view(start, (end - start) // 8 * 8).view("<u8")
 
     def text(self) -> tuple[int, bytes]:
         """The address and bytes of all executable sections."""
@@ -107,9 +127,11 @@ class Image:
                 self._end = max(self._end, self.base + section.address + section.size)
             added = []
         else:
-            for index, section in sorted(wanted, key=lambda p: (p[1].writable, p[1].executable)):
+            for index, section in sorted(wanted, key=lambda pair: _link_order(pair[1])):
                 address = self._allocate(section.size, section.alignment)
                 self._placed[index] = section._replace(address=address)
+            for kind, name in _ARRAYS.items():
+                self._bounds[f"{name}_start"], self._bounds[f"{name}_end"] = self._extent(kind)
             added = self._linker_sections()
         sections = [s for s in (*self._placed.values(), *added) if s.size]
         sections.sort(key=lambda section: section.address)
@@ -117,6 +139,13 @@ class Image:
             if first.address + first.size > second.address:
                 raise corrupt(f"sections {first.name} and {second.name} overlap")
         return sections
+
+    def _extent(self, kind: str) -> tuple[int, int]:
+        """Of one of the `_ARRAYS`."""
+        parts = [section for section in self._placed.values() if section.kind == kind]
+        if not parts:
+            return self.base, self.base
+        return parts[0].address, parts[-1].address + parts[-1].size
 
     def _allocate(self, size: int, alignment: int) -> int:
         address = align(self._end, max(alignment, 4))
@@ -184,6 +213,8 @@ class Image:
             return address
         if symbol.section == elf.ABSOLUTE:
             return symbol.value
+        if symbol.name in self._bounds:
+            return self._bounds[symbol.name]
         if index == 0 or (symbol.section == elf.UNDEFINED and symbol.weak):
             return 0
         raise CodeObjectError(

@@ -78,14 +78,18 @@ def _debug_sections(image: Image) -> dict[str, bytes]:
     for index, section in enumerate(file.sections):
         if section.name in _WANTED and section.name not in found:
             data = bytearray(_contents(section))
-            for table in () if image.linked else file.sections:
-                if table.kind == "SHT_RELA" and table.info == index:
-                    _relocate(image, table, data)
+            relocate_debug_section(image, index, memoryview(data))
             found[section.name] = bytes(data)
     return found
 
 
-def _relocate(image: Image, table: Section, data: bytearray) -> None:
+def relocate_debug_section(image: Image, index: int, data: memoryview) -> None:
+    for table in () if image.linked else image.file.sections:
+        if table.kind == "SHT_RELA" and table.info == index:
+            _relocate(image, table, data)
+
+
+def _relocate(image: Image, table: Section, data: memoryview) -> None:
     symbols = image.symbols_in(table.link)
     for offset, kind, number, addend in image.file.relocations(table):
         size = _ABSOLUTE_SIZES.get(kind, 0)

@@ -53,7 +53,7 @@ class Place(Port):
 
     def _note(self, access: str) -> None:
         traits = self.segment.traits
-        traits.may_fault |= self.space != "ds" or access == "atomic"
+        traits.may_fault |= self.space != "ds" or access != "load"
         traits.has_effects |= access in ("store", "atomic")
 
     def _first_lanes(self, guard: Node) -> Node:

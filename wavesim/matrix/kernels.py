@@ -167,7 +167,7 @@ class KernelFunction(Function):
         results = np.empty(len(padded[0]), self.outputs[0].dtype.bits)
         results.view(np.uint8).fill(_UNWRITTEN)
         arguments = [results, *padded]
-        dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, 0, None)
+        dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, None, None)
         if setting.mode is not None:
             dispatch = replace(dispatch, mode=setting.mode)
         with step_limit() as most:

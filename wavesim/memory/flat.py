@@ -12,10 +12,10 @@ from wavesim.memory.access import (
     Update,
     Words,
     any_bits,
-    check_aligned,
     word_count,
     wrapped_sum,
 )
+from wavesim.memory.lds import Lds
 from wavesim.memory.scratch import Scratch
 from wavesim.numerics.lanes import Active, Array, select
 
@@ -38,9 +38,9 @@ class Flat:
     LDS and scratch are checked first, so that a fault there leaves global memory untouched.
     """
 
-    def __init__(self, global_memory: Space, lds: Space, scratch: Scratch) -> None:
-        self.scratch = scratch
-        self.spaces: dict[str, Space] = {"global": global_memory, "ds": lds, "scratch": scratch}
+    def __init__(self, global_memory: Space, lds: Lds, scratch: Scratch) -> None:
+        self.apertures: dict[str, Lds | Scratch] = {"ds": lds, "scratch": scratch}
+        self.spaces: dict[str, Space] = {"global": global_memory, **self.apertures}
 
     def _parts(
         self, active: Active, base: int, offset: Array
@@ -69,8 +69,7 @@ class Flat:
     ) -> None:
         parts = list(self._parts(active, base, offset))
         for name, part, _, own in parts[1:]:
-            if name == "scratch":
-                self.scratch.check(owner, part, own, size, "store")
+            self.apertures[name].check(owner, part, own, size, "store")
         for name, part, start, own in parts:
             self.spaces[name].store(owner, part, start, own, size, words)
 
@@ -87,8 +86,7 @@ class Flat:
     ) -> Array:
         parts = list(self._parts(active, base, offset))
         for name, part, _, own in parts[1:]:
-            check = self.scratch.check_atomic if name == "scratch" else check_aligned
-            check(owner, part, own, size)
+            self.apertures[name].check_atomic(owner, part, own, size)
         result = ZERO.astype(f"u{size}")
         for name, part, start, own in parts:
             found = self.spaces[name].atomic(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from wavesim.errors import MemoryFault
 from wavesim.memory.access import (
     SHIFTS,
     Owner,
@@ -23,12 +24,16 @@ _MEMO_SIZE = 16
 
 
 class Lds:
-    """`data` has a row of bytes, a multiple of 8 long, for each workgroup. `size` are in range."""
+    """`data` has a row of bytes, a multiple of 8 long, for each workgroup. `size` are in range.
+
+    A write from there up to `guarded_to` is a fault. Compilers mask lanes with addresses beyond.
+    """
 
     checks_dwords = False  # whether each dword of a load is in or out of range on its own
 
-    def __init__(self, data: Array, size: int, waves_per_group: int) -> None:
+    def __init__(self, data: Array, size: int, waves_per_group: int, guarded_to: int = 0) -> None:
         self.data, self.size, self.waves_per_group = data, size, waves_per_group
+        self.guarded_to = guarded_to
         self.views = {unit: data.reshape(-1).view(f"u{unit}") for unit in SHIFTS}
 
     def _starts(self, owner: Owner, unit: int) -> Array:
@@ -71,6 +76,27 @@ class Lds:
         within = picked.take(address).astype(np.int64)[:, None] + np.arange(size)
         return within + picked.take(self._starts(owner, 1))[:, None], within < self.size
 
+    def check(self, owner: Owner, active: Active, address: Array, size: int, access: str) -> None:
+        if self.guarded_to <= self.size:
+            return
+        past = (address.astype(np.int64) + size > self.size) & (address < self.guarded_to)
+        if (past := past & active.bits).any():
+            first = int(np.broadcast_to(address, past.shape)[past][0])
+            error = MemoryFault(
+                f"a write to LDS is past the {self.size} bytes that the workgroup has",
+                access=access,
+                address=first,
+                buffer="lds",
+                detail=f"the first lane asked for bytes {first}-{first + size - 1}",
+                hint="launch with shared_memory (--shared-memory) for dynamic LDS, or check the "
+                "index and the size of each Local; with shared_memory=0 the write vanishes",
+            )
+            raise owner.blame(error, past)
+
+    def check_atomic(self, owner: Owner, active: Active, address: Array, size: int) -> None:
+        check_aligned(owner, active, address, size)
+        self.check(owner, active, address, size, "atomic")
+
     def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
         if place := self._locate(owner, active, base, offset, size, min(size, 4)):
             return gather(*place, size)
@@ -86,7 +112,8 @@ class Lds:
     def check_store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int
     ) -> None:
-        """No store to LDS faults."""
+        if self.guarded_to and not self._locate(owner, active, base, offset, size, min(size, 4)):
+            self.check(owner, active, wrapped_sum(base, offset), size, "store")
 
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
@@ -94,7 +121,9 @@ class Lds:
         picked = Picked(owner, active)
         if place := self._locate(owner, active, base, offset, size, min(size, 4)):
             return scatter(*place, picked, words)
-        index, inside = self._bytes(owner, picked, wrapped_sum(base, offset), size)
+        address = wrapped_sum(base, offset)
+        self.check(owner, active, address, size, "store")
+        index, inside = self._bytes(owner, picked, address, size)
         self.views[1][index[inside]] = picked.take_bytes(words, size)[inside]
 
     def atomic(
@@ -112,7 +141,7 @@ class Lds:
             view, index = place
         else:
             address = wrapped_sum(base, offset)
-            check_aligned(owner, active, address, size)
+            self.check_atomic(owner, active, address, size)
             active = active.where(address.astype(np.int64) + size <= self.size)
             view, index = self.views[size], (address >> SHIFTS[size]) + self._starts(owner, size)
         picked = Picked(owner, active)

@@ -176,7 +176,7 @@ def _kernel_parser(magic: str) -> _Parser:
     add("-k", "--kernel", metavar="NAME", help="the kernel to launch, if there are several")
     add("--grid", help="workgroups: 8, 8x4 or a variable")
     add("--block", help="work-items of each")
-    add("--shared-memory", type=int, default=0, metavar="BYTES")
+    add("--shared-memory", type=int, metavar="BYTES")
     add("--trace-wave", metavar="N", help="the wave to trace, by its number")
     add("--module", type=_variable, metavar="NAME", help="keep the Module as NAME")
     if magic != "amdgcn":
