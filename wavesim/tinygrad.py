@@ -12,10 +12,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from mmap import PAGESIZE
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from wavesim.errors import UsageError
-from wavesim.host.entry import run_asm
+from wavesim.host.entry import run_asm, target_of
+from wavesim.isa.resources import initial_mode
 from wavesim.limits import DEFAULT_MAX_STEPS
 
 __all__ = ["install"]
@@ -24,6 +26,7 @@ __all__ = ["install"]
 def install(*, mode: int | None = None, max_steps: int | None = DEFAULT_MAX_STEPS) -> None:
     """Run every later AMD kernel on wavesim, with these options of `run_asm`.
 
+    Without `mode`, each kernel has its own.
     The checkout must be the current folder, or be where `import tinygrad` leads.
     """
     checkout = _checkout()
@@ -36,12 +39,25 @@ def install(*, mode: int | None = None, max_steps: int | None = DEFAULT_MAX_STEP
         state = (remu.rsrc2, remu.scratch_size, remu.arch, remu.user_data)
         # A GPU maps whole pages, and compiled code may read on past a buffer's end.
         pages = [(at, size + -(at + size) % PAGESIZE) for at, size in remu.valid_mem_ranges]
-        return run(*launch, *state, valid_mem_ranges=pages or None)
+        chosen = _kernel_mode(sys._getframe(1), remu) if mode is None else mode
+        return run(*launch, *state, mode=chosen, valid_mem_ranges=pages or None)
 
     helpers: Any = import_module("test.mockgpu.helpers")
     emulator: Any = import_module("test.mockgpu.amd.emu")
     helpers.PythonRemu.run_asm = run_on_mock_gpu
     emulator.run_asm = run
+
+
+def _kernel_mode(caller: FrameType, remu: Any) -> int | None:
+    """The mock GPU's queue hands over all but RSRC1, so we read that from the queue's GPU.
+
+    Wrapping the queue's class would mean importing it, which fixes the mock's target too early.
+    """
+    gpu = getattr(caller.f_locals.get("self"), "gpu", None)
+    if gpu is None:  # a test that runs bare code
+        return None
+    rsrc1 = gpu.regs[caller.f_globals["regCOMPUTE_PGM_RSRC2"] - 1]
+    return initial_mode(rsrc1, remu.rsrc2, target_of(remu.arch))
 
 
 def _checkout() -> Path:
@@ -55,7 +71,7 @@ def _checkout() -> Path:
 
 
 def pytest_addoption(parser: Any) -> None:
-    text = "the MODE register of every kernel, such as 0x3c0 to flush f32 denormals"
+    text = "the MODE register in place of each kernel's own, such as 0x3c0 to flush f32 denormals"
     parser.addoption("--wavesim-mode", type=partial(int, base=0), help=text)
 
 
