@@ -44,3 +44,12 @@ def test_the_last_lane_wins_through_arrays_that_alias():
     wave.map(array[32:])
     expected = run_store(wave, "global", 8, base, [56, 60] * 15 + [60, 56])
     assert array.tobytes() == expected
+
+
+@pytest.mark.parametrize("size", [8, 12, 16])
+def test_the_last_lane_wins_where_a_buffers_range_cuts_some_stores(size):
+    wave, array = wavesim.Wave(), np.zeros(256, np.uint8)
+    wave.s[2:3].u32 = [64, 0x31014000]
+    offsets = [lane * 7 % 19 * 4 for lane in range(32)]
+    expected = run_store(wave, "buffer", size, wave.map(array), offsets)
+    assert array.tobytes() == expected[:64] + bytes(192)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from wavesim.memory.access import ZERO, Update, Words, word_count
+from wavesim.memory.global_memory import Store
 from wavesim.numerics.encoding import greatest
 from wavesim.numerics.lanes import LANE_IDS, Active, Array, select
 
@@ -65,8 +66,14 @@ class BufferAccess(NamedTuple):
         if len(pieces) > 1:
             for piece in pieces:
                 waves.check_store(*piece.place)
-        for first, place in pieces:
-            waves.store(*place, words[first : first + word_count(place[-1])])
+        shared = []
+        for first, (space, active, base, offset, length) in pieces:
+            own = words[first : first + word_count(length)]
+            waves.store(space, active, base, offset, length, own)
+            if space == "global":
+                shared.append(Store(active, base, offset, length, own))
+        if len(shared) > 1:
+            waves.batch.global_memory.settle(waves, shared)
 
     def atomic(
         self, waves: Waves, size: int, update: Update, operands: Words, returns: bool

@@ -44,6 +44,14 @@ class Part(NamedTuple):
     start: Array
 
 
+class Store(NamedTuple):
+    active: Active
+    base: int
+    offset: int | Array
+    size: int
+    words: Words
+
+
 def _split(region: Region, address: Array, lanes: Array, size: int) -> tuple[Part, Array]:
     """Those of `lanes` that are in a buffer, and the others."""
     within = address[lanes] - np.uint64(region.base)
@@ -235,6 +243,20 @@ class GlobalMemory:
             return _write_in_order([(part, rows[part.lanes]) for part in parts])
         for region, lanes, start in parts:
             region.data[start[:, None] + np.arange(size)] = rows[lanes]
+
+    def settle(self, owner: Owner, stores: Sequence[Store]) -> None:
+        """One access was made as several stores. Give each byte that they share its last lane's."""
+        ordered = []
+        for active, base, offset, size, words in stores:
+            if not isinstance(offset, np.ndarray):
+                base, offset = base + offset, ZERO
+            picked = Picked(owner, active)
+            rows = picked.take_bytes(words, size)
+            numbers = picked.take(np.arange(owner.size * active.wave_size).reshape(picked.shape))
+            for part in self._stored_parts(owner, picked, base, offset, size):
+                ordered.append((part._replace(lanes=numbers[part.lanes]), rows[part.lanes]))
+        if ordered:
+            _write_in_order(ordered)
 
     def atomic(
         self,
