@@ -104,6 +104,16 @@ def test_a_mask_that_is_not_the_calling_lanes_traps_unless_ndebug_is_defined(cal
     assert evaluate([call], 32, options=["-DNDEBUG"])[call][0] == 255 * ("ballot" in call)
 
 
+@pytest.mark.parametrize("opt", ["-O2", pytest.param("-O0", **SLOW)])
+def test_several_checked_masks_compile_in_one_kernel(opt):
+    source = """__global__ void k(half *x) {
+        x[0] = __reduce_add_sync(1ull, x[0]) + __reduce_max_sync(1ull, x[1]) + __match_any(x[0]);
+    }"""
+    out = np.float16([1, 2])
+    wavesim.compile(source, options=[opt])["k"].launch(1, 1, [out])
+    assert out[0] == 4
+
+
 def test_a_mask_too_narrow_for_the_wave_is_refused():
     with pytest.raises(wavesim.CompileError, match="64-bit mask"):
         evaluate(["__ballot_sync(0xffffffff, i)"], 64, wave_size=64)

@@ -2,4 +2,11 @@
 #pragma clang system_header
 #include <assert.h>
 
-__WS_INLINE void __ws_assert(bool __ws_holds) { assert(__ws_holds); }
+// For what all lanes agree on. Among several __builtin_trap, clang 22 can leave one unexpanded.
+#ifdef NDEBUG
+__WS_INLINE void __ws_assert(bool) {}
+#else
+__WS_INLINE void __ws_assert(bool __ws_holds) {
+    if (!__ws_holds) __asm__ volatile("s_trap 2");
+}
+#endif
