@@ -9,7 +9,8 @@ from wavesim.strategies import assert_equivalent
 
 NO_ECC = "gfx942:sramecc-"
 LOAD = "ds_read_u16_d16 v1, v0"  # of zero, into the low half
-SNIPPET = Snippet(LOAD, inputs={"v1": "u32"}, outputs={"v1": "u32"})
+ZEROED = f"v_mov_b32 v0, 0\nds_write_b32 v0, v0\n{LOAD}"
+SNIPPET = Snippet(ZEROED, inputs={"v1": "u32"}, outputs={"v1": "u32"})
 CASE = Arrays([0x12345678])
 
 
@@ -35,7 +36,7 @@ def test_the_other_target_may_differ_only_in_ecc():
 
 
 def test_a_rule_is_tried_without_ecc():
-    rule = LOAD, "v_and_b32 v1, 0xffff0000, v1"
+    rule = ZEROED, "v_and_b32 v1, 0xffff0000, v1"
     assert_equivalent(*rule, outputs=["v1"], arch=NO_ECC, max_examples=20)
 
 

@@ -1,17 +1,32 @@
 """A checkpoint vouches only for the cell that it recorded."""
 
+import importlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import wavesim
 from wavesim import UsageError
-from wavesim.matrix import Arrays, Compare, Exact, Expression, Matrix, Random, Snippet, work
+from wavesim.matrix import (
+    Arrays,
+    Compare,
+    Exact,
+    Expression,
+    KernelTemplate,
+    Matrix,
+    Random,
+    Snippet,
+    work,
+)
 
 FEW = Random(9)
 
@@ -65,9 +80,17 @@ REFERENCES = [
     "g = adder(K)\nf = lambda a: g(a)",
     "@decorated\ndef g(a): return a + K\nf = lambda a: g(a)",
     "x = Settings(K)\nf = lambda a: a + x.k",
+    "m = types.ModuleType('m')\nm.k = K\nf = lambda a: a + m.k",
+    "m = types.ModuleType('m')\nm.k = K\nf = lambda a, m=m: a + getattr(m, 'k')",
+    "k = K\nf = lambda a: a + globals()['k']",
+    "import threading\nlock = threading.Lock()\nf = lambda a: lock and a + K",
+    "import enum\nclass E(enum.Enum):\n k = K\nf = lambda a: a + E.k.value",
+    "import wavesim\ng = wavesim.op('v_add_nc_u32 v0, K, v1')\nf = lambda a: g(a)",
+    "import wavesim\nw = wavesim.Wave()\nw.m0 = K\nf = lambda a: a + w.m0",
     "def f(a, n=1): return f(a, 0) if n else a + K",
     "import wavesim\np = wavesim.assemble('s_nop K')\nf = lambda a: a + p.code[0]",
-    "import wavesim\nk = wavesim.load('''k: s_nop K\ns_endpgm\n.rodata\n.amdhsa_kernel k\n"
+    "import wavesim\nk = wavesim.load('''k: .rept 1 + K\ns_nop 0\n.endr\ns_endpgm\n"
+    ".rodata\n.amdhsa_kernel k\n"
     ".amdhsa_next_free_vgpr 1\n.amdhsa_next_free_sgpr 1\n.end_amdhsa_kernel''')['k']\n"
     "f = lambda a: a + (k.launch(1, 1).instructions - 2)",
 ]
@@ -82,9 +105,11 @@ def test_a_reference_that_has_changed_does_not_inherit_a_pass(path, source):
     assert run(0).ok
     recorded = path.read_bytes()
     assert run(0).ok
-    with pytest.raises(UsageError, match="another matrix"):
-        run(1)
     assert path.read_bytes() == recorded
+    changed = run(1)
+    assert not changed.ok
+    assert "run again because its definition" in changed.summary
+    assert path.read_bytes().startswith(recorded)
 
 
 @pytest.mark.parametrize(
@@ -104,18 +129,103 @@ def test_a_reference_that_has_changed_does_not_inherit_a_pass(path, source):
     ],
     ids=lambda change: next(iter(change)),
 )
-def test_every_argument_of_a_matrix_counts(path, change):
+def test_every_argument_of_a_matrix_counts(path, change, monkeypatch):
     subject = Snippet("s_nop 0", inputs=["v0"], outputs=["v0"])
     arguments = {"subjects": subject, "reference": np.copy, "inputs": FEW}
     assert Matrix(**arguments).run(checkpoint=path).ok
-    with pytest.raises(UsageError, match="another matrix"):
-        Matrix(**arguments | change).run(checkpoint=path)
+    ran, check = [], work.check
+    monkeypatch.setattr(work, "check", lambda *unit: ran.append(unit) or check(*unit))
+    Matrix(**arguments | change).run(checkpoint=path)
+    assert ran
 
 
-def test_data_that_is_too_deep_to_fingerprint_is_refused(path):
-    reference = defined("x = []\nfor _ in range(9999): x = [x]\nf = lambda a: a + (len(x) - 1)")
-    with pytest.raises(UsageError, match="nested too deeply"):
-        Matrix("v_mov_b32", reference=reference, inputs=FEW).run(checkpoint=path)
+def test_a_reference_that_cannot_be_compared_runs_again(path):
+    reference = defined("x = (n for n in 'x')\nf = lambda a: x and a")
+    matrix = Matrix("v_mov_b32", reference=reference, inputs=FEW)
+    assert matrix.run(checkpoint=path).ok
+    assert "cannot be pickled" in matrix.run(checkpoint=path).summary
+
+
+def test_an_included_header_counts(path, tmp_path, clang):
+    source = """#include "op.h"
+        kernel void k(global R *o, global const T *a) {
+            int i = get_global_id(0); o[i] = OP a[i]; }"""
+    subject = KernelTemplate(source, inputs=1, options=[f"-I{tmp_path}"])
+    matrix = Matrix(subject, dtypes="u32", reference=np.invert, inputs=FEW)
+    outcomes = []
+    for sign in "~~-":
+        (tmp_path / "op.h").write_text(f"#define OP {sign}")
+        (result,) = matrix.run(checkpoint=path).results
+        outcomes.append((result.status, result.run_again))
+    assert outcomes == [("pass", ()), ("pass", ()), ("fail", ("its machine code has changed",))]
+
+
+LAZY = """
+import sys, wavesim.matrix as m
+def reference(a):
+    import mine.part
+    return a + mine.part.K
+matrix = m.Matrix("v_mov_b32", reference=reference, inputs=m.Random(9), modes=[None, 0])
+print(matrix.run(checkpoint="run", workers=int(sys.argv[1])).summary)
+"""
+
+
+def write_package(folder, k):
+    (folder / "mine").mkdir(parents=True, exist_ok=True)
+    (folder / "mine" / "__init__.py").touch()
+    (folder / "mine" / "part.py").write_text(f"K = {k}")
+
+
+def run_script(folder, workers=1, first=""):
+    folders = [folder / first, folder, Path(wavesim.__file__).parent.parent]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+    command = [sys.executable, "-B", "-P", "-c", LAZY, str(workers)]
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_module_that_the_reference_imports_as_it_runs_counts(path, tmp_path, workers):
+    write_package(tmp_path, 0)
+    assert "2 of 2 cells pass" in run_script(tmp_path, workers)
+    recorded = path.read_bytes()
+    assert "2 of 2 cells pass" in run_script(tmp_path, workers)
+    assert path.read_bytes() == recorded
+    write_package(tmp_path / "shadow", 2)
+    assert "0 of 2 cells pass" in run_script(tmp_path, first="shadow")
+    write_package(tmp_path, 1)
+    summary = run_script(tmp_path)
+    assert "0 of 2 cells pass" in summary
+    assert "part.py has changed" in summary
+
+
+@pytest.mark.slow
+def test_wavesims_own_files_and_the_versions_of_packages_count(tmp_path):
+    write_package(tmp_path, 0)
+    copy = shutil.copytree(Path(wavesim.__file__).parent, tmp_path / "wavesim")
+    (about := tmp_path / "mine-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: mine\nVersion: 1")
+    assert "run again" not in run_script(tmp_path)
+    (about / "METADATA").write_text("Name: mine\nVersion: 2")
+    assert "mine was 1 and is 2" in run_script(tmp_path)
+    (copy / "matrix" / "small_floats.h").write_text("")
+    assert f"{copy} has changed" in run_script(tmp_path)
+
+
+def test_a_module_that_was_edited_after_its_import_vouches_for_nothing(path, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    reference = defined("def f(a):\n import edited\n return a + edited.K")
+    matrix = Matrix("v_mov_b32", reference=reference, inputs=FEW)
+    (tmp_path / "edited.py").write_text("K = 0")
+    module = importlib.import_module("edited")
+    (tmp_path / "edited.py").write_text("K = 1")
+    try:
+        assert matrix.run(checkpoint=path).ok
+        importlib.reload(module)
+        assert not matrix.run(checkpoint=path).ok
+    finally:
+        del sys.modules["edited"]
 
 
 def test_an_array_that_was_changed_in_place_counts(path):
@@ -123,8 +233,7 @@ def test_an_array_that_was_changed_in_place_counts(path):
     matrix = Matrix("v_mov_b32", reference=np.zeros_like, inputs=Arrays(cases))
     assert matrix.run(checkpoint=path).ok
     cases[1] = 1
-    with pytest.raises(UsageError, match="another matrix"):
-        matrix.run(checkpoint=path)
+    assert not matrix.run(checkpoint=path).ok
 
 
 def test_another_compiler_does_not_inherit_a_pass(path, clang, monkeypatch):
@@ -197,6 +306,7 @@ def test_a_record_with_any_value_in_any_place_never_hides_a_failure(tmp_path_fac
     matrix.run(checkpoint=path)
     header, _, line = path.read_bytes().splitlines()
     record = json.loads(line[9:])
+    del record["sources"]  # which vary with what pytest has loaded, and which `line` has
     node, key = data.draw(st.sampled_from(list(places_in(record))[1:]))  # all but the cell's name
     node[key] = junk
     text = json.dumps(record).encode()

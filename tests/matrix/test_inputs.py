@@ -18,7 +18,7 @@ def seen(inputs, *types):
         return 0
 
     registers = {f"v{2 * n}": type for n, type in enumerate(types)}
-    subject = Snippet("s_nop 0", inputs=registers, outputs={"v30": "u32"})
+    subject = Snippet("v_mov_b32 v30, 0", inputs=registers, outputs={"v30": "u32"})
     report = Matrix(subject, reference=reference, inputs=inputs).run(workers=1)
     assert report.ok, report
     return [np.concatenate(column) for column in zip(*chunks, strict=True)]

@@ -7,9 +7,7 @@ import json
 import shutil
 from pathlib import Path
 
-import pytest
-
-from wavesim.matrix import checkpoint, load, work
+from wavesim.matrix import load
 
 FOLDER = Path(__file__).parent
 REPORT = json.loads((FOLDER / "report-1.json").read_text())
@@ -23,29 +21,19 @@ def has_all_of(new, old):
     return new == old
 
 
-@pytest.fixture
-def resume(tmp_path, monkeypatch):
-    def resume(release):
-        monkeypatch.setattr(checkpoint, "__version__", release)
-        monkeypatch.setattr(work, "check", lambda *unit: pytest.fail("work was repeated"))
-        path = shutil.copy(FOLDER / "checkpoint-1.txt", tmp_path)
-        return load(FOLDER / "matrix-1.toml").run(workers=1, checkpoint=path)
-
-    return resume
-
-
-def test_a_stored_matrix_and_checkpoint_give_all_of_the_stored_report(resume):
-    saved = json.loads(resume(REPORT["wavesim"]).to_json())
+def test_a_stored_matrix_and_checkpoint_give_all_of_the_stored_report(tmp_path):
+    path = Path(shutil.copy(FOLDER / "checkpoint-1.txt", tmp_path))
+    matrix, stored = load(FOLDER / "matrix-1.toml"), path.read_bytes()
+    report = matrix.run(workers=1, checkpoint=path)
+    saved = json.loads(report.to_json())
     assert has_all_of(saved, REPORT | {"wavesim": saved["wavesim"]})
     assert [cell["status"] for cell in saved["cells"]].count("fail") == 1
+    assert "run again because wavesim 0.1.0 did not record" in report.summary
 
-
-def test_a_later_release_keeps_the_work_and_says_whose_it_is(resume):
-    report = resume("99.0")
-    assert [result.cases for result in report.results] == [x["cases"] for x in REPORT["cells"]]
-    assert {result.other_releases for result in report.results} == {("0.1.0",)}
-    assert "results that wavesim 0.1.0 recorded" in report.summary
-    assert "results that wavesim 0.1.0 recorded" in report.results[0].summary
+    extended = path.read_bytes()
+    assert extended.startswith(stored)
+    assert "run again" not in matrix.run(workers=1, checkpoint=path).summary
+    assert path.read_bytes() == extended
 
 
 def test_a_stored_matrix_of_compiled_subjects_has_all_its_cells():

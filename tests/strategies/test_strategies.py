@@ -192,8 +192,22 @@ def test_the_other_half_of_a_narrow_input_is_not_taken_for_zero():
 
 
 def test_a_slip_in_the_name_of_the_output_is_no_proof():
-    with pytest.raises(wavesim.UsageError, match="neither snippet names v2"):
+    with pytest.raises(wavesim.UsageError, match="neither snippet writes v2"):
         ws.assert_equivalent("v_mov_b32 v1, 0", "v_mov_b32 v1, 1", outputs=["v2"])
+
+
+@pytest.mark.parametrize("outputs", [["v0"], ["v1", "v2"], ["vcc"]])
+def test_an_output_that_neither_snippet_writes_is_refused(outputs):
+    with pytest.raises(wavesim.UsageError, match="neither snippet writes"):
+        ws.assert_equivalent("v_mov_b32 v1, v0", "v_or_b32 v1, 0, v0", outputs=outputs)
+
+
+@pytest.mark.parametrize(
+    "read", ["v_mov_b32 v1, ttmp3", "v_mov_b32 v1, vcc_hi", "v_mov_b32 v1, 8\nds_load_b32 v1, v1"]
+)
+def test_what_is_not_drawn_is_not_taken_for_zero(read):
+    with pytest.raises(AssertionError, match="changes v1"):
+        ws.assert_equivalent(read, "v_mov_b32 v1, 0", outputs=["v1"], exec=1, max_examples=5)
 
 
 def test_only_the_chosen_outputs_count():

@@ -98,5 +98,6 @@ class Cell:
             failures=tuple(tally.failures),
             ulp_counts=dict(sorted(tally.ulp_counts.items())),
             worst_by_input=dict(worst),
-            other_releases=tuple(sorted(tally.other_releases)),
+            approximate=tally.approximate,
+            run_again=tuple(sorted(tally.run_again)),
         )

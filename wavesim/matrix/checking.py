@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from wavesim.errors import UsageTypeError, WavesimError
+from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.host_floats import host_floats
+from wavesim.matrix import approximations
 from wavesim.matrix.causes import explain
 from wavesim.matrix.comparison import Compare, judge
 from wavesim.matrix.datatypes import Array, Port, Value
 from wavesim.matrix.inputs import CHUNK, Inputs
 from wavesim.matrix.references import Reference, build_reference, typed
-from wavesim.matrix.subjects import Setting, Variant
+from wavesim.matrix.subjects import BY_LANE, UNSET, Setting, Variant
 from wavesim.matrix.tally import FAILURES, Failure, Tally
 
 _BIN_BITS = 8  # the top bits of the first argument, by which errors are plotted
@@ -47,7 +49,7 @@ def check(claim: Claim, spans: Sequence[Span]) -> Tally:
     tally, position = Tally(), (0, 0)
     try:
         checker = Checker(claim)
-        tally.comparison = str(checker.compare)
+        tally.comparison, tally.code = str(checker.compare), checker.code
         for span in spans:
             stop = min(span.stop, span.source._total(checker.inputs))
             for start in range(span.start, stop, CHUNK):
@@ -82,17 +84,30 @@ class Checker:
         self.compare = claim.compare or getattr(self.reference, "compare", None) or Compare()
         self.inputs = _better_typed(subject.inputs, self.reference.inputs)
         self.outputs = _better_typed(subject.outputs, self.reference.outputs)
+        for ours, theirs in zip(subject.outputs, self.reference.outputs, strict=True):
+            if ours.name in subject.copied and theirs.name in self.reference.copied:
+                message = f"neither the subject nor its reference writes {ours.name}"
+                raise UsageError(message, hint="name the register that holds the result")
+
+    @property
+    def code(self) -> str:
+        """A digest of the machine code on both sides."""
+        digests = (hashlib.sha256(side.code).hexdigest() for side in (self.subject, self.reference))
+        return "".join(digest[:16] for digest in digests)
 
     def check(self, arrays: list[Array], position: tuple[int, int], tally: Tally) -> None:
         """`position` is the number of the source, and that of the first case in it."""
         arrays, indices = self._eligible(arrays, tally)
         if not len(arrays[0]):
             return
-        actual, expected = (
-            _recast(side(_recast(arrays, side.inputs)), self.outputs)
-            for side in (self.subject, self.reference)
-        )
+        with approximations.gathered() as approximate:
+            ours, theirs = (
+                side.trials(_recast(arrays, side.inputs)) for side in (self.subject, self.reference)
+            )
+        tally.approximate |= approximate
         tally.cases += len(arrays[0])
+        pairs = list(map(self._worst_pair, ours, theirs, self.outputs))
+        actual, expected = ([pair[side] for pair in pairs] for side in (0, 1))
         if all(map(np.array_equal, actual, expected)):
             return
         wrong, ulps = self._judged(actual, expected)
@@ -104,8 +119,29 @@ class Checker:
             results = [self.outputs[output].value(x[output][case]) for x in (actual, expected)]
             inputs = tuple(p.value(a[case]) for p, a in zip(self.inputs, arrays, strict=True))
             index = position[1] + int(case if indices is None else indices[case])
-            found.failures.append(self._failure(position[0], index, inputs, *results))
+            failure = self._failure(position[0], index, inputs, *results)
+            cause = _unsteady(ours[output][:, :, case], theirs[output][:, :, case])
+            found.failures.append(replace(failure, cause=cause or failure.cause))
         tally.add(found)
+
+    def _worst_pair(self, ours: Array, theirs: Array, port: Port) -> list[Array]:
+        """Of each case's trials. Every fill must agree with every other, lane by lane."""
+        count = ours.shape[2]
+        if all(x.shape[:2] == (1, 1) or (x == x[:1, :1]).all() for x in (ours, theirs)):
+            return [port.recast(x[0, 0]) for x in (ours, theirs)]
+        lanes = np.arange(max(ours.shape[1], theirs.shape[1]))
+        ours, theirs = (
+            port.recast(x.take(lanes, axis=1, mode="clip")).reshape(len(x), len(lanes), count, -1)
+            for x in (ours, theirs)
+        )
+        ours, theirs = (
+            x.reshape(-1, count, port.count or 1)
+            for x in np.broadcast_arrays(ours[:, None], theirs[None])
+        )
+        elements, ulps = judge(self.compare, port.dtype, ours, theirs)
+        wrong = elements.any(2)
+        worst = np.where(wrong.any(0), wrong.argmax(0), ulps.max(2).argmax(0))
+        return [port.recast(x[worst, np.arange(count)]) for x in (ours, theirs)]
 
     def _eligible(self, arrays: list[Array], tally: Tally) -> tuple[list[Array], Array | None]:
         """The cases that the user wants and that have a result, and their places if not all."""
@@ -155,6 +191,17 @@ class Checker:
             cause=explain(inputs, actual, expected),
             python=self.claim.variant.reproduction(self.claim.setting, arguments),
         )
+
+
+def _unsteady(ours: Array, theirs: Array) -> str | None:
+    """The cause of a failure, if the trials of its case differ among themselves."""
+    for whose, trials in (("the result", ours), ("the reference", theirs)):
+        if (trials != trials[:1]).any():
+            return f"{whose} {UNSET}"
+    is_by_lane = [bool((trials != trials[:, :1]).any()) for trials in (ours, theirs)]
+    if any(is_by_lane) and not all(is_by_lane):
+        return f"{'the result' if is_by_lane[0] else 'the reference'} {BY_LANE}"
+    return None
 
 
 def _record_errors(tally: Tally, ulps: Array, first: Array, port: Port) -> None:

@@ -107,9 +107,6 @@ class _Variant(Variant):
     def seconds(self) -> float:  # type: ignore[override]
         return 0.04 + 0.4 / len(self.group)
 
-    def subject_alone(self) -> Expression | KernelTemplate:
-        return replace(self.subject, levels=[self.level])
-
     def _types(self, dtype: str) -> tuple[DType, DType]:
         operand, _, result = dtype.partition("->")
         return find_dtype(operand), find_dtype(result or self.subject.result or operand)
@@ -132,10 +129,11 @@ class _Variant(Variant):
                 kernels.expression_source(subject.text, names, map(self._types, group))
                 for group in dict.fromkeys([self.group, (self.dtype,)])
             ]
-        return kernels.KernelFunction(sources, options, inputs, Port("result", result), setting)
+        kind = kernels.KernelFunction if isinstance(subject, Expression) else kernels.OwnStores
+        return kind(sources, options, inputs, Port("result", result), setting)
 
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
-        subject = self.subject_alone()
+        subject = replace(self.subject, levels=[self.level])
         (_, source), *rest = ((each, getattr(subject, each.name)) for each in fields(subject))
         keywords = [f"{f.name}={x!r}" for f, x in rest if x != f.default and f.name != "name"]
         call = [*arguments, f"dtype={self.dtype!r}", *setting.keywords("arch", "wave_size", "mode")]

@@ -21,14 +21,15 @@ from wavesim.dispatch import run_dispatch
 from wavesim.errors import CompileError, UsageError
 from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module
+from wavesim.matrix import approximations
 from wavesim.matrix.datatypes import Array, DType, Port
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.options import step_limit
-from wavesim.matrix.subjects import Function, Setting
+from wavesim.matrix.subjects import Function, Repeated, Setting
 
 _FOLDER = Path(__file__).parent
 _BLOCK = 64
-_UNWRITTEN = 0xA5  # zeros would let a missing store pass wherever the answer is zero
+_UNWRITTEN = 0xA5  # the bytes of a result before the kernel stores it
 _INDEX = f"__builtin_amdgcn_workgroup_id_x() * {_BLOCK} + __builtin_amdgcn_workitem_id_x()"
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {"f16": "half", "bf16": "__bf16", "f32": "float", "f64": "double"}
@@ -103,7 +104,7 @@ def _handlers(source: str) -> str:
     return "\n".join(lines)
 
 
-def compiler_identity() -> tuple[object, ...]:
+def _compiler_identity() -> tuple[object, ...]:
     """What changes when another clang would be used."""
     try:
         return tuple(map(compilers.identity, compilers.candidates()))
@@ -116,7 +117,7 @@ def _compiled(source: str, options: tuple[str, ...], setting: Setting) -> Module
     if any(word in text for word in ("include", "imacros") for text in (source, *options)):
         # Only `compile` knows whether a header has changed.
         return compile(source, arch=setting.arch, wave_size=setting.wave_size, options=options)
-    key = threading.get_ident(), compiler_identity()
+    key = threading.get_ident(), _compiler_identity()
     return _remembered(source, options, setting.arch, setting.wave_size, key)
 
 
@@ -153,6 +154,8 @@ class KernelFunction(Function):
             flags = [flag.replace("signed-integer-overflow,", "") for flag in flags]
         checked = (*options[1:], "-O1", *(word for flag in flags for word in ("-Xclang", flag)))
         self._checked = _compiled(f"{source}\n{_handlers(source)}\n", checked, self._setting)
+        images = (*self._module._images, *self._checked._images)
+        self.code = b"".join(section.data for image in images for section in image.sections)
 
     def _kernel(self, module: Module) -> Kernel:
         if len(module) == 1:
@@ -161,17 +164,20 @@ class KernelFunction(Function):
             raise UsageError(f"a kernel template must have one kernel, not {len(module)}")
         return module[name]
 
-    def _launch(self, module: Module, arrays: Sequence[Array]) -> Array:
+    def _launch(self, module: Module, arrays: Sequence[Array], fill: int = _UNWRITTEN) -> Array:
         count, kernel, setting = len(arrays[0]), self._kernel(module), self._setting
         padded = [np.pad(array, (0, -count % _BLOCK), "edge") for array in arrays]
         results = np.empty(len(padded[0]), self.outputs[0].dtype.bits)
-        results.view(np.uint8).fill(_UNWRITTEN)
+        results.view(np.uint8).fill(fill)
         arguments = [results, *padded]
         dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, None, None)
         if setting.mode is not None:
             dispatch = replace(dispatch, mode=setting.mode)
         with step_limit() as most:
-            run_dispatch(dispatch, kernel._code, space, max_steps=most, semantics=setting.semantics)
+            run = run_dispatch(
+                dispatch, kernel._code, space, max_steps=most, semantics=setting.semantics
+            )
+        approximations.note(run.approximate)
         return results[:count]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
@@ -183,3 +189,11 @@ class KernelFunction(Function):
         self._launch(self._checked, arrays)
         marked: Array = marks[: len(arrays[0])] != 0
         return marked
+
+
+class OwnStores(Repeated, KernelFunction):
+    """A kernel that the user wrote whole, and that may leave a result unwritten, or read it."""
+
+    def trials(self, arrays: Sequence[Array]) -> list[Array]:
+        fills = _UNWRITTEN, _UNWRITTEN ^ 0xFF
+        return [np.stack([self._launch(self._module, arrays, fill) for fill in fills])[:, None]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.files import FilePath, write_files
-from wavesim.matrix.results import CellResult, resumed
+from wavesim.matrix.results import CellResult, caveats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,9 +47,10 @@ class Report:
         for field, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
             if left_out := self._total(field):
                 cases.append(f"{left_out:,} left out {reason}")
-        if releases := {release for result in self.results for release in result.other_releases}:
-            cases.append(resumed(sorted(releases)))
-        return f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
+        approximate = {name for result in self.results for name in result.approximate}
+        reasons = {reason for result in self.results for reason in result.run_again}
+        totals = f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
+        return "; ".join([totals, *caveats(approximate, reasons)])
 
     def _total(self, field: str) -> int:
         return sum(getattr(result, field) for result in self.results)

@@ -9,14 +9,19 @@ from wavesim.matrix.tally import Failure
 from wavesim.mode import Mode
 
 
-def cell_id(subject: str, dtype: str, level: str | None, arch: str, mode: Mode | None) -> str:
+def cell_id(subject: str, dtype: str, level: str | None, arch: str, mode: int | None) -> str:
     dtype = "" if subject.partition(" ")[0].endswith(f"_{dtype}") else dtype
     spelt_mode = None if mode is None else f"mode={int(mode):#x}"
     return "/".join(filter(None, [subject, dtype, level, arch, spelt_mode]))
 
 
-def resumed(releases: Iterable[str]) -> str:
-    return f"with results that wavesim {' and '.join(releases)} recorded"
+def caveats(approximate: Iterable[str], run_again: Iterable[str]) -> list[str]:
+    """What a summary adds to its counts."""
+    notes = {
+        "rests on approximate ": ", ".join(sorted(approximate)),
+        "run again because ": ", and ".join(sorted(run_again)),
+    }
+    return [start + rest for start, rest in notes.items() if rest]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,7 +31,9 @@ class CellResult:
     `cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
     `ulp_counts` has the number of errors from each power of two up to the next. `worst_by_input`
     has the worst error in each range of the first argument, under a value in that range.
-    `other_releases` are the versions of wavesim, but for this one, whose work a checkpoint gave.
+    `approximate` has the mnemonics that ran, on either side, whose bits are a guess on the target.
+    `run_again` says why a checkpoint's records of it did not count. Those of another release never
+    do, so `other_releases` is empty.
     """
 
     subject: str
@@ -46,6 +53,8 @@ class CellResult:
     failures: tuple[Failure, ...]
     ulp_counts: Mapping[int, int] = field(hash=False)
     worst_by_input: Mapping[float, int] = field(hash=False)
+    approximate: frozenset[str] = frozenset()
+    run_again: tuple[str, ...] = field(default=(), compare=False)
     other_releases: tuple[str, ...] = ()
 
     @property
@@ -74,7 +83,7 @@ class CellResult:
             (self.worst_ulp, f"worst {self.worst_ulp:,} ULP"),
             (self.undefined, f"{self.undefined:,} left out as undefined in C"),
             (self.filtered, f"{self.filtered:,} left out by where"),
-            (self.other_releases, resumed(self.other_releases)),
+            *((True, note) for note in caveats(self.approximate, self.run_again)),
             (self.error is not None, f"could not run: {self.error}"),
         ]
         return "; ".join(text for applies, text in parts if applies)

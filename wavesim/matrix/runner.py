@@ -26,11 +26,16 @@ def run(
 ) -> list[Tally]:
     tallies, recorded = [Tally(error=plan.error) for plan in plans], set[Key]()
     journal = None if checkpoint is None else Checkpoint(checkpoint, plans)
-    for (cell, unit), tally in journal.read() if journal else ():
-        recorded.add((cell, unit))
-        tallies[cell].add(tally)
+    if journal:
+        for (cell, unit), tally in journal.read():
+            recorded.add((cell, unit))
+            tallies[cell].add(tally)
+        for (cell, unit), reason in journal.stale.items():
+            if (cell, unit) not in recorded:
+                tallies[cell].run_again |= {reason}
 
-    units = (unit for plan in plans for unit in plan.units() if unit.key not in recorded)
+    every = (unit for plan in plans for unit in plan.units(for_checkpoint=bool(journal)))
+    units = (unit for unit in every if unit.key not in recorded)
     count, total = len(recorded), sum(plan.count for plan in plans)
     seconds = sum(plan.seconds for plan in plans) * (1 - count / max(total, 1))
     outcomes = _outcomes(units, seconds, total - count, workers, executor)

@@ -10,10 +10,19 @@ import numpy as np
 from wavesim.asm.program import assemble
 from wavesim.errors import UsageError
 from wavesim.interactive.wave import Wave
+from wavesim.matrix import approximations, noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
 from wavesim.matrix.registers import Place, named_types, places
-from wavesim.matrix.subjects import PLACEHOLDER, Function, Setting, Subject, Variant, needed
+from wavesim.matrix.subjects import (
+    PLACEHOLDER,
+    Function,
+    Repeated,
+    Setting,
+    Subject,
+    Variant,
+    needed,
+)
 
 _WAVES = 512  # at a time, each with an LDS of its own
 
@@ -22,8 +31,8 @@ _WAVES = 512  # at a time, each with an LDS of its own
 class Snippet(Subject):
     """Assembly, with the registers that hold its arguments and results, and their types.
 
-    `{dtype}` in the text or in a type stands for each dtype of the matrix. Other registers start
-    at zero. Cases fill the lanes in order, or a wave each if any argument or result is scalar.
+    `{dtype}` in the text or in a type stands for each dtype of the matrix. All else starts
+    as noise. Cases fill the lanes in order, or a wave each if any argument or result is scalar.
     """
 
     text: str
@@ -62,9 +71,6 @@ class _Variant(Variant):
     dtype: str
     snippet: Snippet
 
-    def subject_alone(self) -> Subject:
-        return self.snippet
-
     def _filled(self, types: Mapping[str, object]) -> dict[str, object]:
         return {k: v and str(v).replace(PLACEHOLDER, self.dtype) for k, v in types.items()}
 
@@ -82,7 +88,7 @@ class _Variant(Variant):
         return f"{snippet}({call})"
 
 
-class _Function(Function):
+class _Function(Repeated):
     def __init__(
         self, source: str, inputs: list[Place], outputs: list[Place], setting: Setting
     ) -> None:
@@ -92,27 +98,68 @@ class _Function(Function):
         self.outputs = tuple(place.port for place in outputs)
         by_lane = all(place.by_lane for place in (*inputs, *outputs))
         self._lanes = self._program.wave_size if by_lane else 1
+        self.code = self._program.code + self._program.data
+        self._used = noise.footprint(self._program, setting.semantics)
+        self._named = noise.Registers.of([*inputs, *outputs])
+        self.copied = frozenset(self._unwritten())
 
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+    def _unwritten(self) -> Iterator[str]:
+        for place in self._results:
+            registers = noise.Registers.of([place])
+            if not registers & self._used.writes:
+                if not registers & noise.Registers.of(self._sources):
+                    hint = "name the register that holds the result"
+                    raise UsageError(f"the snippet never writes {place.port.name}", hint=hint)
+                yield place.port.name
+
+    def trials(self, arrays: Sequence[Array]) -> list[Array]:
         step = _WAVES * self._lanes
         starts = range(0, len(arrays[0]), step)
-        pieces = [self._run([array[start : start + step] for array in arrays]) for start in starts]
-        return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+        run = self._wave_each if self._lanes == 1 else self._lane_each
+        pieces = [run([array[start : start + step] for array in arrays]) for start in starts]
+        return [np.concatenate(column, axis=2) for column in zip(*pieces, strict=True)]
 
-    def _run(self, arrays: Sequence[Array]) -> list[Array]:
-        count, size, setting = len(arrays[0]), self._program.wave_size, self._setting
-        batch = -(-count // self._lanes)
-        wave = Wave(arch=setting.arch, wave_size=size, batch=batch, semantics=setting.semantics)
-        wave.mode = setting.effective_mode
+    def _lane_each(self, arrays: Sequence[Array]) -> list[Array]:
+        count = len(arrays[0])
         # Spare lanes repeat the last case, since zeros might fault or never finish.
-        order = np.minimum(np.arange(batch * self._lanes), count - 1).reshape(batch, -1)
-        by_lane = np.broadcast_to(order, (batch, size))
-        for place, bits in zip(self._sources, arrays, strict=True):
-            place.write(wave, bits[by_lane if place.by_lane else order[:, 0]])
-        with step_limit() as most:
-            wave.run(self._program, max_steps=most)
-        results = [(place, place.read(wave)) for place in self._results]
+        cases = np.minimum(np.arange(count + -count % self._lanes), count - 1)
+        cases = cases.reshape(-1, self._lanes)
         return [
-            place.port.recast(bits[:, : self._lanes] if place.by_lane else bits)[:count]
-            for place, bits in results
+            bits.reshape(2, 1, -1, *port.axis)[:, :, :count]
+            for port, bits in zip(self.outputs, self._in_both_fills(arrays, cases), strict=True)
         ]
+
+    def _wave_each(self, arrays: Sequence[Array]) -> list[Array]:
+        """A case fills its wave. Then it has one lane among other cases, as a further "lane"."""
+        own, lanes = np.arange(len(arrays[0])), np.arange(self._program.wave_size)
+        results = self._in_both_fills(arrays, np.repeat(own[:, None], len(lanes), axis=1))
+        among_others, lane = results, own % 32
+        if all(any(x.by_lane for x in side) for side in (self._sources, self._results)):
+            cases = (own[:, None] + lanes - lane[:, None]) % len(own)
+            among_others = self._in_both_fills(arrays, cases, own)
+        return [
+            np.concatenate([mixed[:, None, own, lane], alone.swapaxes(1, 2)], axis=1)
+            if place.by_lane
+            else alone[:, None]
+            for place, alone, mixed in zip(self._results, results, among_others, strict=True)
+        ]
+
+    def _in_both_fills(
+        self, arrays: Sequence[Array], cases: Array, scalar_cases: Array | None = None
+    ) -> list[Array]:
+        """`cases` has the case of each lane of each wave. Results gain a first axis, of fills."""
+        setting, (batch, size) = self._setting, cases.shape
+        scalar_cases = cases[:, 0] if scalar_cases is None else scalar_cases
+        seeds, runs = noise.seeds_of(arrays)[cases], []
+        if self._lanes == 1:
+            seeds += np.arange(size, dtype=np.uint32)
+        for inverted in (False, True):
+            wave = Wave(arch=setting.arch, wave_size=size, batch=batch, semantics=setting.semantics)
+            wave.mode = setting.effective_mode
+            noise.fill(wave, self._used, self._named, seeds, inverted=inverted)
+            for place, bits in zip(self._sources, arrays, strict=True):
+                place.write(wave, bits[cases if place.by_lane else scalar_cases])
+            with step_limit() as most:
+                approximations.note(wave.run(self._program, max_steps=most).approximate)
+            runs.append([place.read(wave) for place in self._results])
+        return [np.stack(pair) for pair in zip(*runs, strict=True)]

@@ -21,12 +21,15 @@ from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.interactive.function import op
 from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.matrix import approximations
 from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, dtype_label, literal
 from wavesim.matrix.inputs import CHUNK, as_bits
 from wavesim.matrix.options import text
 from wavesim.mode import Mode
 
 PLACEHOLDER = "{dtype}"
+UNSET = "depends on a register, a spare bit or memory that nothing has set"
+BY_LANE = "depends on the lane that a case is in, or on the other lanes"
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,38 @@ class Function(ABC):
 
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    code = b""  # the machine code, where the definition of its subject does not settle that
+    copied: frozenset[str] = frozenset()  # the outputs that are inputs, and that it never writes
 
     @abstractmethod
     def __call__(self, arrays: Sequence[Array]) -> list[Array]: ...
 
+    def trials(self, arrays: Sequence[Array]) -> list[Array]:
+        """Each result as (fills, lanes, cases), where a case is run more than once.
+
+        A fill is one content of what nothing has set. Lanes are those that share a case.
+        """
+        return [result[None, None] for result in self(arrays)]
+
     def undefined(self, arrays: Sequence[Array]) -> Array | None:
         """Which cases have no defined result, if any may have none."""
         return None
+
+
+class Repeated(Function):
+    """One whose code can see more than its arguments, so that each case has several trials."""
+
+    @abstractmethod
+    def trials(self, arrays: Sequence[Array]) -> list[Array]: ...
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        results = self.trials(arrays)
+        for result, port in zip(results, self.outputs, strict=True):
+            if (result != result[:1]).any():
+                raise UsageError(f"{port.name} {UNSET}", hint="write it first, or make it an input")
+            if (result != result[:, :1]).any():
+                raise UsageError(f"{port.name} {BY_LANE}", hint="run it on a wavesim.Wave")
+        return [result[0, 0] for result in results]
 
 
 class Variant(ABC):
@@ -75,10 +103,6 @@ class Variant(ABC):
     @abstractmethod
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
         """An expression that runs it."""
-
-    @abstractmethod
-    def subject_alone(self) -> Subject:
-        """The subject that gives just this variant for its dtype."""
 
     def ports(self, setting: Setting) -> Sequence[Port]:
         """Of its arguments."""
@@ -208,9 +232,6 @@ class InstructionVariant(Variant):
     name: str
     dtype: str
 
-    def subject_alone(self) -> Subject:
-        return Instructions(self.name)
-
     def build(self, setting: Setting) -> InstructionFunction:
         return InstructionFunction(self.name, setting)
 
@@ -233,5 +254,6 @@ class InstructionFunction(Function):
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         values = (a.view(port.dtype.numpy) for a, port in zip(arrays, self.inputs, strict=True))
         results = self.op(*values, mode=self._mode)
+        approximations.note(self.op._step(self._mode).traits.approximate)
         results = results if isinstance(results, tuple) else (results,)
         return [a.view(port.dtype.bits) for a, port in zip(results, self.outputs, strict=True)]

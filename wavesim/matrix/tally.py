@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 from wavesim.matrix.datatypes import Value
+from wavesim.matrix.sources import Source
 
 T = TypeVar("T")
 
@@ -47,7 +48,11 @@ class Tally:
     worst_by_input: dict[str, int] = field(default_factory=dict)  # by a value of the first argument
     failures: list[Failure] = field(default_factory=list)
     error: tuple[int, int, str] | None = None  # after the source and the case that it stopped at
-    other_releases: set[str] = field(default_factory=set)  # whose work a checkpoint gave
+    approximate: frozenset[str] = frozenset()
+    run_again: frozenset[str] = frozenset()  # why a checkpoint's records did not count
+    # What the work of one unit rests on. These do not add up.
+    code: str = ""
+    sources: frozenset[Source] = frozenset()
 
     def add(self, other: Tally) -> None:
         self.cases += other.cases
@@ -61,13 +66,16 @@ class Tally:
         failures = sorted(self.failures + other.failures, key=lambda x: (x.source, x.index))
         self.failures = failures[:FAILURES]
         self.error = min(filter(None, (self.error, other.error)), default=None)
-        self.other_releases |= other.other_releases
+        self.approximate |= other.approximate
+        self.run_again |= other.run_again
 
     def to_plain(self) -> dict[str, Any]:
         """Of one that has no error, as checkpoints store it: these names cannot change."""
-        plain = asdict(self)
-        del plain["error"], plain["other_releases"]
-        return plain
+        names = *_COUNTS, "comparison", "ulp_counts", "worst_by_input", "code"
+        return {name: getattr(self, name) for name in names} | {
+            "failures": list(map(asdict, self.failures)),
+            "approximate": sorted(self.approximate),
+        }
 
     @classmethod
     def from_plain(cls, plain: Any) -> Tally:
@@ -80,6 +88,9 @@ class Tally:
         for start, ulps in exactly(dict, plain["worst_by_input"]).items():
             tally.worst_by_input[repr(float(start))] = exactly(int, ulps)
         tally.failures = list(map(_failure, exactly(list, plain["failures"])))
+        tally.code = exactly(str, plain.get("code", ""))
+        mnemonics = exactly(list, plain.get("approximate", []))
+        tally.approximate = frozenset(exactly(str, mnemonic) for mnemonic in mnemonics)
         if not len(tally.failures) <= tally.mismatches <= tally.cases:
             raise ValueError("the counts do not agree")
         return tally

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from wavesim import __version__
 from wavesim.errors import UsageError
+from wavesim.matrix import sources
 from wavesim.matrix.checking import Claim, Span, check, described_error
 from wavesim.matrix.inputs import CHUNK, Inputs
 from wavesim.matrix.tally import Tally
@@ -28,6 +29,7 @@ class Unit:
     key: Key
     claim: Claim
     spans: tuple[Span, ...]
+    for_checkpoint: bool
 
     @property
     def seconds(self) -> float:
@@ -56,9 +58,12 @@ class Plan:
                 stop = min(start + UNIT, size)
                 yield Span(number, source._only(start, stop), start, stop)
 
-    def units(self) -> Iterator[Unit]:
+    def units(self, *, for_checkpoint: bool = False) -> Iterator[Unit]:
         groups = [tuple(self._spans())] if self.is_small else ((span,) for span in self._spans())
-        return (Unit((self.number, n), self.claim, spans) for n, spans in enumerate(groups))
+        return (
+            Unit((self.number, n), self.claim, spans, for_checkpoint)
+            for n, spans in enumerate(groups)
+        )
 
 
 def jobs(units: Iterable[Unit]) -> Iterator[list[Unit]]:
@@ -75,7 +80,12 @@ def jobs(units: Iterable[Unit]) -> Iterator[list[Unit]]:
 
 
 def run_job(job: Sequence[Unit]) -> Done:
-    return [(unit.key, check(unit.claim, unit.spans)) for unit in job]
+    done = [(unit.key, check(unit.claim, unit.spans)) for unit in job]
+    if any(unit.for_checkpoint for unit in job):
+        loaded = sources.loaded(with_script=False)
+        for _, tally in done:
+            tally.sources = loaded
+    return done
 
 
 def pack(job: Sequence[Unit]) -> bytes:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 from hypothesis import Phase, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
 from wavesim.asm.program import Program, assemble
 from wavesim.errors import UsageError
+from wavesim.interactive.wave import Wave
 from wavesim.isa.instruction import Register
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.matrix import noise
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Value
 from wavesim.matrix.options import step_limit
@@ -38,19 +42,24 @@ def assert_equivalent(
     """Search for a state from which the snippets differ in `outputs`, and raise with the simplest.
 
     `inputs` gives registers their types. Every other register that either snippet names is filled
-    with bits, as are VCC, SCC and M0. `exec` and `mode` are as for `wave_states`.
+    with bits, as are VCC, SCC, M0 and whatever else they read. `exec` and `mode` are as for
+    `wave_states`.
     """
     __tracebackhide__ = True
     programs = [assemble(x, arch=arch, wave_size=wave_size) for x in (original, replacement)]
     results, sources = places("outputs", outputs), places("inputs", inputs)
-    _refuse_idle(programs, results)
+    used = noise.footprint(programs[0]) | noise.footprint(programs[1])
+    _refuse_idle(used, results)
     states = states_of(
         [*_others(programs, sources, results), *sources], arch, wave_size, exec, mode
     )
     names = {source.port.name for source in sources}
 
     def account(state: WaveState) -> str:
-        before, after = state.wave(), state.wave()
+        return account_with(state, inverted=False) or account_with(state, inverted=True)
+
+    def account_with(state: WaveState, *, inverted: bool) -> str:
+        before, after = (_over_noise(state, used, inverted) for _ in programs)
         with step_limit() as most:
             for wave, program in zip((before, after), programs, strict=True):
                 wave.run(program, max_steps=most)
@@ -77,14 +86,25 @@ def assert_equivalent(
     raise AssertionError(account(simplest))
 
 
-def _refuse_idle(programs: Sequence[Program], results: Sequence[Place]) -> None:
+def _refuse_idle(used: noise.Footprint, results: Sequence[Place]) -> None:
     """With a slip in the name of its output, any rule would hold."""
     if not results:
         raise UsageError("outputs is empty, so there would be nothing to check")
-    named = {word for program in programs for word in _named(program)}
-    if all(result.file in ("v", "a", "s") and not result.words() & named for result in results):
-        names = ", ".join(result.port.name for result in results)
-        raise UsageError(f"neither snippet names {names}, so there would be nothing to check")
+    idle = [x for x in results if not noise.Registers.of([x]) & used.writes]
+    # A special register may be listed to show that it is spared, but not alone.
+    if len(idle) == len(results) or (idle := [x for x in idle if x.file in ("v", "a", "s")]):
+        names = ", ".join(result.port.name for result in idle)
+        raise UsageError(f"neither snippet writes {names}, so there would be nothing to check")
+
+
+def _over_noise(state: WaveState, used: noise.Footprint, inverted: bool) -> Wave:
+    """A wave in the state, with noise in what was not drawn: memory, and unnamed registers."""
+    wave = Wave(arch=state.arch, wave_size=state.wave_size)
+    drawn = b"".join(bits.tobytes() for bits in state._contents.values())
+    seeds = np.arange(state.wave_size, dtype=np.uint32)[None] + np.uint32(zlib.crc32(drawn))
+    noise.fill(wave, used, noise.Registers(), seeds, inverted=inverted)
+    state._put_in(wave)
+    return wave
 
 
 def _others(

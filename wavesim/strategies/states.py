@@ -34,10 +34,13 @@ class WaveState:
     def wave(self, *, semantics: object = None) -> Wave:
         """A new wave in this state."""
         wave = Wave(arch=self.arch, wave_size=self.wave_size, semantics=semantics)
+        self._put_in(wave)
+        return wave
+
+    def _put_in(self, wave: Wave) -> None:
         wave.exec, wave.mode = self.exec, self.mode
         for place, bits in self._contents.items():
             place.write(wave, bits)
-        return wave
 
     def __getitem__(self, register: str) -> Any:
         drawn = {place.port.name: place for place in self._contents}

@@ -21,7 +21,8 @@ _COLUMNS = (
 
 def record(result: CellResult) -> dict[str, Any]:
     fields = {name: getattr(result, name) for name in _COLUMNS.split()}
-    return fields | {"mode": None if result.mode is None else int(result.mode)}
+    mode = None if result.mode is None else int(result.mode)
+    return fields | {"mode": mode, "approximate": sorted(result.approximate)}
 
 
 def _value(value: Value) -> dict[str, str]:
@@ -42,6 +43,7 @@ def _cell(result: CellResult) -> dict[str, Any]:
         "ulp_counts": result.ulp_counts,
         "worst_by_input": {repr(x): ulps for x, ulps in result.worst_by_input.items()},
         "failures": list(map(_failure, result.failures)),
+        "run_again": result.run_again,
         "other_releases": result.other_releases,
     }
 

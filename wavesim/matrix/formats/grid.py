@@ -43,12 +43,15 @@ def mark(square: Sequence[CellResult]) -> tuple[str, str]:
         return "fail", _short(mismatches)
     if not all(result.ok for result in square):
         return "error", "ERR"
-    return "pass", "ok~" if any(result.worst_ulp for result in square) else "ok"
+    inexact = "~" if any(result.worst_ulp for result in square) else ""
+    approximate = "?" if any(result.approximate for result in square) else ""
+    return "pass", f"ok{inexact}{approximate}"
 
 
 def legend(results: Sequence[CellResult]) -> str:
     notes = {
         "ok~ is inexact but within the tolerance": any(x.ok and x.worst_ulp for x in results),
+        "? rests on an approximate instruction": any(x.ok and x.approximate for x in results),
         "a number counts mismatches": any(x.mismatches for x in results),
         "ERR could not run": any(x.status == "error" for x in results),
     }

@@ -60,7 +60,8 @@ def _details(result: CellResult, opened: bool) -> Element:
 def _row(result: CellResult) -> list[Element]:
     counts = (tag("td", f"{getattr(result, column):,}") for column in _COLUMNS)
     name = tag("td", result.id, title=result.summary)
-    return [name, tag("td", result.status, class_=result.status), *counts]
+    approximate = tag("td", ", ".join(sorted(result.approximate)))
+    return [name, tag("td", result.status, class_=result.status), *counts, approximate]
 
 
 def _body(report: Report) -> Element:
@@ -75,7 +76,7 @@ def _body(report: Report) -> Element:
         tag(
             "details",
             tag("summary", "Every cell"),
-            _table(_HEADINGS, [_row(result) for result in report.results]),
+            _table([*_HEADINGS, "approximate"], [_row(result) for result in report.results]),
         ),
         class_="wavesim-matrix",
     )

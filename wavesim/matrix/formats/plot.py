@@ -60,7 +60,9 @@ def figure(report: Report) -> Figure:
         f"; the {_CELLS} worst of {len(inexact):,} inexact cells" if len(inexact) > _CELLS else ""
     )
     drawing.suptitle(
-        without_math(report.summary) + (note if inexact else "; none is off by a ULP"), size=10
+        without_math(report.summary) + (note if inexact else "; none is off by a ULP"),
+        size=10,
+        wrap=True,
     )
     return drawing
 

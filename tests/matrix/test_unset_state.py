@@ -1,0 +1,109 @@
+"""A subject cannot pass on state that nothing has set, or in one lane of many."""
+
+import numpy as np
+import pytest
+
+from wavesim import UsageError
+from wavesim.matrix import Arrays, Exhaustive, KernelTemplate, Matrix, OtherTarget, Random, Snippet
+
+WITH_SCALAR = {"inputs": {"v0": "u32", "s0": "u32"}, "outputs": {"v1": "u32"}}
+
+
+def result_of(subject, reference, inputs=None, **options):
+    matrix = Matrix(subject, reference=reference, inputs=inputs or Random(40), **options)
+    return matrix.run(workers=1).results[0]
+
+
+def unary(text, type="u32"):
+    return Snippet(text, inputs={"v0": type}, outputs={"v1": "u32"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v_mbcnt_lo_u32_b32 v2, 0x40000000, 0\nv_add3_u32 v1, s0, v0, v2",  # wrong in lane 31
+        "v_readfirstlane_b32 s1, v0\nv_add_nc_u32 v1, s0, s1",
+    ],
+)
+def test_every_lane_counts_beside_a_scalar(text):
+    result = result_of(Snippet(text, **WITH_SCALAR), np.add)
+    assert result.status == "fail"
+    assert "depends on the lane" in result.failures[0].cause
+
+
+def test_right_code_passes_beside_a_scalar():
+    add = Snippet("v_add_nc_u32 v1, s0, v0", **WITH_SCALAR)
+    assert result_of(add, np.add).ok
+    assert result_of(add, "v_add_nc_u32", wave_size=64).ok
+    either = Snippet("v_xor_b32 v1, s0, v0", **WITH_SCALAR)
+    assert result_of(either, OtherTarget("gfx942")).ok
+
+
+def test_two_snippets_are_compared_lane_by_lane():
+    def numbering(last):
+        return Snippet(f"v_mbcnt_lo_u32_b32 v1, {last}, v0", **WITH_SCALAR)
+
+    assert result_of(numbering("-1"), numbering("0x7fffffff")).ok
+    assert not result_of(numbering("-1"), numbering("0x3fffffff")).ok
+
+
+# Each copies v0 to v1 if all else is zero.
+@pytest.mark.parametrize(
+    ("arch", "text"),
+    [
+        ("gfx1100", "v_or_b32 v1, v0, v7"),
+        ("gfx1100", "v_or_b32 v1, v0, v1"),
+        ("gfx1100", "v_or_b32 v1, s9, v0"),
+        ("gfx1100", "v_or_b32 v1, m0, v0"),
+        ("gfx1100", "v_or_b32 v1, ttmp2, v0"),
+        ("gfx1100", "v_or_b32 v1, vcc_hi, v0"),
+        ("gfx1100", "v_cndmask_b32 v1, v0, 1, vcc_lo"),
+        ("gfx1100", "s_cselect_b32 s0, 1, 0\nv_or_b32 v1, s0, v0"),
+        ("gfx1100", "s_mov_b32 m0, 9\nv_movrels_b32 v1, v0\nv_or_b32 v1, v1, v0"),
+        ("gfx1100", "v_mov_b32 v1, 64\nds_load_b32 v1, v1\nv_or_b32 v1, v1, v0"),
+        ("gfx1100", "scratch_load_b32 v1, off, off offset:8\nv_or_b32 v1, v1, v0"),
+        ("gfx1100", ".long 0x38020f00"),  # v_or_b32 v1, v0, v7
+        ("gfx942", "v_accvgpr_read_b32 v1, a5\nv_or_b32 v1, v1, v0"),
+    ],
+)
+def test_one_case_shows_a_read_of_what_nothing_set(arch, text):
+    result = result_of(unary(text), np.copy, Arrays([0]), archs=arch)
+    assert result.status == "fail"
+    assert "nothing has set" in result.failures[0].cause
+
+
+def test_the_spare_bits_of_an_input_are_not_zero():
+    assert not result_of(unary("v_mov_b32 v1, v0", "u8"), np.uint32, Exhaustive()).ok
+    assert result_of(unary("v_and_b32 v1, 255, v0", "u8"), np.uint32, Exhaustive()).ok
+
+
+@pytest.mark.parametrize("other", ["v_mov_b32 v1, v7", "v_not_b32 v1, v7"])
+def test_two_snippets_cannot_agree_on_noise(other):
+    assert result_of(unary("v_mov_b32 v1, v7"), unary(other)).status == "fail"
+
+
+def test_a_write_that_is_always_skipped_does_not_pass():
+    skipped = unary("s_branch end\nv_mov_b32 v1, v0\nend: s_nop 0")
+    assert result_of(skipped, skipped).status == "fail"
+
+
+@pytest.mark.parametrize(("output", "message"), [("v3", "never writes v3"), ("v0", "neither")])
+def test_an_output_that_nothing_writes_is_refused(output, message):
+    first, second = (
+        Snippet(f"{mnemonic} v2, v0, v1", inputs=["v0", "v1"], outputs=[output])
+        for mnemonic in ("v_and_b32", "v_or_b32")
+    )
+    assert message in result_of(first, second).error
+
+
+def test_a_call_gives_no_result_that_rests_on_noise():
+    with pytest.raises(UsageError, match="nothing has set"):
+        unary("v_or_b32 v1, v0, v7")(1)
+
+
+def test_a_kernel_cannot_pass_on_a_result_that_it_does_not_store(clang):
+    source = """kernel void k(global R *o, global const T *a) {
+        int i = get_global_id(0); if (a[i] != 0xa5) o[i] = a[i]; }"""
+    kernel = KernelTemplate(source, inputs=1)
+    for reference in (np.copy, kernel):
+        assert result_of(kernel, reference, Exhaustive(), dtypes="u8").mismatches == 1

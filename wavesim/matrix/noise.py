@@ -1,0 +1,135 @@
+"""Fills what a snippet may read, and nothing has set, so that it cannot rely on zeros."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wavesim.asm.program import Program
+from wavesim.blocks import compiler_for
+from wavesim.errors import WavesimError
+from wavesim.interactive.wave import Wave
+from wavesim.isa.instruction import EXEC, M0, NULL, VCC
+from wavesim.isa.semantics import chosen_semantics
+from wavesim.isa.targets import find_target
+from wavesim.liveness import flow_of
+from wavesim.lower.registers import AGPR, SCC
+from wavesim.matrix.datatypes import Array
+from wavesim.matrix.registers import Place
+
+_SPECIAL = {"vcc": VCC, "exec": EXEC, "scc": SCC, "m0": M0}
+_SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input
+_INDEXING = ("read_vector", "write_vector", "read_scalar", "write_scalar")
+_GOLDEN = 0x9E3779B9
+
+
+@dataclass(frozen=True)
+class Registers:
+    """A bit for each register. -1 stands for all of them."""
+
+    scalars: int = 0
+    vectors: int = 0
+
+    @classmethod
+    def of(cls, places: Iterable[Place]) -> Registers:
+        found = cls()
+        for file, index in (word for place in places for word in place.words()):
+            if file in ("v", "a"):
+                found |= cls(vectors=1 << (index + (AGPR if file == "a" else 0)))
+            else:
+                found |= cls(scalars=1 << _SPECIAL.get(file, index))
+        return found
+
+    def __or__(self, other: Registers) -> Registers:
+        return Registers(self.scalars | other.scalars, self.vectors | other.vectors)
+
+    def __and__(self, other: Registers) -> Registers:
+        return Registers(self.scalars & other.scalars, self.vectors & other.vectors)
+
+    def __bool__(self) -> bool:
+        return bool(self.scalars or self.vectors)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a program may read and write."""
+
+    reads: Registers
+    writes: Registers
+    lds: bool
+    scratch: bool
+
+    def __or__(self, other: Footprint) -> Footprint:
+        reads, writes = self.reads | other.reads, self.writes | other.writes
+        return Footprint(reads, writes, self.lds or other.lds, self.scratch or other.scratch)
+
+
+_EVERYTHING = Footprint(Registers(-1, -1), Registers(-1, -1), lds=True, scratch=True)
+
+
+def footprint(program: Program, semantics: object = None) -> Footprint:
+    instructions, target = program.instructions.values(), find_target(program.arch)
+    if sum(len(each.code) for each in instructions) != len(program.code):
+        return _EVERYTHING  # some are written as data
+    compiler = compiler_for(target, program.wave_size, chosen_semantics(semantics))
+    reads, writes, spaces = Registers(), Registers(), set[str]()
+    for instruction in instructions:
+        try:
+            segment = compiler.step(instruction.code, 0, target.default_mode).lowered()
+        except WavesimError:
+            return _EVERYTHING  # it is an error only if a wave gets there
+        flow = flow_of(segment)
+        reads |= Registers(flow.reads.scalars, flow.reads.in_active_lanes)
+        writes |= Registers(flow.scalars_written, sum(1 << n for n in segment.registers.vectors))
+        calls = [node.data for node in segment.graph.effects if node.op == "method"]
+        # It may pick registers as it runs, or set a MODE in which later instructions do.
+        if segment.traits.event == "mode" or any(name in _INDEXING for name, _ in calls):
+            reads = writes = _EVERYTHING.reads
+        spaces.update(x for _, arguments in calls for x in arguments if isinstance(x, str))
+    return Footprint(
+        reads, writes, bool(spaces & {"ds", "flat"}), bool(spaces & {"scratch", "flat"})
+    )
+
+
+def _mixed(words: Array) -> Array:
+    words = (words ^ (words >> 16)) * np.uint32(_GOLDEN)
+    words = (words ^ (words >> 15)) * np.uint32(_GOLDEN)
+    mixed: Array = words ^ (words >> 16)
+    return mixed
+
+
+def seeds_of(arrays: Sequence[Array]) -> Array:
+    """A word for each case, made from its bits, so that it has the same noise in any run."""
+    seeds = np.ones(len(arrays[0]), np.uint32)
+    for array in arrays:
+        rows = np.ascontiguousarray(array).reshape(len(array), -1)
+        for column in (rows.view(np.uint32) if rows.itemsize == 8 else rows).T:
+            seeds = _mixed(seeds + column.astype(np.uint32))
+    return seeds
+
+
+def fill(wave: Wave, used: Footprint, named: Registers, seeds: Array, *, inverted: bool) -> None:
+    """`seeds` has a word for each lane of each state. Between them, two fills flip every bit."""
+    storage, wanted = wave._storage, used.reads | named
+    flip = np.uint32(0xFFFFFFFF if inverted else 0)
+
+    def noise(seeds: Array, number: int) -> Array:
+        words = _mixed(seeds + np.uint32((number + 1) * _GOLDEN % (1 << 32)))
+        # Half are small, since a large index or address is out of range, and so does nothing.
+        short: Array = _mixed(words) >> ((words & 31) * (words >> 31))
+        return short ^ flip
+
+    for index in range(len(storage.vectors)):
+        if (wanted.vectors >> index) & 1:
+            storage.vectors[index] = noise(seeds, index)
+    for index in _SCALARS:
+        if (wanted.scalars >> index) & 1:
+            words = noise(seeds[:, 0], 2 * AGPR + index)
+            storage.scalars[:, index] = words & 1 if index == SCC else words
+    memories = [storage.lds.view(np.uint32)] if used.lds else []
+    memories += [storage.scratch.reshape(storage.count, -1)] if used.scratch else []
+    for words in memories:
+        pattern = _mixed(np.arange(words.shape[1], dtype=np.uint32))
+        np.bitwise_xor(pattern, seeds[:, :1] ^ flip, out=words)
