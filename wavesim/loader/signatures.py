@@ -111,8 +111,8 @@ class _Reader:
             return name
         nested = self._take("N[rVK]*[RO]?")
         self._take("St")
-        name = self._substitution()
-        is_new, name = name is None, name or self._component()
+        earlier = self._substitution()
+        is_new, name = earlier is None, earlier or self._component()
         while not self._take("E") if nested else self.text.startswith("I", self.at):
             if is_new:
                 self._keep(name)
