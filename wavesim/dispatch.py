@@ -13,6 +13,7 @@ import numpy as np
 
 from wavesim.batch import Batch, Dim3
 from wavesim.code import Code
+from wavesim.deadlock import Watchdog
 from wavesim.errors import LaunchError
 from wavesim.exec import Scheduler
 from wavesim.host_floats import host_floats
@@ -191,16 +192,15 @@ def paused_dispatch(
     running: list[Scheduler] = []
     approximate: set[str] = set()
     started = done = instructions = stalled = 0
+    watchdog = Watchdog(RESIDENT_WAVES)
     while done < total:
-        resident = sum(scheduler.live for scheduler in running)
-        if started < total and (
-            not running or (stalled >= STALLED_TURNS and resident < RESIDENT_WAVES)
-        ):
+        if not running or (stalled >= STALLED_TURNS and watchdog.may_admit):
             batch = GridBatch(
                 dispatch, code, space, range(started, min(started + size, total)), observers
             )
-            running.append(Scheduler(batch, code, definitions, max_steps))
+            running.append(Scheduler(batch, code, definitions, max_steps, watchdog=watchdog))
             started, stalled = batch.numbers.stop, 0
+            watchdog.unstarted = total - started
         scheduler = running.pop(0)
         live = scheduler.live
         yield from scheduler.turn()

@@ -13,11 +13,11 @@ import numpy as np
 
 from wavesim.batch import ENDED, Batch
 from wavesim.blocks import Block
+from wavesim.branching import follow, split
 from wavesim.code import Code
+from wavesim.deadlock import Watchdog
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.semantics import Semantics
-from wavesim.lower.registers import NEW_MODE
-from wavesim.numerics.lanes import Array
 from wavesim.observers import Observer
 from wavesim.state import Scalar, Waves
 
@@ -38,6 +38,7 @@ class Scheduler:
         max_steps: int | None,
         *,
         stop_quietly: bool = False,
+        watchdog: Watchdog | None = None,
     ) -> None:
         self.batch, self.code, self.semantics = batch, code, semantics
         self.max_steps = sys.maxsize if max_steps is None else max_steps
@@ -57,6 +58,8 @@ class Scheduler:
         for waves in batch.start():
             self._enqueue(waves)
         self.live = sum(waves.size for waves in self.groups())
+        self.watchdog = watchdog or Watchdog()
+        self.watchdog.watch(self)
 
     def groups(self) -> list[Waves]:
         """Every wave that is still live."""
@@ -77,14 +80,18 @@ class Scheduler:
                 yield from self._advance(waves)
             except GeneratorExit:  # as Python exits, the name below may be gone already
                 raise
+            except Deadlock:  # it has its place, which may be in another batch
+                raise
             except ExecutionError as error:
-                raise self._placed(error, waves) from None
+                raise self.placed(error, waves) from None
             self.current = None
         if not self.live:
             for observer in self.batch.observers:
                 observer.finish(self.batch)
+        elif not self.stop_quietly:
+            self.watchdog.after_turn()
 
-    def _placed(self, error: ExecutionError, waves: Waves) -> ExecutionError:
+    def placed(self, error: ExecutionError, waves: Waves) -> ExecutionError:
         self.code.describe(error, waves.pc)
         if error.wave is None:
             error.workgroup, error.wave = self.batch.identify(int(waves.slots.min()))
@@ -143,6 +150,7 @@ class Scheduler:
             for before in befores:
                 paused = before(waves, step) or paused
             if paused:
+                self.watchdog.reset()
                 yield waves
             target = None if step.idle else step.run(waves, waves.pc)
             waves.steps += 1
@@ -162,17 +170,16 @@ class Scheduler:
             return False
         if event == "jump" and target is None:  # fusing showed that it is never taken
             return True
-        parts = _split(waves, waves.s.pop(NEW_MODE) if target is None else target)
-        for value, part in parts:
-            setattr(part, "mode" if target is None else "pc", value)
+        parts = follow(waves, target)
         if len(parts) > 1:
-            for _, part in parts:
+            for part in parts:
                 self._enqueue(part)
         return len(parts) == 1
 
     def _retire(self, waves: Waves, ended: bool) -> None:
         waves.count_steps()
         self.live -= waves.size
+        self.watchdog.reset()
         self.batch.retire(waves, ended)
         self.batch.signals[waves.slots] = ENDED
 
@@ -183,10 +190,11 @@ class Scheduler:
             error = StepLimitExceeded(
                 f"a wave is still running after {self.max_steps} instructions",
                 max_steps=self.max_steps,
-                hint="look for an endless loop, or raise max_steps (None removes the limit)",
+                hint=self.watchdog.out_of_steps()
+                or "look for an endless loop, or raise max_steps (None removes the limit)",
             )
             raise waves.blame(error, spent[:, None], by_lane=False)
-        for done, part in _split(waves, spent):
+        for done, part in split(waves, spent):
             if done:
                 self._retire(part, ended=False)
             else:
@@ -198,7 +206,7 @@ class Scheduler:
         signalled = batch.signals.reshape(batch.workgroups, -1).min(axis=1)
         may_pass = np.repeat(signalled, batch.waves_per_group) >= batch.waits
         for waves in waiting:
-            for passes, part in _split(waves, may_pass[waves.slots]):
+            for passes, part in split(waves, may_pass[waves.slots]):
                 if not passes:
                     self.waiting.append(part)
                     continue
@@ -210,7 +218,7 @@ class Scheduler:
         self.resting = []
         if not self.ready:
             message = "waves wait at a barrier that others of their workgroup never signal"
-            raise self._placed(Deadlock(message), self.waiting[0])
+            raise self.placed(Deadlock(message), self.waiting[0])
 
 
 def _loop(block: Block, waves: Waves, most: int) -> tuple[Scalar | None, int]:
@@ -225,19 +233,3 @@ def _loop(block: Block, waves: Waves, most: int) -> tuple[Scalar | None, int]:
         if type(target) is not int or target != pc:
             return target, runs
     return pc, max(most, 1)
-
-
-def _split(waves: Waves, values: Scalar) -> list[tuple[int, Waves]]:
-    """The waves in groups that agree on a value, each with that value."""
-    if not isinstance(values, np.ndarray):
-        return [(values, waves)]
-    flat: Array = values.ravel()
-    left = flat != flat[0]
-    if not left.any():
-        return [(flat.item(0), waves)]
-    parts = [(flat.item(0), waves.subset(np.flatnonzero(~left)))]
-    while (rest := np.flatnonzero(left)).size:
-        same = flat == flat[rest[0]]
-        parts.append((flat.item(rest[0]), waves.subset(np.flatnonzero(same))))
-        left &= ~same
-    return parts

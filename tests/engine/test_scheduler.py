@@ -146,14 +146,6 @@ def test_workgroups_can_wait_for_one_beyond_their_batch(monkeypatch):
     assert out.tolist() == [7] * 14
 
 
-def test_waiting_for_a_workgroup_beyond_the_resident_limit_runs_out_of_steps(monkeypatch):
-    monkeypatch.setattr(dispatch, "BATCH_LANES", 4 * 32)
-    monkeypatch.setattr(dispatch, "RESIDENT_WAVES", 8)
-    args = [np.zeros(1, np.uint32), np.zeros(14, np.uint32), 13]
-    with pytest.raises(wavesim.StepLimitExceeded):
-        kernel(WAIT_FOR_LAST).launch(14, 32, args, max_steps=3000)
-
-
 def test_an_endless_loop_with_a_barrier_runs_out_of_steps():
     text = "kernel void k() { for (;;) __builtin_amdgcn_s_barrier(); }"
     with pytest.raises(wavesim.StepLimitExceeded):

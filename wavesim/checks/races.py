@@ -23,10 +23,11 @@ from wavesim.checks.history import (
     Incomplete,
     Role,
 )
-from wavesim.checks.report import Check, Report, place_facts, place_name
+from wavesim.checks.report import Check, Report, place_facts
 from wavesim.checks.spins import spins
 from wavesim.checks.waits import Waits
 from wavesim.checks.zones import Zone
+from wavesim.memory.places import place_name
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
 from wavesim.state import Waves

@@ -12,7 +12,6 @@ from wavesim.checks.findings import Finding, Site
 from wavesim.code import Code
 from wavesim.debug.listing import Listing
 from wavesim.errors import ExecutionError
-from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Observer
 from wavesim.state import Waves
@@ -90,10 +89,3 @@ class Report:
 def place_facts(space: str, address: int) -> dict[str, Any]:
     """The fields of a finding for an address in one of the engine's spaces."""
     return {"space": "lds" if space == "ds" else space, "address": address}
-
-
-def place_name(memory: AddressSpace, space: str, address: int) -> str:
-    if space != "global":
-        return f"byte {address} of {'LDS' if space == 'ds' else space}"
-    region = memory.find(address)
-    return f"byte {address - region.base} of buffer '{region.name}'" if region else hex(address)

@@ -20,9 +20,10 @@ from wavesim.checks.accesses import (
 from wavesim.checks.counters import GENERATIONS
 from wavesim.checks.history import ATOMIC, READ, WATCH, WRITE, Role
 from wavesim.checks.races import SIGNALS, role_of
-from wavesim.checks.report import Check, Report, place_facts, place_name
+from wavesim.checks.report import Check, Report, place_facts
 from wavesim.checks.tables import LANE_BITS, Cells, Stamps
 from wavesim.checks.waits import Waits
+from wavesim.memory.places import place_name
 from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
 from wavesim.state import Waves
