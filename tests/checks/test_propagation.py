@@ -16,8 +16,6 @@ from wavesim.isa.tables import load_tables
 ALWAYS = "s_mov_b64 vcc, 5; s_mov_b32 m0, 0; s_cmp_eq_u32 m0, 0;"
 GIVEN = {("v", 0), ("v", 1), *(("s", n) for n in range(6))}  # by the launch and the template
 MOVES = {"v": "v_mov_b32", "s": "s_mov_b32", "a": "v_accvgpr_write_b32"}
-# A product is followed through its addend, and through only wholly unwritten factors.
-UNFOLLOWED = ("v_wmma", "v_swmmac", "v_mfma", "v_smfmac")
 
 
 def registers(instruction, roles=None):
@@ -63,7 +61,7 @@ def check_instruction(instruction, target, random):
     reported = is_reported(written)
     if instruction.encoding.startswith(("VOP", "SOP")) and "rel" not in instruction.mnemonic:
         assert not is_reported(named | GIVEN), "a false alarm"
-        if not reported and not instruction.mnemonic.startswith(UNFOLLOWED):
+        if not reported:
             one, other = (
                 result_on_a_wave(program(written), target.name, file, number, s) for s in (1, 2)
             )

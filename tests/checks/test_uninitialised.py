@@ -56,6 +56,14 @@ SCRATCH = {"private_segment_fixed_size": 16, "enable_private_segment": 1}
             "s_mov_b32 m0, 2; v_movreld_b32_dpp v0, v1 row_shr:1 bound_ctrl:1",
             "s_mov_b32 m0, 2; v_movreld_b32_dpp v0, v1 row_shr:1",
         ),
+        (
+            SOME_LANES + "v_mov_b32 v3, 0; v_cmpx_gt_u32 8, v0; ds_permute_b32 v2, v3, v8",
+            SOME_LANES + "v_mov_b32 v3, 0; v_cmpx_gt_u32 9, v0; ds_permute_b32 v2, v3, v8",
+        ),
+        (
+            SOME_LANES + "v_cmpx_gt_u32 8, v0; ds_permute_b32 v2, v8, v0",
+            SOME_LANES + "v_cmpx_gt_u32 9, v0; ds_permute_b32 v2, v8, v0",
+        ),
         ("ds_store_b32 v1, v0; ds_load_b32 v2, v1", "ds_store_b16 v1, v0; ds_load_b32 v2, v1"),
         (
             HALF + "ds_store_b32 v1, v8; ds_load_u16 v2, v1",
@@ -122,6 +130,35 @@ def test_waves_keep_their_own_state_when_they_part_and_meet():
 def test_a_matrix_product_is_as_defined_as_its_addend(addend, count):
     text = f"v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, {addend}; global_store_dword v1, a2, s[4:5]"
     assert len(findings(text, arch="gfx942", block=64)) == count
+
+
+@pytest.mark.parametrize(
+    ("factors", "register", "lanes"),
+    [("v8, v0", 1, range(16, 32)), ("v8, v0", 2, ()), ("v0, v8", 2, (5, 21, 37, 53))],
+)
+def test_an_unwritten_factor_spoils_only_its_row_or_column(factors, register, lanes):
+    """Lane 5 holds part of row 5 of A, or of column 5 of B. Row 5 of D is a1 of lanes 16-31."""
+    text = f"""v_cmpx_ne_u32 vcc, 5, v0; v_mov_b32 v8, 1; s_mov_b64 exec, -1;
+        v_mfma_f32_16x16x4_f32 a[0:3], {factors}, 0; global_store_dword v1, a{register}, s[4:5]"""
+    found = findings(text, "uninitialised", arch="gfx942", block=64)
+    assert [finding.lanes for finding in found] == [tuple(lanes)] * bool(lanes)
+
+
+@pytest.mark.parametrize(("partner", "count"), [(0, 0), (1, 1)])
+def test_a_zero_hides_an_unwritten_integer_factor(partner, count):
+    text = f"""v_mov_b32 v8, 1; v_mov_b32 v10, 1; v_mov_b32 v11, {partner};
+        v_mfma_i32_16x16x32_i8 a[0:3], v[8:9], v[10:11], 0; global_store_dword v1, a0, s[4:5]"""
+    assert len(findings(text, "uninitialised", arch="gfx942", block=64)) == count
+
+
+def test_a_transposing_load_takes_unwritten_bits_to_the_lanes_that_get_them():
+    """Lane 1's four halves stay unwritten. They are row 0 of columns 4-7."""
+    text = """v_lshlrev_b32 v3, 3, v0; v_cmpx_ne_u32 vcc, 1, v0; ds_write_b64 v3, v[0:1];
+        s_mov_b64 exec, -1; ds_read_b64_tr_b16 v[4:5], v3; global_store_dword v1, v{}, s[4:5]"""
+    options = {"arch": "gfx950", "block": 64, "group_segment_fixed_size": 512}
+    (finding,) = findings(text.format(4), "uninitialised", **options)
+    assert finding.lanes == (4, 5, 6, 7)
+    assert not findings(text.format(5), "uninitialised", **options)
 
 
 def test_a_fault_keeps_its_type_and_tells_of_the_unwritten_address():

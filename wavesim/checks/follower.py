@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from wavesim.blocks import Step
 from wavesim.checks.accesses import addresses, by_space
+from wavesim.checks.products import product_of
 from wavesim.checks.registers import VECTORS, register_name
 from wavesim.checks.report import Report, place_facts
 from wavesim.checks.shadow import MemoryShadow, Origin, RegisterShadow
@@ -34,10 +36,13 @@ class Follower:
         shadows: tuple[RegisterShadow, MemoryShadow],
         accesses: Sequence[Access],
         origin: Origin | None,
-        by_lane: bool,
+        step: Step,
+        vectors: Mapping[int, Array],
     ) -> None:
+        """`vectors` has the registers that the step reads, as it found them."""
         self.report, self.waves, (self.registers, self.memory) = report, waves, shadows
-        self.accesses, self.origin, self.by_lane = accesses, origin, by_lane
+        self.accesses, self.origin, self.step, self.vectors = accesses, origin, step, vectors
+        self.by_lane = not step.instruction.encoding.startswith(("SOP", "SMEM"))
         self.active = waves.active
         self.undefined = 0  # the set of registers in which it has left undefined bits
 
@@ -83,6 +88,13 @@ class Follower:
     def put_vector(self, index: int, words: Words, active: Active) -> None:
         self._note(VECTORS + index, words[0])
         self.registers.put_vector(VECTORS + index, self.waves.slots, words[0], active)
+
+    def product(self) -> Words:
+        return product_of(self.step).undefined(
+            lambda index: self.registers.get(index, self.waves.slots),
+            lambda index: self.vectors[index - VECTORS],
+            self.waves.size,
+        )
 
     def _choices(self, numbers: Words) -> list[tuple[int, Array]]:
         values = np.unique(numbers[0]).tolist()

@@ -11,6 +11,7 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from wavesim.blocks import Step
+from wavesim.checks.products import product_of
 from wavesim.checks.registers import VECTORS, members, register_set
 from wavesim.codegen_function import Body, compile_function
 from wavesim.limits import CACHED_INSTRUCTIONS
@@ -20,6 +21,10 @@ from wavesim.pcode.graph import PER_LANE, PER_WAVE, Node, ones, reachable
 from wavesim.pcode.values import Slot
 
 _MOVES = frozenset(["zext", "sext", "extract", "concat", "not", "lanes", "ballot"])
+# Primitives that only move the bits of their first arguments between lanes.
+_REARRANGING = frozenset(
+    ["lanes.scatter_lanes", "transposes.transpose_eights", "transposes.transpose_sixteens"]
+)
 # How many of a method's last arguments are not part of its address.
 _PAYLOADS = {"load": 0, "store": 1, "atomic": 3}
 
@@ -43,10 +48,11 @@ def propagator(step: Step, undefined: int) -> Callable[..., None]:
 class Shadows:
     def __init__(self, segment: Segment, step: Step, undefined: int) -> None:
         self.segment, self.graph = segment, segment.graph
-        self.instruction, self.undefined = step.instruction, undefined
+        self.step, self.instruction, self.undefined = step, step.instruction, undefined
         self.shadows: dict[Node, Node] = {}
         self.unknown: set[Node] = set()  # their values come from memory, so rules cannot use them
         self.accesses = 0
+        self._product: Node | None = None
 
     def follow(self) -> None:
         segment, graph, registers = self.segment, self.graph, self.segment.registers
@@ -94,6 +100,8 @@ class Shadows:
             return self._item(node)
         if not any(arg in self.shadows and not self.of(arg).is_const(0) for arg in args):
             return None
+        if op == "call" and node.data[0] in _REARRANGING:
+            return self._rearranged(node)
         if op == "active" or (op == "call" and _crosses_lanes(node)):
             return None
         shadows = [self.of(arg) for arg in args]
@@ -181,6 +189,19 @@ class Shadows:
         )
         return self._or(moved, self._filled(self._any([control]), node))
 
+    def _rearranged(self, node: Node) -> Node:
+        """The shadow goes where the value does, and anywhere if a lane's target is undefined."""
+        graph = self.graph
+        count = next(slot.words for slot in node.data[1] if isinstance(slot, Slot))
+        data, control = node.args[:count], node.args[count:]
+        arguments = (*map(self.of, data), *control)
+        moved = graph.node("call", node.width, arguments, node.data, PER_LANE)
+        if not control:
+            return moved
+        lost = graph.ballot(self._any(map(self.of, control)))
+        lost = graph.binary("and", lost, self.segment.registers.exec())
+        return self._or(moved, self._filled(self._any([lost]), node))
+
     def _selected(self, node: Node, condition: Node, then: Node, otherwise: Node) -> Node | None:
         graph, (choice, *sides) = self.graph, node.args
         if not self._known(choice):
@@ -199,9 +220,9 @@ class Shadows:
 
     def _item(self, node: Node) -> Node | None:
         graph, (whole,) = self.graph, node.args
-        if whole.op == "call" and _crosses_lanes(whole):
-            return self._matrix_word(node)
-        if whole.op == "call":
+        if whole.op == "call" and whole.data[0] not in _REARRANGING:
+            if _crosses_lanes(whole):
+                return self._matrix_word(node)
             return self._filled(self._any(map(self.of, whole.args)), node)
         if whole not in self.shadows:
             return None
@@ -209,7 +230,8 @@ class Shadows:
         return graph.resize(word, node.width)
 
     def _matrix_word(self, node: Node) -> Node | None:
-        """A product is undefined where its addend is, and if a factor has a register never set."""
+        """A product is undefined where its addend is, and in the rows and columns of factors
+        that are."""
         graph, operand = self.graph, self.instruction.operand
         result, addend = operand("vdst"), operand("src2")
         if not (result and addend):
@@ -219,14 +241,11 @@ class Shadows:
         is_addend = addend.type != "b32" and register_set(addend).bit_count() in (0, count)
         own = members(register_set(addend if is_addend else result))
         shadow = self._register(own[node.data]) if node.data < len(own) else graph.const(0, 32)
-        for factor in filter(None, (operand("src0"), operand("src1"))):
-            for index in members(register_set(factor) & self.undefined):
-                unset = graph.ballot(
-                    graph.compare("eq", self._register(index), graph.const(-1, 32))
-                )
-                everywhere = graph.compare("eq", unset, graph.const(-1, unset.width))
-                shadow = self._or(shadow, self._filled(everywhere, node))
-        return shadow
+        if not self.undefined & product_of(self.step).registers:
+            return shadow
+        if self._product is None:
+            self._product = self.segment.method("product", width=32 * count)
+        return self._or(shadow, graph.node("item", 32, (self._product,), node.data))
 
     def _register(self, index: int) -> Node:
         node = self.graph.node("input", 32, (), f"v[{index - VECTORS}]", PER_LANE)

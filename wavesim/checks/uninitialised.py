@@ -189,10 +189,15 @@ class Uninitialised(Check):
         self._flush()
         step, registers = pending.step, self._registers
         shadows = {index: registers.get(index, waves.slots) for index in members(pending.undefined)}
-        by_lane = not step.instruction.encoding.startswith(("SOP", "SMEM"))
         origin = self._origin(shadows, footprint_of(step).writes, waves.pc)
         follower = Follower(
-            self.report, waves, (registers, self._memory), pending.accesses, origin, by_lane
+            self.report,
+            waves,
+            (registers, self._memory),
+            pending.accesses,
+            origin,
+            step,
+            pending.vectors,
         )
         scalars = {
             index: x
