@@ -20,6 +20,10 @@ FLAT = "s_mov_b64 s[6:7], src_shared_base; v_mov_b32 v2, s7; flat_store_b32 v[1:
         ("v_accvgpr_write_b32 a0, v{}", 15, {"arch": "gfx942"}),
         ("v_accvgpr_write_b32 a{}, 0", 15, {"arch": "gfx950"}),
         ("s_mov_b32 s{}, 0", 31, {"arch": "gfx942"}),
+        ("s_mov_b32 m0, {}; v_movrels_b32 v2, v4", 27, {}),
+        ("s_mov_b32 m0, {}; v_movreld_b32 v4, v0", 27, {}),
+        ("s_mov_b32 m0, {}; s_movreld_b32 s8, s2", 23, {"arch": "gfx942"}),
+        ("s_set_gpr_idx_on {}, gpr_idx(DST); v_mov_b32 v4, v0", 11, {"arch": "gfx942"}),
     ],
 )
 def test_one_past_the_end_is_reported(text, last, options):
@@ -30,6 +34,12 @@ def test_one_past_the_end_is_reported(text, last, options):
 def test_a_finding_has_the_active_lanes_that_are_outside():
     (finding,) = findings("v_cmpx_gt_u32 30, v0; ds_store_b32 v1, v0 offset:144")
     assert (finding.lanes, finding.space, finding.address) == ((28, 29), "lds", 256)
+
+
+def test_only_waves_with_active_lanes_select_a_vector_register():
+    text = "s_mul_i32 m0, s2, 100; v_cmpx_ne_u32 1, s2; v_movrels_b32 v2, v0"
+    (finding,) = findings(text, "bounds", grid=3)
+    assert finding.workgroup == (2, 0, 0) and finding.message.startswith("v200 is beyond")
 
 
 def test_an_address_that_wraps_into_range_is_inside():

@@ -57,7 +57,12 @@ def is_reported(elf, case, launch):
     kernel = wavesim.load(elf)[case.kernel]
     try:
         kernel.launch(launch.grid, launch.block, fresh_arguments(launch), check="waits,races")
-    except (wavesim.CheckFailed, wavesim.MemoryFault, wavesim.StepLimitExceeded) as error:
+    except (
+        wavesim.CheckFailed,
+        wavesim.MemoryFault,
+        wavesim.StepLimitExceeded,
+        wavesim.Deadlock,
+    ) as error:
         return bool(error.findings)
     return False
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from wavesim.blocks import Step
 from wavesim.checks.accesses import addresses, by_space
-from wavesim.checks.registers import all_operands
+from wavesim.checks.registers import Relative, all_operands, relative_of
 from wavesim.checks.report import Check, Report, place_facts
-from wavesim.isa.instruction import VCC, Register
+from wavesim.isa.instruction import EXEC, M0, VCC, Register
+from wavesim.numerics.lanes import Array
 from wavesim.observers import Access
 from wavesim.state import Waves
 
@@ -31,24 +32,37 @@ class Bounds(Check):
         self.sizes = {"ds": report.allowance.lds_size, "scratch": report.allowance.scratch_size}
         self._seen: set[int] = set()
         # A kernel without AGPRs may use their share as VGPRs. These wait for an AGPR to appear.
-        self._borrowed: list[Callable[[], object]] = []
+        self._borrowed: dict[int, Callable[[], object]] = {}
         self._uses_agprs = False
 
     def before(self, waves: Waves, step: Step) -> bool:
         if waves.pc not in self._seen:
             self._seen.add(waves.pc)
             for operand in all_operands(step.instruction):
-                if isinstance(operand.value, Register):
-                    self._check_register(waves, operand.value)
+                register = operand.value
+                if isinstance(register, Register) and (
+                    register.file != "s" or register.index < VCC
+                ):
+                    self._check_register(waves, register, np.ones((1, 1), bool))
+        if step.traits.alone and (relative := relative_of(step)):
+            self._check_selected(waves, relative)
         return False
 
-    def _check_register(self, waves: Waves, register: Register) -> None:
+    def _check_selected(self, waves: Waves, relative: Relative) -> None:
+        m0 = np.broadcast_to(waves.s[M0], (waves.size, 1))
+        active = waves.active(*(waves.s[EXEC + i] for i in range(waves.batch.wave_size // 32)))
+        for value in np.unique(m0).tolist():
+            for register in relative.selected(waves, value):
+                users = (m0 == value) & (register.file == "s" or active.mask != 0)
+                self._check_register(waves, register, users)
+
+    def _check_register(self, waves: Waves, register: Register, users: Array) -> None:
         file, last = register.file, register.index + register.count - 1
         counts = self.report.allowance.registers
         count, self._uses_agprs = counts[file], self._uses_agprs or file == "a"
-        if last >= count and (file != "s" or register.index < VCC):
+        if last >= count and users.any():
             name, directive = _FILES[file]
-            site, _ = self.report.first(waves, np.ones((1, 1), bool), by_lane=False)
+            site, _ = self.report.first(waves, users, by_lane=False)
             total = count + counts["a"] if file == "v" else count
             limit = total if last >= total else count
             message = f"{file}{last} is beyond the {limit} {name} that the descriptor asks for"
@@ -56,9 +70,9 @@ class Bounds(Check):
             if last >= total:
                 report()
             else:
-                self._borrowed.append(report)
+                self._borrowed.setdefault(waves.pc, report)
         while self._uses_agprs and self._borrowed:
-            self._borrowed.pop()()
+            self._borrowed.popitem()[1]()
 
     def access(self, waves: Waves, access: Access) -> None:
         if access.space != "global" and self.report.wants("bounds", waves.pc):

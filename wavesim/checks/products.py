@@ -51,9 +51,9 @@ class Product:
         words = np.stack([np.broadcast_to(registers(i), shape) for i in self.sources[name]], axis=2)
         bits = np.unpackbits(words.view(np.uint8), axis=2, bitorder="little")
         places = layout.offset[..., None] + np.arange(layout.bits)
-        found: Array = bits[:, layout.lane[..., None], places].any(axis=-1)
+        found = np.asarray(bits[:, layout.lane[..., None], places].any(axis=-1))
         if len(layout.lane) > len(self.layouts["D"].lane):  # RDNA3's copies must all be right
-            return found.any(axis=1, keepdims=True)
+            return np.asarray(found.any(axis=1, keepdims=True))
         return found
 
     def undefined(self, shadows: Registers, values: Registers, waves: int) -> list[Array]:

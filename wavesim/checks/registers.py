@@ -9,7 +9,7 @@ from wavesim.debug.formula import Formula, Selection, indexed_registers
 from wavesim.isa.instruction import M0, NULL, Instruction, Operand, Register
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.lower.register_names import scalar_name, vector_name
-from wavesim.lower.registers import vector_index
+from wavesim.lower.registers import AGPR, vector_index
 from wavesim.memory.access import ZERO
 from wavesim.pcode.graph import reachable
 from wavesim.state import Waves
@@ -61,9 +61,22 @@ class Relative:
     def __bool__(self) -> bool:
         return bool(self._reads or self._writes)
 
+    def _numbers(self, waves: Waves, m0: int) -> list[int]:
+        return self._formula.values(waves, lambda n: m0 if n == M0 else 0, lambda _: ZERO[0])
+
+    def selected(self, waves: Waves, m0: int) -> list[Register]:
+        """All that are read or written, whether or not they exist."""
+        registers = []
+        for one, number in zip(self._reads + self._writes, self._numbers(waves, m0), strict=True):
+            if one.is_vector and number >= AGPR and one.exists(waves, number):
+                registers.append(Register("a", number - AGPR))
+            else:
+                registers.append(Register("v" if one.is_vector else "s", number))
+        return registers
+
     def sets(self, waves: Waves, m0: int) -> tuple[int, int]:
         """With an M0 of 0, they are the operands as the instruction names them."""
-        numbers = self._formula.values(waves, lambda n: m0 if n == M0 else 0, lambda _: ZERO[0])
+        numbers = self._numbers(waves, m0)
 
         def collect(selections: list[Selection], numbers: list[int]) -> int:
             pairs = zip(selections, numbers, strict=True)
