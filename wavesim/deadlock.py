@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from wavesim.errors import Deadlock
+from wavesim.errors import Deadlock, StepLimitExceeded
 from wavesim.memory.places import place_name
 from wavesim.rehearsal import MayGoOn, OutOfBudget, Poll, Rehearsal
 
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 # instruction that the last took, so that it costs a kernel which does end next to nothing.
 _QUIET_TURNS = 16
 _FIRST_BUDGET, _LAST_CHANCE_BUDGET = 1 << 8, 1 << 12  # instructions, for each batch
+
+
+class DeadlockAtStepLimit(Deadlock, StepLimitExceeded):
+    """A wave used up its `max_steps`, and more would not help."""
 
 
 class Watchdog:
@@ -45,13 +49,13 @@ class Watchdog:
         self._quiet += 1
         if self._quiet >= self._due and not self.may_admit:
             self._quiet = 0
-            self._raise_if(self._polls(self._budget))
+            self._raise_if(self._polls(self._budget), Deadlock)
 
-    def out_of_steps(self) -> str | None:
+    def out_of_steps(self, max_steps: int) -> str | None:
         """Raise `Deadlock` if more steps cannot help, or give a hint if they may not."""
         polls = self._polls(max(self._budget, _LAST_CHANCE_BUDGET))
         if not self.may_admit:
-            self._raise_if(polls)
+            self._raise_if(polls, DeadlockAtStepLimit, max_steps=max_steps)
         elif polls:
             return (
                 f"all waves wait for {self._place(*polls[0])} while {self.unstarted:,} workgroups "
@@ -80,7 +84,9 @@ class Watchdog:
     def _place(scheduler: Scheduler, poll: Poll) -> str:
         return place_name(scheduler.batch.global_memory.space, poll.space, poll.address)
 
-    def _raise_if(self, polls: list[tuple[Scheduler, Poll]]) -> None:
+    def _raise_if(
+        self, polls: list[tuple[Scheduler, Poll]], kind: type[Deadlock], **facts: int
+    ) -> None:
         if not polls:
             return
         scheduler = polls[0][0]
@@ -102,6 +108,8 @@ class Watchdog:
                 "is never released, as when another lane of the same wave holds it"
             )
         where = scheduler.code.location(poll.pc)
-        error = Deadlock(f"every live wave waits: the loop at {where} polls {cause}", hint=hint)
+        error = kind(
+            f"every live wave waits: the loop at {where} polls {cause}", hint=hint, **facts
+        )
         error.workgroup, error.wave = scheduler.batch.identify(poll.slot)
         raise scheduler.placed(error, next(w for w in scheduler.groups() if poll.slot in w.slots))

@@ -190,7 +190,7 @@ class Scheduler:
             error = StepLimitExceeded(
                 f"a wave is still running after {self.max_steps} instructions",
                 max_steps=self.max_steps,
-                hint=self.watchdog.out_of_steps()
+                hint=self.watchdog.out_of_steps(self.max_steps)
                 or "look for an endless loop, or raise max_steps (None removes the limit)",
             )
             raise waves.blame(error, spent[:, None], by_lane=False)

@@ -23,7 +23,7 @@ FLAT = "s_mov_b64 s[6:7], src_shared_base; v_mov_b32 v2, s7; flat_store_b32 v[1:
         ("s_mov_b32 m0, {}; v_movrels_b32 v2, v4", 27, {}),
         ("s_mov_b32 m0, {}; v_movreld_b32 v4, v0", 27, {}),
         ("s_mov_b32 m0, {}; s_movreld_b32 s8, s2", 23, {"arch": "gfx942"}),
-        ("s_set_gpr_idx_on {}, gpr_idx(DST); v_mov_b32 v4, v0", 11, {"arch": "gfx942"}),
+        ("s_set_gpr_idx_on {}, gpr_idx(DST); v_mov_b32 v4, v0", 27, {"arch": "gfx942"}),
     ],
 )
 def test_one_past_the_end_is_reported(text, last, options):

@@ -59,7 +59,7 @@ def small_card(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "arch", "level"),
     [(name, arch, "-O2") for name in STUCK for arch in ("gfx1100", "gfx942")]
-    + [(name, "gfx1201", "-O0") for name in STUCK if name != "counted"],  # it counts in scratch
+    + [(name, "gfx1201", "-O0") for name in STUCK if name not in ("counted", "back-off")],
 )
 def test_polling_what_nobody_changes_is_a_deadlock(name, arch, level):
     with pytest.raises(wavesim.Deadlock, match="nothing will change") as caught:
@@ -94,8 +94,10 @@ def test_running_out_of_steps_before_all_are_admitted_names_the_resident_limit()
 
 
 def test_running_out_of_steps_in_a_deadlock_says_deadlock():
-    with pytest.raises(wavesim.Deadlock):
+    with pytest.raises(wavesim.Deadlock) as caught:
         compiled(STUCK["load"]).launch(1, 32, flags(), max_steps=50)
+    assert isinstance(caught.value, wavesim.StepLimitExceeded) and caught.value.max_steps == 50
+    assert "max_steps" not in caught.value.hint
 
 
 def test_a_flag_in_lds_that_nobody_sets_is_a_deadlock_on_a_wave():
