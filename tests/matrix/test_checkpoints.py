@@ -84,6 +84,8 @@ REFERENCES = [
     "m = types.ModuleType('m')\nm.k = K\nf = lambda a, m=m: a + getattr(m, 'k')",
     "k = K\nf = lambda a: a + globals()['k']",
     "import threading\nlock = threading.Lock()\nf = lambda a: lock and a + K",
+    "import os\nos.environ['ADDEND'] = 'K'\nf = lambda a: a + int(os.getenv('ADDEND'))",
+    "from dataclasses import *\nD = make_dataclass('D', 'k')\nf = lambda a, d=D(K): a + d.k",
     "import enum\nclass E(enum.Enum):\n k = K\nf = lambda a: a + E.k.value",
     "import wavesim\ng = wavesim.op('v_add_nc_u32 v0, K, v1')\nf = lambda a: g(a)",
     "import wavesim\nw = wavesim.Wave()\nw.m0 = K\nf = lambda a: a + w.m0",
@@ -144,6 +146,17 @@ def test_a_reference_that_cannot_be_compared_runs_again(path):
     matrix = Matrix("v_mov_b32", reference=reference, inputs=FEW)
     assert matrix.run(checkpoint=path).ok
     assert "cannot be pickled" in matrix.run(checkpoint=path).summary
+
+
+def test_a_file_that_the_reference_reads_counts(path, tmp_path):
+    table = tmp_path / "table.npy"
+    reference = defined(f"f = lambda a: a + np.load({str(table)!r})")
+    matrix, outcomes = Matrix("v_mov_b32", reference=reference, inputs=FEW), []
+    for k in (0, 0, 1):
+        np.save(table, np.uint32(k))
+        (result,) = matrix.run(checkpoint=path).results
+        outcomes.append((result.status, result.run_again))
+    assert outcomes == [("pass", ()), ("pass", ()), ("fail", (f"{table} has changed",))]
 
 
 def test_an_included_header_counts(path, tmp_path, clang):
@@ -260,6 +273,7 @@ def test_a_reference_is_known_again_in_another_process(path, monkeypatch):
     sources.append("s = {'x', 'y', 'z'}\nf = lambda a: a + ('w' in s) + ('w' in {'u', 'v'})")
     script = (
         "from tests.matrix.test_checkpoints import *\n"
+        "del os.environ['PYTHONHASHSEED']  # since one reference sees the whole environment\n"
         f"references = map(defined, {sources})\n"
         "first, *rest = [Matrix('v_mov_b32', reference=f, inputs=FEW) for f in references]\n"
         f"assert sum(rest, first).run(checkpoint={str(path)!r})"

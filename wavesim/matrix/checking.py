@@ -11,7 +11,7 @@ import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.host_floats import host_floats
-from wavesim.matrix import approximations
+from wavesim.matrix import approximations, sources
 from wavesim.matrix.causes import explain
 from wavesim.matrix.comparison import Compare, judge
 from wavesim.matrix.datatypes import Array, Port, Value
@@ -55,7 +55,7 @@ def check(claim: Claim, spans: Sequence[Span]) -> Tally:
             for start in range(span.start, stop, CHUNK):
                 position = span.number, start
                 arrays = span.source._cases(checker.inputs, start, min(start + CHUNK, stop))
-                with host_floats():
+                with host_floats(), sources.watching_files():
                     checker.check(arrays, position, tally)
     except Exception as error:
         tally.error = *position, described_error(error)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import hashlib
+import os
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -128,6 +129,8 @@ def _of_function(function: FunctionType) -> object:
         with suppress(ValueError):  # it has no value yet
             captured[variable] = cell.cell_contents
     words = [] if in_library else sorted(set(_words(code)))
+    if "getenv" in words:
+        captured["environ"] = dict(os.environ)
     if {"eval", "exec", "globals"} & set(code.co_names) and not in_library:
         words = sorted(word for word in function.__globals__ if not word.startswith("__"))
     defaults = function.__defaults__ or (), function.__kwdefaults__ or {}

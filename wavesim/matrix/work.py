@@ -80,8 +80,10 @@ def jobs(units: Iterable[Unit]) -> Iterator[list[Unit]]:
 
 
 def run_job(job: Sequence[Unit]) -> Done:
+    if for_checkpoint := any(unit.for_checkpoint for unit in job):
+        sources.start_noting_files()
     done = [(unit.key, check(unit.claim, unit.spans)) for unit in job]
-    if any(unit.for_checkpoint for unit in job):
+    if for_checkpoint:
         loaded = sources.loaded(with_script=False)
         for _, tally in done:
             tally.sources = loaded
