@@ -82,6 +82,12 @@ def test_a_write_among_reads_that_were_not_kept_makes_the_check_incomplete(monke
     assert not blamed(load + "s_barrier;" + store.format("v1"), "races", block=64)
 
 
+def test_reads_are_all_kept_when_a_write_is_known_to_follow(monkeypatch):
+    monkeypatch.setattr(limits, "CHECK_INPUT_BYTES", -1)
+    text = "v_xor_b32 v3, 128, v1; global_load_b32 v2, v3, s[4:5]; global_store_b32 v1, v0, s[4:5]"
+    assert blamed(text, "races", block=64) == [("races", "global_store_b32", "global_load_b32")]
+
+
 def test_loads_that_race_in_great_numbers_are_reported(monkeypatch):
     monkeypatch.setattr(limits, "DOUBTFUL_LOADS", 16)
     text = "v_xor_b32 v3, 128, v1; ds_store_b32 v1, v0; ds_load_b32 v2, v3"

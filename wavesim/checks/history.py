@@ -196,6 +196,7 @@ class History:
         self.batch, self.clocks, self.width = batch, clocks, batch.waves_per_group
         self.unit, self.stamps = 4, Stamps()
         self.last: dict[Role, LastAccesses] = {}
+        self.is_written = False  # or is about to be
         self.unkept: Ranges | None = None
         self.landed = np.full(batch.size, -1)  # the greatest of each wave's entries
         self._unlanded: dict[str, Array] = {}  # the stamps that may be outstanding in each queue
@@ -204,10 +205,6 @@ class History:
     @property
     def nbytes(self) -> int:
         return self.stamps.nbytes + sum(table.nbytes for table in self.last.values())
-
-    @property
-    def is_written(self) -> bool:
-        return WRITE in self.last or ATOMIC in self.last
 
     def add(self, entry: Entry, lanes: Lanes) -> list[Conflicts]:
         self.landed[entry.slots] = np.maximum(self.landed[entry.slots], entry.landed)

@@ -55,11 +55,13 @@ class Zone:
 
     def settle(self) -> None:
         """Move the queue into the history."""
+        is_written = self._is_written
         for entry in self._take_queue():
             lanes = self._lanes(entry)
             if not lanes.place.size:
                 continue
             self.history = self.history or History(self.batch, self.clocks)
+            self.history.is_written = is_written
             for conflicts in self.history.add(entry, lanes):
                 is_doubtful = conflicts.is_race & (conflicts.reader >= 0)
                 self.found += _unless_empty(conflicts.only(~is_doubtful))
