@@ -47,8 +47,11 @@ def array_function(peers: dict[str, str]) -> Rows:
     add, fma = wavesim.op("v_add_f32"), wavesim.op("v_fma_f32")
     assert np.array_equal(add(a, b), a + b)
     assert np.allclose(fma(a, b, c), a * b + c, atol=1e-5)
-    plain, *ours = medians(partial(np.add, a, b), partial(add, a, b), partial(fma, a, b, c))
-    for op, seconds in zip((add, fma), ours, strict=True):
+    rcp, exp = wavesim.op("v_rcp_f32"), wavesim.op("v_exp_f32")
+    assert np.allclose(rcp(a), 1 / a) and np.allclose(exp(a), np.exp2(a))
+    jobs = partial(add, a, b), partial(fma, a, b, c), partial(rcp, a), partial(exp, a)
+    plain, *ours = medians(partial(np.add, a, b), *jobs)
+    for op, seconds in zip((add, fma, rcp, exp), ours, strict=True):
         yield f"`{op.mnemonic}` on 2^24 elements, against `np.add`", ratio(seconds, plain)
 
 

@@ -19,7 +19,8 @@ def test_a_target_lists_its_instructions_by_evidence_and_reason(capsys):
     groups = {
         text.partition("\n")[0]: text.split() for text in capsys.readouterr().out.split("\n\n")
     }
-    assert "v_sin_f32" in groups["gfx1100  Modelled: approximate"]
+    assert "v_sin_f32" in groups["gfx1100  Modelled: hardware, measured on RDNA2, RDNA3, RDNA4"]
+    assert "v_sin_f16" in groups["gfx1100  Modelled: approximate"]
     assert "exp" in groups["gfx1100  Refused: it belongs to the graphics pipeline"]
 
 

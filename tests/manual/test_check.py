@@ -189,7 +189,7 @@ def test_the_conversions_leave_no_difference_unexplained(name, compared, example
         "op v_rndne_f32 evidence: manual\n  D0.f32 = floor(S0.f32 + 0.5)",
         "op v_rcp_f32 evidence: manual\n  D0.f32 = S0.u32 >> 23 == 0 ? 0.0F : 1.0F / S0.f32",
         "op v_dot2_f32_f16 evidence: manual\n  D0.f32 = float_dot(S0.f16x2, S1.f16x2, -S2.f32)",
-        "op v_sin_f32 evidence: manual\n  D0.f32 = approximate_cos(S0.f32)",
+        "op v_sin_f32 evidence: manual\n  D0.f32 = hardware_cos(S0.f32)",
         "op v_div_fmas_f32 evidence: manual\n  D0.f32 = div_fmas(S0.f32, S1.f32, S2.f32, 0)",
     ],
     ids=lambda text: text.split()[1],

@@ -11,6 +11,7 @@ import numpy as np
 from gmpy2 import mpfr
 
 from tests.numerics import reference as ref
+from tests.numerics import reference_cubics as cubics
 from tests.numerics.reference import EXACT, F16, F32, F64, FP16_OVFL, IEEE
 
 WIDE = gmpy2.context(precision=160)
@@ -92,6 +93,21 @@ def _turns(name, x):
     return getattr(WIDE, name)(WIDE.mul(WIDE.mul(WIDE.const_pi(), 2), x))
 
 
+def _from_cubics(fmt, name, x, true_value):
+    if name in ("sin", "cos"):
+        value = cubics.turns(name, x)
+        value = cubics.single(value) if fmt is F16 else value
+    elif name == "exp":
+        if not -126 <= x < 128:
+            return true_value
+        value = cubics.exp(x)
+    elif name == "log":
+        value = cubics.log(x)
+    else:
+        value = cubics.root(name, abs(x), fmt is F64) * (1 if x > 0 else -1)
+    return WIDE.div(value.numerator, value.denominator)
+
+
 def transcendental(fmt, name, bits, mode):
     mode &= ~0x0F if name in ("sin", "cos") else ~0x3F
     if fmt.is_nan(bits):
@@ -103,8 +119,9 @@ def transcendental(fmt, name, bits, mode):
         value = WIDE.div(1, x)
     else:
         value = getattr(WIDE, {"rsq": "rec_sqrt", "exp": "exp2", "log": "log2"}.get(name, name))(x)
-    if name == "rsq" and fmt is F64 and x != 0:  # two roundings
-        value = WIDE.div(1, mpfr(WIDE.sqrt(x), 53))
+    ordinary = gmpy2.is_regular(x) and gmpy2.is_regular(value)
+    if ordinary and (fmt is not F16 or name in ("sin", "cos")):
+        value = _from_cubics(fmt, name, Fraction(float(x)), value)
     result = fmt.round(value, mode)
     saturating = fmt is F16 and mode & FP16_OVFL and gmpy2.is_finite(x)
     return result - 1 if saturating and result & 0x7FFF == fmt.inf else result

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.numerics import reference as ref
-from wavesim.numerics import arithmetic, compare, division, minmax, parts, quantize, transcendental
+from wavesim.numerics import arithmetic, compare, division, minmax, parts, quantize, two_over_pi
 from wavesim.numerics.formats import F16, F32, F64, FORMATS
 
 SHAPES = [(1, 1), (5, 1), (1, 6)]
@@ -33,7 +33,7 @@ CALLS = [
     *[(division.scale, (fmt,), f"{fmt} {fmt} {fmt}") for fmt in (F32, F64)],
     *[(division.fmas, (fmt,), f"{fmt} {fmt} {fmt} bool") for fmt in (F32, F64)],
     (arithmetic.mixed_fma, (F16,), "f32 f32 f32"),
-    (transcendental.trig_preop, (), "f64 int"),
+    (two_over_pi.trig_preop, (), "f64 int"),
     (quantize.quantize, (FORMATS["fp8"], F32), "f32 f32"),
     (quantize.quantize_stochastic, (F16, F32), "f32 int f32"),
     (quantize.dequantize, (F16, FORMATS["bf8"]), "byte f32"),

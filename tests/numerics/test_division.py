@@ -7,7 +7,7 @@ from wavesim.numerics.formats import FORMATS
 
 
 def divide(fmt, numerator, denominator, mode):
-    """The sequence that LLVM emits for a correctly rounded f32 division."""
+    """The sequence that LLVM emits for a correctly rounded division."""
 
     def fma(a, b, c):
         return arithmetic.fma(fmt, a, b, c, mode)
@@ -17,8 +17,11 @@ def divide(fmt, numerator, denominator, mode):
     inverse = transcendental.rcp(fmt, below, mode)
     one = np.array([fmt.one], below.dtype)
     inverse = fma(fma(below ^ fmt.sign, inverse, one), inverse, inverse)
+    if fmt.width == 64:  # its first reciprocal has only 24 good bits
+        inverse = fma(fma(below ^ fmt.sign, inverse, one), inverse, inverse)
     quotient = arithmetic.mul(fmt, above, inverse, mode)
-    quotient = fma(fma(below ^ fmt.sign, quotient, above), inverse, quotient)
+    if fmt.width == 32:
+        quotient = fma(fma(below ^ fmt.sign, quotient, above), inverse, quotient)
     residual = fma(below ^ fmt.sign, quotient, above)
     scaled = division.scales_quotient(fmt, denominator, numerator, mode)
     quotient = division.fmas(fmt, residual, inverse, quotient, scaled, mode)

@@ -1,73 +1,90 @@
-import gmpy2
+from functools import partial
+
 import numpy as np
 import pytest
 
+import wavesim
+from tests.numerics import captured_transcendentals as captured
 from tests.numerics import reference as ref
 from tests.numerics import reference_functions as model
 from wavesim.numerics import transcendental
 from wavesim.numerics.formats import FORMATS
 
 FUNCTIONS = ["rcp", "sqrt", "rsq", "exp", "log", "sin", "cos"]
-
-# The inputs, among 2^24 or more of each function, whose results lie nearest to a tie.
-HARD_CASES = {
-    "rsq": [0x3F3A18E3, 0x3F09F038, 0x3F7FFFFE, 0x3FBA2A39, 0x3FD2208F],
-    "exp": [0x3B429D37, 0x3A07857C, 0x3C02A9AD, 0x3DC9ABE2, 0x3D036455],
-    "log": [0x3EA07AB9, 0x40207AB9, 0x43FFC006, 0x3FEDDFFD, 0x3D8D64DE],
-    "sin": [0x3D7D7F58, 0x3C6EB990, 0x3D00C8A4, 0x3872BD6E, 0x3C490961],
-    "cos": [0x3E40A02A, 0x390721A7, 0x3E711467, 0x3E5FCDD7, 0x388D23E4],
-}
-
-# FNV-1a over the results for all 65,536 inputs, captured on gfx1100 and gfx1201 by the rocjitsu
-# project (ROCm/rocm-systems, transcendental_test.cpp).
-SILICON_DIGESTS = [
-    ("log", 0x000, 0x7EC126A2EFB7CC29),
-    ("log", 0x200, 0x7B139780C1BECC29),
-    ("log", 0x800200, 0x3999DFCE791D6C29),
-    ("log", 0x040, 0x1A7DC0DF37544143),
-    ("log", 0x8002C0, 0xAB21F15C2191EB2B),
-    ("exp", 0x000, 0xC64DA58F553026D8),
-    ("exp", 0x800240, 0xBDC5546B38D182D8),
-    ("exp", 0x080, 0x590D5C6485394589),
-    ("exp", 0x2C0, 0x7A49D8175530C589),
-    ("exp", 0x8000C0, 0x610235DE125ED589),
-]
+ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
+BASIS, PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 
-def check(name, function, inputs, mode):
+def fnv(words):
+    digest = BASIS
+    for bits in words.tolist():
+        digest = (digest ^ bits) * PRIME % 2**64
+    return digest
+
+
+def check(name, function, inputs, mode=ref.DEFAULT_MODE):
     fmt = ref.BY_NAME[name]
     got = getattr(transcendental, function)(FORMATS[name], np.array(inputs, fmt.dtype), mode)
     ref.assert_bits(got, [model.transcendental(fmt, function, x, mode) for x in inputs], inputs)
 
 
-@pytest.mark.parametrize(("function", "mode", "want"), SILICON_DIGESTS)
+@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize("mnemonic", captured.POINTS)
+def test_every_target_gives_the_captured_results(mnemonic, arch):
+    pairs = [[int(x, 16) for x in pair.split(":")] for pair in captured.POINTS[mnemonic].split()]
+    inputs, want = np.array(pairs, f"uint{mnemonic[-2:]}").T
+    ref.assert_bits(wavesim.op(mnemonic, arch=arch)(inputs).view(want.dtype), want, inputs)
+
+
+@pytest.mark.parametrize(("function", "mode", "want"), captured.HALVES)
 def test_half_exp_and_log_equal_silicon_on_every_input(function, mode, want):
     inputs = np.arange(1 << 16, dtype=np.uint32)
-    digest = 0xCBF29CE484222325
-    for bits in getattr(transcendental, function)(FORMATS["f16"], inputs, mode).tolist():
-        digest = (digest ^ bits) * 0x100000001B3 % 2**64
-    assert digest == want
-
-
-@pytest.mark.parametrize("function", FUNCTIONS)
-def test_f32_results_are_correctly_rounded(function):
-    cases = ref.Cases(function)
-    inputs = [cases.near(ref.F32, cases.randint(100, 135)) for _ in range(1000)]
-    check("f32", function, inputs + [cases.single(ref.F32) for _ in range(500)], ref.DEFAULT_MODE)
-
-
-@pytest.mark.parametrize("function", HARD_CASES)
-@pytest.mark.parametrize("ulps", [-8, 0, 8])
-def test_hard_cases_do_not_depend_on_the_last_bits_of_libm(function, ulps, monkeypatch):
-    for name in ("exp2", "log2", "sin"):
-        host = getattr(np, name)
-        monkeypatch.setattr(np, name, lambda x, host=host: host(x) * (1 + ulps * 2.0**-52))
-    check("f32", function, HARD_CASES[function], ref.DEFAULT_MODE)
+    assert fnv(getattr(transcendental, function)(FORMATS["f16"], inputs, mode)) == want
 
 
 @pytest.mark.slow
-def test_the_sine_of_every_f32_that_has_a_denormal_one_is_correctly_rounded():
-    two_pi = int(ref.EXACT.mul_2exp(ref.EXACT.const_pi(), 101))
-    inputs = range(int(2**24 / (2 * gmpy2.const_pi())))
-    got = transcendental.sin(FORMATS["f32"], np.array(inputs, np.uint32), ref.DEFAULT_MODE)
-    ref.assert_bits(got, [(x * two_pi + 2**99) >> 100 for x in inputs], inputs)
+@pytest.mark.parametrize(("mnemonic", "inputs", "want"), captured.SWEEPS)
+def test_a_sweep_of_the_core_range_equals_silicon(mnemonic, inputs, want):
+    if isinstance(inputs, range):
+        inputs = np.arange(inputs.start, inputs.stop, dtype=np.uint32)
+    else:
+        inputs = np.arange(1 << 24, dtype=np.float32) * np.float32(inputs / 2**24)
+    assert fnv(wavesim.op(mnemonic)(inputs).view(np.uint32)) == want
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mnemonic", "first", "want"), captured.RANGES)
+def test_eight_binades_of_angles_equal_silicon(mnemonic, first, want):
+    starts = np.arange(first, first + (1 << 26), 4096, np.uint32)
+    digests, op = np.full(len(starts), BASIS, np.uint64), wavesim.op(mnemonic, arch="gfx1030")
+    for step in range(4096):
+        digests = (digests ^ op(starts + step).view(np.uint32)) * np.uint64(PRIME)
+    assert fnv(digests) == want
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_f32_results_follow_the_rules(function):
+    cases = ref.Cases(function)
+    inputs = [cases.near(ref.F32, cases.randint(100, 135)) for _ in range(1000)]
+    # On both sides of 1 and of each eighth of a turn, at every distance.
+    for centre in np.float32([0.125, 0.25, 0.375, 0.5, 0.75, 1]).view(np.uint32).tolist():
+        distances = [*(1 << n for n in range(22)), *(cases.getrandbits(n) for n in range(1, 22))]
+        inputs += [centre + side * distance for distance in distances for side in (-1, 1)]
+    check("f32", function, inputs + [cases.single(ref.F32) for _ in range(500)])
+
+
+@pytest.mark.parametrize("function", ["rcp", "rsq", "sqrt"])
+@pytest.mark.parametrize("mode", [0x3F0, 0x30F, 0x340, 0x380])
+def test_f64_results_follow_the_rules(function, mode):
+    cases = ref.Cases(function)
+    fractions = [0, 1, 2**23 - 1, 2**23, 2**49, 2**50, 2**50 + 1, 2**51 - 1, 2**52 - 2, 2**52 - 1]
+    inputs = [field << 52 | x for field in (0, 1, 1022, 1023, 2045, 2046) for x in fractions]
+    check("f64", function, inputs + [cases.getrandbits(64) for _ in range(1000)], mode)
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_a_large_batch_gives_what_its_waves_do(function):
+    inputs = np.random.default_rng(0).integers(0, 1 << 32, (2500, 32), np.uint32)
+    of_singles = partial(getattr(transcendental, function), FORMATS["f32"], mode=ref.DEFAULT_MODE)
+    parts = [of_singles(part) for part in np.split(inputs, 10)]
+    assert np.array_equal(of_singles(inputs), np.concatenate(parts))

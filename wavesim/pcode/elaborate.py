@@ -308,8 +308,7 @@ class Elaborator:
     # Calls
 
     def _call(self, call: tree.Call) -> Item:
-        name = self.scope.expand(call.name)
-        function = find_type(name) or self._callable(name)
+        function = self._callable(self.scope.expand(call.name))
         return self.call(function, [self.value(argument) for argument in call.arguments])
 
     def _callable(self, name: str) -> Item:
@@ -317,6 +316,8 @@ class Elaborator:
         item = self.scope.get(self.scope.key(name))
         if isinstance(item, Closure | Definition | Type) or callable(item):
             return item
+        if type := find_type(name):
+            return type
         if self.scope.binding(name) is not None:
             return self._name(tree.Name(name))
         if item := self.library.find(name, self.has) or BUILTINS.get(name):

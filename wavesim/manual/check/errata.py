@@ -187,10 +187,27 @@ def small_exponent(c: Cases) -> Column:
     return (c["S0"].exponent == 0) & (ours == np.frexp(c["S0"].value)[1])
 
 
-@erratum("The reciprocal square root rounds once", ALL, "v_*rsq_f16, v_*rsq_f32")
+@erratum("The reciprocal square root rounds once", ALL, "v_*rsq_f16")
 def reciprocal_root(c: Cases) -> Column:
     nearest = _rounded(1 / np.sqrt(c["S0"].value), c["S0"])
     return (c.ours.distance(c.manuals) == 1) & _is(c.ours, nearest)
+
+
+_CUBICS = ", ".join(
+    f"v_{s}{name}_f32" for name in ("rcp", "rsq", "sqrt", "exp", "log") for s in ("", "s_")
+)
+
+
+@erratum(
+    "Transcendentals are cubics",
+    ALL,
+    f"{_CUBICS}, v_rcp_iflag_f32, v_rcp_f64, v_rsq_f64, v_sqrt_f64",
+)
+def cubics(c: Cases) -> Column:
+    if c.ours.type.width == 64:
+        return c.ours.distance(c.manuals) <= 1 << 28
+    # The pseudocode of rsq rounds twice, and so can be a unit off itself.
+    return c.ours.distance(c.manuals) <= 1 + ("rsq" in c.instruction.mnemonic)
 
 
 @erratum("Sines and cosines take turns", ALL, "v_sin_f*, v_cos_f*")
@@ -200,7 +217,9 @@ def turns(c: Cases) -> Column:
     exact = function(2 * np.pi * (x - np.rint(x)))
     zero = (abs(exact) < 1e-15) & (x * 4 == np.rint(x * 4))
     passed_on = c["S0"].is_signalling & (c.ours.bits == c["S0"].bits) & (not c.mode & IEEE)
-    return passed_on | np.where(zero, c.ours.bits == 0, _is(c.ours, _rounded(exact, c.ours)))
+    unit = np.spacing(abs(exact).astype(f"f{c.ours.type.width // 8}"))
+    near = abs(c.ours.value - _rounded(exact, c.ours)) <= unit * (10 if unit.itemsize == 4 else 1)
+    return passed_on | np.where(zero, c.ours.bits == 0, near)
 
 
 @erratum("The median of zeros", ALL, "v_med3_*f*")

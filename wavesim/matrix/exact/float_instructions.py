@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import TYPES, Array, find_dtype
 from wavesim.matrix.exact.division import division_rules
 from wavesim.matrix.exact.dots import dot_rules
-from wavesim.matrix.exact.floats import NEAREST, TOWARD_ZERO, Floats, floats_of
+from wavesim.matrix.exact.floats import TOWARD_ZERO, Floats, floats_of
 from wavesim.matrix.exact.operations import (
     COMPARISONS,
     OF_FLOATS,
@@ -26,8 +24,8 @@ from wavesim.matrix.exact.operations import (
     signals,
 )
 from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule, Rules, alike
+from wavesim.matrix.exact.transcendentals import transcendental_rules
 
-_APPROXIMATE = Compare(ulps=1, nans="any")
 _FLOATS = ("f16", "f32", "f64")
 _FAMILIES = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": "win"}
 
@@ -41,7 +39,7 @@ def float_rules(target: Target) -> Rules:
         *_parts(),
         *division_rules(),
         *dot_rules(target),
-        *_transcendentals(),
+        *transcendental_rules(),
         *_conversions(),
         *_small_conversions("fnuz" if target.has("cdna3") else ""),
     )
@@ -141,46 +139,6 @@ def _parts() -> Entries:
         yield f"v_frexp_mant_{type}", Rule(alike(type, 1), _mantissa, ANY_NAN)
         yield f"v_frexp_exp_{integer}_{type}", Rule(f"{type} -> {integer}", exponent)
         yield f"v_ldexp_{type}", Rule(f"{type} {integer} -> {type}", arithmetic("ldexp"), ANY_NAN)
-
-
-def _sine(turns: Array) -> Array:
-    """Reduced to a quarter turn first, which is exact, so that zeros are too."""
-    part = turns - np.rint(turns)
-    part = np.where(np.abs(part) > 0.25, np.copysign(0.5, part) - part, part)
-    return np.where(turns == 0, turns, np.sin(2 * np.pi * part) + 0.0)
-
-
-def _cosine(turns: Array) -> Array:
-    return _sine(0.25 - np.abs(turns - np.rint(turns)))
-
-
-def _approximate(function: Callable[[Array], Array], flushes_f32: bool) -> Operation:
-    def operation(mode: int, a: Array) -> Array:
-        floats = replace(floats_of(a, mode), rounding=NEAREST)
-        if flushes_f32 and a.dtype == np.float32:
-            floats = replace(floats, flush_inputs=True, flush_outputs=True)
-        x = floats.read(a)
-        y = function(x)
-        # Infinities that come from finite numbers count as overflow, which f16 can saturate.
-        return floats.round(np.where(np.isinf(y) & np.isfinite(x), np.copysign(1e300, y), y))
-
-    return operation
-
-
-def _transcendentals() -> Entries:
-    functions: dict[str, Callable[[Array], Any]] = {
-        "rcp": np.reciprocal,
-        "sqrt": np.sqrt,
-        "rsq": lambda x: 1 / np.sqrt(x),
-        "exp": np.exp2,
-        "log": np.log2,
-        "sin": _sine,
-        "cos": _cosine,
-    }
-    for name, function in functions.items():
-        operation = _approximate(function, flushes_f32=name not in ("sin", "cos"))
-        for type in ("f16", "f32"):
-            yield f"v_{name}_{type}", Rule(alike(type, 1), operation, _APPROXIMATE)
 
 
 def _cast_to(type: str) -> Operation:
