@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from wavesim.mode import Mode
     from wavesim.result import Run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _SUBMODULES = ("builder", "debug", "matrix", "notebook", "strategies", "tinygrad", "triton")
 _HOMES = {

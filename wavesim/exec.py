@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from wavesim import approximations
 from wavesim.batch import ENDED, Batch
 from wavesim.blocks import Block
 from wavesim.branching import follow, split
@@ -133,6 +134,7 @@ class Scheduler:
             self.polled |= block.polls
             if block.approximate:
                 self.approximate |= block.approximate
+                approximations.note(block.approximate)
             waves.pc = pc + block.size
             if type(target) is int:
                 waves.pc = target

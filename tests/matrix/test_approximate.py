@@ -47,6 +47,7 @@ def test_compiled_subjects_count(clang):
         OtherTarget("gfx1030"),
         wavesim.op(DOT, arch="gfx1030"),
         lambda *arrays: SNIPPET(*arrays, arch="gfx1030"),
+        lambda *arrays: wavesim.op(DOT, arch="gfx1030")(*arrays),
     ],
 )
 def test_the_reference_counts(reference):

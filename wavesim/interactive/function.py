@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavesim import approximations
 from wavesim.asm.examples import one_instruction
 from wavesim.batch import Batch
 from wavesim.blocks import Step, compiler_for
@@ -156,6 +157,7 @@ class Op(Displayed):
         ]
         shape = _common_shape(arrays, inputs)
         results = [_allocate(shape, port) for port in outputs]
+        approximations.note(step.traits.approximate)
         keep_freed_memory()
         with host_floats():
             columns = (

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from wavesim import approximations
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.host_floats import host_floats
-from wavesim.matrix import approximations, sources
+from wavesim.matrix import sources
 from wavesim.matrix.causes import explain
 from wavesim.matrix.comparison import Compare, judge
 from wavesim.matrix.datatypes import Array, Port, Value

@@ -21,7 +21,6 @@ from wavesim.dispatch import run_dispatch
 from wavesim.errors import CompileError, UsageError
 from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module
-from wavesim.matrix import approximations
 from wavesim.matrix.datatypes import Array, DType, Port
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.options import step_limit
@@ -174,10 +173,7 @@ class KernelFunction(Function):
         if setting.mode is not None:
             dispatch = replace(dispatch, mode=setting.mode)
         with step_limit() as most:
-            run = run_dispatch(
-                dispatch, kernel._code, space, max_steps=most, semantics=setting.semantics
-            )
-        approximations.note(run.approximate)
+            run_dispatch(dispatch, kernel._code, space, max_steps=most, semantics=setting.semantics)
         return results[:count]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:

@@ -16,7 +16,6 @@ from wavesim.errors import UsageError, UsageTypeError
 from wavesim.interactive.function import Op
 from wavesim.isa.targets import find_target
 from wavesim.manual.manual import Manual
-from wavesim.matrix import approximations
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Array, Port, comma, described
 from wavesim.matrix.exact import operations
@@ -92,8 +91,6 @@ class Computed(Function):
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         results = self._function(*typed(arrays, self.inputs))
-        if isinstance(called := getattr(self._function, "func", self._function), Op):
-            approximations.note(called.approximate)
         results = results if isinstance(results, tuple) else (results,)
         if len(results) != len(self.outputs):
             message = f"the subject gives {described(self.outputs)}, and the reference gave"

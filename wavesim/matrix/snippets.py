@@ -10,7 +10,7 @@ import numpy as np
 from wavesim.asm.program import assemble
 from wavesim.errors import UsageError
 from wavesim.interactive.wave import Wave
-from wavesim.matrix import approximations, noise
+from wavesim.matrix import noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
 from wavesim.matrix.registers import Place, named_types, places
@@ -160,6 +160,6 @@ class _Function(Repeated):
             for place, bits in zip(self._sources, arrays, strict=True):
                 place.write(wave, bits[cases if place.by_lane else scalar_cases])
             with step_limit() as most:
-                approximations.note(wave.run(self._program, max_steps=most).approximate)
+                wave.run(self._program, max_steps=most)
             runs.append([place.read(wave) for place in self._results])
         return [np.stack(pair) for pair in zip(*runs, strict=True)]

@@ -21,7 +21,6 @@ from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.interactive.function import op
 from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.matrix import approximations
 from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, dtype_label, literal
 from wavesim.matrix.inputs import CHUNK, as_bits
 from wavesim.matrix.options import text
@@ -254,6 +253,5 @@ class InstructionFunction(Function):
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         values = (a.view(port.dtype.numpy) for a, port in zip(arrays, self.inputs, strict=True))
         results = self.op(*values, mode=self._mode)
-        approximations.note(self.op._step(self._mode).traits.approximate)
         results = results if isinstance(results, tuple) else (results,)
         return [a.view(port.dtype.bits) for a, port in zip(results, self.outputs, strict=True)]

@@ -1,4 +1,4 @@
-"""Gathers the approximate instructions that run, however deep in a reference they are called."""
+"""Gathers the approximate instructions that run, however deep in a function they are called."""
 
 from __future__ import annotations
 
