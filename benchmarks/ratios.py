@@ -48,7 +48,7 @@ def array_function(peers: dict[str, str]) -> Rows:
     assert np.array_equal(add(a, b), a + b)
     assert np.allclose(fma(a, b, c), a * b + c, atol=1e-5)
     rcp, exp = wavesim.op("v_rcp_f32"), wavesim.op("v_exp_f32")
-    assert np.allclose(rcp(a), 1 / a) and np.allclose(exp(a), np.exp2(a))
+    assert np.allclose(rcp(a[a != 0]) * a[a != 0], 1) and np.allclose(exp(a), np.exp2(a))
     jobs = partial(add, a, b), partial(fma, a, b, c), partial(rcp, a), partial(exp, a)
     plain, *ours = medians(partial(np.add, a, b), *jobs)
     for op, seconds in zip((add, fma, rcp, exp), ours, strict=True):

@@ -30,6 +30,7 @@ Unit = Callable[[Bits], Bits]
 IsSpecial = Callable[[FloatFormat, Bits, int], Mask]
 
 _STRIP = 1 << 15  # lanes at a time, so that the many temporaries stay in the cache
+_HUGE = 0x7E800000  # 2^126, above which an f32 reciprocal is flushed
 _TINY_POWER = np.float32(2.0**-24)  # nearer to zero, exp gives 1
 
 
@@ -55,15 +56,15 @@ def _function(
     return function
 
 
-def _unless_positive(fmt: FloatFormat, a: Bits, mode: int) -> Mask:
-    """Zeros, negative numbers, infinities, NaNs and the denormals that are flushed."""
+def _unless_positive(fmt: FloatFormat, a: Bits, mode: int, end: int | None = None) -> Mask:
+    """Zeros, negative numbers, the denormals that are flushed, and all from `end` or infinity."""
     lowest = fmt.smallest_normal if fmt is F32 or flushes_inputs(fmt, mode) else 1
-    special: Mask = a - lowest >= fmt.infinity - lowest
+    special: Mask = a - lowest >= (end or fmt.infinity) - lowest
     return special
 
 
 def _special_for_rcp(fmt: FloatFormat, a: Bits, mode: int) -> Mask:
-    return _unless_positive(fmt, magnitude(fmt, a), mode)
+    return _unless_positive(fmt, magnitude(fmt, a), mode, _HUGE if fmt is F32 else None)
 
 
 def _special_for_log(fmt: FloatFormat, a: Bits, mode: int) -> Mask:

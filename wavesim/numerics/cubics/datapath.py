@@ -50,18 +50,20 @@ def cut(x: Floats, bits: int, whole: np.ufunc = np.floor) -> Floats:
     return x
 
 
-def multiplied(exact: Floats, bits: int = 23) -> Floats:
-    """What the multiplier gives for a product: it drops `bits`, and keeps at most 24, ties to even.
+def multiply(x: Floats, factor: Floats, bits: int = 23) -> Floats:
+    """The unit's multiplier drops `bits` of a product, and keeps at most 24, with ties to even.
 
-    The product is not negative, and is overwritten.
+    Neither factor is negative. It overwrites `x`, for speed.
     """
-    exact *= 2.0**-bits
-    # Adding 2^52 rounds to a whole number, and adding 2^53 to an even one.
-    rounder = ((exact >= 2.0**24) + np.uint8(1)).astype(FLOAT64)
-    rounder *= 2.0**52
-    exact += rounder
-    exact -= rounder
-    return exact
+    x *= factor
+    # Adding 2^52 units rounds to a whole number of them, and adding 2^53 to an even one.
+    wide = x >= 2.0 ** (24 + bits)
+    rounder = (wide.view(np.uint8) + 1).astype(FLOAT64)
+    rounder *= 2.0 ** (52 + bits)
+    x += rounder
+    x -= rounder
+    x *= 2.0**-bits
+    return x
 
 
 def nibble_scale(x: Floats, width: int) -> Floats:

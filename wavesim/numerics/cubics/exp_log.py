@@ -9,11 +9,11 @@ from wavesim.numerics.cubics.datapath import (
     cubics,
     cut,
     fixed,
-    multiplied,
+    multiply,
     nibble_scale,
     to_single,
 )
-from wavesim.numerics.encoding import FLOAT32, INT64, UINT32, Bits, Floats, repair
+from wavesim.numerics.encoding import FLOAT32, INT32, UINT32, Bits, Floats, repair
 from wavesim.numerics.formats import F32
 
 _NEAR_ONE = 1 << 18  # floats on each side of 1 that have rows of their own
@@ -22,23 +22,29 @@ _SECOND_ROW_UPPER_HALF, _ITS_ROW = 3, 32
 
 def exp_f32(a: Bits) -> Bits:
     """For 2^-24 <= |x|, and -126 <= x < 128."""
-    size = ((a & F32.magnitude_mask).view(FLOAT32) * np.float32(2.0**29)).astype(INT64)
-    negative = (a.view(np.int32) >> 31).view(UINT32)  # then all is complemented, not negated
-    exponent, fraction = (size >> 29).astype(UINT32) ^ negative, size.astype(UINT32) ^ negative
+    whole = np.trunc(x := a.view(FLOAT32))
+    borrow = (
+        a.view(INT32) >> 31
+    )  # a negative number is complemented, which is one less than negated
+    exponent = whole.astype(INT32) + borrow
+    fraction = ((x - whole) * 2.0**29).astype(INT32) + borrow
     c, u = cubics("exp", fraction >> 24 & 31), fraction & 0xFFFFFF
-    t = fixed(u >> 6)
-    inner = np.rint(t * c.c3 * 2.0**-7 + c.c2)
-    total = cut(multiplied(fixed(u) * c.c1), 1)
+    inner, top = c.c3, fixed(u >> 6)
+    inner *= top
+    inner *= 2.0**-7
+    inner += c.c2
+    top *= top
+    total = cut(multiply(fixed(u), c.c1), 1)
     total += c.c0
     total *= 256
-    total += multiplied(cut(t * t, 12) * inner)
-    result: Bits = total.astype(FLOAT32).view(UINT32) + (exponent - 36 << F32.mantissa_bits)
-    return result
+    total += multiply(np.rint(inner, out=inner), cut(top, 12))
+    result: Bits = total.astype(FLOAT32).view(INT32) + (exponent - 36 << F32.mantissa_bits)
+    return result.view(UINT32)
 
 
 def _log_curvature(c: Cubic, offset: Floats, scale: Floats | float = 1.0) -> Floats:
     inner = np.rint(c.c2 - c.c3 * (2 * offset + 1) * 2.0**-22)
-    return multiplied(inner * cut(offset * offset * scale, 12))
+    return multiply(inner, cut(offset * offset * scale, 12))
 
 
 def log_f32(a: Bits) -> Bits:

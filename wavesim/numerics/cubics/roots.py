@@ -10,8 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.numerics.cubics.datapath import Cubic, cubics, cut, fixed, multiplied
-from wavesim.numerics.encoding import FLOAT32, FLOAT64, INT64, UINT32, UINT64, Bits, Floats, Mask
+from wavesim.numerics.cubics.datapath import Cubic, cubics, cut, fixed, multiply
+from wavesim.numerics.encoding import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    UINT32,
+    UINT64,
+    Bits,
+    Floats,
+    Mask,
+)
 from wavesim.numerics.formats import F32, F64
 
 _OFFSET_BITS = 24
@@ -24,8 +34,7 @@ def _curvature(c: Cubic, u: Bits, c2_bits: int, c3_bits: int) -> Floats:
     inner *= 2.0**c2_bits
     inner -= cut(cubic, c3_bits, np.rint)
     top *= top
-    inner *= cut(top, 10)
-    return multiplied(inner)
+    return multiply(inner, cut(top, 10))
 
 
 def _single_offset(a: Bits, row_bits: int) -> Bits:
@@ -33,19 +42,21 @@ def _single_offset(a: Bits, row_bits: int) -> Bits:
 
 
 def _nearest_single(total: Floats, fraction_bits: int) -> Bits:
-    return total.astype(FLOAT32).view(UINT32) - (fraction_bits << F32.mantissa_bits)
+    bits = total.astype(FLOAT32).view(INT32) - (fraction_bits << F32.mantissa_bits)
+    return bits.view(UINT32)
 
 
 def rcp_f32(a: Bits) -> Bits:
+    """For normal numbers of less than 2^126, whose reciprocals are normal too."""
     c, u = cubics("rcp", a >> 18 & 31), _single_offset(a, 5)
-    total = c.c0 * 8
-    total -= cut(multiplied(fixed(u) * c.c1, 20), 1, np.ceil)
+    total = c.c0
+    total *= 8
+    total -= cut(multiply(fixed(u), c.c1, 20), 1, np.ceil)
     total *= 64
     total += _curvature(c, u, 8, 12)
-    size = _nearest_single(total, 35) + F32.one - (a & F32.exponent_mask)
-    size *= size.view(np.int32) >= F32.smallest_normal
-    signed: Bits = size | a & F32.sign
-    return signed
+    # Subtracting the sign bit sets it.
+    result: Bits = _nearest_single(total, 35 - F32.bias) - (a & F32.sign + F32.exponent_mask)
+    return result
 
 
 def _split_single(a: Bits) -> tuple[Bits, Bits]:
@@ -57,7 +68,7 @@ def _split_single(a: Bits) -> tuple[Bits, Bits]:
 def rsq_f32(a: Bits) -> Bits:
     reduced, exponent = _split_single(a)
     c, u = cubics("rsq", reduced >> 18), _single_offset(a, 5)
-    linear = cut(multiplied(fixed(u) * c.c1, 19), 2, np.ceil)
+    linear = cut(multiply(fixed(u), c.c1, 19), 2, np.ceil)
     total = _curvature(c, u, 9, 11) + 1024 * c.c0 - 128 * linear
     return _nearest_single(total, 36) - exponent
 
@@ -65,7 +76,7 @@ def rsq_f32(a: Bits) -> Bits:
 def sqrt_f32(a: Bits) -> Bits:
     reduced, exponent = _split_single(a)
     c, u = cubics("sqrt", reduced >> 19), _single_offset(a, 4)
-    linear = cut(multiplied(fixed(u) * c.c1, 21), 1)
+    linear = cut(multiply(fixed(u), c.c1, 21), 1)
     total = 2.0**35 + 1024 * c.c0 + 128 * linear - _curvature(c, u, 8, 11)
     return _nearest_single(total, 35) + exponent
 

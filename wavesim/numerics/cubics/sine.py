@@ -9,7 +9,7 @@ from wavesim.numerics.cubics.datapath import (
     cubics,
     cut,
     fixed,
-    multiplied,
+    multiply,
     nibble_scale,
     to_single,
 )
@@ -49,7 +49,7 @@ def _sine(phase: Bits) -> Bits:
     cosine = (phase + _EIGHTH) & _QUARTER != 0
     row, offset = (angle >> 24) + _COSINE_ROWS * cosine, angle & _SEGMENT - 1
     c = cubics("sin_cos", row)
-    linear = np.copysign(multiplied(np.abs(c.c1) * _rounded_offset(offset, 4), 21), c.c1)
+    linear = np.copysign(multiply(np.abs(c.c1), _rounded_offset(offset, 4), 21), c.c1)
     total = 8 * c.c0 + linear - 2 * cut(_curvature(c, offset, cosine), 6, np.ceil)
     size = to_single(total * 2.0**-29)
     repair(size, row == 0, _first_sine_row, offset, mirrored)
@@ -69,7 +69,7 @@ def _rounded_offset(offset: Bits, bits: int) -> Floats:
 def _curvature(c: Cubic, offset: Bits, cosine: Mask | bool, scale: Floats | float = 1.0) -> Floats:
     """What the quadratic and cubic terms take away, in units of 2^-34."""
     inner = np.rint(-128 * c.c2 - c.c3 * ((offset >> 6) + cosine) * 2.0**-11)
-    return multiplied(inner * cut(fixed(offset >> 7) ** 2 * scale, 10))
+    return multiply(inner, cut(fixed(offset >> 7) ** 2 * scale, 10))
 
 
 # The smallest sines keep more bits.
