@@ -1,12 +1,14 @@
 """A text that would expand past a limit is refused quickly, and one that stays inside is not."""
 
 import sys
+from collections import Counter
 
 import pytest
 
 import wavesim
 from tests.test_limits import capped_refusals
 from wavesim import limits
+from wavesim.asm import assembler, macros
 
 
 def repeats(counts, body="s_nop 0"):
@@ -24,41 +26,59 @@ def recursion(name, *calls):
 LAYERS = macro("m0 a", "s_nop 0") + "".join(
     macro(f"m{n + 1} a", *(f"m{n} {k}" for k in range(10))) for n in range(9)
 )
+# The limit that each passes, and the most lines that may be read to find that out.
 BOMBS = {
-    repeats([10**9]): "lines",
-    "n = 9999\n" + repeats("nn", "v_mov_b32 v[n & 255], n"): "lines",
-    "n = 1100\n" + repeats("nn"): "lines",
-    repeats([10**9], ".if 0\n.exitm\n.endif"): "lines",
-    repeats([2] * 60): "lines",
-    "i = 0\n" + repeats([9999], ".if i >= 0\n" + repeats([9999], "i = i + 1") + ".endif"): "lines",
-    ".irpc x, 0123456789\n" * 9 + "s_nop \\x" + "\n.endr" * 9: "lines",
-    repeats([10**4], ".zero 100000"): "bytes",
-    macro("m", "m") + "m": "deep",
-    recursion("m", r"m \n-1", r"m \n-1") + "m 40": "calls",
-    recursion("m", r"m \n-1", r"m \n-2") + "m 60": "calls",
-    recursion("a", r"a \n-1", r"b \n-1") + recursion("b", r"b \n-1", r"a \n-1") + "a 40": "calls",
-    macro("m", ".if n", "n = n - 1", "m", "m", "n = n + 1", ".endif") + "n = 40\nm": "calls",
-    LAYERS + "m9": "calls",
-    macro("m a", r"m \a+\a") + "m 1": "characters",
-    "s_nop " + "(" * 100_000: "deep",
+    repeats([10**9]): ("lines", 40_000),
+    "n = 9999\n" + repeats("nn", "v_mov_b32 v[n & 255], n"): ("lines", 40_000),
+    "n = 1100\n" + repeats("nn"): ("lines", 40_000),
+    repeats([10**9], ".if 0\n.exitm\n.endif"): ("lines", 40_000),
+    repeats([2] * 60): ("lines", 40_000),
+    "i = 0\n" + repeats([9999], ".if i >= 0\n" + repeats([9999], "i = i + 1") + ".endif"): (
+        "lines",
+        limits.EXPANDED_LINES,
+    ),
+    ".irpc x, 0123456789\n" * 9 + "s_nop \\x" + "\n.endr" * 9: ("lines", 40_000),
+    repeats([10**6], ".zero 1000"): ("bytes", 270_000),
+    macro("m", "m") + "m": ("deep", 300),
+    recursion("m", r"m \n-1", r"m \n-1") + "m 40": ("calls", 6 * limits.MACRO_CALLS),
+    recursion("m", r"m \n-1", r"m \n-2") + "m 60": ("calls", 6 * limits.MACRO_CALLS),
+    recursion("a", r"a \n-1", r"b \n-1") + recursion("b", r"b \n-1", r"a \n-1") + "a 40": (
+        "calls",
+        6 * limits.MACRO_CALLS,
+    ),
+    macro("m", ".if n", "n = n - 1", "m", "m", "n = n + 1", ".endif") + "n = 40\nm": (
+        "calls",
+        6 * limits.MACRO_CALLS,
+    ),
+    LAYERS + "m9": ("calls", 6 * limits.MACRO_CALLS),
+    macro("m a", r"m \a+\a") + "m 1": ("characters", 30),
+    "s_nop " + "(" * 100_000: ("deep", 300),
 }
+
+
+@pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
+def test_a_runaway_expansion_is_refused_after_little_work(text, monkeypatch):
+    work = Counter()
+
+    def counted(module, name):
+        function = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *args: work.update([name]) or function(*args))
+
+    counted(macros, "_first_word")
+    counted(assembler, "encode_line")
+    words, most_lines = BOMBS[text]
+    with pytest.raises(wavesim.AssemblyError, match=words):
+        wavesim.assemble(text)
+    assert work["_first_word"] <= most_lines
+    assert work["encode_line"] <= limits.EXPANDED_LINES // 64
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 @pytest.mark.slow
 @pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
 def test_a_runaway_expansion_is_refused_within_the_caps(text):
-    (message,) = capped_refusals([f"wavesim.assemble({text!r})"], seconds=15)
-    assert BOMBS[text] in message
-
-
-@pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
-def test_a_runaway_expansion_is_refused_at_the_limit_that_it_passes(text, monkeypatch):
-    monkeypatch.setattr(limits, "EXPANDED_LINES", limits.EXPANDED_LINES // 50)
-    monkeypatch.setattr(limits, "MACRO_CALLS", limits.MACRO_CALLS // 50)
-    monkeypatch.setattr(limits, "ASSEMBLED_BYTES", limits.ASSEMBLED_BYTES // 50)
-    with pytest.raises(wavesim.AssemblyError, match=BOMBS[text]):
-        wavesim.assemble(text)
+    (message,) = capped_refusals([f"wavesim.assemble({text!r})"], seconds=8)
+    assert BOMBS[text][0] in message
 
 
 # To encode a million such instructions takes minutes.
@@ -112,6 +132,12 @@ WITHIN = {
     "padding up to a distance that was set before": (
         "left = 1200 - (end - start)\nstart:\n" + repeats([300]) + "end:\n" + nops("left * 100"),
         300,
+    ),
+    "idle passes up to the limit": (repeats([98], repeats([49], ".if 0\n.endif")) + nops(1), 1),
+    "a pass that only sets a symbol": ("i = 0\n" + repeats([70], "i = i + 1") + nops("i"), 70),
+    "a pass that only defines a label": (
+        repeats([3], f".ifdef here\n{nops(1)}.else\nhere:\n.endif"),
+        2,
     ),
     "recursion": (recursion("m", r"m \n-1", r"m \n-1", nops(1)) + "m 8", 255),
     "recursion, then a helper": (

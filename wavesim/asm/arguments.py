@@ -88,6 +88,8 @@ def unquoted(text: str) -> str:
 
 def substitute(line: Line, values: Mapping[str, str], alternate: bool) -> str:
     r"""A line's text with each `\name` replaced. Under .altmacro the backslash is optional."""
+    if not alternate and "\\" not in line.text:
+        return line.text
     added = 0
 
     def replace(match: re.Match[str]) -> str:

@@ -60,9 +60,13 @@ def as_float(token: str) -> float | None:
 
 def parse_expression(tokens: Tokens, scope: Scope, depth: int = 0, level: int = 1) -> Value:
     value = parse_primary(tokens, scope, depth)
-    while (found := PRECEDENCE.get(tokens.peek(), 0)) >= level:
-        at, name = tokens.index, tokens.take()
-        if found == _TIGHTEST:
+    items = tokens.items
+    while (found := PRECEDENCE.get(name := items[at := tokens.index], 0)) >= level:
+        tokens.index += 1
+        right: Value | None = _SMALL_NUMBERS.get(items[at + 1])
+        if right is not None and PRECEDENCE.get(items[at + 2], 0) <= found:
+            tokens.index += 1  # a recursion's argument is a long chain of these
+        elif found == _TIGHTEST:
             right = parse_primary(tokens, scope, depth)
         else:
             right = parse_expression(tokens, scope, depth, found + 1)
@@ -103,6 +107,9 @@ def parse_primary(tokens: Tokens, scope: Scope, depth: int = 0) -> Value:
     if token in _SMALL_NUMBERS:
         tokens.index += 1
         return _SMALL_NUMBERS[token]
+    if token.isidentifier() and token.isascii() and tokens.peek(1) not in ("(", "@"):
+        tokens.index += 1
+        return scope.symbol(token, tokens, at)
     if token in ("-", "+", "~", "!"):
         tokens.take()
         value = parse_primary(tokens, scope, depth + 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import islice
 
 from wavesim.asm.source import Line
@@ -14,7 +15,8 @@ STRING = r'"(?:[^"\\]|\\.)*+"'
 CHARACTER = r"'(?:[^'\\]|\\.)'"
 _TOKEN = re.compile(
     rf"""
-      0[xX][0-9a-fA-F]*+\.?[0-9a-fA-F]*+[pP][-+]?\d+
+      [-+*,()\[\]] | \d++(?![\w.$])  # the commonest come first, for speed
+    | 0[xX][0-9a-fA-F]*+\.?[0-9a-fA-F]*+[pP][-+]?\d+
     | (?:\d++\.\d*+|\.\d++|\d++(?=[eE]))(?:[eE][-+]?\d++)?(?![\w.$])
     | \d++\.[\w.]*+ | \d\w*+ | {NAME} | "(?:[^"\\]|\\.)*+"? | {CHARACTER}
     | << | >> | <= | >= | == | != | <> | && | \|\| | :: | \S
@@ -40,6 +42,11 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     return f"did you mean {matches[0]}?" if matches else None
 
 
+@lru_cache(maxsize=32)  # a repeat reads the same lines again and again
+def _split(text: str, start: int) -> tuple[str, ...]:
+    return (*_TOKEN.findall(text, start), "", "", "")
+
+
 class Tokens:
     """A cursor over the tokens of a line. Past the last one it gives the empty string."""
 
@@ -47,7 +54,7 @@ class Tokens:
 
     def __init__(self, line: Line, start: int = 0) -> None:
         self.line, self.start, self.index = line, start, 0
-        self.items: list[str] = [*_TOKEN.findall(line.text, start), "", "", ""]
+        self.items = _split(line.text, start)
 
     def peek(self, ahead: int = 0) -> str:
         return self.items[self.index + ahead]

@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import repeat
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from wavesim.asm.expressions import parse_constant
 from wavesim.asm.lexer import NAME, STRING, Tokens
 from wavesim.asm.nesting import Body, Condition, Nesting
 from wavesim.asm.source import Line, read_lines
-from wavesim.asm.unit import Unit
+from wavesim.asm.unit import Rehearsal, Unit
 from wavesim.asm.values import Pending, resolve
 
 _LABEL = re.compile(rf"\s*+({NAME}|\d++|{STRING})\s*+:(?!:)", re.ASCII)
@@ -64,8 +65,10 @@ class Expander:
         self.filename = lines[0].filename if lines else None
         self.included: dict[Path, Body] = {}
         self.alternate = False  # .altmacro
+        self.drops_instructions = isinstance(unit, Rehearsal)
 
     def __iter__(self) -> Iterator[tuple[Line, str, int]]:
+        nesting, add_label = self.nesting, self._add_label
         while self.frames:
             frame = self.frames[-1]
             line = next(frame.lines, None)
@@ -75,17 +78,25 @@ class Expander:
                 self.frames.pop()
                 continue
             active = not frame.conditions or frame.conditions[-1].active
-            word, end = _first_word(line, self.unit.add_label if active else None)
-            if word[:1] == "." and self._condition(line, word.lower(), end, active):
-                continue
-            if not active:
+            word, end = _first_word(line, add_label if active else None)
+            directive = word.lower() if word[:1] == "." else ""
+            if (directive and self._condition(line, directive, end, active)) or not active:
                 continue
             if word in self.macros and not ASSIGNMENT.match(line.text, end):
+                nesting.effects += 1
                 self._call(self.macros[word], line, end)
-            elif word[:1] == "." and word.lower() in _HANDLERS:
-                _HANDLERS[word.lower()](self, Tokens(line, end), word.lower())
+            elif directive in _HANDLERS:
+                nesting.effects += directive not in (*_REPEATS, ".exitm")
+                _HANDLERS[directive](self, Tokens(line, end), directive)
+            elif self.drops_instructions and not (directive or ASSIGNMENT.match(line.text, end)):
+                continue
             elif word or end < len(line.text):
+                nesting.effects += 1
                 yield line, word, end
+
+    def _add_label(self, name: str, line: Line) -> None:
+        self.nesting.effects += 1
+        self.unit.add_label(name, line)
 
     def block(self, start: Line, openers: tuple[str, ...], closers: tuple[str, ...]) -> list[Line]:
         """The lines up to the directive that closes a block, as they stand."""
@@ -110,11 +121,12 @@ class Expander:
         elif not conditions or (word != ".endif" and conditions[-1].in_else):
             raise line.error(f"{word} has no .if before it")
         else:
-            last, tokens = conditions[-1], Tokens(line, end)
+            last = conditions[-1]
             if word == ".elseif":
-                last.active = not last.decided and self._holds(".if", tokens)
+                last.active = not last.decided and self._holds(".if", Tokens(line, end))
             else:
-                tokens.end()
+                if end < len(line.text):
+                    Tokens(line, end).end()
                 last.active, last.in_else = not last.decided, True
             last.decided |= last.active
             if word == ".endif":
@@ -161,9 +173,10 @@ class Expander:
             raise tokens.error(f"cannot repeat {count} times", 0)
         body = Body(self.block(tokens.line, _REPEATS, (".endr",)))
         copies: Iterable[Iterable[Line]] = repeat(body.lines, count)
-        if any("\\+" in line.text or "\\()" in line.text for line in body.lines):
+        alike = not any("\\+" in line.text or "\\()" in line.text for line in body.lines)
+        if not alike:
             copies = (self._substituted(body, {"+": str(n)}, None) for n in range(count))
-        self.nesting.push(tokens.line, body, copies, count)
+        self.nesting.push(tokens.line, body, copies, count, alike)
 
     def _for_each(self, tokens: Tokens, word: str) -> None:
         name = tokens.name("a parameter's name")
@@ -181,7 +194,8 @@ class Expander:
             self._substituted(body, {name: item, "@": calls, "+": str(number)}, None)
             for number, item in enumerate(items)
         )
-        self.nesting.push(tokens.line, body, copies, len(items))
+        alike = not (body.has_escapes or self.alternate)
+        self.nesting.push(tokens.line, body, copies, len(items), alike)
 
     def _define(self, tokens: Tokens, _word: str) -> None:
         name = tokens.name("the macro's name")
@@ -283,11 +297,19 @@ DIRECTIVES = (*_HANDLERS, *_CONDITIONS, ".else", ".elseif", ".endif")
 
 def _first_word(line: Line, label: Callable[[str, Line], None] | None) -> tuple[str, int]:
     """The word after a line's labels, and where it ends."""
-    start = 0
-    while match := _LABEL.match(line.text, start):
+    labels, word, end = _head(line.text)
+    if label is not None:
+        for name in labels:
+            label(Tokens(line.rewritten(name, None)).name() if name[0] == '"' else name, line)
+    return word, end
+
+
+@lru_cache(maxsize=256)  # a repeat reads the same lines again and again
+def _head(text: str) -> tuple[tuple[str, ...], str, int]:
+    labels, start = [], 0
+    while match := _LABEL.match(text, start):
+        labels.append(match[1])
         start = match.end()
-        if label is not None:
-            is_quoted = match[1].startswith('"')
-            label(Tokens(line.rewritten(match[1], None)).name() if is_quoted else match[1], line)
-    match = _WORD.match(line.text, start)
-    return (match[1] or "", match.end()) if match else ("", start)
+    match = _WORD.match(text, start)
+    assert match is not None
+    return tuple(labels), match[1] or "", match.end()

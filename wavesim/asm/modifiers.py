@@ -119,7 +119,7 @@ class ModifierReader:
 
     def _text(self, start: int, end: int, syntax: str) -> str:
         """The text of some tokens, with names other than the user's in the case that LLVM wants."""
-        words = self.tokens.items[start : end + 1]
+        words = list(self.tokens.items[start : end + 1])
         if syntax not in _PLAIN:
             for index, word in enumerate(words[:-1]):
                 is_lower = syntax in _LOWER_CASE or words[index + 1] in ("(", ":")

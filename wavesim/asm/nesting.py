@@ -23,11 +23,15 @@ class Body:
         return sum(len(line.text) for line in self.lines)
 
     @cached_property
+    def has_escapes(self) -> bool:
+        return any("\\" in line.text for line in self.lines)
+
+    @cached_property
     def may_exit(self) -> bool:
         return any(_EXIT.search(line.text) for line in self.lines)
 
 
-@dataclass
+@dataclass(slots=True)
 class Condition:
     line: Line
     active: bool
@@ -48,24 +52,34 @@ class Nesting:
     def __init__(self, lines: list[Line]) -> None:
         self.frames = [Frame(iter(lines))]
         self.lines = self.characters = self.calls = 0
+        self.effects = 0  # labels, statements and calls: whatever a later line could tell had run
         self.has_refused = False
 
     def charge(self, line: Line, lines: int = 0, characters: int = 0, calls: int = 0) -> None:
         self.lines += lines
         self.characters += characters
         self.calls += calls
-        for count, limit, unit in (
-            (self.lines, limits.EXPANDED_LINES, "lines"),
-            (self.characters, limits.EXPANDED_CHARACTERS, "characters"),
-            (self.calls, limits.MACRO_CALLS, "macro calls"),
-        ):
-            if count > limit:
-                self.has_refused = True
-                hint = "check the counts of repeats, and what ends each recursion"
-                raise line.error(f"expansion passes the limit of {limit} {unit}", hint=hint)
+        if self.lines > limits.EXPANDED_LINES:
+            limit = f"{limits.EXPANDED_LINES} lines"
+        elif self.characters > limits.EXPANDED_CHARACTERS:
+            limit = f"{limits.EXPANDED_CHARACTERS} characters"
+        elif self.calls > limits.MACRO_CALLS:
+            limit = f"{limits.MACRO_CALLS} macro calls"
+        else:
+            return
+        self.has_refused = True
+        hint = "check the counts of repeats, and what ends each recursion"
+        raise line.error(f"expansion passes the limit of {limit}", hint=hint)
 
-    def push(self, line: Line, body: Body, copies: Iterable[Iterable[Line]], passes: int) -> None:
-        """Open a frame that gives the lines of `passes` copies of a body.
+    def push(
+        self,
+        line: Line,
+        body: Body,
+        copies: Iterable[Iterable[Line]],
+        passes: int,
+        alike: bool = False,
+    ) -> None:
+        """Open a frame that gives the lines of `passes` copies of a body, which may be `alike`.
 
         Passes that are sure to run are counted now, and those that may be left as each begins.
         """
@@ -77,7 +91,24 @@ class Nesting:
             copies = self._counted(line, body, copies)
         else:
             self.charge(line, passes * len(body.lines), passes * body.characters)
-        self.frames.append(Frame(chain.from_iterable(copies), line))
+        frame = Frame(iter(()), line)
+        if alike and passes > 1:
+            copies = self._until_idle(line, frame, iter(copies), passes)
+        frame.lines = chain.from_iterable(copies)
+        self.frames.append(frame)
+
+    def _until_idle(
+        self, line: Line, frame: Frame, copies: Iterator[Iterable[Line]], passes: int
+    ) -> Iterator[Iterable[Line]]:
+        """After a pass with no effect, the others can only do the same, and are just counted."""
+        for left in reversed(range(passes)):
+            effects, lines, characters = self.effects, self.lines, self.characters
+            was_open = bool(frame.conditions)
+            yield next(copies)
+            if self.effects == effects and not (was_open or frame.conditions):
+                lines, characters = self.lines - lines, self.characters - characters
+                self.charge(line, left * lines, left * characters)
+                return
 
     def _counted(
         self, line: Line, body: Body, copies: Iterable[Iterable[Line]]
