@@ -87,3 +87,10 @@ def test_the_python_example_passes(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="False"):
         runpy.run_path(str(EXAMPLES / "dtype_matrix.py"))
     assert "16 of 16 cells pass" in capsys.readouterr().out
+
+
+def test_a_failed_run_names_the_report_that_it_left_in_place(tmp_path, capsys):
+    (old := tmp_path / "old.json").write_text("earlier")
+    assert main(["matrix", "nonesuch", "-o", str(old)]) == 1
+    assert "old.json was not written" in capsys.readouterr().err
+    assert old.read_text() == "earlier"

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.console import Console
 
-from wavesim.cli.flags import add_targets, check_outputs
+from wavesim.cli.flags import add_targets, check_outputs, noting_old_files
 from wavesim.errors import UsageError
 from wavesim.markup import printable
 from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
@@ -68,6 +68,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    with noting_old_files(options.output):
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
     overrides = _overrides(options)
     matrices = [_matrix(name, overrides) for name in options.matrices or ["instructions"]]
     matrix = joined(matrices, " + ".join(each.name for each in matrices))
