@@ -323,7 +323,11 @@ def _from_bf16(arch):
 @rule("cvt_pk_?(rtz_)?(b?f16)_f32")
 def _convert_pair(arch, rtz, to):
     def one(a, mode):
-        return ref.convert(BY_NAME[to], F32, a, mode | 0xF if rtz else mode & ~0xF)
+        if to == "f16":
+            return ref.convert(F16, F32, a, mode | 0xF if rtz else mode)
+        code = ref.convert(BY_NAME[to], F32, a, mode & ~0xF)
+        overflowed = code & 0x7FFF == 0x7F80 and a & 0x7FFF_FFFF != 0x7F80_0000
+        return code - 1 if overflowed and mode & ref.FP16_OVFL else code
 
     return _pair(to + "x2", "f32", one)
 

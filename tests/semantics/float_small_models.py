@@ -90,8 +90,12 @@ def _to_half_stochastic(arch, name):
     to = BY_NAME[name]
 
     def lane(a, random, mode, old):
-        saturate = name == "f16" and mode & ref.FP16_OVFL
-        code = fn.SMALL[name].encode(float(F32.read(a, mode)), random=random, saturate=saturate)
+        code = fn.SMALL[name].encode(
+            float(F32.read(a, mode)),
+            random=random,
+            saturate=mode & ref.FP16_OVFL,
+            saturate_infinity=name == "f16",
+        )
         if not to.keeps_outputs(mode):
             code = to.flushed(code, 0)
         return insert(old, 16, 16, ref.convert(to, F32, a, mode) if F32.is_nan(a) else code)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from wavesim.numerics.formats import F16, F32, FloatFormat
+from wavesim.numerics.formats import BF16, F16, F32, FloatFormat
 
 NEAREST_EVEN, TOWARD_POSITIVE, TOWARD_NEGATIVE, TOWARD_ZERO = range(4)
 
@@ -25,7 +25,8 @@ ALWAYS_OMOD = 1 << 32  # output modifiers apply whatever the other bits say
 TRANSCENDENTAL = 1 << 33  # f32 output modifiers apply even where denormals are kept
 NEVER_OMOD = 1 << 34  # they do not apply at all
 SECOND_NAN = 1 << 35  # of two NaNs that lose, min and max give the second
-SATURATE_INFINITY = 1 << 36  # FP16_OVFL makes infinity finite too, in 8-bit results
+SATURATE_INFINITY = 1 << 36  # FP16_OVFL makes infinity finite too, in 8-bit and stochastic f16
+SATURATE_BF16 = 1 << 37  # FP16_OVFL applies to bf16 results too
 
 DEFAULT = KEEP_DENORMALS | DX10_CLAMP | IEEE
 
@@ -51,6 +52,7 @@ OVERRIDES: dict[str, Callable[[int], int]] = {
     "toward_zero": lambda mode: mode | ROUNDING,
     "no_omod": lambda mode: mode | NEVER_OMOD,
     "no_fp16_ovfl": lambda mode: mode & ~FP16_OVFL,
+    "bf16_ovfl": lambda mode: mode | SATURATE_BF16,
     "first_nan": lambda mode: mode & ~SECOND_NAN,
     "ieee": lambda mode: mode | IEEE,
 }
@@ -70,7 +72,9 @@ def flushes_outputs(fmt: FloatFormat, mode: int) -> bool:
 
 def saturates(fmt: FloatFormat, mode: int) -> bool:
     """Whether a finite result that overflows becomes the largest finite value."""
-    return bool(mode & FP16_OVFL) and (fmt is F16 or fmt.width == 8)
+    if not mode & FP16_OVFL:
+        return False
+    return bool(mode & SATURATE_BF16) if fmt is BF16 else fmt is F16 or fmt.width == 8
 
 
 def is_plain(fmt: FloatFormat, mode: int) -> bool:

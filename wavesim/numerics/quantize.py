@@ -20,7 +20,7 @@ from wavesim.numerics.encoding import (
     has_nan,
     power_of_two,
 )
-from wavesim.numerics.formats import F32, FloatFormat
+from wavesim.numerics.formats import BF16, F32, FloatFormat
 from wavesim.numerics.mode import (
     KEEP_DENORMALS,
     ROUNDING,
@@ -69,7 +69,7 @@ def _quantize(
     small = to.width <= 8
     size = round_magnitude(to, x, to_whole, flushing=not small and flushes_outputs(to, mode))
     infinite = np.isinf(x)
-    if small and mode & SATURATE_INFINITY and saturates(to, mode):
+    if to is not BF16 and mode & SATURATE_INFINITY and saturates(to, mode):
         infinite = np.zeros_like(infinite)
     result = finish(to, size, np.signbit(x), infinite, mode & ~ROUNDING)
     if has_nan(x):
