@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.codegen_function import compile_function, wave_function
-from wavesim.errors import ExecutionError
+from wavesim.errors import DecodeError, ExecutionError
+from wavesim.isa.constraints import violation
 from wavesim.isa.decode import decode
 from wavesim.isa.disassembly import format_instruction
 from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import Semantics
+from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_BLOCKS, CACHED_INSTRUCTIONS
 from wavesim.liveness import Flow, flow_of, same_in_each_round
@@ -189,24 +191,26 @@ class Block:
             if self.heat >= FUSE_AFTER:
                 self.fuse()
         pc, target = waves.pc, None
-        for routine, offset, first, end in self.parts:
+        for routine, offset, first, _ in self.parts:
             try:
                 target = routine.run(waves, pc + offset)
             except ExecutionError:
-                if end - first > 1:
-                    self.run_singly(waves, first, end)
-                waves.pc, waves.steps = pc + offset, waves.steps + first
-                raise
+                return self.run_singly(waves, first)
         return target
 
-    def run_singly(self, waves: Waves, first: int = 0, end: int | None = None) -> Scalar | None:
-        pc, target = waves.pc, None
-        for routine, offset, index, _ in self._single(first, end or self.count):
+    def run_singly(self, waves: Waves, first: int = 0) -> Scalar | None:
+        """The slow way, in which each instruction finds its own address in `waves.pc`."""
+        batch, pc, target = waves.batch, waves.pc, None
+        for routine, offset, index, _ in self._single(first, self.count):
+            waves.pc, batch.runs_singly = pc + offset, True
             try:
-                target = routine.run(waves, pc + offset)
+                target = routine.run(waves, waves.pc)
             except ExecutionError:
-                waves.pc, waves.steps = pc + offset, waves.steps + index
+                waves.steps += index
                 raise
+            finally:
+                batch.runs_singly = False
+        waves.pc = pc
         return target
 
 
@@ -226,7 +230,13 @@ class Compiler:
         for size in (4, 8, 12):
             if step := self._steps.get((data[offset : offset + size], mode)):
                 return step
-        step = Step(self, mode, decode(data, offset, self.target, self.wave_size))
+        instruction = decode(data, offset, self.target, self.wave_size)
+        if problem := violation(instruction, load_tables(self.target, self.wave_size)):
+            raise DecodeError(
+                f"{self.target.name} cannot run this {instruction.mnemonic}: {problem}",
+                hint="a card gives no defined result for it, and no assembler accepts it",
+            )
+        step = Step(self, mode, instruction)
         if len(self._steps) >= CACHED_INSTRUCTIONS:
             self._steps.clear()
         self._steps[step.instruction.code, mode] = step

@@ -19,6 +19,7 @@ from wavesim.code import Code
 from wavesim.deadlock import Watchdog
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.semantics import Semantics
+from wavesim.memory.edges import LateFault
 from wavesim.observers import Observer
 from wavesim.state import Scalar, Waves
 
@@ -83,6 +84,8 @@ class Scheduler:
                 raise
             except Deadlock:  # it has its place, which may be in another batch
                 raise
+            except LateFault as late:
+                raise self.placed(late.fault, waves, late.load_pc) from None
             except ExecutionError as error:
                 raise self.placed(error, waves) from None
             self.current = None
@@ -92,8 +95,8 @@ class Scheduler:
         elif not self.stop_quietly:
             self.watchdog.after_turn()
 
-    def placed(self, error: ExecutionError, waves: Waves) -> ExecutionError:
-        self.code.describe(error, waves.pc)
+    def placed(self, error: ExecutionError, waves: Waves, pc: int | None = None) -> ExecutionError:
+        self.code.describe(error, waves.pc if pc is None else pc)
         if error.wave is None:
             error.workgroup, error.wave = self.batch.identify(int(waves.slots.min()))
         for observer in self.batch.observers:
@@ -179,6 +182,8 @@ class Scheduler:
         return len(parts) == 1
 
     def _retire(self, waves: Waves, ended: bool) -> None:
+        if ended:
+            self.batch.global_memory.edge_loads.ended(waves)
         waves.count_steps()
         self.live -= waves.size
         self.watchdog.reset()

@@ -107,3 +107,30 @@ def test_a_load_over_the_end_is_not_excused_by_a_swap_elsewhere():
     with pytest.raises(wavesim.MemoryFault, match="loads past the end of buffer 'array 0'"):
         wave.run("global_load_b32 v2, v0, s[0:1]\nglobal_atomic_cmpswap_b32 v0, v[2:3], s[2:3]")
     assert not total.any()
+
+
+SWAP = "global_atomic_cmpswap_b32 v0, v[2:3], s[0:1]"
+LOAD = "global_load_b32 v3, v0, s[0:1]"
+
+
+@pytest.mark.parametrize("rounds", [1, 300], ids=["cold", "fused"])
+@pytest.mark.parametrize(
+    "after",
+    [f"s_branch out\n{SWAP}", f"s_cbranch_execnz out\n{SWAP}", f"{LOAD}\nv_mov_b32 v2, v3\n{SWAP}"],
+    ids=["no way to the swap", "a swap not taken", "the swap of another load"],
+)
+def test_a_load_over_the_end_that_no_swap_bears_out_faults_at_the_load(after, rounds):
+    wave = wave_on(np.zeros(2 * rounds - 1, np.uint16), 0)
+    wave.exec, wave.v[0].u32, wave.s[2].u32 = 0b100, 0xFFFF_FFFC, rounds
+    loop = "s_sub_u32 s2, s2, 1\ns_cmp_lg_u32 s2, 0\ns_cbranch_scc1 top"
+    with pytest.raises(wavesim.MemoryFault, match="loads past the end") as caught:
+        wave.run(f"top: v_add_nc_u32 v0, 4, v0\n{LOAD}\n{loop}\n{after}\nout: s_endpgm")
+    assert (caught.value.pc, caught.value.instruction, caught.value.lanes) == (4, LOAD, (2,))
+
+
+@pytest.mark.parametrize("pair", [[0x7_0001, 0x5_0001], [0x5_0001, 0x5_0001]])
+def test_a_swap_past_the_end_faults_although_its_comparison_fails(pair):
+    wave = wave_on(np.uint16([1]), 0)
+    wave.v[2].u32, wave.v[3].u32 = pair
+    with pytest.raises(wavesim.MemoryFault, match="past the end"):
+        wave.run(SWAP)

@@ -1,6 +1,7 @@
 """Rules on an instruction's operands taken together. Each operand's own are in its slot.
 
-The decoder does not apply them, as the hardware does not check them; the assembler does.
+The assembler applies them, and so does a wave that reaches the instruction. The decoder does not,
+so that such code can still be disassembled.
 """
 
 from __future__ import annotations

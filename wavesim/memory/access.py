@@ -24,7 +24,7 @@ class Owner(Protocol):
     """The waves that make an access."""
 
     batch: Batch
-    pc: int  # of their instruction, or of the start of its block
+    pc: int  # of their instruction if it is observed or run singly, or else of its block
     size: int
     slots: Array  # their numbers in the batch
     memo: dict[Any, Any]  # for whatever a space has worked out about these waves

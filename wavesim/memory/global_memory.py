@@ -23,7 +23,7 @@ from wavesim.memory.access import (
     word_count,
 )
 from wavesim.memory.atomics import apply_atomic
-from wavesim.memory.edges import EdgeWord, nears_swap
+from wavesim.memory.edges import EdgeLoads, EdgeWord
 from wavesim.memory.faults import stray_access
 from wavesim.memory.space import AddressSpace, Region
 from wavesim.numerics.lanes import Active, Array, as_array, select
@@ -81,7 +81,7 @@ class GlobalMemory:
     def __init__(self, space: AddressSpace) -> None:
         self.space = space
         self._arrays: dict[tuple[int, int, bool], Array | None] = {}
-        self._unswapped: dict[int, set[int]] = {}  # the edge words that each wave has loaded
+        self.edge_loads = EdgeLoads(space)
 
     def _elements(self, base: int, size: int, write: bool) -> Array | None:
         """The buffer from `base` on, as elements. One wider than a word is a row of words."""
@@ -182,16 +182,6 @@ class GlobalMemory:
             error = stray_access(self.space, picked.put(address)[wave][lanes[wave]], size, access)
             raise owner.blame(error, lanes)
 
-    def _confirm_edges(self, owner: Owner, picked: Picked, address: Array) -> None:
-        """An edge word that a wave has loaded and does not now swap was a real stray load."""
-        slots = picked.take(owner.slots[:, None])
-        for slot in sorted(self._unswapped.keys() & set(slots.tolist())):
-            if stray := self._unswapped.pop(slot).difference(address[slots == slot].tolist()):
-                error = stray_access(self.space, np.array([min(stray)], np.uint64), 4, "load")
-                error.detail = f"{error.detail}, in a load shortly before this instruction"
-                error.workgroup, error.wave = owner.batch.identify(slot)
-                raise error
-
     def _stored_parts(
         self, owner: Owner, picked: Picked, base: int, offset: Array, size: int
     ) -> list[Part]:
@@ -207,17 +197,13 @@ class GlobalMemory:
             with suppress(IndexError):
                 return gather(*place, size)
         picked = Picked(owner, active)
-        address, batch = picked.take(full_address(base, offset)), owner.batch
+        address = picked.take(full_address(base, offset))
         parts, stray = self._by_region(address, size, False)
         rows = np.empty((address.size, size), np.uint8)
         for edge in self._edges(address, stray, size):
-            if nears_swap(self.space, owner.pc, batch.target, batch.wave_size):
-                rows[edge.lanes], stray = (
-                    edge.read().view(np.uint8),
-                    np.setdiff1d(stray, edge.lanes),
-                )
-                for slot in picked.take(owner.slots[:, None])[edge.lanes].tolist():
-                    self._unswapped.setdefault(slot, set()).add(edge.address)
+            if self.edge_loads.admit(owner, picked, edge):
+                rows[edge.lanes] = edge.read().view(np.uint8)
+                stray = np.setdiff1d(stray, edge.lanes)
         self._refuse(owner, picked, address, stray, size, "load")
         for region, lanes, start in parts:
             rows[lanes] = region.data[start[:, None] + np.arange(size)]
@@ -272,8 +258,7 @@ class GlobalMemory:
         picked, address = Picked(owner, active), full_address(base, offset)
         check_aligned(owner, active, address, size)
         address, values = picked.take(address), [picked.take(operand) for operand in operands]
-        if self._unswapped and len(operands) == 2:  # a compare-and-swap
-            self._confirm_edges(owner, picked, address)
+        self.edge_loads.swapped(owner, picked, address, update, values)
         parts, stray = self._by_region(address, size, True)
         found, edges = np.empty(address.size, f"u{size}"), list(self._edges(address, stray, size))
         for edge in edges:
