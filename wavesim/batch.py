@@ -43,6 +43,7 @@ class Batch:
         self.workgroups, self.waves_per_group = shape
         self.size = self.workgroups * self.waves_per_group
         self.observers = observers
+        self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
         self.runs_singly = False  # a block is being run by `Block.run_singly`
         self.global_memory = GlobalMemory(space)
         self._spaces: dict[str, Space] = {"global": self.global_memory}

@@ -210,7 +210,7 @@ def paused_dispatch(
             continue
         done += scheduler.batch.workgroups
         instructions += int(scheduler.batch.steps.sum())
-        approximate |= scheduler.approximate
+        approximate |= scheduler.batch.approximate
         if progress:
             progress(done, total)
     return Run(instructions=instructions, approximate=frozenset(approximate))

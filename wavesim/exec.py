@@ -11,7 +11,6 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from wavesim import approximations
 from wavesim.batch import ENDED, Batch
 from wavesim.blocks import Block
 from wavesim.branching import follow, split
@@ -52,7 +51,6 @@ class Scheduler:
         self.current: Waves | None = None
         self.credit = 0
         self.polled = False
-        self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
         self.befores = [o.before for o in batch.observers if type(o).before is not Observer.before]
         self.afters = [o.after for o in batch.observers if type(o).after is not Observer.after]
         for observer in batch.observers:
@@ -136,8 +134,7 @@ class Scheduler:
             self.credit -= cost * runs
             self.polled |= block.polls
             if block.approximate:
-                self.approximate |= block.approximate
-                approximations.note(block.approximate)
+                waves.note_approximate(block.approximate)
             waves.pc = pc + block.size
             if type(target) is int:
                 waves.pc = target

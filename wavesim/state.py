@@ -7,11 +7,12 @@ place, so values can be shared freely.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from wavesim import approximations
 from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
 from wavesim.isa.instruction import NULL
 from wavesim.lower.registers import SCC
@@ -147,6 +148,14 @@ class Waves:
         if where.any:
             error = Trap(reason, code=code) if kind == "trap" else _STOPS[kind](reason)
             raise self.blame(error, where.bits, by_lane)
+
+    def approximate(self, where: Active, mnemonic: str) -> None:
+        if where.any:
+            self.note_approximate([mnemonic])
+
+    def note_approximate(self, mnemonics: Collection[str]) -> None:
+        self.batch.approximate.update(mnemonics)
+        approximations.note(mnemonics)
 
     # Memory
 

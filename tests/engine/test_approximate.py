@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import wavesim
+from wavesim.cli import main
+from wavesim.debug import Debugger
 from wavesim.notebook import show
+from wavesim.notebook.player import player_data
 
 DOT = "v_dot2_f32_f16 v0, v1, v2, v0"
 
@@ -46,3 +49,45 @@ def test_one_wave_of_a_launch_is_enough(chosen, named, options):
     run = kernel.launch(5000, 64, [np.uint32(chosen)], **options)
     assert run.approximate == named
     assert ("v_dot2_f32_f16" in str(show(run))) == bool(named)
+
+
+SINE = """.amdgcn_target "amdgcn-amd-amdhsa--gfx1100"
+    .p2align 8
+    k: v_sin_f16 v0, v0
+    s_endpgm
+    .rodata
+    .p2align 6
+    .amdhsa_kernel k
+    .amdhsa_next_free_vgpr 8
+    .amdhsa_next_free_sgpr 16
+    .end_amdhsa_kernel"""
+CLAMPED = "v_cvt_pk_rtz_f16_f32_e64 v0, v1, v2 clamp"
+
+
+def test_a_debugger_names_what_has_run_so_far():
+    debugger = Debugger(wavesim.load(SINE)["k"], 1, 32)
+    assert not debugger.stop.approximate
+    assert debugger.step().approximate == debugger.resume().approximate == {"v_sin_f16"}
+    assert "approximate v_sin_f16" in repr(debugger.stop)
+    assert "approximate" in str(show(debugger))
+
+
+def test_the_command_line_names_them(tmp_path, capsys):
+    (tmp_path / "k.s").write_text(SINE)
+    assert main(["run", str(tmp_path / "k.s"), "--block", "32"]) == 0
+    assert "approximate v_sin_f16" in capsys.readouterr().out
+    for line in (CLAMPED, CLAMPED.removesuffix(" clamp")):
+        assert main(["explain", line]) == 0
+        assert ("evidence  approximate" in capsys.readouterr().out) == (line == CLAMPED)
+
+
+def test_the_player_marks_the_form():
+    run = wavesim.Wave().run(f"{CLAMPED.removesuffix(' clamp')}\n{CLAMPED}", trace=True)
+    assert player_data(run.trace, 0)["approximate"] == ["8"]
+
+
+def test_the_wave_magic_names_them():
+    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell()
+    shell.run_line_magic("load_ext", "wavesim")
+    assert "approximate" in str(shell.run_cell_magic("wave", "", "v_cos_f16 v0, v1"))
+    assert "approximate" not in str(shell.run_cell_magic("wave", "", "v_cos_f32 v0, v1"))

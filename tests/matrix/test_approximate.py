@@ -1,6 +1,7 @@
 """A result names the instructions behind it whose bits are a guess."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -75,3 +76,32 @@ def test_every_form_of_a_passing_report_has_them():
 def test_an_assertion_has_them():
     with pytest.raises(AssertionError, match=f"approximate {DOT}"):
         matrix().cells[0].check()
+
+
+def test_a_passing_check_gives_them():
+    assert matrix(reference=SNIPPET).cells[0].check().approximate == {DOT}
+
+
+def test_a_reference_in_another_thread_counts():
+    def reference(*arrays):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(wavesim.op(DOT, arch="gfx1030"), *arrays).result()
+
+    assert matrix(DOT, reference, "gfx1100").run(workers=1).results[0].approximate == {DOT}
+
+
+@pytest.mark.parametrize("value", [1.0, np.nan])
+def test_a_doubt_about_data_counts_only_with_such_data(value):
+    name = "v_cvt_scalef32_pk_fp4_f32"
+    convert = wavesim.op(f"{name} v0, v1, v1, 1.0", arch="gfx950")
+
+    def reference(a, b, c):
+        convert(*(np.full(1, value if x.type == "f32" else 0, x.dtype) for x in convert.inputs))
+        return c
+
+    (result,) = matrix(DOT, reference, "gfx1100").run(workers=1).results
+    assert result.approximate == ({name} if np.isnan(value) else set())
+
+
+def test_the_reciprocal_that_flags_integers_has_a_reference():
+    assert Matrix("v_rcp_iflag_f32", inputs=Random(99)).cells[0].check().cases == 99

@@ -20,7 +20,7 @@ An instruction is either modelled or refused by name with `UnsupportedInstructio
 **hardware** where others' measurements on a card settle what it does, **manual** where AMD's manual
 and LLVM do, and **approximate** where our bits are a guess. A rule measured on other generations
 counts as measured, and each list says on which. A run names the approximate instructions that it
-executed in `run.approximate`, with any whose modifiers were in doubt.
+executed in `run.approximate`, with any whose modifiers, MODE or data were in doubt.
 
 Forms that use the global data share, and messages and hardware registers that mean nothing without
 a driver, are refused when they are reached.

@@ -33,6 +33,8 @@ def run(options: argparse.Namespace) -> None:
     with suppress(UsageError):  # only ALU instructions are functions
         function = op(instruction, arch=target.name, wave_size=wave_size)
         print(f"  takes     {_listed(function.inputs)}\n  gives     {_listed(function.outputs)}")
+    if step.traits.approximate:
+        print("  evidence  approximate: the bits of this form are a guess")
     for half in filter(None, [instruction, instruction.partner]):
         if definition := semantics.definition(half.mnemonic, target):
             print(f"\nDefinition, from {definition.source.origin}:")

@@ -95,6 +95,8 @@ def _launch(options: argparse.Namespace) -> None:
         if buffers[index].tobytes() != old:
             print(f"argument {index}:\n{np.array2string(buffers[index], floatmode='unique')}")
     print(f"{result.instructions:,} wave-instructions")
+    if result.approximate:
+        print(f"rests on approximate {', '.join(sorted(result.approximate))}")
 
 
 @contextmanager

@@ -40,13 +40,14 @@ class Stop(Displayed):
     """Why the launch stands still, and the state of the wave that this is about.
 
     `reason` is "start", "step", "breakpoint", "watchpoint", "ended" (the wave has), "finished"
-    (the launch has), "interrupted" or "fault".
+    (the launch has), "interrupted" or "fault". `approximate` is as in a `Run`, up to now.
     """
 
     reason: str
     state: Snapshot
     detail: str = ""
     error: ExecutionError | None = None
+    approximate: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
         state = self.state
@@ -54,6 +55,8 @@ class Stop(Displayed):
         lines += [f"  in     {describe_wave((state.workgroup, state.wave))}, step {state.step}"]
         lines += [f"  next   {state.location}: {state.instruction}"] if state.instruction else []
         lines += [f"  from   {state.source}"] if state.source else []
+        if self.approximate:
+            lines.append(f"  rests on approximate {', '.join(sorted(self.approximate))}")
         return "\n".join(lines)
 
 
@@ -68,6 +71,14 @@ class _Pauser(Recorder):
         self.interrupted = False
         self.previous: int | None = None  # the address of the wave's last step
         self.home: tuple[Batch, int] | None = None  # its batch, and its workgroup there
+        self.approximate: frozenset[str] = frozenset()
+
+    def stop(
+        self, *, reason: str, state: Snapshot, detail: str = "", error: ExecutionError | None = None
+    ) -> Stop:
+        return Stop(
+            reason=reason, state=state, detail=detail, error=error, approximate=self.approximate
+        )
 
     @property
     def history(self) -> History:
@@ -80,15 +91,18 @@ class _Pauser(Recorder):
             address = waves.pc - self.listing.origin
             for point in self.points:
                 if isinstance(point, Breakpoint) and point.matches(address, step, self.previous):
-                    stop = Stop(reason="breakpoint", detail=point.text, state=history.snapshot())
+                    stop = self.stop(
+                        reason="breakpoint", detail=point.text, state=history.snapshot()
+                    )
                     self.hits.append((point, stop))
             if history.count == self.goal:
                 reason = "step" if self.goal else "start"
-                self.hits.append((None, Stop(reason=reason, state=history.snapshot())))
+                self.hits.append((None, self.stop(reason=reason, state=history.snapshot())))
         return bool(self.hits) or self.interrupted
 
     def after(self, waves: Waves, step: Step) -> None:
         super().after(waves, step)
+        self.approximate = self.approximate.union(step.traits.approximate, waves.batch.approximate)
         followed = dict(self.followed(waves))
         for point in self.points:
             if isinstance(point, MemoryWatch):
@@ -98,7 +112,7 @@ class _Pauser(Recorder):
         for history in followed.values():
             self.previous = waves.pc - self.listing.origin
             if history.done and self.goal is not None:
-                self.hits.append((None, Stop(reason="ended", state=history.snapshot())))
+                self.hits.append((None, self.stop(reason="ended", state=history.snapshot())))
 
     def _watch_memory(
         self, point: MemoryWatch, waves: Waves, step: Step, followed: dict[int, History]
@@ -120,7 +134,7 @@ class _Pauser(Recorder):
         detail = f"{point.text} was written by {who}{writer}"
         source = self.listing.source(waves.pc - self.listing.origin)
         detail += f" ({source._replace(text='')})" if source else ""
-        self.hits.append((point, Stop(reason="watchpoint", detail=detail, state=state)))
+        self.hits.append((point, self.stop(reason="watchpoint", detail=detail, state=state)))
 
 
 class Debugger(Displayed):
@@ -195,7 +209,9 @@ class Debugger(Displayed):
             if self._ending:
                 self._stop = self._ending
             elif self._pauser.history.done:
-                self._stop = Stop(reason="ended", state=self._pauser.history.snapshot())
+                self._stop = self._pauser.stop(
+                    reason="ended", state=self._pauser.history.snapshot()
+                )
             else:
                 self._run(self._pauser.history.count + count)
             return self._stop
@@ -287,7 +303,9 @@ class Debugger(Displayed):
                 return
             if pauser.interrupted:
                 if pauser.histories:
-                    self._stop = Stop(reason="interrupted", state=pauser.history.snapshot())
+                    self._stop = self._pauser.stop(
+                        reason="interrupted", state=pauser.history.snapshot()
+                    )
                 raise KeyboardInterrupt
             self._advance()
 
@@ -301,10 +319,10 @@ class Debugger(Displayed):
                 raise UsageError("an exception has ended the launch", hint=hint) from None
             detail = f"{end.value.instructions:,} wave-instructions"
             state = self._pauser.history.snapshot()
-            self._ending = Stop(reason="finished", detail=detail, state=state)
+            self._ending = self._pauser.stop(reason="finished", detail=detail, state=state)
         except ExecutionError as error:
             assert error.state
-            self._ending = Stop(
+            self._ending = self._pauser.stop(
                 reason="fault", detail=error.message, state=error.state, error=error
             )
 

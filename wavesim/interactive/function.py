@@ -112,9 +112,9 @@ class Op(Displayed):
     @property
     def evidence(self) -> str:
         """Where the behaviour comes from: "hardware", "manual" or "approximate"."""
-        definition = self._compiler.semantics.definition(self.mnemonic, self._target)
-        assert definition is not None
-        return str(Evidence.APPROXIMATE if self.approximate else definition.source.evidence)
+        if self.approximate:
+            return str(Evidence.APPROXIMATE)
+        return str(self._compiler.semantics.evidence(self.mnemonic, self._target))
 
     @property
     def approximate(self) -> frozenset[str]:

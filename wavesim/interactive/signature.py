@@ -85,7 +85,10 @@ class _Reader:
         touched = {f"s[{index}]" for index in self.registers.scalars} - results
         if self.graph.crosses_lanes or any(node.op in ("lane_id", "table") for node in needed):
             raise _needs_wave(self.instruction, "works across lanes")
-        if self.graph.effects or self.segment.traits.event or touched:
+        acts = any(
+            node.op != "method" or node.data[0] != "approximate" for node in self.graph.effects
+        )
+        if acts or self.segment.traits.event or touched:
             raise _needs_wave(self.instruction, "uses memory or the state of its wave")
         if not outputs:
             raise _needs_wave(self.instruction, "writes no register")

@@ -346,9 +346,7 @@ class Wave(Displayed):
                 waves.count_steps()
                 batch.retire(waves, ended=False)
             self._storage.clocks += batch.steps
-        return Run(
-            instructions=int(batch.steps.sum()), approximate=frozenset(scheduler.approximate)
-        )
+        return Run(instructions=int(batch.steps.sum()), approximate=frozenset(batch.approximate))
 
 
 def _holds_bools(value: object) -> bool:

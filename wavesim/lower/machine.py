@@ -167,10 +167,16 @@ class InstructionMachine:
         self.ignores_clamp = True
 
     def approximate(self, e: Elaborator) -> None:
-        """This form of an instruction is a guess, though its others are known."""
-        if e.scope.guard.op != "const":
-            raise PseudocodeError("whether a result is approximate cannot depend on a register")
-        self.segment.traits.approximate |= {self.instruction.mnemonic}
+        """The result is a guess in this form of the instruction, or in the lanes that get here."""
+        guard, mnemonic = e.scope.guard, self.instruction.mnemonic
+        if guard.op == "const":
+            self.segment.traits.approximate |= {mnemonic}
+        elif self.is_vector and not self.ignores_exec:
+            self.segment.method("approximate", self.segment.active(guard), mnemonic)
+        else:
+            self.segment.method(
+                "approximate", self.registers.active(self.graph.ballot(guard)), mnemonic
+            )
 
     def event(self, e: Elaborator, name: str) -> None:
         if e.scope.guard.op != "const":

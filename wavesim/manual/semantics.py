@@ -19,7 +19,7 @@ from wavesim.manual.entries import Entry
 from wavesim.manual.names import ManualMachine
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.graph import Graph
-from wavesim.pcode.library import Definition, Library, Source
+from wavesim.pcode.library import Definition, Evidence, Library, Source
 from wavesim.pcode.scope import Machine
 from wavesim.pcode.types import Type
 from wavesim.pcode.values import Item, constant
@@ -53,6 +53,11 @@ class ManualSemantics(Semantics):
                 hint="pass arch=manual.arch, or read that target's manual",
             )
         return built_in().definition(mnemonic, target)
+
+    def evidence(self, mnemonic: str, target: Target) -> Evidence | None:
+        if self.manuals_definition(mnemonic, target) is None or mnemonic in self.fallbacks:
+            return super().evidence(mnemonic, target)
+        return Evidence.MANUAL
 
     def pseudocode(self, mnemonic: str, target: Target) -> str:
         theirs = self.manuals_definition(mnemonic, target)

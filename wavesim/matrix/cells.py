@@ -69,11 +69,12 @@ class Cell:
         (tally,) = runner.run([plan], workers=1, executor=None, checkpoint=None, progress=False)
         return self._result(tally)
 
-    def check(self) -> None:
-        """For a test: raises AssertionError, with the first failing cases, unless it passes."""
+    def check(self) -> CellResult:
+        """For a test: gives a result that passes, or raises AssertionError with failing cases."""
         __tracebackhide__ = True
         if not (result := self.run()).ok:
             raise AssertionError(str(result))
+        return result
 
     def _result(self, tally: Tally) -> CellResult:
         error = None if tally.cases else "it has no cases"

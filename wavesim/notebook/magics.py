@@ -24,7 +24,7 @@ from wavesim.launch.kernel import Kernel
 from wavesim.launch.module import Module, load
 from wavesim.notebook.registers import FORMATS
 from wavesim.notebook.results import Namespace, Results
-from wavesim.notebook.views import show
+from wavesim.notebook.views import show_after
 
 _REGISTER = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9}):(\d{1,9})\])(?:\.(\w+))?", re.ASCII)
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
@@ -160,7 +160,7 @@ def _run_wave(options: argparse.Namespace, cell: str, results: Results) -> objec
         results.give(variable, value.copy() if isinstance(value, np.ndarray) else value)
         formats[name] = attribute
     shown = {name: format for name, format in formats.items() if format in FORMATS}
-    return show(wave, format=options.format or shown)
+    return show_after(run, wave, options.format or shown)
 
 
 # %%opencl, %%hip and %%amdgcn

@@ -218,6 +218,7 @@ class Player {
     }
     this.details.replaceChildren(
       element("div", "", "Next: ", element("strong", "ws-instruction", line.text)),
+      ...(data.approximate.includes(line.address) ? [element("div", "", "Approximate: its bits are a guess.")] : []),
       ...(data.accesses[count] ?? []).map((text) => element("div", "ws-access", text)),
       ...line.mnemonics.map((name) => element("pre", "ws-pseudocode", data.pseudocode[name])));
   }

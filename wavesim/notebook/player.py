@@ -16,6 +16,7 @@ from xml.etree.ElementTree import tostring
 import numpy as np
 
 from wavesim import limits
+from wavesim.blocks import compiler_for
 from wavesim.debug import Snapshot, Trace
 from wavesim.debug.listing import Line
 from wavesim.debug.snapshot import describe_wave
@@ -164,6 +165,15 @@ def _lines(trace: Trace, visited: set[int]) -> list[Line]:
     return [lines[address] for address in sorted(lines)]
 
 
+def _guesses(trace: Trace, steps: range) -> set[int]:
+    """The addresses of the instructions that ran in a form or a MODE that is approximate."""
+    listing, part = trace._listing, slice(steps.start, steps.stop)
+    code, start = listing.code, listing.addresses.start
+    compiler = compiler_for(code.target, code.wave_size, trace._semantics)
+    ran = set(zip(trace.addresses[part].tolist(), trace._steps["mode"][part].tolist(), strict=True))
+    return {at for at, mode in ran if compiler.step(code.data, at - start, mode).traits.approximate}
+
+
 def _line_data(line: Line, mnemonics: list[str]) -> Mapping[str, object]:
     return {
         "address": f"{line.address:x}",
@@ -215,6 +225,7 @@ def player_data(trace: Trace, step: int) -> dict[str, Any]:
         },
         "vectorWrites": _columns(trace.vector_writes, steps, "register lanes values"),
         "scalarWrites": _columns(trace.scalar_writes, steps, "register value"),
+        "approximate": sorted(f"{address:x}" for address in _guesses(trace, steps)),
         "accesses": _accesses(trace, steps),
         **_registers(first, last),
     }

@@ -54,6 +54,7 @@ def show(
         case Stop():
             title = Title(f"Stop: {thing.reason}", thing.detail and f"({thing.detail})")
             parts += _error(thing.error) if thing.error else [title]
+            parts += _approximate(thing.approximate)
             snapshot = thing.state
         case WavesimError():
             parts += _error(thing)
@@ -66,6 +67,11 @@ def show(
     if snapshot:
         parts += [*_whereabouts(snapshot), *register_parts(snapshot, format, registers)]
     return View(parts)
+
+
+def show_after(run: Run, wave: Wave, format: Format) -> View:
+    """A wave, with the guesses that the run made on the way."""
+    return View([*show(wave, format=format)._parts, *_approximate(run.approximate)])
 
 
 def _without_registers(thing: object) -> Iterator[Part]:
@@ -151,10 +157,14 @@ def _module(module: Module) -> Iterator[Part]:
     yield Columns([(Cell(k._signature()), Cell(f"wave{k.wave_size}")) for k in kernels])
 
 
+def _approximate(mnemonics: frozenset[str]) -> Iterator[Part]:
+    if mnemonics:
+        yield Values([("approximate", Cell(", ".join(sorted(mnemonics))))])
+
+
 def _run(run: Run) -> Iterator[Part]:
     yield Title("Run", f"of {_counted(run.instructions, 'wave-instruction')}")
-    if run.approximate:
-        yield Values([("approximate", Cell(", ".join(sorted(run.approximate))))])
+    yield from _approximate(run.approximate)
     if run.traces:
         rows = [
             (Cell(describe_wave((trace.workgroup, trace.wave))), Cell(_length(trace)))

@@ -10,7 +10,7 @@ from wavesim.errors import UsageTypeError
 from wavesim.isa.targets import Target
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.graph import Graph
-from wavesim.pcode.library import Definition, Library
+from wavesim.pcode.library import Definition, Evidence, Library
 from wavesim.pcode.scope import Machine
 from wavesim.pcode.values import Item
 
@@ -25,6 +25,11 @@ class Semantics:
 
     def definition(self, mnemonic: str, target: Target) -> Definition | None:
         return self.library.find(mnemonic, target.has)
+
+    def evidence(self, mnemonic: str, target: Target) -> Evidence | None:
+        """Of the definition as a whole. Some of its forms may still be approximate."""
+        definition = self.definition(mnemonic, target)
+        return definition.source.evidence if definition else None
 
     def pseudocode(self, mnemonic: str, target: Target) -> str:
         """A definition's text, after a comment that says which member of its family is meant."""

@@ -63,4 +63,5 @@ def transcendental_rules() -> Entries:
     for name, (function, accuracies) in functions.items():
         operation = _rounded(function, flushes_f32=accuracies is not _WAVES)
         for type, compare in accuracies.items():
-            yield f"v_{name}_{type} v_s_{name}_{type}", Rule(alike(type, 1), operation, compare)
+            names = f"v_{name}_{type} v_s_{name}_{type} v_{name}_iflag_{type}"
+            yield names, Rule(alike(type, 1), operation, compare)
