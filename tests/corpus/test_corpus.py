@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import wavesim
@@ -34,3 +35,11 @@ def builds(case):
 )
 def test_kernel_matches_its_reference(case, arch, wave_size, opt, clang):
     check_case(case, wavesim.load(build(case.source, arch, wave_size, opt, clang)))
+
+
+@pytest.mark.parametrize("opt", ["O2", "O0"])
+def test_a_compiled_wmma_kernel_is_not_a_guess(opt):
+    case = next(case for case in CASES if case.name == "wmma")
+    launch = case.make(np.random.default_rng(0), 1)
+    kernel = wavesim.load(build(case.source, "gfx1100", 32, opt, 22))[case.kernel]
+    assert not kernel.launch(launch.grid, launch.block, launch.args).approximate

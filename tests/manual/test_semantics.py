@@ -35,6 +35,7 @@ def test_op_runs_the_manuals_pseudocode_and_shows_it(manual):
     add = op("v_add_f32", semantics=book)
     assert add(np.float32([1, 2]), 0.5).tolist() == [10.5, 20.5]
     assert add.pseudocode == "D0.f = S0.f * 10.0F + S1.f"
+    assert add.evidence == "manual" != op("v_add_f32").evidence
     assert pickle.loads(pickle.dumps(add))(1, 2) == 12
     assert op("v_add_f32")(1, 2) == 3
     assert book.fallbacks == {}

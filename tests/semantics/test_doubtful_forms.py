@@ -140,3 +140,11 @@ def test_a_flat_atomic_on_lds_is_a_guess_while_mode_flushes(mode, is_guess):
     wave.mode = mode
     run = wave.run("v_mov_b64 v[0:1], src_shared_base\nflat_atomic_pk_add_f16 v[0:1], v2")
     assert bool(run.approximate) == is_guess
+
+
+def test_the_narrowest_wmma_operands_are_compared_too():
+    line = "v_wmma_i32_16x16x16_iu4 v[0:7], v[8:9], v[10:11], 0"
+    wave = wavesim.Wave(arch="gfx1100")
+    assert not wave.run(line).approximate
+    wave.vgpr[20, 11] = 1
+    assert wave.run(line).approximate == {line.split()[0]}

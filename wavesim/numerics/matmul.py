@@ -6,7 +6,7 @@ Their products are added to C in the order of the first axis.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -66,6 +66,13 @@ def wmma_rdna3(
         return wiring.run(partial(_integer_sum, width(factor), neg_lo, step), a, b, c)
     add = partial(_float_sum, adders.RDNA3, factor, factor, result, saturates(result, mode))
     return wiring.run(partial(_negated, add, factor, result, neg_lo, neg_hi), a, b, c)
+
+
+def copies_differ(a: Sequence[Bits], b: Sequence[Bits]) -> Bits:
+    """Whether, in any wave, some 16 lanes do not repeat the first 16."""
+    by_lane = [register for register in (*a, *b) if register.ndim == 2 and register.shape[1] > 1]
+    rows = np.concatenate(by_lane) if by_lane else np.zeros((1, 16), np.uint32)
+    return np.full((1, 1), (rows[:, 16:] != rows[:, :-16]).any(), np.uint32)
 
 
 def wmma_rdna4(
