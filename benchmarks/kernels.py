@@ -25,7 +25,7 @@ from benchmarks import bare_numpy
 from benchmarks.peers import Launcher, peer_launcher
 from tests.corpus import check_results, fresh_arguments
 from tests.corpus.cases import BENCHMARKS
-from tests.toolchain import build
+from tests.llvm_tools import build
 
 CASES = {case.name: case for case in BENCHMARKS}
 WARM_RUNS = 5

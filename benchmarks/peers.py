@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import wavesim
-from wavesim.isa.decode import decode
-from wavesim.launch.arguments import infer_parameters
+from wavesim.isa.encoding.decode import decode
+from wavesim.runtime.launch.arguments import infer_parameters
 
 Launcher = Callable[[Sequence[int], Sequence[int], Sequence[Any]], object]
 

@@ -21,7 +21,7 @@ from benchmarks.peers import peer_launcher
 from benchmarks.timing import medians, ratio
 from tests.corpus import check_results, fresh_arguments
 from tests.corpus.cases import BENCHMARKS
-from tests.toolchain import CORPUS, build
+from tests.llvm_tools import CORPUS, build
 from wavesim.isa.coverage import main_targets
 
 Rows = Iterator[tuple[str, str]]

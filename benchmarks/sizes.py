@@ -14,7 +14,7 @@ import numpy as np
 
 import wavesim
 from benchmarks.timing import medians, ratio
-from tests.toolchain import CORPUS, assemble_with_llvm, build
+from tests.llvm_tools import CORPUS, assemble_with_llvm, build
 from wavesim.matrix import Matrix, Random, Snippet
 
 Job = Callable[[], None]

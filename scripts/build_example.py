@@ -1,8 +1,8 @@
 """Rebuilds the code object that `wavesim demo` runs, from the source beside it."""
 
-from wavesim.clang.driver import code_object
-from wavesim.clang.job import make_job
 from wavesim.cli.demo import EXAMPLE
+from wavesim.runtime.compile import code_object
+from wavesim.toolchain.clang.job import make_job
 
 if __name__ == "__main__":
     source = EXAMPLE.with_suffix(".cl").read_text()

@@ -14,7 +14,7 @@ from scripts.tablegen import names, relatives, table
 from scripts.tablegen.layouts import Family, written_fields
 from scripts.tablegen.manuals import absent_opcodes, read_tables
 from scripts.tablegen.probe import Machine
-from wavesim.isa.tables import DATA, Tables, parse_sections
+from wavesim.isa.encoding.tables import DATA, Tables, parse_sections
 from wavesim.isa.targets import TARGETS
 
 
@@ -68,7 +68,7 @@ def _probe(arch: str, family: Family) -> str:
         "\n".join([f"[{title}]", *(f"{key}\t{value}" for key, value in entries.items())])
         for title, entries in sections.items()
     ]
-    heading = f"# Encodings of {arch}. Made by scripts/generate_tables.py; see docs/tables.md."
+    heading = f"# Encodings of {arch}. Made by scripts/generate_tables.py."
     return "\n\n".join([heading, *blocks]) + "\n"
 
 

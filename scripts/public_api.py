@@ -36,11 +36,11 @@ RETURNED = {
     "read_manual()": ("manual.manual.Manual", "name arch fallbacks examples"),
     "manual[mnemonic]": ("manual.entries.Entry", "mnemonic place pseudocode examples"),
     "manual.examples[i]": ("manual.entries.Example", "mnemonic inputs result place"),
-    "Op.inputs[i]": ("interactive.function.OperandInfo", "name type dtype shape"),
+    "Op.inputs[i]": ("runtime.interactive.function.OperandInfo", "name type dtype shape"),
     "Program.instructions[offset]": ("isa.instruction.Instruction", "mnemonic code"),
-    "Program.lines[offset]": ("asm.program.SourceLine", "number text"),
+    "Program.lines[offset]": ("toolchain.asm.program.SourceLine", "number text"),
     "Finding.other": (
-        "checks.findings.Site",
+        "observers.checks.findings.Site",
         "pc location instruction source workgroup wave lanes",
     ),
     "CellResult.failures[i]": (
@@ -49,7 +49,7 @@ RETURNED = {
     ),
     "failure.actual": ("matrix.datatypes.Value", "name type bits value hex"),
     "play()": ("notebook.widget.Player", "step format state"),
-    "Snapshot.source": ("loader.source_lines.Source", "file line column text"),
+    "Snapshot.source": ("toolchain.loader.source_lines.Source", "file line column text"),
 }
 
 

@@ -1,4 +1,4 @@
-"""Writes docs/api.md and docs/limits.md from the code: `python -m scripts.reference_pages`."""
+"""Writes the pages of the API and the limits from the code: `python -m scripts.reference_pages`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 from scripts.public_api import MODULES, RETURNED, Entry, entries, returned_members
 from wavesim import limits
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+DOCS = Path(__file__).resolve().parent.parent / "docs" / "reference"
 
 _API_INTRODUCTION = """\
 # API reference
@@ -37,7 +37,11 @@ def api_page() -> Iterator[str]:
     yield _API_INTRODUCTION
     for module, pages in MODULES.items():
         yield f"## `{module}`\n"
-        yield "Described in " + ", ".join(f"[{page}.md]({page}.md)" for page in pages) + ".\n"
+        yield (
+            "Described in "
+            + ", ".join(f"[{page}.md](../guide/{page}.md)" for page in pages)
+            + ".\n"
+        )
         yield from _module_table(list(entries(module)))
     yield _RETURNED_INTRODUCTION
     yield "| Object | Attributes |\n|---|---|"

@@ -1,4 +1,4 @@
-"""Reads the fenced blocks of a page and runs them. docs/testing.md explains the tags."""
+"""Reads the fenced blocks of a page and runs them. docs/contributing/testing.md has the tags."""
 
 import doctest
 import os
@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.llvm_tools import need_any_clang, run_tool, tool
 from tests.manual.books import real_manual
-from tests.toolchain import need_any_clang, run_tool, tool
 from wavesim.cli import main
 
 ROOT = Path(__file__).parent.parent

@@ -6,9 +6,9 @@ across xdist's workers, and stands aside when only some tests are asked for.
 
 import pytest
 
-from wavesim.blocks import Block
-from wavesim.interactive.function import Op
+from wavesim.compiler.blocks import Block
 from wavesim.isa.coverage import coverage, main_targets
+from wavesim.runtime.interactive.function import Op
 
 _KEY = "executed opcodes"
 _executed = set()

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.toolchain import need_any_clang
+from tests.llvm_tools import need_any_clang
 from wavesim.cli import main
 from wavesim.cli.demo import EXAMPLE
-from wavesim.disk_cache import DiskCache
+from wavesim.support.disk_cache import DiskCache
 
 KERNEL = """\
 ; caf\u00e9

@@ -7,10 +7,10 @@ import zlib
 
 import pytest
 
+from tests.llvm_tools import build
 from tests.manual.books import CHAPTER, make_markdown, make_pdf
-from tests.toolchain import build
 from wavesim import limits
-from wavesim.loader.elf import Elf
+from wavesim.toolchain.loader.elf import Elf
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 

@@ -6,10 +6,10 @@ import tomllib
 import pytest
 
 from tests.doc_blocks import ROOT, Reader, blocks
-from tests.toolchain import need_module
+from tests.llvm_tools import need_module
 from wavesim.cli import COMMANDS, command_parser
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CLIENTS = ("triton", "iree")
 GENERATED = "coverage.md"  # its blocks are lists, and tests/cli compares the whole page
 
@@ -66,7 +66,9 @@ def test_the_flags_that_the_pages_give_a_command_exist_and_each_is_described(nam
     flags = set(re.findall(r"--[\w-]+", command_parser(name).format_help())) - {"--help"}
     used = re.findall(r"--[\w-]+", " ".join(mentions(rf"`wavesim {name} ([^`]*)`")))
     assert set(used) <= flags
-    assert flags <= set(re.findall(r"--[\w-]+", (ROOT / "docs" / "cli.md").read_text("utf-8")))
+    assert flags <= set(
+        re.findall(r"--[\w-]+", (ROOT / "docs/reference/cli.md").read_text("utf-8"))
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -88,4 +90,6 @@ def test_links_to_headings_lead_to_headings(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme
+    ] == []

@@ -10,8 +10,8 @@ import pytest
 import wavesim
 from tests.corpus import check_case
 from tests.corpus.cases import CASES
-from tests.toolchain import build
-from wavesim import blocks
+from tests.llvm_tools import build
+from wavesim.compiler import blocks
 from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import TARGETS
 
@@ -91,7 +91,8 @@ def test_a_launch_warns_of_nothing_and_imports_no_tool():
         import sys, numpy as np, wavesim
         y = np.ones(4, np.float32)
         wavesim.load(sys.argv[1])["saxpy"].launch(1, 256, [y, np.full(4, 3e38, np.float32), 2.0, 4])
-        tools = "IPython hypothesis matplotlib ml_dtypes pdfminer rich wavesim.asm wavesim.debug"
+        tools = "IPython hypothesis matplotlib ml_dtypes pdfminer rich wavesim.debug"
+        tools += " wavesim.toolchain.asm"
         print(y[0], *(name for name in tools.split() if name in sys.modules))"""
     command = [sys.executable, "-W", "error", "-c", script, build(CASES[0].source)]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -9,9 +9,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wavesim.asm.program import Program, assemble
-    from wavesim.checks.findings import CheckFailed, Finding
-    from wavesim.clang.driver import compile
     from wavesim.errors import (
         AssemblyError,
         CodeObjectError,
@@ -28,39 +25,42 @@ if TYPE_CHECKING:
         UsageError,
         WavesimError,
     )
-    from wavesim.host.entry import run_asm
-    from wavesim.interactive.function import Op, op
-    from wavesim.interactive.wave import Wave
-    from wavesim.isa.disassembly import disassemble
-    from wavesim.launch.arguments import Local
-    from wavesim.launch.kernel import Kernel
-    from wavesim.launch.module import Module, load
+    from wavesim.isa.mode import Mode
+    from wavesim.isa.syntax.disassembly import disassemble
     from wavesim.manual.reader import read_manual
-    from wavesim.mode import Mode
-    from wavesim.result import Run
+    from wavesim.observers.checks.findings import CheckFailed, Finding
+    from wavesim.runtime.compile import compile
+    from wavesim.runtime.host.entry import run_asm
+    from wavesim.runtime.interactive.function import Op, op
+    from wavesim.runtime.interactive.wave import Wave
+    from wavesim.runtime.launch.arguments import Local
+    from wavesim.runtime.launch.kernel import Kernel
+    from wavesim.runtime.launch.module import Module, load
+    from wavesim.runtime.result import Run
+    from wavesim.toolchain.asm.program import Program, assemble
 
 __version__ = "0.2.0"
 
 _SUBMODULES = ("builder", "debug", "matrix", "notebook", "strategies", "tinygrad", "triton")
 _HOMES = {
-    "asm.program": "Program assemble",
+    "toolchain.asm.program": "Program assemble",
     "errors": (
         "AssemblyError CodeObjectError CompileError Deadlock DecodeError ExecutionError "
         "LaunchError ManualError MemoryFault StepLimitExceeded Trap UnsupportedInstruction "
         "UsageError WavesimError"
     ),
-    "isa.disassembly": "disassemble",
+    "isa.syntax.disassembly": "disassemble",
     "manual.reader": "read_manual",
-    "launch.module": "Module load",
-    "launch.kernel": "Kernel",
-    "launch.arguments": "Local",
-    "result": "Run",
-    "mode": "Mode",
-    "host.entry": "run_asm",
-    "interactive.wave": "Wave",
-    "interactive.function": "Op op",
-    "checks.findings": "CheckFailed Finding",
-    "clang.driver": "compile",
+    "runtime.launch.module": "Module load",
+    "runtime.launch.kernel": "Kernel",
+    "runtime.launch.arguments": "Local",
+    "runtime.result": "Run",
+    "isa.mode": "Mode",
+    "runtime.host.entry": "run_asm",
+    "runtime.interactive.wave": "Wave",
+    "runtime.interactive.function": "Op op",
+    "observers.checks.findings": "CheckFailed Finding",
+    "runtime.compile": "compile",
 }
 
 __all__ = [

@@ -15,13 +15,13 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
-from wavesim.asm.instructions import build_instruction, find_forms
-from wavesim.asm.lexer import NAME
-from wavesim.asm.suggestions import explain_unknown
 from wavesim.errors import AssemblyError, UsageError, UsageTypeError
+from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Instruction
-from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.toolchain.asm.instructions import build_instruction, find_forms
+from wavesim.toolchain.asm.lexer import NAME
+from wavesim.toolchain.asm.suggestions import explain_unknown
 
 __all__ = [
     "Builder",

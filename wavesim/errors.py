@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from wavesim.displayed import Displayed
+from wavesim.support.displayed import Displayed
 
 if TYPE_CHECKING:
-    from wavesim.checks.findings import Finding
     from wavesim.debug import Snapshot, Trace
+    from wavesim.observers.checks.findings import Finding
 
 Rows = Iterator[tuple[str, str]]
 

@@ -11,15 +11,15 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from wavesim.batch import ENDED, Batch
-from wavesim.blocks import Block
-from wavesim.branching import follow, split
-from wavesim.code import Code
-from wavesim.deadlock import Watchdog
+from wavesim.compiler.blocks import Block
+from wavesim.compiler.code import Code
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.semantics import Semantics
-from wavesim.memory.edges import LateFault
-from wavesim.observers import Observer
+from wavesim.machine.batch import ENDED, Batch
+from wavesim.machine.branching import follow, split
+from wavesim.machine.deadlock import Watchdog
+from wavesim.machine.hooks import Observer
+from wavesim.machine.memory.edges import LateFault
 from wavesim.state import Scalar, Waves
 
 # A turn is this many instructions. One that may be waiting for another wave counts for many.

@@ -1,6 +1,6 @@
 """Every limit on what wavesim accepts, set above what users really bring.
 
-docs/limits.md is generated from this file, so a limit is one line with a comment, under a heading.
+The page of limits is made from this file, so a limit is one line with a comment, under a heading.
 """
 
 # Launches and waves

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from wavesim import approximations
+from wavesim.compiler.lower.registers import SCC
 from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
 from wavesim.isa.instruction import NULL
-from wavesim.lower.registers import SCC
-from wavesim.memory.access import ZERO, Update, Words
-from wavesim.memory.buffer import BufferAccess
+from wavesim.machine.hooks import Access
+from wavesim.machine.memory.access import ZERO, Update, Words
+from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
-from wavesim.observers import Access
+from wavesim.support import approximations
 
 if TYPE_CHECKING:
-    from wavesim.batch import Batch
+    from wavesim.machine.batch import Batch
 
 Error = TypeVar("Error", bound=ExecutionError)
 Scalar = int | Array

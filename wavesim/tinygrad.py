@@ -16,9 +16,9 @@ from types import FrameType
 from typing import Any
 
 from wavesim.errors import UsageError
-from wavesim.host.entry import run_asm, target_of
 from wavesim.isa.resources import initial_mode
 from wavesim.limits import DEFAULT_MAX_STEPS
+from wavesim.runtime.host.entry import run_asm, target_of
 
 __all__ = ["install"]
 

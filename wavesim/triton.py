@@ -31,12 +31,12 @@ from triton.runtime import Autotuner, Heuristics, driver
 from wavesim import limits
 from wavesim.errors import CompileError, LaunchError, MemoryFault, UsageError, UsageTypeError
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
-from wavesim.launch.arguments import pack_number
-from wavesim.launch.kernel import Extent, Kernel
-from wavesim.launch.module import load
-from wavesim.launch.types import SCALARS
-from wavesim.memory.space import host_alignment
-from wavesim.result import Run
+from wavesim.machine.memory.space import host_alignment
+from wavesim.runtime.launch.arguments import pack_number
+from wavesim.runtime.launch.kernel import Extent, Kernel
+from wavesim.runtime.launch.module import load
+from wavesim.runtime.launch.types import SCALARS
+from wavesim.runtime.result import Run
 
 __all__ = ["compile", "launch"]
 

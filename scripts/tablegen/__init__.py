@@ -1,1 +1,1 @@
-"""Makes the encoding tables in wavesim/isa/data. docs/tables.md explains how."""
+"""Makes the encoding tables. docs/contributing/tables.md explains how."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from scripts.tablegen.probe import Draft
-from wavesim.isa.forms import Modifier, Slot, parse_field
+from wavesim.isa.encoding.forms import Modifier, Slot, parse_field
 
 _MOVES = re.compile(r"v_mov_b(16|32)|v_movrel")
 _IGNORES_CLAMP = re.compile(

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from wavesim.isa.forms import Field, parse_field
+from wavesim.isa.encoding.forms import Field, parse_field
 
 IMAGE_FORMATS = ("MIMG", "VIMAGE", "VSAMPLE")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from wavesim.isa.tables import Tables
+from wavesim.isa.encoding.tables import Tables
 
 _CAPTION = re.compile(r"Table \d+\. *(.*?)\W*$")
 _BITS = re.compile(r"\[(\d+(?::\d+)?)\]")

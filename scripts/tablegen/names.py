@@ -8,7 +8,7 @@ from operator import or_
 
 from scripts.tablegen.llvm import Llvm
 from scripts.tablegen.probe import Draft
-from wavesim.isa.forms import Field
+from wavesim.isa.encoding.forms import Field
 
 Pairs = list[tuple[int, str]]
 

@@ -7,7 +7,7 @@ import re
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft
 from scripts.tablegen.text import replace_operand
-from wavesim.isa.forms import Slot
+from wavesim.isa.encoding.forms import Slot
 
 # A constant is inline only for an operand whose type reads these bits as 1.0. For b16, none is.
 _INLINE_FOR = {

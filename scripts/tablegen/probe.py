@@ -13,8 +13,8 @@ from itertools import product
 from scripts.tablegen.layouts import Layout
 from scripts.tablegen.llvm import Llvm, Probe, Questions
 from scripts.tablegen.text import Line, parse_line, parse_register
-from wavesim.isa.forms import AGPR_CODE, VGPR_CODE, Field, Modifier, Slot, parse_field
-from wavesim.isa.operand_codes import OperandCodes
+from wavesim.isa.encoding.forms import AGPR_CODE, VGPR_CODE, Field, Modifier, Slot, parse_field
+from wavesim.isa.encoding.operand_codes import OperandCodes
 
 LITERAL = 0x1234  # fits every operand type, and is no inline constant
 SGPR = 16  # aligned for every width

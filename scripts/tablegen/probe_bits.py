@@ -8,7 +8,7 @@ from scripts.tablegen.layouts import IMAGE_FORMATS
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft, changed_operands
 from scripts.tablegen.text import Line
-from wavesim.isa.forms import Field, Modifier, Slot
+from wavesim.isa.encoding.forms import Field, Modifier, Slot
 
 _DPP_RANGES = [(0, 0xFF), (0x101, 0x10F), (0x111, 0x11F), (0x121, 0x12F)]
 _DPP_RANGES += [(code, code) for code in (0x130, 0x134, 0x138, 0x13C, 0x140, 0x141, 0x142, 0x143)]

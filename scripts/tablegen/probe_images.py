@@ -1,4 +1,4 @@
-"""Finds the templates of image instructions; wavesim.isa.images explains their facts."""
+"""Finds the templates of image instructions; wavesim.isa.encoding.images explains their facts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scripts.tablegen import probe_bits
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import Draft
 from scripts.tablegen.text import Line, parse_register
-from wavesim.isa.forms import VGPR_CODE, Field, Slot
+from wavesim.isa.encoding.forms import VGPR_CODE, Field, Slot
 
 
 def find_templates(draft: Draft) -> Probe[list[Draft]]:

@@ -7,7 +7,14 @@ from dataclasses import replace
 from scripts.tablegen.llvm import Probe
 from scripts.tablegen.probe import SGPR, Draft, changed_operands
 from scripts.tablegen.text import replace_operand
-from wavesim.isa.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Field, Slot
+from wavesim.isa.encoding.forms import (
+    AGPR_CODE,
+    LITERAL_CODE,
+    OPERAND_CLASSES,
+    VGPR_CODE,
+    Field,
+    Slot,
+)
 
 
 def find_accepted(draft: Draft) -> Probe[None]:

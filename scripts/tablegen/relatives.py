@@ -12,7 +12,7 @@ from scripts.tablegen.layouts import Family, written_fields
 from scripts.tablegen.llvm import Llvm
 from scripts.tablegen.probe import Draft, Machine
 from scripts.tablegen.text import parse_line
-from wavesim.isa.tables import DATA, parse_sections
+from wavesim.isa.encoding.tables import DATA, parse_sections
 from wavesim.isa.targets import TARGETS
 
 # Aliases that no generation prints.

@@ -19,7 +19,7 @@ from scripts.tablegen.layouts import IMAGE_FORMATS, Family, Layout
 from scripts.tablegen.llvm import Probe, run_probes
 from scripts.tablegen.probe import Draft, Machine
 from scripts.tablegen.text import MODIFIER_ORDER
-from wavesim.isa.forms import Form
+from wavesim.isa.encoding.forms import Form
 
 
 def find_opcodes(machine: Machine, family: Family) -> list[Draft]:

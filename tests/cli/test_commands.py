@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.toolchain import CORPUS, build, need_any_clang
+from tests.llvm_tools import CORPUS, build, need_any_clang
 from wavesim.cli import COMMANDS
 from wavesim.cli.arguments import parse_argument
 from wavesim.cli.demo import EXAMPLE
@@ -37,7 +37,7 @@ def test_the_prebuilt_example_computes_what_its_source_does():
 def test_launching_imports_no_tool_and_no_heavy_library():
     script = f"import sys, wavesim; wavesim.load({str(EXAMPLE)!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = ("yaml", "rich", "ml_dtypes", "zstandard", "elftools.dwarf", "wavesim.asm")
+    heavy = ("yaml", "rich", "ml_dtypes", "zstandard", "elftools.dwarf", "wavesim.toolchain.asm")
     assert [name for name in loaded if name.startswith((*heavy, "wavesim.cli"))] == []
 
 
@@ -46,7 +46,7 @@ def test_every_command_has_help_and_documentation(wavesim_command, name):
     status, out, _ = wavesim_command(name, "--help")
     assert (status, out.split()[:3]) == (0, ["usage:", "wavesim", name])
     assert f"  {name} " in wavesim_command()[1]
-    assert f"wavesim {name}" in (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    assert f"wavesim {name}" in (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
 
 
 def test_run_reads_and_writes_npy_files_and_leaves_its_inputs_alone(wavesim_command):

@@ -10,7 +10,7 @@ from wavesim.isa.targets import TARGETS
 
 def test_the_page_is_what_the_command_writes(capsys):
     assert main(["coverage", "--markdown"]) == 0
-    page = Path(__file__).parents[2] / "docs" / "coverage.md"
+    page = Path(__file__).parents[2] / "docs/reference/coverage.md"
     assert capsys.readouterr().out == page.read_text(), "regenerate it as its first line says"
 
 

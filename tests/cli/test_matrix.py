@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchain import tool
+from tests.llvm_tools import tool
 from wavesim.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.debug.kernels import DESCRIPTOR
+from tests.observers.tracing.kernels import DESCRIPTOR
 
 RUN = "run", "k.s", "--block", 1, "--trace", "out.html"
 LAST_OF_MANY = "--grid", 1_000_000, "--trace-wave", 999_999

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from wavesim.cli.demo import EXAMPLE
-from wavesim.launch.kernel import Kernel
+from wavesim.runtime.launch.kernel import Kernel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and locales")
 
@@ -53,5 +53,6 @@ def test_an_interrupt_is_one_message_and_leaves_the_output_as_it_was(wavesim_com
     monkeypatch.setattr(Kernel, "launch", interrupted)
     Path("old.npy").write_text("precious")
     outcome = wavesim_command("run", EXAMPLE, "--block=1", "zeros:u8:1", "-o0=old.npy")
-    assert outcome == (130, "", "wavesim: interrupted\n")
+    stale = "old.npy was not written, and holds what it held before\n"
+    assert outcome == (130, "", "wavesim: interrupted\n" + stale)
     assert [path.read_text() for path in Path().iterdir()] == ["precious"]

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import wavesim
-from tests.toolchain import need_module
+from tests.llvm_tools import need_module
 
 pytestmark = [
     pytest.mark.clients,

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wavesim
-from tests.toolchain import need_module
+from tests.llvm_tools import need_module
 
 pytestmark = pytest.mark.clients
 ARCHS = ["gfx1100", "gfx1201", "gfx942", "gfx950"]

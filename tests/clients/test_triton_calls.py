@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.toolchain import need_module
+from tests.llvm_tools import need_module
 
 pytestmark = pytest.mark.clients
 

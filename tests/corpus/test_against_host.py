@@ -10,9 +10,9 @@ import pytest
 
 import wavesim
 from tests.corpus.random_kernels import FLAGS, random_kernel
-from tests.semantics.targets import MACHINES
-from tests.toolchain import CORPUS, build, run_tool
-from wavesim import blocks
+from tests.isa.semantics.targets import MACHINES
+from tests.llvm_tools import CORPUS, build, run_tool
+from wavesim.compiler import blocks
 
 FOLDER = Path(__file__).with_name("portable")
 KERNELS = sorted(path.stem for path in FOLDER.glob("*.cl") if path.stem != "builtins")

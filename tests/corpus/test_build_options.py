@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.toolchain import build
+from tests.llvm_tools import build
 from wavesim.isa.targets import find_target
 
 PAIRS = """

@@ -8,7 +8,7 @@ import pytest
 import wavesim
 from tests.corpus import check_case
 from tests.corpus.cases import CASES
-from tests.toolchain import build
+from tests.llvm_tools import build
 
 
 def builds(case):

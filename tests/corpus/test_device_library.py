@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.clang.test_math import BINARY, FUNCTIONS, TYPES, samples, ulp_error
-from tests.semantics.targets import MACHINES
-from tests.toolchain import build, need_module
+from tests.isa.semantics.targets import MACHINES
+from tests.llvm_tools import build, need_module
+from tests.toolchain.clang.test_math import BINARY, FUNCTIONS, TYPES, samples, ulp_error
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.semantics.targets import MACHINES
-from tests.toolchain import need_any_clang
+from tests.isa.semantics.targets import MACHINES
+from tests.llvm_tools import need_any_clang
 
 FOLDER = Path(__file__).with_name("hip")
 OPTIONS = {

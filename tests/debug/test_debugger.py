@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.debug.kernels import COUNT, SAMPLE, assembled, reverse
+from tests.observers.tracing.kernels import COUNT, SAMPLE, assembled, reverse
 from wavesim.debug import Debugger
-from wavesim.debug.history import History
 from wavesim.errors import MemoryFault, UsageError
+from wavesim.observers.tracing.history import History
 
 
 def stops(debugger):

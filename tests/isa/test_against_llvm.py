@@ -9,13 +9,13 @@ import pytest
 from scripts.generate_tables import SOURCES
 from scripts.tablegen.llvm import PROGRAM, Llvm
 from tests.isa.llvm_exceptions import LLVM_CANNOT_READ_OURS, WE_READ_LLVMS_DIFFERENTLY
-from tests.toolchain import tool
+from tests.llvm_tools import tool
 from wavesim import AssemblyError
-from wavesim.asm.instructions import build_instruction
-from wavesim.isa.disassembly import format_instruction
-from wavesim.isa.sampling import Sampler
-from wavesim.isa.tables import load_tables
+from wavesim.isa.encoding.sampling import Sampler
+from wavesim.isa.encoding.tables import load_tables
+from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import TARGETS
+from wavesim.toolchain.asm.instructions import build_instruction
 
 MACHINES = [(arch, size) for arch in SOURCES for size in TARGETS[arch].wave_sizes]
 

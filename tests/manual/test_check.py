@@ -97,7 +97,7 @@ class TestErrata:
         assert not report.passed
 
     def test_each_has_its_section_in_the_docs(self):
-        page = (Path(__file__).parents[2] / "docs" / "errata.md").read_text(encoding="utf-8")
+        page = (Path(__file__).parents[2] / "docs/reference/errata.md").read_text(encoding="utf-8")
         sections = re.findall(r"^### (.+)\n\n(.+?)\. `(.+)`\.\n(?s:.+?)^Evidence: ", page, re.M)
         listed = [(e.name, ", ".join(e.manuals), "`, `".join(e.patterns)) for e in ERRATA]
         assert sections == listed

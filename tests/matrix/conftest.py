@@ -1,6 +1,6 @@
 import pytest
 
-from tests.toolchain import tool
+from tests.llvm_tools import tool
 
 
 @pytest.fixture

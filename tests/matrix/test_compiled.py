@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.toolchain import tool
+from tests.llvm_tools import tool
 from wavesim import Mode
 from wavesim.matrix import Arrays, Compare, Exact, Expression, KernelTemplate, Matrix, Random
 

@@ -1,9 +1,9 @@
 """A kernel whose name, label and source comment would run a script if they were taken as HTML."""
 
 import wavesim
-from tests.debug.kernels import DESCRIPTOR
-from wavesim.asm.code_object import assemble_code_object
-from wavesim.loader.source_lines import Source
+from tests.observers.tracing.kernels import DESCRIPTOR
+from wavesim.toolchain.asm.code_object import assemble_code_object
+from wavesim.toolchain.loader.source_lines import Source
 
 MARKUP = "</script><img src=x onerror=alert(1)>$x$"
 

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.llvm_tools import need_any_clang, tool
 from tests.notebook.hostile import MARKUP, hostile_kernel
-from tests.toolchain import need_any_clang, tool
 from wavesim.notebook import save_html
 
 pytestmark = pytest.mark.jupyter

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchain import need_any_clang
+from tests.llvm_tools import need_any_clang
 
 pytestmark = pytest.mark.jupyter
 

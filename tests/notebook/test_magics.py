@@ -6,8 +6,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import wavesim
-from tests.debug.kernels import COUNT, DESCRIPTOR
-from tests.toolchain import need_any_clang
+from tests.llvm_tools import need_any_clang
+from tests.observers.tracing.kernels import COUNT, DESCRIPTOR
 from wavesim.errors import UsageError
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import wavesim
 from tests.cli.conftest import wavesim_command  # noqa: F401
-from tests.debug.kernels import COUNT, DESCRIPTOR
 from tests.notebook.hostile import MARKUP, hostile_kernel
+from tests.observers.tracing.kernels import COUNT, DESCRIPTOR
 from wavesim import limits
 from wavesim.errors import UsageError
 from wavesim.notebook import play, save_html

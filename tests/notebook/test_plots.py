@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.debug.kernels import COUNT
 from tests.notebook.hostile import hostile_kernel
+from tests.observers.tracing.kernels import COUNT
 from wavesim.errors import UsageError
 from wavesim.notebook import plot_exec, plot_layout, plot_mix
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import wavesim
-from tests.debug.kernels import ARCHS, COUNT, assembled
 from tests.notebook.hostile import MARKUP, hostile_kernel
+from tests.observers.tracing.kernels import ARCHS, COUNT, assembled
 from wavesim.debug import Debugger
 from wavesim.errors import UsageError
 from wavesim.notebook import show

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from wavesim import limits
 from wavesim.errors import UsageError
-from wavesim.files import read_file
-from wavesim.launch.arguments import Local, pack_number
-from wavesim.launch.types import SCALARS
+from wavesim.runtime.launch.arguments import Local, pack_number
+from wavesim.runtime.launch.types import SCALARS
+from wavesim.support.files import read_file
 
 FORMS = """\
 arguments, in the kernel's order:

@@ -6,13 +6,13 @@ import argparse
 import sys
 
 from wavesim import limits
-from wavesim.asm.assembler import assemble_unit
-from wavesim.asm.code_object import code_object_of
-from wavesim.asm.program import program_of
 from wavesim.cli.flags import add_target, check_outputs, noting_old_files
 from wavesim.cli.listings import listing_lines
 from wavesim.errors import UsageError
-from wavesim.files import read_file, write_files
+from wavesim.support.files import read_file, write_files
+from wavesim.toolchain.asm.assembler import assemble_unit
+from wavesim.toolchain.asm.code_object import code_object_of
+from wavesim.toolchain.asm.program import program_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +67,6 @@ def _read(options: argparse.Namespace) -> tuple[bytes, str | None]:
 
 def _list_code_object(data: bytes) -> None:
     from wavesim.cli.disasm import print_module
-    from wavesim.launch.module import load
+    from wavesim.runtime.launch.module import load
 
     print_module(load(data), None)

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from wavesim.errors import UsageError
-from wavesim.launch.module import load
+from wavesim.runtime.launch.module import load
 
-EXAMPLE = Path(__file__).parent.parent / "example" / "matmul.hsaco"
+EXAMPLE = Path(__file__).parent / "example" / "matmul.hsaco"
 
 _TILE, _LARGEST = 16, 4096
 

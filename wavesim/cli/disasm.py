@@ -9,10 +9,10 @@ from wavesim import limits
 from wavesim.cli.listings import listing_lines
 from wavesim.cli.programs import add_program_options, load_program
 from wavesim.errors import UsageError
-from wavesim.files import read_file
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.launch.functions import functions_of
-from wavesim.launch.module import Module
+from wavesim.runtime.launch.functions import functions_of
+from wavesim.runtime.launch.module import Module
+from wavesim.support.files import read_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

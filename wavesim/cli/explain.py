@@ -6,14 +6,14 @@ import argparse
 from contextlib import suppress
 from textwrap import indent
 
-from wavesim.asm.examples import one_instruction
-from wavesim.blocks import compiler_for
 from wavesim.cli.flags import add_target
+from wavesim.compiler.blocks import compiler_for
 from wavesim.errors import UsageError
-from wavesim.interactive.function import OperandInfo, op
-from wavesim.isa.disassembly import format_instruction
 from wavesim.isa.semantics import chosen_semantics
+from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.runtime.interactive.function import OperandInfo, op
+from wavesim.toolchain.asm.examples import one_instruction
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

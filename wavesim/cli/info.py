@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 
-from wavesim.blocks import compiler_for
 from wavesim.cli.programs import add_program_options, load_program
+from wavesim.compiler.blocks import compiler_for
 from wavesim.errors import DecodeError, PseudocodeError, UnsupportedInstruction
-from wavesim.isa.decode import decode
+from wavesim.isa.encoding.decode import decode
 from wavesim.isa.semantics import built_in
-from wavesim.launch.arguments import describe
-from wavesim.launch.functions import Function, functions_of
-from wavesim.launch.kernel import Kernel
-from wavesim.loader.names import plain_name
+from wavesim.runtime.launch.arguments import describe
+from wavesim.runtime.launch.functions import Function, functions_of
+from wavesim.runtime.launch.kernel import Kernel
+from wavesim.toolchain.loader.names import plain_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

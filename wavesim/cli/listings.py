@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from wavesim.isa.disassembly import listing
+from wavesim.isa.syntax.disassembly import listing
 from wavesim.isa.targets import Target
 
 _PLAIN_LABEL = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)

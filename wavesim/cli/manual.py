@@ -11,7 +11,7 @@ from wavesim.errors import UsageError
 from wavesim.manual.check.compare import Comparison, Report
 from wavesim.manual.check.errata import ERRATA
 from wavesim.manual.reader import read_manual
-from wavesim.progress import counted, reporting
+from wavesim.support.progress import counted, reporting
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield "\nNot compared"
         yield from (_listed(reason, names) for reason, names in by_reason.items() if names)
     if report.explained:
-        yield "\nDifferences that an erratum explains (docs/errata.md), with their cases"
+        yield "\nDifferences that an erratum explains (docs/reference/errata.md), with their cases"
         for erratum, counts in report.explained.items():
             yield _listed(erratum.name, (f"{name}\N{NBSP}{n:,}" for name, n in counts.items()))
     if report.unexplained:

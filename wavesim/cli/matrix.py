@@ -12,7 +12,6 @@ from rich.console import Console
 
 from wavesim.cli.flags import add_targets, check_outputs, noting_old_files
 from wavesim.errors import UsageError
-from wavesim.markup import printable
 from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
 from wavesim.matrix.catalogue import BUILT_IN
 from wavesim.matrix.definition import joined
@@ -20,7 +19,8 @@ from wavesim.matrix.executors import dask_executor
 from wavesim.matrix.formats.plot import new_figure
 from wavesim.matrix.report import PICTURES, suffix_of
 from wavesim.matrix.toml_files import load_with, parse_mode
-from wavesim.options import whole
+from wavesim.support.markup import printable
+from wavesim.support.options import whole
 
 _FORMS = """\
 matrices:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from wavesim.clang.driver import compile
-from wavesim.clang.job import LANGUAGES
 from wavesim.cli.flags import add_target
 from wavesim.errors import UsageError
 from wavesim.isa.targets import DEFAULT_ARCH
-from wavesim.launch.functions import functions_of
-from wavesim.launch.kernel import Kernel
-from wavesim.launch.module import Module, load
+from wavesim.runtime.compile import compile
+from wavesim.runtime.launch.functions import functions_of
+from wavesim.runtime.launch.kernel import Kernel
+from wavesim.runtime.launch.module import Module, load
+from wavesim.toolchain.clang.job import LANGUAGES
 
 
 def add_program_options(parser: argparse.ArgumentParser, required: bool = True) -> None:

@@ -19,8 +19,8 @@ from wavesim.cli.arguments import FORMS, parse_argument, parse_sizes
 from wavesim.cli.flags import check_outputs, noting_old_files
 from wavesim.cli.programs import add_program_options, load_program, only_kernel
 from wavesim.errors import ExecutionError, UsageError, WavesimError
-from wavesim.files import write_files
-from wavesim.result import Run
+from wavesim.runtime.result import Run
+from wavesim.support.files import write_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

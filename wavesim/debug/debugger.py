@@ -13,25 +13,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wavesim import limits
-from wavesim.blocks import Step
+from wavesim.compiler.blocks import Step
 from wavesim.debug import points
-from wavesim.debug.history import History
-from wavesim.debug.listing import Listing
-from wavesim.debug.names import WaveName, find_place, wave_number
 from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
-from wavesim.debug.recorder import Recorder, launch_shape
-from wavesim.debug.snapshot import Snapshot, describe_wave, snapshot_in
-from wavesim.debug.trace import Trace
-from wavesim.dispatch import paused_dispatch
-from wavesim.displayed import Displayed
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
-from wavesim.host_floats import host_floats
-from wavesim.launch.kernel import Extent, Kernel
-from wavesim.options import whole
+from wavesim.observers.listing import Listing
+from wavesim.observers.names import WaveName, find_place, wave_number
+from wavesim.observers.tracing.history import History
+from wavesim.observers.tracing.recorder import Recorder, launch_shape
+from wavesim.observers.tracing.snapshot import Snapshot, describe_wave, snapshot_in
+from wavesim.observers.tracing.trace import Trace
+from wavesim.runtime.dispatch import paused_dispatch
+from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.state import Waves
+from wavesim.support.displayed import Displayed
+from wavesim.support.host_floats import host_floats
+from wavesim.support.options import whole
 
 if TYPE_CHECKING:
-    from wavesim.batch import Batch
+    from wavesim.machine.batch import Batch
     from wavesim.numerics.lanes import Array
 
 

@@ -9,19 +9,19 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from wavesim.blocks import Step
-from wavesim.debug.history import History, dwords
-from wavesim.debug.listing import Listing
-from wavesim.debug.names import Place
-from wavesim.debug.snapshot import Snapshot
+from wavesim.compiler.blocks import Step
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.isa.tables import load_tables
-from wavesim.loader.names import plain_name
-from wavesim.memory.space import AddressSpace
+from wavesim.isa.encoding.tables import load_tables
+from wavesim.machine.hooks import Access
+from wavesim.machine.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
-from wavesim.observers import Access
-from wavesim.options import whole
+from wavesim.observers.listing import Listing
+from wavesim.observers.names import Place
+from wavesim.observers.tracing.history import History, dwords
+from wavesim.observers.tracing.snapshot import Snapshot
 from wavesim.state import Waves
+from wavesim.support.options import whole
+from wavesim.toolchain.loader.names import plain_name
 
 Condition = Callable[[Snapshot], object]
 Matcher = Callable[[int, Step, int | None], bool]  # of an address, its step, and the one before

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
+from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.semantics import UNDEFINED, built_in
-from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import TARGETS, Target, find_target
 from wavesim.pcode.library import Evidence
 

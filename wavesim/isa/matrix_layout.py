@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from wavesim.errors import UsageError
+from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.semantics import built_in
-from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.numerics import layouts
 from wavesim.numerics.formats import FORMATS

@@ -6,8 +6,8 @@ import json
 from dataclasses import astuple
 
 from wavesim import __version__, limits
-from wavesim.disk_cache import DiskCache
 from wavesim.manual.entries import Entry, Example
+from wavesim.support.disk_cache import DiskCache
 
 _RELEASE = f"{__version__}\n".encode()  # another may read the same PDF better
 

@@ -6,11 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+from wavesim.compiler.lower.machine import PRIVATE_NAMES, InstructionMachine
 from wavesim.errors import PseudocodeError
-from wavesim.isa.forms import parse_field
+from wavesim.isa.encoding.forms import parse_field
+from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Register
-from wavesim.isa.tables import load_tables
-from wavesim.lower.machine import PRIVATE_NAMES, InstructionMachine
 from wavesim.numerics.mode import IEEE
 from wavesim.pcode.types import U32, Type, integer
 from wavesim.pcode.values import Item, Port, Value

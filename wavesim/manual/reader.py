@@ -9,11 +9,11 @@ from contextlib import contextmanager
 
 from wavesim import limits
 from wavesim.errors import ManualError, UsageTypeError
-from wavesim.files import decode_text, read_file, split_lines
 from wavesim.manual import cache, markdown
 from wavesim.manual.entries import Entry, Line, read_entries
 from wavesim.manual.manual import ARCHES, Manual
-from wavesim.progress import Progress, check_progress, counted, reporting
+from wavesim.support.files import decode_text, read_file, split_lines
+from wavesim.support.progress import Progress, check_progress, counted, reporting
 
 _TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
 _KNOWN = "wavesim reads AMD's manuals for " + ", ".join(ARCHES) + ", as PDF or as Markdown"

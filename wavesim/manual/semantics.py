@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
+from wavesim.compiler.lower.machine import InstructionMachine
+from wavesim.compiler.lower.operands import Operands
+from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import ManualError, PseudocodeError
+from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import Semantics, built_in
-from wavesim.isa.tables import load_tables
 from wavesim.isa.targets import Target
-from wavesim.lower.machine import InstructionMachine
-from wavesim.lower.operands import Operands
-from wavesim.lower.segment import Segment
 from wavesim.manual.dialect import PRELUDE, ManualElaborator
 from wavesim.manual.entries import Entry
 from wavesim.manual.names import ManualMachine

@@ -1,4 +1,4 @@
-"""For every dtype and operation, does this code give the right bits? See docs/matrices.md."""
+"""For every dtype and operation, does this code give the right bits? See docs/guide/matrices.md."""
 
 from wavesim.matrix.catalogue import built_in
 from wavesim.matrix.cells import Cell

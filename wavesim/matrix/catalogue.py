@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wavesim.isa.tables import load_tables
+from wavesim.isa.encoding.tables import load_tables
+from wavesim.isa.mode import Mode
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.compiled import Expression
@@ -14,8 +15,7 @@ from wavesim.matrix.definition import Matrix, joined
 from wavesim.matrix.inputs import Edges, Inputs, Random
 from wavesim.matrix.options import several, targets
 from wavesim.matrix.references import Exact, instruction_rules
-from wavesim.mode import Mode
-from wavesim.options import one_of
+from wavesim.support.options import one_of
 
 _INPUTS = (Edges(limit=16384), Random(2048), Random(8192, weighted=True))
 _LEVELS = ("O0", "O2")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from wavesim.isa.mode import Mode
 from wavesim.isa.targets import find_target
 from wavesim.matrix import runner
 from wavesim.matrix.checking import Claim
@@ -11,7 +12,6 @@ from wavesim.matrix.inputs import Inputs
 from wavesim.matrix.results import CellResult, cell_id
 from wavesim.matrix.tally import Tally
 from wavesim.matrix.work import Plan
-from wavesim.mode import Mode
 
 
 @dataclass(frozen=True, repr=False, eq=False)

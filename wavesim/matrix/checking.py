@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wavesim import approximations
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
-from wavesim.host_floats import host_floats
 from wavesim.matrix import sources
 from wavesim.matrix.causes import explain
 from wavesim.matrix.comparison import Compare, judge
@@ -20,6 +18,8 @@ from wavesim.matrix.inputs import CHUNK, Inputs
 from wavesim.matrix.references import Reference, build_reference, typed
 from wavesim.matrix.subjects import BY_LANE, UNSET, Setting, Variant
 from wavesim.matrix.tally import FAILURES, Failure, Tally
+from wavesim.support import approximations
+from wavesim.support.host_floats import host_floats
 
 _BIN_BITS = 8  # the top bits of the first argument, by which errors are plotted
 

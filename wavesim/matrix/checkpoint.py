@@ -20,13 +20,13 @@ from typing import Any, NamedTuple
 
 from wavesim import __version__, limits
 from wavesim.errors import UsageError
-from wavesim.files import FilePath, read_file, write_files
 from wavesim.matrix.checking import Checker
 from wavesim.matrix.fingerprints import fingerprints
 from wavesim.matrix.results import cell_id
 from wavesim.matrix.sources import Present, Source, loaded
 from wavesim.matrix.tally import Tally, exactly
 from wavesim.matrix.work import Done, Key, Plan
+from wavesim.support.files import FilePath, read_file, write_files
 
 FORMAT, VERSION = "wavesim-matrix-checkpoint", 1
 

@@ -9,7 +9,7 @@ import numpy as np
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.matrix.datatypes import Array, DType
 from wavesim.matrix.options import settle
-from wavesim.options import one_of, whole
+from wavesim.support.options import one_of, whole
 
 
 @dataclass(frozen=True, kw_only=True)

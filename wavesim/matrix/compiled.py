@@ -11,7 +11,7 @@ from wavesim.matrix import kernels
 from wavesim.matrix.datatypes import DType, Port, comma, find_dtype
 from wavesim.matrix.options import settle, several, text, title
 from wavesim.matrix.subjects import Function, Setting, Subject, Variant, needed
-from wavesim.options import one_of, whole
+from wavesim.support.options import one_of, whole
 
 _LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz", "Og")
 _TOGETHER = 20  # dtypes of an expression in one run of clang, which is slow to start

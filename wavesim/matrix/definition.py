@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.files import FilePath
-from wavesim.host_floats import check_host_floats
+from wavesim.isa.mode import Mode
 from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.matrix import runner
 from wavesim.matrix.cells import Cell
@@ -26,9 +25,10 @@ from wavesim.matrix.references import as_reference
 from wavesim.matrix.report import Report
 from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, variants
 from wavesim.matrix.work import Plan
-from wavesim.mode import Mode
-from wavesim.options import whole
-from wavesim.progress import Progress, check_progress
+from wavesim.support.files import FilePath
+from wavesim.support.host_floats import check_host_floats
+from wavesim.support.options import whole
+from wavesim.support.progress import Progress, check_progress
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from itertools import islice
 
 from wavesim import __version__
 from wavesim.errors import UsageError, WavesimError
-from wavesim.extras import need
 from wavesim.matrix.work import Done, Unit, pack, run_job, run_packed
+from wavesim.support.extras import need
 
 _CONNECT_SECONDS = 15
 

@@ -20,13 +20,13 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from wavesim.asm.program import Program
-from wavesim.launch.kernel import Kernel
-from wavesim.launch.module import Module
 from wavesim.manual.manual import Manual
 from wavesim.matrix import work
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.sources import is_library
+from wavesim.runtime.launch.kernel import Kernel
+from wavesim.runtime.launch.module import Module
+from wavesim.toolchain.asm.program import Program
 
 _IMMUTABLE = (type(None), bool, int, float, str, bytes, tuple)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))

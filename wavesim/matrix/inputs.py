@@ -11,13 +11,13 @@ from math import prod
 import numpy as np
 
 from wavesim import limits
-from wavesim.dtypes import to_bits
 from wavesim.errors import UsageError
+from wavesim.isa.dtypes import to_bits
 from wavesim.matrix import patterns
 from wavesim.matrix.datatypes import Array, Port, described
 from wavesim.matrix.options import settle
-from wavesim.options import one_of, whole
 from wavesim.pcode.types import BIT, find_type
+from wavesim.support.options import one_of, whole
 
 CHUNK = 1 << 15  # cases at a time. Random cases depend on it, so it must never change.
 _STRIDE = 2654435761  # a prime, so its multiples visit every case of a product once

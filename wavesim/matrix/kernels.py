@@ -15,16 +15,16 @@ from pathlib import Path
 
 import numpy as np
 
-from wavesim.clang import compilers
-from wavesim.clang.driver import compile
-from wavesim.dispatch import run_dispatch
 from wavesim.errors import CompileError, UsageError
-from wavesim.launch.kernel import Kernel
-from wavesim.launch.module import Module
 from wavesim.matrix.datatypes import Array, DType, Port
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.options import step_limit
 from wavesim.matrix.subjects import Function, Repeated, Setting
+from wavesim.runtime.compile import compile
+from wavesim.runtime.dispatch import run_dispatch
+from wavesim.runtime.launch.kernel import Kernel
+from wavesim.runtime.launch.module import Module
+from wavesim.toolchain.clang import compilers
 
 _FOLDER = Path(__file__).parent
 _BLOCK = 64

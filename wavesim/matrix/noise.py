@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wavesim.asm.program import Program
-from wavesim.blocks import compiler_for
+from wavesim.compiler.blocks import compiler_for
+from wavesim.compiler.liveness import flow_of
+from wavesim.compiler.lower.registers import AGPR, SCC
 from wavesim.errors import WavesimError
-from wavesim.interactive.wave import Wave
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import find_target
-from wavesim.liveness import flow_of
-from wavesim.lower.registers import AGPR, SCC
 from wavesim.matrix.datatypes import Array
 from wavesim.matrix.registers import Place
+from wavesim.runtime.interactive.wave import Wave
+from wavesim.toolchain.asm.program import Program
 
 _SPECIAL = {"vcc": VCC, "exec": EXEC, "scc": SCC, "m0": M0}
 _SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.interactive.function import Op
 from wavesim.isa.targets import find_target
 from wavesim.manual.manual import Manual
 from wavesim.matrix.comparison import Compare
@@ -33,6 +32,7 @@ from wavesim.matrix.subjects import (
     as_subject,
     only_variant,
 )
+from wavesim.runtime.interactive.function import Op
 
 
 class Reference(ABC):

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.interactive.wave import Wave
 from wavesim.matrix.datatypes import Array, Port
 from wavesim.matrix.options import several
+from wavesim.runtime.interactive.wave import Wave
 
 _NUMBERED = re.compile(r"([vas])(?:(\d{1,3})|\[(\d{1,3})(?::(\d{1,3}))?\])")
 _SPECIAL = {"vcc": "bool", "exec": "bool", "scc": "bool", "m0": "u32"}

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.files import FilePath, write_files
 from wavesim.matrix.results import CellResult, caveats
+from wavesim.support.files import FilePath, write_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

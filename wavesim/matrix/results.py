@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from wavesim.isa.mode import Mode
 from wavesim.matrix.tally import Failure
-from wavesim.mode import Mode
 
 
 def cell_id(subject: str, dtype: str, level: str | None, arch: str, mode: int | None) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 
-from wavesim.files import FilePath
 from wavesim.matrix import executors
 from wavesim.matrix.checkpoint import Checkpoint
 from wavesim.matrix.tally import Tally
 from wavesim.matrix.work import Done, Key, Plan, Unit, jobs, run_job
-from wavesim.progress import Progress, reporting
+from wavesim.support.files import FilePath
+from wavesim.support.progress import Progress, reporting
 
 _WORKER_SECONDS = 2.0  # of work, for which another process is worth starting
 _AHEAD = 256  # jobs given to an executor whose size we do not know

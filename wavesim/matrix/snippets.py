@@ -7,9 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from wavesim.asm.program import assemble
 from wavesim.errors import UsageError
-from wavesim.interactive.wave import Wave
 from wavesim.matrix import noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
@@ -23,6 +21,8 @@ from wavesim.matrix.subjects import (
     Variant,
     needed,
 )
+from wavesim.runtime.interactive.wave import Wave
+from wavesim.toolchain.asm.program import assemble
 
 _WAVES = 512  # at a time, each with an LDS of its own
 

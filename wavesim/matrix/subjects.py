@@ -18,13 +18,13 @@ from typing import Any
 import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
-from wavesim.interactive.function import op
-from wavesim.isa.tables import load_tables
+from wavesim.isa.encoding.tables import load_tables
+from wavesim.isa.mode import Mode
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, dtype_label, literal
 from wavesim.matrix.inputs import CHUNK, as_bits
 from wavesim.matrix.options import text
-from wavesim.mode import Mode
+from wavesim.runtime.interactive.function import op
 
 PLACEHOLDER = "{dtype}"
 UNSET = "depends on a register, a spare bit or memory that nothing has set"

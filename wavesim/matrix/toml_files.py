@@ -16,7 +16,7 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
-from wavesim.files import FilePath, decode_text, read_file, split_lines
+from wavesim.isa.mode import Mode
 from wavesim.manual.reader import read_manual
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.compiled import Expression, KernelTemplate
@@ -26,7 +26,7 @@ from wavesim.matrix.inputs import Arrays, Edges, Exhaustive, Random
 from wavesim.matrix.options import several, text
 from wavesim.matrix.references import Exact, OtherTarget
 from wavesim.matrix.snippets import Snippet
-from wavesim.mode import Mode
+from wavesim.support.files import FilePath, decode_text, read_file, split_lines
 
 VERSION = 1
 

@@ -13,7 +13,7 @@ from importlib.resources import files
 from typing import NamedTuple, Protocol
 from xml.etree.ElementTree import Element, tostring
 
-from wavesim.markup import printable, tag
+from wavesim.support.markup import printable, tag
 
 # Notebooks would typeset whatever stands between two dollars, as in labels.
 ROOT_CLASSES = "wavesim tex2jax_ignore mathjax_ignore"

@@ -15,16 +15,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from wavesim import limits
-from wavesim.clang.driver import compile
 from wavesim.errors import ExecutionError, UsageError, WavesimError
-from wavesim.interactive.wave import Wave
 from wavesim.isa.targets import DEFAULT_ARCH
-from wavesim.launch.arguments import Local
-from wavesim.launch.kernel import Kernel
-from wavesim.launch.module import Module, load
 from wavesim.notebook.registers import FORMATS
 from wavesim.notebook.results import Namespace, Results
 from wavesim.notebook.views import show_after
+from wavesim.runtime.compile import compile
+from wavesim.runtime.interactive.wave import Wave
+from wavesim.runtime.launch.arguments import Local
+from wavesim.runtime.launch.kernel import Kernel
+from wavesim.runtime.launch.module import Module, load
 
 _REGISTER = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9}):(\d{1,9})\])(?:\.(\w+))?", re.ASCII)
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")

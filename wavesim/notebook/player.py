@@ -16,20 +16,20 @@ from xml.etree.ElementTree import tostring
 import numpy as np
 
 from wavesim import limits
-from wavesim.blocks import compiler_for
+from wavesim.compiler.blocks import compiler_for
+from wavesim.compiler.lower.register_names import scalar_name, vector_name
 from wavesim.debug import Snapshot, Trace
-from wavesim.debug.listing import Line
-from wavesim.debug.snapshot import describe_wave
-from wavesim.debug.trace import between
 from wavesim.errors import UsageTypeError
-from wavesim.extras import need
-from wavesim.files import FilePath, write_files
-from wavesim.lower.register_names import scalar_name, vector_name
-from wavesim.markup import printable, tag
 from wavesim.notebook.document import asset
 from wavesim.notebook.registers import FORMATS, check_format, in_use
 from wavesim.numerics.lanes import Array
-from wavesim.result import Run
+from wavesim.observers.listing import Line
+from wavesim.observers.tracing.snapshot import describe_wave
+from wavesim.observers.tracing.trace import between
+from wavesim.runtime.result import Run
+from wavesim.support.extras import need
+from wavesim.support.files import FilePath, write_files
+from wavesim.support.markup import printable, tag
 
 if TYPE_CHECKING:
     from wavesim.notebook.widget import Player

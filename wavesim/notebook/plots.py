@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wavesim.asm.program import assemble
 from wavesim.debug import Trace
-from wavesim.debug.snapshot import describe_wave
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.extras import need
 from wavesim.isa.matrix_layout import operand_layouts
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.markup import without_math
 from wavesim.notebook.player import traces_of
 from wavesim.numerics.lanes import lane_bits
 from wavesim.numerics.layouts import Layout
-from wavesim.options import whole
-from wavesim.result import Run
+from wavesim.observers.tracing.snapshot import describe_wave
+from wavesim.runtime.result import Run
+from wavesim.support.extras import need
+from wavesim.support.markup import without_math
+from wavesim.support.options import whole
+from wavesim.toolchain.asm.program import assemble
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,19 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from wavesim import limits
-from wavesim.debug.listing import Listing
-from wavesim.debug.names import Place, find_place
-from wavesim.debug.snapshot import Contents, Marks, Snapshot
-from wavesim.dtypes import numpy_dtype
+from wavesim.compiler.lower.register_names import scalar_name, vector_name
+from wavesim.compiler.lower.registers import AGPR, SCC, vector_index
 from wavesim.errors import UsageError, UsageTypeError
-from wavesim.interactive.wave import Wave
+from wavesim.isa.dtypes import numpy_dtype
 from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Register
-from wavesim.lower.register_names import scalar_name, vector_name
-from wavesim.lower.registers import AGPR, SCC, vector_index
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
-from wavesim.options import whole
+from wavesim.observers.listing import Listing
+from wavesim.observers.names import Place, find_place
+from wavesim.observers.tracing.snapshot import Contents, Marks, Snapshot
 from wavesim.pcode.types import find_type
+from wavesim.runtime.interactive.wave import Wave
+from wavesim.support.options import whole
 
 FORMATS = ("hex", "u32", "i32", "f16", "f16x2", "bf16", "f32", "u64", "i64", "f64")
 _PAIRS = ("u64", "i64", "f64")  # these take a register and the next

@@ -6,22 +6,22 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from wavesim import limits
-from wavesim.asm.program import Program
-from wavesim.checks.findings import CheckFailed, Finding
-from wavesim.code import Code
+from wavesim.compiler.code import Code
 from wavesim.debug import Debugger, Snapshot, Stop, Trace
-from wavesim.debug.listing import Line, Listing
-from wavesim.debug.snapshot import describe_wave
 from wavesim.errors import ExecutionError, Rows, UsageError, UsageTypeError, WavesimError
-from wavesim.interactive.function import Op
-from wavesim.interactive.wave import Wave
 from wavesim.isa.targets import find_target
-from wavesim.launch.kernel import Kernel
-from wavesim.launch.module import Module
 from wavesim.notebook.document import Cell, Columns, Note, Part, Title, Values, Verbatim, View
 from wavesim.notebook.registers import Format, register_parts, snapshot_of
-from wavesim.options import whole
-from wavesim.result import Run
+from wavesim.observers.checks.findings import CheckFailed, Finding
+from wavesim.observers.listing import Line, Listing
+from wavesim.observers.tracing.snapshot import describe_wave
+from wavesim.runtime.interactive.function import Op
+from wavesim.runtime.interactive.wave import Wave
+from wavesim.runtime.launch.kernel import Kernel
+from wavesim.runtime.launch.module import Module
+from wavesim.runtime.result import Run
+from wavesim.support.options import whole
+from wavesim.toolchain.asm.program import Program
 
 _CONTEXT = 3  # instructions on each side of the next one
 _COMMONEST = 8

@@ -1,4 +1,4 @@
-"""Hypothesis strategies for lanes, waves and programs, and assertions. See docs/strategies.md."""
+"""Hypothesis strategies for lanes, waves and programs, and assertions."""
 
 from importlib.util import find_spec
 

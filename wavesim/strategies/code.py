@@ -9,18 +9,18 @@ from random import Random
 
 from hypothesis import strategies as st
 
+from wavesim.compiler.lower.instruction import lower
+from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import UnsupportedInstruction, UsageError
-from wavesim.interactive.wave import Wave
-from wavesim.isa.disassembly import format_instruction
+from wavesim.isa.encoding.sampling import Sampler
+from wavesim.isa.encoding.tables import Tables, load_tables
 from wavesim.isa.instruction import Instruction
-from wavesim.isa.sampling import Sampler
 from wavesim.isa.semantics import built_in
-from wavesim.isa.tables import Tables, load_tables
+from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.lower.instruction import lower
-from wavesim.lower.segment import Segment
 from wavesim.matrix.options import several, text
-from wavesim.options import whole
+from wavesim.runtime.interactive.wave import Wave
+from wavesim.support.options import whole
 
 _OPERANDS = ("v", "vs", "vsif", "vsifla")  # classes, simplest first
 _ATTEMPTS = 8

@@ -11,9 +11,7 @@ from hypothesis import Phase, find, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
-from wavesim.asm.program import Program, assemble
 from wavesim.errors import UsageError
-from wavesim.interactive.wave import Wave
 from wavesim.isa.instruction import Register
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix import noise
@@ -21,9 +19,11 @@ from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Value
 from wavesim.matrix.options import step_limit
 from wavesim.matrix.registers import Place, place, places
-from wavesim.options import whole
+from wavesim.runtime.interactive.wave import Wave
 from wavesim.strategies.assertions import differences
 from wavesim.strategies.states import WaveState, states_of
+from wavesim.support.options import whole
+from wavesim.toolchain.asm.program import Program, assemble
 
 
 def assert_equivalent(

@@ -10,11 +10,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from wavesim.errors import UnknownName
-from wavesim.interactive.wave import Wave
+from wavesim.isa.mode import Mode
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.datatypes import Array, Value, comma
 from wavesim.matrix.registers import Place, places
-from wavesim.mode import Mode
+from wavesim.runtime.interactive.wave import Wave
 from wavesim.strategies.values import Filler, exec_masks
 
 _DEFAULT_REGISTERS = (*(f"{file}{n}" for file in "vs" for n in range(8)), "vcc", "scc", "m0")

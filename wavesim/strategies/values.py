@@ -12,12 +12,12 @@ from functools import cache
 import numpy as np
 from hypothesis import strategies as st
 
-from wavesim.interactive.function import Op, op
+from wavesim.isa.mode import DENORMALS, ROUNDINGS, Mode
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.datatypes import Array, Port
 from wavesim.matrix.patterns import edges, weighted
-from wavesim.mode import DENORMALS, ROUNDINGS, Mode
-from wavesim.options import one_of, whole
+from wavesim.runtime.interactive.function import Op, op
+from wavesim.support.options import one_of, whole
 
 _LARGEST = 1 << 20  # elements
 _SEEDS = st.integers(0, 2**32 - 1)

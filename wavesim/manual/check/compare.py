@@ -11,10 +11,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from wavesim.errors import UnsupportedInstruction
-from wavesim.host_floats import host_floats
-from wavesim.isa.disassembly import format_instruction
+from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.semantics import built_in
-from wavesim.isa.tables import load_tables
+from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import find_target
 from wavesim.manual.check.cases import Cases
 from wavesim.manual.check.erratum import EXAMPLE, Erratum
@@ -25,6 +24,7 @@ from wavesim.manual.manual import Manual
 from wavesim.manual.semantics import ManualSemantics, is_alu
 from wavesim.numerics.lanes import Array
 from wavesim.numerics.mode import DX10_CLAMP, IEEE
+from wavesim.support.host_floats import host_floats
 
 _READS_MODIFIERS = re.compile(r"\b(OPSEL|NEG|INST|SDWA)")
 _SHOWN_INPUTS = ("S0", "S1", "S2", "SIMM16", "SIMM32", "D0")

@@ -1,4 +1,4 @@
-"""Which differences each erratum explains. docs/errata.md gives the account and the evidence.
+"""Which differences each erratum explains. docs/reference/errata.md gives the evidence.
 
 A function picks its cases by their inputs and, where that is cheap, also demands the right result
 of ours, worked out here with plain NumPy. So a bug of ours does not pass as the manual's.

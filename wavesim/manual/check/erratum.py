@@ -15,7 +15,7 @@ Explains = Callable[[Cases], Column]
 
 @dataclass(frozen=True, eq=False)
 class Erratum:
-    """`name` is its heading in docs/errata.md, which has the account and the evidence.
+    """`name` is its heading in docs/reference/errata.md, which has the account and the evidence.
 
     It accounts for a difference only in `results` of the mnemonics that match `patterns`, and only
     in the cases that `explains` picks. Each of them must go on needing it in each manual.

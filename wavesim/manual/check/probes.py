@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from random import Random
 
-from wavesim.isa.decode import decode
-from wavesim.isa.encode import Encoding, Refusal
-from wavesim.isa.forms import Form, Slot
+from wavesim.isa.encoding.decode import decode
+from wavesim.isa.encoding.encode import Encoding, Refusal
+from wavesim.isa.encoding.forms import Form, Slot
+from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import M0, NULL, VCC, Instruction, Literal, Operand, Register
-from wavesim.isa.tables import Tables
 
 # Far enough apart for the widest operands, and in the banks that VOPD needs.
 _VECTOR_HOMES = {"vdst": 8, "src0": 40, "src1": 72, "src2": 104}

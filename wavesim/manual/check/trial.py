@@ -7,21 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wavesim.batch import Batch
-from wavesim.blocks import Compiler, Step
-from wavesim.host_floats import host_floats
+from wavesim.compiler.blocks import Compiler, Step
+from wavesim.compiler.lower.instruction import lower
+from wavesim.compiler.lower.machine import name_operands
+from wavesim.compiler.lower.registers import NEW_MODE, SCC, vector_index
+from wavesim.compiler.lower.segment import Segment
 from wavesim.isa.instruction import EXEC, M0, VCC, Instruction, Literal, Operand, Register
 from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
-from wavesim.lower.instruction import lower
-from wavesim.lower.machine import name_operands
-from wavesim.lower.registers import NEW_MODE, SCC, vector_index
-from wavesim.lower.segment import Segment
+from wavesim.machine.batch import Batch
+from wavesim.machine.memory.space import AddressSpace
 from wavesim.manual.check.inputs import operand_words
-from wavesim.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
 from wavesim.pcode.types import Type, find_type, integer
 from wavesim.state import Waves
+from wavesim.support.host_floats import host_floats
 
 CASES = 1 << 14  # lanes for a vector instruction, waves for a scalar one
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from wavesim.markup import printable
 from wavesim.matrix.datatypes import TYPES
 from wavesim.matrix.results import CellResult
+from wavesim.support.markup import printable
 
 
 @dataclass

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
-from wavesim.markup import tag
 from wavesim.matrix.formats.data import FORMAT, VERSION
 from wavesim.matrix.formats.grid import Grid, grids, legend, mark
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult
+from wavesim.support.markup import tag
 
 _STYLE = """
 .wavesim-matrix { font: 14px/1.45 system-ui, sans-serif }

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from wavesim.markup import printable
 from wavesim.matrix.formats.data import FORMAT, VERSION
 from wavesim.matrix.report import Report
+from wavesim.support.markup import printable
 
 _TAGS = {"pass": "system-out", "fail": "failure", "error": "error"}
 

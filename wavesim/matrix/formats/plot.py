@@ -7,10 +7,10 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from wavesim.extras import need
-from wavesim.markup import without_math
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult
+from wavesim.support.extras import need
+from wavesim.support.markup import without_math
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

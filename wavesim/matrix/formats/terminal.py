@@ -9,9 +9,9 @@ from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 
-from wavesim.markup import printable
 from wavesim.matrix.formats.grid import Grid, grids, legend, mark
 from wavesim.matrix.report import Report
+from wavesim.support.markup import printable
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow"}
 _EXPLAINED = 10  # cells

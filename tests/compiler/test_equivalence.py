@@ -1,0 +1,126 @@
+"""Single instructions on one wave are the plain path. Every faster way must match it."""
+
+from random import Random
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import wavesim
+from tests.compiler.programs import (
+    REGISTERS,
+    assert_same_state,
+    modelled,
+    only,
+    outcome,
+    random_wave,
+    sampler,
+)
+from wavesim.compiler import blocks
+from wavesim.isa.targets import TARGETS
+
+MACHINES = sorted({(t.tables, size) for t in TARGETS.values() for size in t.wave_sizes})
+# What compilers emit most, and so what the optimisations look for.
+COMMON = """v_mov_b32 v_add_co_u32 v_add_co_ci_u32 v_addc_co_u32 v_cndmask_b32 v_cmp_lt_u32
+v_cmpx_ne_u32 v_lshlrev_b64 v_ashrrev_i32 v_mad_u64_u32 v_lshlrev_b32 v_and_b32 v_readlane_b32
+s_and_saveexec_b32 s_and_saveexec_b64 s_or_b32 s_or_b64 s_and_b32 s_add_u32 s_addc_u32 s_mov_b32
+v_add_f32 v_mul_f32 v_fma_f32 ds_load_b32 ds_store_b32 ds_read_b32 ds_write_b32""".split()  # noqa: SIM905
+
+
+def random_program(seed, arch, wave_size):
+    random, everything = Random(seed), modelled(arch, wave_size)
+    draw, common = sampler(random, arch, wave_size), sorted({*COMMON} & {*everything})
+    pools = [common] * random.choice([0, 1, 9]) + [everything]
+    names = [random.choice(random.choice(pools)) for _ in range(random.randint(2, 16))]
+    return b"".join(bytes(draw.instruction(name)) for name in names)
+
+
+def check_program(seed, arch, wave_size):
+    program = random_program(seed, arch, wave_size)
+    plain, fused = (random_wave(seed, arch, wave_size, 3) for _ in range(2))
+    singles = [only(plain, index) for index in range(3)]
+    with mock.patch.object(blocks.Block, "run", blocks.Block.run_singly):
+        error = outcome(plain, program)
+    for block in plain._code.known_blocks(plain._semantics).values():
+        block.fuse()
+    assert outcome(fused, program) == error
+    assert_same_state(fused, plain, program)
+    for index, alone in enumerate(singles * (error is None)):
+        alone.run(program)
+        assert_same_state(plain, alone, program, slice(index, index + 1))
+
+
+def random_kernel(seed, arch, wave_size):
+    """A loop with a branch in it. Then some registers go to LDS, and the others are dead."""
+    random = Random(seed)
+    parts = [random_program(random.getrandbits(32), arch, wave_size) for _ in range(4)]
+    data = [".byte " + ", ".join(map(str, part)) for part in parts]
+    widen = f"s_mov_b{wave_size} exec{'_lo' * (wave_size == 32)}, -1" * random.randrange(2)
+    store = ({"ds_write_b32", "ds_store_b32"} & {*modelled(arch, wave_size)}).pop()
+    stores = [
+        f"v_xor_b32 v60, {random.choice('vvs')}{random.randrange(REGISTERS)}, v61\n"
+        f"{store} v62, v60 offset:{256 * (i % 2)}\nv_mov_b32 v61, v60"
+        for i in range(random.randint(1, 4))
+    ]
+    lines = [data[0], "again:", data[1], "s_cbranch_scc1 over", data[2], "over:", data[3]]
+    lines += [
+        "s_add_u32 s90, s90, 1",
+        "s_cmp_lt_u32 s90, 2",
+        "s_cbranch_scc1 again",
+        widen,
+        *stores,
+    ]
+    return bytes(wavesim.assemble("\n".join([*lines, "s_endpgm"]), arch=arch, wave_size=wave_size))
+
+
+def check_kernel(seed, arch, wave_size):
+    program = random_kernel(seed, arch, wave_size)
+    plain, pruned = waves = [random_wave(seed, arch, wave_size, 3) for _ in range(2)]
+    for wave in waves:
+        wave.v[62].u32 = list(range(0, 4 * wave_size, 4))
+    with mock.patch.object(blocks.Block, "run", blocks.Block.run_singly):
+        error = outcome(plain, program)
+    pruned.load(program)
+    pruned._code.fragment = False
+    with mock.patch.object(blocks, "FUSE_AFTER", 1):
+        assert outcome(pruned, None) == error
+    assert_same_state(pruned, plain, program, names=["lds", "scratch", "offsets"])
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.sampled_from(MACHINES))
+def test_leaving_out_dead_registers_changes_no_memory(seed, machine):
+    check_kernel(seed, *machine)
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 2**32), st.sampled_from(MACHINES))
+def test_fused_batched_and_lone_runs_agree(seed, machine):
+    check_program(seed, *machine)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("arch", "wave_size"), MACHINES)
+def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
+    for seed in range(500):
+        check_program(seed, arch, wave_size)
+        check_kernel(seed, arch, wave_size)
+
+
+@pytest.mark.parametrize("seed", [9, 406])
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
+def test_a_refused_matrix_product_is_neither_pruned_nor_replayed(seed, arch):
+    check_kernel(seed, arch, 64)
+
+
+def test_a_hot_block_is_fused_and_gives_the_same_result():
+    wave = wavesim.Wave()
+    wave.run("""
+      again:
+        v_add_nc_u32 v0, s0, v0
+        s_add_u32 s0, s0, 1
+        s_cmp_lt_u32 s0, 1000
+        s_cbranch_scc1 again""")
+    (block,) = wave._code.known_blocks(wave._semantics).values()
+    assert (len(block.parts), wave.v[0].u32[0]) == (1, 499500)

@@ -1,0 +1,213 @@
+"""A second opinion on waits and barriers, which shares no code with the checks.
+
+It replays each wave's path alone, in plain Python, and knows instructions only by the text that
+llvm-objdump prints. The emulator supplies just the paths and the addresses.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from tests.llvm_tools import run_tool
+from wavesim.machine.hooks import Observer
+from wavesim.runtime.dispatch import run_dispatch
+
+MEMORY_WAIT = re.compile(r"s_waitcnt(_v[ms]cnt|_lgkmcnt)? |s_wait_(load|store|ds|km)cnt")
+COUNTERS = {
+    "gfx9": {"load": "vmcnt", "store": "vmcnt", "ds": "lgkmcnt", "scalar": "lgkmcnt"},
+    "gfx10": {"load": "vmcnt", "store": "vscnt", "ds": "lgkmcnt", "scalar": "lgkmcnt"},
+    "gfx12": {"load": "loadcnt", "store": "storecnt", "ds": "dscnt", "scalar": "kmcnt"},
+}
+
+
+def listing(path):
+    """The text of each instruction, by address."""
+    lines = run_tool("llvm-objdump-22", "-d", path).decode()
+    return {int(at, 16): text for text, at in re.findall(r"^\t(.*?)\s*// (\w+):", lines, re.M)}
+
+
+@dataclass(eq=False)
+class Touch:
+    kind: str
+    space: str
+    size: int
+    starts: list
+
+    def bytes(self):
+        return {(self.space, start + i) for start in self.starts for i in range(self.size)}
+
+
+class Paths(Observer):
+    """For each (workgroup, wave), a list of (address, touches)."""
+
+    def __init__(self, origin):
+        self.origin, self.paths = origin, defaultdict(list)
+
+    def before(self, waves, step):
+        self.current = [self.paths[waves.batch.identify(slot)] for slot in waves.slots.tolist()]
+        for path in self.current:
+            path.append((waves.pc - self.origin, []))
+        return False
+
+    def access(self, waves, access):
+        shape = (waves.size, access.active.wave_size)
+        offsets = np.broadcast_to(access.offset, shape)
+        for path, row, lanes in zip(
+            self.current, offsets, np.broadcast_to(access.active.bits, shape), strict=True
+        ):
+            places = defaultdict(list)
+            for offset in row[lanes].tolist():
+                space = access.space
+                if space == "flat":
+                    space = ["global", "ds", "scratch"][offset >> 48]
+                places[space].append(
+                    (access.base + offset) % 2 ** (64 if space == "global" else 32)
+                )
+            places.pop("scratch", None)
+            path[-1][1].extend(Touch(access.kind, s, access.size, a) for s, a in places.items())
+
+
+def record(kernel, launch, args):
+    dispatch, space = kernel._prepare(launch.grid, launch.block, args, 0, None)
+    paths = Paths(kernel._code.origin)
+    run_dispatch(dispatch, kernel._code, space, max_steps=None, observers=[paths])
+    return dict(paths.paths)
+
+
+def registers(text):
+    found = set()
+    for file, one, first, last in re.findall(r"\b([vsa])(?:(\d+)|\[(\d+):(\d+)\])", text):
+        found |= {f"{file}{n}" for n in range(int(one or first), int(one or last) + 1)}
+    for name in re.findall(r"\bvcc(?:_lo|_hi)?\b", text):
+        found |= {"vcc_lo", "vcc_hi"} if name == "vcc" else {name}
+    return found
+
+
+@cache
+def parse(text):
+    """The kinds of memory operation that it is, the registers that it loads, and all the others."""
+    name, _, operands = text.partition(" ")
+    first, _, rest = operands.partition(",")
+    returns = "atomic" in name and re.search(r" (glc|sc0|th:TH_ATOMIC_RETURN)", text)
+    loads = returns or re.search(r"_load|_read|_rtn|permute|swizzle", name)
+    if re.match(r"s_(buffer_)?load", name):
+        kinds = ("scalar",)
+    elif name.startswith("ds_"):
+        kinds = ("ds",)
+    elif re.match(r"(global|scratch|flat|buffer)_(load|store|atomic)", name):
+        kinds = ("load" if loads else "store", *["ds"] * name.startswith("flat"))
+    else:
+        return (), set(), registers(operands)
+    return (
+        (kinds, registers(first), registers(rest)) if loads else (kinds, set(), registers(operands))
+    )
+
+
+@cache
+def counts(text):
+    name, _, operands = text.partition(" ")
+    if name == "s_waitcnt":
+        return {counter: int(n) for counter, n in re.findall(r"(\w+)\((\d+)\)", operands)}
+    value, names = int(operands.split()[-1], 0), re.findall(r"(?<=_)[a-z]+cnt", name)
+    return dict(zip(reversed(names), [value & 63, value >> 8], strict=False))
+
+
+@dataclass(eq=False)
+class Operation:
+    kinds: tuple
+    loaded: set
+    touches: list
+    issued: int  # after this many barriers
+    landed: int  # and complete before any further one than this
+    overtaken: bool = False  # by an atomic on global memory
+
+
+class Replay:
+    """One wave, with the instructions at the addresses `removed` left out."""
+
+    def __init__(self, path, texts, removed, arch):
+        self.cdna = arch.startswith("gfx9")
+        self.counters = COUNTERS[{"gfx9": "gfx9", "gfx12": "gfx12"}.get(arch[:-2], "gfx10")]
+        self.operations, self.hazard, self.barriers = [], None, 0
+        self.flying = []  # (operation, kind), oldest first
+        for address, touches in path:
+            if address not in removed:
+                self.step(texts[address], touches)
+
+    def step(self, text, touches):
+        kinds, loaded, others = parse(text)
+        for operation, kind in self.flying:
+            in_turn = kinds == operation.kinds == (kind,) and kind != "scalar"
+            if operation.loaded & (others if in_turn else others | loaded):
+                self.hazard = f"{text} does not wait for its load"
+        if MEMORY_WAIT.match(text):
+            for counter, count in counts(text).items():
+                self.wait(counter, count)
+        elif re.match(r"s_barrier(_signal|$)", text):
+            self.barriers += 1
+            for operation, kind in self.flying:
+                # On CDNA a workgroup shares one cache, which keeps its global accesses in order.
+                if kind == "ds" or not self.cdna:
+                    operation.landed = self.barriers
+        elif kinds:
+            if any((touch.kind, touch.space) == ("atomic", "global") for touch in touches):
+                for operation, _ in self.flying:
+                    operation.overtaken = True
+            self.operations.append(Operation(kinds, loaded, touches, self.barriers, self.barriers))
+            self.flying += [(self.operations[-1], kind) for kind in kinds]
+
+    def wait(self, counter, count):
+        """An operation is complete if more than `count` cannot be complete without it."""
+        behind, left = defaultdict(int), []
+        for operation, kind in reversed(self.flying):
+            if self.counters[kind] == counter:
+                unordered = kind == "scalar" or (self.cdna and len(operation.kinds) > 1)
+                behind["any"] += not unordered
+                if count == 0 or (not unordered and behind["any"] > count):
+                    continue
+            left.append((operation, kind))
+        self.flying = left[::-1]
+
+    def bytes(self, kinds, chosen=lambda operation: True):
+        touches = (t for o in self.operations if chosen(o) for t in o.touches if t.kind in kinds)
+        return set().union(*(touch.bytes() for touch in touches))
+
+
+def conflict(one, other):
+    """Whether `other` touches bytes that `one` changes, in an interval that the change reaches."""
+    for n in range(one.barriers + 1):
+        for changes, rivals in (
+            (("store",), ("load", "store", "atomic")),
+            (("atomic",), ("load", "store")),
+        ):
+            changed = one.bytes(changes, lambda o, n=n: o.issued <= n <= o.landed)
+            if changed and changed & other.bytes(rivals, lambda o, n=n: o.issued == n):
+                return True
+    return False
+
+
+def hazard(paths, texts, removed, arch):
+    """Why the launch needs the instructions at `removed`, or None if it does not."""
+    waves = {who: Replay(path, texts, removed, arch) for who, path in paths.items()}
+    for wave in waves.values():
+        if wave.hazard:
+            return wave.hazard
+    # Without barriers and atomics, no wait can matter to another wave.
+    if not any(re.search("s_barrier|atomic", text) for text in texts.values()):
+        return None
+    for (a, one), (b, other) in combinations(waves.items(), 2):
+        for first, second in (one, other), (other, one):
+            if a[0] == b[0] and conflict(first, second):
+                return f"waves {a} and {b} conflict"
+            early = first.bytes(["store"], lambda operation: operation.overtaken)
+            if (
+                a[0] != b[0]
+                and early
+                and any(s == "global" for s, _ in early & second.bytes(["load"]))
+            ):
+                return f"one of waves {a} and {b} announces a store that is not complete"
+    return None

@@ -1,0 +1,143 @@
+"""An argument that a kernel would misread is refused, wherever its type can be found out."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wavesim
+from tests.llvm_tools import need_any_clang
+from wavesim.toolchain.loader.metadata import Parameter
+from wavesim.toolchain.loader.signatures import with_types
+
+OPENCL = """
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef float real;
+typedef double wide;
+typedef struct { float x, y; } Point;
+typedef struct { int count; double sum; } Mixed;
+#define K(name, type) kernel void name(type x) {}
+K(doubles, global double *) K(floats, global float4 *) K(halves, global half *)
+K(bytes, global uchar *) K(ints, global int *) K(longs, global ulong *) K(untyped, global void *)
+K(atomics, global atomic_int *) K(reals, global real *) K(wides, global wide *)
+K(points, global Point *) K(mixed, global Mixed *) K(pair, float2) K(one_wide, wide)
+"""
+HIP = """
+#include <hip/hip_runtime.h>
+#include <hip/hip_fp16.h>
+template <class T> struct Traits { using type = T; };
+struct Base { float x; static constexpr double scale = 2; };
+struct Derived : Base { float y[3]; };
+#define K(name, type) __global__ void name(type x) {}
+K(doubles, const double *__restrict__) K(floats, float4 *) K(halves, __half *) K(bytes, uint8_t *)
+K(ints, int &) K(longs, size_t *) K(untyped, void *) K(points, Derived *) K(pair, float2)
+K(one_wide, double) K(table, float **)
+extern "C" { K(reals, float *) K(wides, double *) }
+template <class T> __global__ void atomics(typename Traits<T>::type *) {}
+template __global__ void atomics<int>(int *);
+__global__ void scalars(float *out, float a, int b, float3 c) { *out = a + b + c.z; }
+"""
+# What each kernel takes of the dtypes that NumPy picks by itself.
+TAKES = {
+    "doubles": "f8 c16", "floats": "", "halves": "", "bytes": "?", "ints": "", "longs": "i8",
+    "untyped": "f8 i8 c16 ?", "atomics": "", "reals": "", "wides": "f8 c16", "points": "",
+    "mixed": "f8 c16", "table": "i8",
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module", params=[OPENCL, HIP], ids=["opencl", "hip"])
+def module(request):
+    need_any_clang()
+    return wavesim.compile(request.param)
+
+
+def takes(kernel, value):
+    try:
+        kernel.launch(1, 1, [value])
+    except wavesim.LaunchError:
+        return False
+    return True
+
+
+def test_a_default_dtype_passes_only_for_what_it_holds(module):
+    defaults = ["f8", "i8", "c16", "?"]
+    expected = {name: codes for name, codes in TAKES.items() if name in module}
+    assert len(expected) == len(TAKES) - 1
+    assert expected == {
+        name: " ".join(code for code in defaults if takes(module[name], np.zeros(4, code)))
+        for name in expected
+    }
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.int32, np.uint64, "f4,i4"])
+def test_a_chosen_dtype_stands_for_its_bits(module, dtype):
+    assert all(takes(module[name], np.zeros(4, dtype)) for name in TAKES if name in module)
+
+
+def test_floats_must_have_the_kernels_format(module):
+    formats = [np.float16, ml_dtypes.bfloat16, np.float32]
+    taken = {
+        name: [takes(module[name], np.zeros(4, dtype)) for dtype in formats]
+        for name in ("halves", "floats", "doubles", "ints")
+    }
+    assert taken["halves"] == [True, False, False] and taken["floats"] == [False, False, True]
+    assert not any(taken["doubles"]) and all(taken["ints"])
+    assert not takes(module["bytes"], np.array(["text"]))
+
+
+def test_a_default_scalar_of_the_right_size_is_not_misread(module):
+    assert not takes(module["pair"], np.float64(1)) and takes(module["pair"], (1, 2))
+    assert not takes(module["one_wide"], np.int64(1)) and takes(module["one_wide"], np.float64(1))
+    assert takes(module["pair"], np.float64(1).view(np.void))
+
+
+def test_the_refusal_says_what_to_pass(module):
+    with pytest.raises(wavesim.LaunchError, match=r"holds float64.*float32\n.*np.float32"):
+        module["reals"].launch(1, 1, [np.ones(4)])
+
+
+def test_a_cpp_symbol_gives_python_numbers_their_types():
+    need_any_clang()
+    kernel, out = wavesim.compile(HIP)["scalars"], np.zeros(1, np.float32)
+    kernel.launch(1, 1, [out, 0.5, 2, (0, 0, 4)])
+    assert out[0] == 6.5
+    with pytest.raises(wavesim.LaunchError, match=r"misread np\.int32"):
+        kernel.launch(1, 1, [out, np.int32(1), 2, (0, 0, 4)])
+
+
+def types_of(symbol, kinds):
+    parameters = tuple(Parameter("global_buffer" if k else "by_value", 0, 8) for k in kinds)
+    return [parameter.type_name for parameter in with_types(symbol, parameters)]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "types"),
+    [
+        ("_Z5saxpyPKfPffi", "float* float* float int"),
+        ("_Z1kPfS_PKdS1_", "float* float* double* double*"),
+        ("_ZN12_GLOBAL__N_11kEPjS0_.intern.1f", "uint* uint*"),
+        ("_Z1kP15HIP_vector_typeIfLj4EEPS_IiLj2EES1_", "float4* int2* float4*"),
+        ("_Z1kP6__halfP14__hip_bfloat16PDF16bPA4_fPPf", "half* bfloat16* bfloat16* float* float**"),
+        ("_Z1kPSt7complexIfEPNSt3__15arrayIsLm3EEE", "float2* short3*"),
+        ("_Z6reduceIfLi256EEvPKT_PS0_", "float* float*"),
+        (
+            "_ZN1n2tkIfLi3EJPidEEEvPKT_PNS_1VIS2_XT0_EEES2_NS_1EEDpT1_",
+            "float* V* float E int* double",
+        ),
+        ("_ZN1n1dIsLb1EEEvPNS_2TrIT_E4typeEPS2_Pf", "type* short* float*"),
+        ("_Z4eachIZ4mainEUlPfE_EvT_S0_", "lambda float*"),
+    ],
+)
+def test_a_symbol_names_its_parameters(symbol, types):
+    assert types_of(symbol, [name.endswith("*") for name in types.split()]) == types.split()
+
+
+@pytest.mark.parametrize("symbol", ["_Z1kPfi", "_Z1kf", "_Z1kS9_", "_Z1k" + "P" * 3000 + "f", "k"])
+def test_a_symbol_that_does_not_fit_names_nothing(symbol):
+    assert types_of(symbol, [True]) == [None]
+
+
+@given(st.text("PKSTNIELJDZXUlpvAf01_", max_size=24))
+def test_no_symbol_is_an_error(tail):
+    assert len(types_of("_Z1k" + tail, [True])) == 1

@@ -1,0 +1,1 @@
+"""An instruction to a graph, and a graph to Python."""

@@ -1,0 +1,111 @@
+"""Machine code at an address."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from wavesim.compiler.blocks import Block, compiler_for
+from wavesim.compiler.liveness import Flow, Liveness
+from wavesim.compiler.lower.registers import Live
+from wavesim.errors import DecodeError, ExecutionError, PseudocodeError, Trap
+from wavesim.isa.encoding.decode import decode
+from wavesim.isa.semantics import Semantics
+from wavesim.isa.syntax.disassembly import format_instruction
+from wavesim.isa.targets import Target
+
+_LONGEST_BLOCK = 200
+
+Blocks = dict[tuple[int, int], Block]  # by address and MODE
+
+
+class Code:
+    """Executable bytes, decoded and compiled as waves reach them. Keep it to keep that work."""
+
+    def __init__(
+        self,
+        data: bytes,
+        base: int,
+        target: Target,
+        wave_size: int,
+        symbols: Mapping[str, int],
+        *,
+        origin: int | None = None,
+        fragment: bool = False,
+    ) -> None:
+        """`symbols` gives the addresses of functions and labels, for error messages.
+
+        `origin` is the address that users know as 0, if that is not `base`.
+        A `fragment` ends where its bytes do, and its registers are looked at afterwards.
+        """
+        self.data, self.base, self.target, self.wave_size = data, base, target, wave_size
+        self.symbols, self.fragment = symbols, fragment
+        self.origin, self.end = base if origin is None else origin, base + len(data)
+        self._blocks: dict[Semantics, Blocks] = {}
+        self._liveness: dict[tuple[Semantics, int], Liveness] = {}
+
+    def known_blocks(self, semantics: Semantics) -> Blocks:
+        return self._blocks.setdefault(semantics, {})
+
+    def block(self, pc: int, mode: int, semantics: Semantics) -> Block:
+        """The steps from `pc` to the next one that the scheduler must see."""
+        if not self.base <= pc < self.end or (pc - self.base) % 4:
+            what = "runs off the end of" if pc == self.end else f"jumps to {pc:#x}, which is not in"
+            lost = "check function pointers; a stack_size too small also loses return addresses"
+            hint = lost if pc == 0 else "end every path with s_endpgm"
+            raise Trap(f"a wave {what} its code", hint=hint)
+        compiler, offset = compiler_for(self.target, self.wave_size, semantics), pc - self.base
+        steps = [compiler.step(self.data, offset, mode)]
+        # A bad instruction is an error only for a wave that gets there.
+        with suppress(ExecutionError, PseudocodeError):
+            while not (steps[-1].traits.event or steps[-1].traits.alone):
+                offset += steps[-1].size
+                if offset >= len(self.data) or len(steps) == _LONGEST_BLOCK:
+                    break
+                step = compiler.step(self.data, offset, mode)
+                if step.traits.alone:
+                    break
+                steps.append(step)
+        if self.fragment:
+            block = compiler.block(tuple(steps))
+        else:
+            block = Block(steps, partial(self._live_after, pc, mode, semantics))
+        self.known_blocks(semantics)[pc, mode] = block
+        return block
+
+    def _live_after(
+        self, pc: int, mode: int, semantics: Semantics, offset: int, flow: Flow
+    ) -> Live:
+        fresh = Liveness(partial(self._flows, mode, semantics))
+        return self._liveness.setdefault((semantics, mode), fresh).after(pc + offset, flow)
+
+    def _flows(self, mode: int, semantics: Semantics, pc: int) -> list[tuple[int, Flow]] | None:
+        try:
+            block = self.known_blocks(semantics).get((pc, mode)) or self.block(pc, mode, semantics)
+        except (ExecutionError, PseudocodeError):
+            return None
+        return [
+            (offset, step.flow) for offset, step in zip(block.offsets, block.steps, strict=False)
+        ]
+
+    def public_pc(self, pc: int) -> int:
+        """A wave's address as every public `pc` has it. A wild jump can make it negative."""
+        return (pc - self.origin + (1 << 63)) % (1 << 64) - (1 << 63)
+
+    def location(self, pc: int) -> str:
+        """`name+0x4c`, from the nearest symbol at or before an address."""
+        if not self.base <= pc <= self.end:
+            return hex(pc % (1 << 64))
+        before = [(address, name) for name, address in self.symbols.items() if address <= pc]
+        address, name = max(before, key=lambda pair: pair[0], default=(self.origin, ""))
+        return f"{name}+{pc - address:#x}" if name else f"{pc - address:#x}"
+
+    def describe(self, error: ExecutionError, pc: int) -> None:
+        error.pc, error.location = self.public_pc(pc), self.location(pc)
+        if isinstance(error, DecodeError):
+            error.offset = error.pc
+        if self.base <= pc < self.end:
+            with suppress(DecodeError):
+                instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
+                error.instruction = format_instruction(instruction, self.target)

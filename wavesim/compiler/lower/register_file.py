@@ -1,0 +1,107 @@
+"""Registers by number, for lane operations and relative moves: `VGPR[lane][n]` and `SGPR[n]`."""
+
+from __future__ import annotations
+
+from wavesim.compiler.lower.registers import AGPR, HARDWARE_REGISTERS, SCALAR_COUNT, SCC
+from wavesim.compiler.lower.segment import Segment
+from wavesim.errors import PseudocodeError
+from wavesim.pcode.graph import PER_LANE, Node
+from wavesim.pcode.types import U32, Type, integer
+from wavesim.pcode.values import Item, Operators, Port, Value, constant
+
+
+class _File(Port):
+    count: int  # of the registers that a constant can name
+
+    def __init__(self, segment: Segment, operators: Operators, path: tuple[Node, ...] = ()) -> None:
+        self.segment, self.operators, self.path = segment, operators, path
+        self.graph, self.registers = segment.graph, segment.registers
+
+    def at(self, position: Item) -> Port:
+        node = self.operators.cast(position, U32).node
+        return type(self)(self.segment, self.operators, (*self.path, node))
+
+    def numbers(self, depth: int, width: int) -> list[Node]:
+        """The number of each register that `width` bits take."""
+        if len(self.path) != depth or self.path[-1].spread == PER_LANE:
+            raise PseudocodeError("this is not one register for the whole wave")
+        offsets = (self.graph.const(i, 32) for i in range(-(-width // 32)))
+        numbers = [self.graph.binary("add", self.path[-1], offset) for offset in offsets]
+        if numbers[0].op == "const" and numbers[0].data + len(numbers) > self.count:
+            raise PseudocodeError(f"there is no register {numbers[0].data + len(numbers) - 1}")
+        self.segment.traits.alone |= numbers[0].op != "const"
+        return numbers
+
+    def viewed(self, words: list[Node], view: Type | None) -> Value:
+        whole = Value(self.graph.concat(words), integer("b", 32 * len(words)))
+        return self.operators.view(whole, view or whole.type)
+
+
+class VectorFile(_File):
+    """A write to `laneId` obeys EXEC, and a write to a numbered lane does not."""
+
+    count = AGPR
+
+    def read(self, view: Type | None, guard: Node) -> Item:
+        words = map(self._word, self.numbers(2, view.width if view else 32))
+        return self.viewed([self.graph.shuffle(word, self.path[0]) for word in words], view)
+
+    def _word(self, number: Node) -> Node:
+        if number.op == "const":
+            return self.registers.vector(number.data, exact=True)
+        return self.segment.method("read_vector", number, width=32)
+
+    def write(self, value: Value, guard: Node) -> None:
+        graph, numbers, lane = self.graph, self.numbers(2, value.type.width), self.path[0]
+        if lane.op == "lane_id":
+            mask = graph.binary("and", self.registers.exec(), graph.ballot(guard))
+        else:
+            graph.crosses_lanes = True
+            lane = graph.binary("and", lane, graph.const(graph.wave_size - 1, 32))
+            hit = graph.binary("shl", graph.const(1, graph.wave_size), lane)
+            mask = graph.binary("and", hit, graph.ballot(guard))
+        if mask.spread == PER_LANE:
+            raise PseudocodeError("lanes cannot each choose a lane to write")
+        node = value.node
+        if node.width < 32:
+            node = graph.insert(self._word(numbers[0]), 0, node)
+        for number, word in zip(numbers, graph.words(node), strict=True):
+            if number.op == "const":
+                self.registers.set_vector(number.data, word, mask)
+            else:
+                self.segment.method("write_vector", number, word, self.registers.active(mask))
+
+
+class ScalarFile(_File):
+    count = SCC
+
+    def read(self, view: Type | None, guard: Node) -> Item:
+        return self.viewed(list(map(self._word, self.numbers(1, view.width if view else 32))), view)
+
+    def _word(self, number: Node) -> Node:
+        if number.op == "const":
+            return self.registers.scalar(number.data)
+        graph = self.graph
+        words = self.segment.method("read_scalar", number, width=32, spread=PER_LANE)
+        return graph.shuffle(words, graph.const(0, 32))
+
+    def write(self, value: Value, guard: Node) -> None:
+        graph, numbers = self.graph, self.numbers(1, value.type.width)
+        for number, word in zip(numbers, graph.words(value.node), strict=True):
+            if max(word.spread, guard.spread) == PER_LANE:
+                raise PseudocodeError("a scalar register cannot take a value that differs by lane")
+            if number.op == "const":
+                self.registers.set_scalar(
+                    number.data, graph.select(guard, word, self._word(number))
+                )
+            else:
+                self.segment.method("write_scalar", number, word, guard)
+
+
+class HardwareRegisters(ScalarFile):
+    """What s_setreg stores, by the register's id. MODE is not kept here."""
+
+    count = SCALAR_COUNT
+
+    def at(self, position: Item) -> Port:
+        return super().at(HARDWARE_REGISTERS + constant(position))

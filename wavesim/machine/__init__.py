@@ -1,0 +1,1 @@
+"""What runs beside the registers: batches, memory, and the hooks for observers."""

@@ -1,0 +1,122 @@
+"""Whole workgroups that run together, with their LDS, scratch and counters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wavesim.compiler.lower.registers import AGPR, SCC
+from wavesim.errors import PseudocodeError
+from wavesim.isa.targets import Target
+from wavesim.machine.hooks import Observer
+from wavesim.machine.memory.access import ZERO, Space
+from wavesim.machine.memory.flat import Flat
+from wavesim.machine.memory.global_memory import GlobalMemory
+from wavesim.machine.memory.lds import Lds
+from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.memory.space import AddressSpace
+from wavesim.numerics.lanes import Array
+from wavesim.state import Scalar, Waves
+
+Dim3 = tuple[int, int, int]
+
+ENDED = np.iinfo(np.int64).max  # in place of a count of barriers: nobody waits for such a wave
+
+
+class Batch:
+    """A wave's slot is its workgroup's place in the batch x `waves_per_group`, plus its own.
+
+    Subclasses say where the waves come from: a launch's grid, or a `Wave`'s arrays.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        wave_size: int,
+        shape: tuple[int, int],
+        vgpr_count: int,
+        space: AddressSpace,
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self.target, self.wave_size, self.vgpr_count = target, wave_size, vgpr_count
+        self.workgroups, self.waves_per_group = shape
+        self.size = self.workgroups * self.waves_per_group
+        self.observers = observers
+        self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
+        self.runs_singly = False  # a block is being run by `Block.run_singly`
+        self.global_memory = GlobalMemory(space)
+        self._spaces: dict[str, Space] = {"global": self.global_memory}
+        # For each wave: instructions executed, and barriers signalled and waited for.
+        self.steps, self.signals, self.waits = np.zeros((3, self.size), np.int64)
+
+    def start(self) -> list[Waves]:
+        raise NotImplementedError
+
+    def make_lds(self) -> Lds:
+        raise NotImplementedError
+
+    def make_scratch(self) -> Scratch:
+        raise NotImplementedError
+
+    def identify(self, slot: int) -> tuple[Dim3 | None, int | None]:
+        """The workgroup of a slot, and the wave's number in it."""
+        raise NotImplementedError
+
+    def initial_scalar(self, index: int, slots: Array) -> Scalar:
+        return False if index == SCC else 0
+
+    def initial_vector(self, index: int, slots: Array) -> Array:
+        return ZERO
+
+    def retire(self, waves: Waves, ended: bool) -> None:
+        """The waves will run no more: they have `ended`, or have taken the steps asked for."""
+
+    def memory(self, name: str) -> Space:
+        """LDS and scratch are allocated when they are first used."""
+        space = self._spaces.get(name)
+        if space is None:
+            if name == "flat":
+                shared, scratch = self.memory("ds"), self.memory("scratch")
+                assert isinstance(shared, Lds) and isinstance(scratch, Scratch)
+                space = Flat(self.global_memory, shared, scratch)
+            elif name == "ds":
+                space = lds = self.make_lds()
+                lds.checks_dwords = self.target.has("rdna4")
+            else:
+                space = self.make_scratch()
+            self._spaces[name] = space
+        return space
+
+    def has_vector(self, index: int) -> bool:
+        return index < self.vgpr_count or (self.target.has("agprs") and AGPR <= index < 2 * AGPR)
+
+    def has_scalar(self, index: int) -> bool:
+        return index < self.target.sgpr_count + 2  # VCC follows them
+
+    def fact(self, name: str, slots: Array) -> Array:
+        """A number for each of some waves, which pseudocode gets with `ask`."""
+        groups, places = np.divmod(slots, self.waves_per_group)
+        signals = self.signals.reshape(self.workgroups, -1)[groups]
+        live = signals != ENDED
+        answer: Array
+        match name:
+            case "clock":
+                answer = self.steps[slots]
+            case "wave_in_group":
+                answer = places
+            case "waves_in_group":
+                answer = np.full(len(slots), self.waves_per_group)
+            case "vector_registers":
+                answer = np.full(len(slots), self.vgpr_count)
+            case "live_waves":
+                answer = live.sum(axis=1)
+            case "waves_at_barrier":
+                answer = (live & (signals > signals.min(axis=1)[:, None])).sum(axis=1)
+            case "first_at_barrier":
+                leads = self.signals[slots] == (signals * live).max(axis=1)
+                first_of_each_group = np.unique(groups, return_index=True)[1]
+                answer = leads & np.isin(np.arange(len(slots)), first_of_each_group)
+            case _:
+                raise PseudocodeError(f"the scheduler does not know {name!r}")
+        return answer

@@ -1,0 +1,51 @@
+"""How tools watch a run from outside the engine. An observer must change no state."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from wavesim.compiler.blocks import Step
+    from wavesim.errors import ExecutionError
+    from wavesim.machine.batch import Batch
+    from wavesim.machine.memory.access import Words
+    from wavesim.numerics.lanes import Active, Array
+    from wavesim.state import Waves
+
+
+class Access(NamedTuple):
+    """`size` bytes at `base + offset` in each active lane. A scalar load uses lane 0."""
+
+    kind: str  # load, store or atomic
+    space: str  # global, flat, ds or scratch
+    active: Active
+    base: int
+    offset: Array
+    size: int
+    words: Words  # loaded, stored, or an atomic's operands
+
+
+class Observer:
+    """With any observer, waves run one instruction at a time, on the same schedule as without."""
+
+    def start(self, batch: Batch) -> None:
+        """A batch of workgroups is admitted. Several can be live at once."""
+
+    def before(self, waves: Waves, step: Step) -> bool:
+        """The waves are about to execute a step. Return True to pause the scheduler here."""
+        return False
+
+    def access(self, waves: Waves, access: Access) -> None:
+        """The current step has touched memory."""
+
+    def after(self, waves: Waves, step: Step) -> None:
+        """The step is done, but `waves.pc` is still its address."""
+
+    def released(self, waves: Waves) -> None:
+        """The waves pass a barrier."""
+
+    def fault(self, waves: Waves, error: ExecutionError) -> None:
+        """The run ends with an error, which names one of these waves. They stand at its place."""
+
+    def finish(self, batch: Batch) -> None:
+        """Every wave of the batch has ended."""

@@ -1,0 +1,141 @@
+"""What the memory spaces share. An address is a `base` for all lanes plus each one's `offset`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from wavesim.errors import MemoryFault
+from wavesim.numerics.lanes import Active, Array, as_array, frozen
+
+if TYPE_CHECKING:
+    from wavesim.machine.batch import Batch
+
+Words = Sequence[Array]  # one array a register; a byte or a half sits in the low bits
+Update = str | Callable[..., Array]  # an atomic operation by name, or as f(old, *operands)
+
+ZERO = frozen(as_array(0, np.uint32))
+SHIFTS = {1: 0, 2: 1, 4: 2, 8: 3}
+
+
+class Owner(Protocol):
+    """The waves that make an access."""
+
+    batch: Batch
+    pc: int  # of their instruction if it is observed or run singly, or else of its block
+    size: int
+    slots: Array  # their numbers in the batch
+    memo: dict[Any, Any]  # for whatever a space has worked out about these waves
+
+    def blame(self, error: MemoryFault, lanes: Array) -> MemoryFault: ...
+
+
+class Space(Protocol):
+    """Either an access takes effect in all its lanes, or it faults and takes none."""
+
+    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words: ...
+
+    def store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
+    ) -> None: ...
+
+    def check_store(
+        self, owner: Owner, active: Active, base: int, offset: Array, size: int
+    ) -> None:
+        """Fault if the store would."""
+
+    def atomic(
+        self,
+        owner: Owner,
+        active: Active,
+        base: int,
+        offset: Array,
+        size: int,
+        update: Update,
+        operands: Words,
+        returns: bool,
+    ) -> Array: ...
+
+
+class Picked:
+    """The active lanes of some waves as one flat run, in the order in which they take effect."""
+
+    def __init__(self, owner: Owner, active: Active) -> None:
+        self.shape = (owner.size, active.wave_size)
+        self.mask = None if active.all else self._full(active.bits)
+
+    def _full(self, array: Array) -> Array:
+        return array if array.shape == self.shape else np.broadcast_to(array, self.shape)
+
+    def take(self, array: Array) -> Array:
+        return self._full(array).ravel() if self.mask is None else self._full(array)[self.mask]
+
+    def put(self, values: Array) -> Array:
+        """The inverse of `take`, with zero in inactive lanes."""
+        if self.mask is None:
+            return values.reshape(self.shape)
+        result = np.zeros(self.shape, values.dtype)
+        result[self.mask] = values
+        return result
+
+    def take_bytes(self, words: Words, size: int) -> Array:
+        """A row of `size` bytes for each lane."""
+        return np.stack([self.take(word) for word in words], 1).view(np.uint8)[:, :size]
+
+    def put_bytes(self, rows: Array) -> Words:
+        padded = np.zeros((len(rows), word_count(rows.shape[1]) * 4), np.uint8)
+        padded[:, : rows.shape[1]] = rows
+        return [self.put(column.copy()) for column in padded.view(np.uint32).T]
+
+
+def word_count(size: int) -> int:
+    return (size + 3) // 4
+
+
+def any_bits(array: Array) -> int:
+    """The OR of all elements: one pass gives their alignment and a bound on them."""
+    return int(np.bitwise_or.reduce(array, None))
+
+
+def gather(view: Array, index: Array, size: int, step: int = 1) -> Words:
+    """Raises IndexError rather than read past the end. `index` must not be negative."""
+    if size < 4:
+        return [view.take(index).astype(np.uint32)]
+    if size == 4:
+        return [view.take(index)]
+    return [view[word * step :].take(index) for word in range(size // 4)]
+
+
+def scatter(view: Array, index: Array, picked: Picked, words: Words, step: int = 1) -> None:
+    """Where lanes collide, the last one wins."""
+    index, count = picked.take(index), len(words)
+    if count > 1 and step == 1 and _may_stagger(index, count):
+        view[index[:, None] + np.arange(count)] = np.stack(list(map(picked.take, words)), 1)
+        return
+    for number, word in enumerate(words):
+        view[number * step :][index] = picked.take(word)
+
+
+def _may_stagger(index: Array, count: int) -> bool:
+    """Whether runs of `count` words may overlap in part. Then they must be written lane by lane."""
+    if count.bit_count() == 1:
+        return any_bits(index) % count != 0
+    return bool((index % count).any())
+
+
+def wrapped_sum(base: int, offset: Array) -> Array:
+    """A 32-bit address."""
+    low = offset.astype(np.uint32, copy=False)
+    return low + np.uint32(base & 0xFFFFFFFF) if base else low
+
+
+def check_aligned(owner: Owner, active: Active, address: Array, size: int) -> None:
+    if any_bits(address) % size and (wrong := (address % size != 0) & active.bits).any():
+        first = int(np.broadcast_to(address, wrong.shape)[wrong][0])
+        detail = f"address {first:#x} is not a multiple of {size}"
+        message = f"an atomic of {size} bytes is misaligned"
+        raise owner.blame(
+            MemoryFault(message, access="atomic", address=first, detail=detail), wrong
+        )

@@ -1,0 +1,105 @@
+"""Finds what hardware answers silently: LDS, scratch and registers beyond what was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from wavesim.compiler.blocks import Step
+from wavesim.isa.instruction import EXEC, M0, VCC, Register
+from wavesim.machine.hooks import Access
+from wavesim.numerics.lanes import Array
+from wavesim.observers.checks.accesses import addresses, by_space
+from wavesim.observers.checks.registers import Relative, all_operands, relative_of
+from wavesim.observers.checks.report import Check, Report, place_facts
+from wavesim.state import Waves
+
+_WIDEST_LOAD = 16
+_FILES = {
+    "v": ("VGPRs", ".amdhsa_next_free_vgpr (with AGPRs, .amdhsa_accum_offset too)"),
+    "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
+    "s": ("SGPRs", ".amdhsa_next_free_sgpr"),
+}
+_OPTIONS = {"ds": "shared_memory", "scratch": "stack_size"}
+_VERBS = {"load": "a load", "store": "a store", "atomic": "an atomic"}
+
+
+class Bounds(Check):
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.sizes = {"ds": report.allowance.lds_size, "scratch": report.allowance.scratch_size}
+        self._seen: set[int] = set()
+        # A kernel without AGPRs may use their share as VGPRs. These wait for an AGPR to appear.
+        self._borrowed: dict[int, Callable[[], object]] = {}
+        self._uses_agprs = False
+
+    def before(self, waves: Waves, step: Step) -> bool:
+        if waves.pc not in self._seen:
+            self._seen.add(waves.pc)
+            for operand in all_operands(step.instruction):
+                register = operand.value
+                if isinstance(register, Register) and (
+                    register.file != "s" or register.index < VCC
+                ):
+                    self._check_register(waves, register, np.ones((1, 1), bool))
+        if step.traits.alone and (relative := relative_of(step)):
+            self._check_selected(waves, relative)
+        return False
+
+    def _check_selected(self, waves: Waves, relative: Relative) -> None:
+        m0 = np.broadcast_to(waves.s[M0], (waves.size, 1))
+        active = waves.active(*(waves.s[EXEC + i] for i in range(waves.batch.wave_size // 32)))
+        for value in np.unique(m0).tolist():
+            for register in relative.selected(waves, value):
+                users = (m0 == value) & (register.file == "s" or active.mask != 0)
+                self._check_register(waves, register, users)
+
+    def _check_register(self, waves: Waves, register: Register, users: Array) -> None:
+        file, last = register.file, register.index + register.count - 1
+        counts = self.report.allowance.registers
+        count, self._uses_agprs = counts[file], self._uses_agprs or file == "a"
+        if last >= count and users.any():
+            name, directive = _FILES[file]
+            site, _ = self.report.first(waves, users, by_lane=False)
+            total = count + counts["a"] if file == "v" else count
+            limit = total if last >= total else count
+            message = f"{file}{last} is beyond the {limit} {name} that the descriptor asks for"
+            report = partial(self.report.add, "bounds", site, message, f"raise {directive}")
+            if last >= total:
+                report()
+            else:
+                self._borrowed.setdefault(waves.pc, report)
+        while self._uses_agprs and self._borrowed:
+            self._borrowed.popitem()[1]()
+
+    def access(self, waves: Waves, access: Access) -> None:
+        if access.space != "global" and self.report.wants("bounds", waves.pc):
+            for part in by_space(access):
+                if part.space != "global":
+                    self._check_range(waves, part)
+
+    def _check_range(self, waves: Waves, access: Access) -> None:
+        size = self.sizes[access.space]
+        if 0 <= access.base <= size - access.size - int(access.offset.max()):
+            return
+        address, end = addresses(access), size
+        if access.kind == "load":
+            # Compilers widen an aligned load past its object, which is harmless if memory is there.
+            given = getattr(waves.batch.memory(access.space), "size", size)
+            end = min(size + -size % _WIDEST_LOAD, given)
+        outside = ((address >= size) | (address + access.size > end)) & access.active.bits
+        if not outside.any():
+            return
+        site, row = self.report.first(waves, outside)
+        first = int(np.broadcast_to(address, (waves.size, outside.shape[1]))[row, site.lanes[0]])
+        name = "LDS" if access.space == "ds" else "scratch"
+        self.report.add(
+            "bounds",
+            site,
+            f"{_VERBS[access.kind]} at bytes {first}-{first + access.size - 1} "
+            f"is outside the {size} bytes of {name}",
+            f"check the index, or ask for more {name} with {_OPTIONS[access.space]}",
+            **place_facts(access.space, first),
+        )

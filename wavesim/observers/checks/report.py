@@ -1,0 +1,91 @@
+"""What the checks of one run share: the facts of its launch, and its findings."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavesim.compiler.code import Code
+from wavesim.errors import ExecutionError
+from wavesim.machine.batch import Batch
+from wavesim.machine.hooks import Observer
+from wavesim.numerics.lanes import Array
+from wavesim.observers.checks.findings import Finding, Site
+from wavesim.observers.listing import Listing
+from wavesim.state import Waves
+
+
+class Allowance(NamedTuple):
+    """What the code was given. `registers` has a count for each of the files "s", "v" and "a"."""
+
+    registers: dict[str, int]
+    lds_size: int
+    scratch_size: int
+    workgroups: int
+    spans_units: bool = True  # whether a workgroup's waves may run on different compute units
+
+
+class Check(Observer):
+    def conclude(self) -> None:
+        """The run is over, perhaps in the middle of an instruction that failed."""
+
+
+@dataclass
+class Report:
+    listing: Listing
+    kinds: frozenset[str]
+    allowance: Allowance
+    findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
+    time: int = 0  # it rises with every memory instruction
+    incomplete: Finding | None = None  # a check has reached a limit, which must fail the run
+
+    @property
+    def code(self) -> Code:
+        return self.listing.code
+
+    def wants(self, kind: str, pc: int) -> bool:
+        """Each place in the code is reported once by each check."""
+        return kind in self.kinds and (kind, pc) not in self.findings
+
+    def site(self, pc: int, batch: Batch | None = None, slot: int = 0, lanes: Any = ()) -> Site:
+        self.code.describe(place := ExecutionError(""), pc)
+        workgroup, wave = batch.identify(int(slot)) if batch else (None, None)
+        return Site(
+            pc=self.code.public_pc(pc),
+            location=place.location or "",
+            instruction=place.instruction or "",
+            source=self.listing.source(self.code.public_pc(pc)),
+            workgroup=workgroup,
+            wave=wave,
+            lanes=tuple(np.unique(lanes).tolist()),
+        )
+
+    def first(self, waves: Waves, lanes: Array, by_lane: bool = True) -> tuple[Site, int]:
+        """The current instruction in the lowest wave that has any of `lanes`, and its row."""
+        lanes = np.broadcast_to(lanes, (waves.size, waves.batch.wave_size))
+        rows = np.flatnonzero(lanes.any(axis=1))
+        row = int(rows[waves.slots[rows].argmin()])
+        chosen = np.flatnonzero(lanes[row]) if by_lane else ()
+        return self.site(waves.pc, waves.batch, waves.slots[row], chosen), row
+
+    def add(self, kind: str, site: Site, message: str, hint: str, **facts: Any) -> None:
+        pc = self.code.origin + site.pc
+        if self.wants(kind, pc):
+            finding = Finding(kind=kind, message=message, hint=hint, **asdict(site), **facts)
+            self.findings[kind, pc] = finding
+
+    def give_up(self, pc: int, reason: str | None = None) -> None:
+        reason = reason or "its state outgrew CHECK_STATE_BYTES, or the memory of this machine"
+        self.incomplete = self.incomplete or Finding(
+            kind="races" if "races" in self.kinds else "waits",
+            message=f"the check is incomplete: {reason}",
+            hint="check a launch that touches less memory",
+            **asdict(self.site(pc)),
+        )
+
+
+def place_facts(space: str, address: int) -> dict[str, Any]:
+    """The fields of a finding for an address in one of the engine's spaces."""
+    return {"space": "lds" if space == "ds" else space, "address": address}

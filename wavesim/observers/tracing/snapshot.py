@@ -1,0 +1,180 @@
+"""One wave at one moment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wavesim.compiler.lower.registers import AGPR, SCALAR_COUNT, SCC
+from wavesim.errors import UsageTypeError
+from wavesim.isa.instruction import EXEC, M0, NULL, VCC
+from wavesim.isa.mode import Mode
+from wavesim.isa.targets import Target
+from wavesim.machine.batch import Dim3
+from wavesim.machine.memory.lds import Lds
+from wavesim.numerics.lanes import Array, frozen
+from wavesim.observers.listing import Listing
+from wavesim.runtime.interactive.views import RegisterFile
+from wavesim.state import Waves
+from wavesim.support.displayed import Displayed
+from wavesim.toolchain.loader.source_lines import Source
+
+Identity = tuple[Dim3 | None, int | None]  # a workgroup, and a wave's number in it
+
+
+@dataclass
+class Contents:
+    """Registers by the engine's numbers, and the workgroup's LDS."""
+
+    vectors: Array  # (registers, lanes)
+    scalars: Array  # up to SCC, and past it what s_setreg stores
+    lds: Array
+
+    @classmethod
+    def of(cls, waves: Waves, row: int) -> Contents:
+        """Those of one of some waves. Registers that they have not used are left unloaded."""
+        batch, slot = waves.batch, waves.slots[row : row + 1]
+        count = 2 * AGPR if batch.target.has("agprs") else AGPR
+        vectors = np.empty((count, batch.wave_size), np.uint32)
+        for number in range(count):
+            used = number in waves.v
+            vectors[number] = (
+                of_row(waves.v[number], row) if used else batch.initial_vector(number, slot)[0]
+            )
+        scalars = [
+            scalar_of(waves.s[n], row) if n in waves.s else int(batch.initial_scalar(n, slot))
+            for n in range(SCALAR_COUNT)
+        ]
+        return cls(vectors, np.array(scalars, np.uint32), live_lds(waves, row).copy())
+
+    def copy(self) -> Contents:
+        return Contents(self.vectors.copy(), self.scalars.copy(), self.lds.copy())
+
+    def mask(self, first: int) -> int:
+        words = self.scalars[first : first + self.vectors.shape[1] // 32]
+        return int.from_bytes(words.tobytes(), "little")
+
+
+def of_row(value: Array, row: int) -> Array:
+    """One wave's part of an array that broadcasts over waves."""
+    part: Array = value[row if len(value) > 1 else 0]
+    return part
+
+
+def scalar_of(value: Any, row: int) -> int:
+    return int(of_row(value, row)[0] if isinstance(value, np.ndarray) else value)
+
+
+def live_lds(waves: Waves, row: int) -> Array:
+    lds = waves.batch.memory("ds")
+    assert isinstance(lds, Lds)
+    data: Array = lds.data[waves.slots[row] // lds.waves_per_group, : lds.size]
+    return data
+
+
+@dataclass
+class Marks:
+    """What a view picks out: the registers that were ever used, and the latest writes."""
+
+    used_vectors: set[int] = field(default_factory=set)
+    used_scalars: set[int] = field(default_factory=set)
+    vectors: dict[int, int] = field(default_factory=dict)  # with their lanes
+    scalars: set[int] = field(default_factory=set)
+
+    def copy(self) -> Marks:
+        return Marks(*(part.copy() for part in vars(self).values()))
+
+
+def describe_wave(identity: Identity) -> str:
+    workgroup, wave = identity
+    if workgroup is None:
+        return "the wave" if wave is None else f"state {wave}"
+    return f"wave {wave} of workgroup {workgroup}"
+
+
+class Snapshot(Displayed):
+    """A copy of one wave's state, read-only, with the attributes that a `Wave` has.
+
+    `pc` is the address of the next instruction, as `wavesim disasm` gives it. It is None for a wave
+    that has jumped and not yet arrived. `step` counts the instructions that the wave has executed.
+    """
+
+    _sealed = False
+
+    def __init__(
+        self,
+        contents: Contents,
+        marks: Marks,
+        target: Target,
+        listing: Listing | None,
+        identity: Identity,
+        *,
+        pc: int | None,
+        mode: int,
+        step: int | None,
+        done: bool = False,
+    ) -> None:
+        self._contents, self._marks, self._target, self._listing = contents, marks, target, listing
+        self.workgroup, self.wave = identity
+        self.pc, self.mode, self.step, self.done = pc, Mode(mode), step, done
+        self.arch, self.wave_size = target.arch, contents.vectors.shape[1]
+        vectors, scalars = frozen(contents.vectors).T, frozen(contents.scalars)
+        self.vgpr, self.agpr = vectors[:, :AGPR], vectors[:, AGPR:]
+        self.sgpr, self.lds = scalars[: target.sgpr_count], frozen(contents.lds)
+        self.v, self.a = RegisterFile("v", self.vgpr), RegisterFile("a", self.agpr)
+        self.s = RegisterFile("s", scalars[:NULL])
+        self.exec, self.vcc = contents.mask(EXEC), contents.mask(VCC)
+        self.scc, self.m0 = int(scalars[SCC]), int(scalars[M0])
+        self._sealed = True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if self._sealed:
+            raise UsageTypeError(f"a snapshot is a read-only copy, so {name} cannot be set")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = partial(Snapshot, pc=self.pc, mode=self.mode, step=self.step, done=self.done)
+        identity = self.workgroup, self.wave
+        return make, (self._contents, self._marks, self._target, self._listing, identity)
+
+    @property
+    def location(self) -> str | None:
+        """`pc` as errors give it: `name+0x4c`."""
+        return None if self.pc is None or not self._listing else self._listing.location(self.pc)
+
+    @property
+    def instruction(self) -> str | None:
+        """The text of the next instruction."""
+        if self.done or self.pc is None or not self._listing:
+            return None
+        line = self._listing.line(self.pc)
+        return line.text if line else None
+
+    @property
+    def source(self) -> Source | None:
+        """The `file`, `line`, `column` and `text` that the next instruction came from."""
+        if self.done or self.pc is None or not self._listing:
+            return None
+        return self._listing.source(self.pc)
+
+    def __repr__(self) -> str:
+        place = "at its end" if self.done else f"at {self.location or 'a jump'}"
+        return f"<Snapshot of {describe_wave((self.workgroup, self.wave))} {place}>"
+
+
+def snapshot_in(waves: Waves, row: int, listing: Listing, pc: int) -> Snapshot:
+    """Of one of some waves, straight from the engine, whose address `pc` is."""
+    batch, slot = waves.batch, int(waves.slots[row])
+    return Snapshot(
+        Contents.of(waves, row),
+        Marks(set(waves.v), set(waves.s)),
+        batch.target,
+        listing,
+        batch.identify(slot),
+        pc=listing.code.public_pc(pc),
+        mode=waves.mode,
+        step=int(batch.steps[slot]) + waves.steps,
+    )

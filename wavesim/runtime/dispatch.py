@@ -1,0 +1,247 @@
+"""Runs a grid of workgroups, in batches small enough for a cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
+from math import prod
+from typing import cast
+
+import numpy as np
+
+from wavesim.compiler.code import Code
+from wavesim.errors import LaunchError
+from wavesim.exec import Scheduler
+from wavesim.isa.instruction import EXEC, TTMP
+from wavesim.isa.resources import Rsrc2
+from wavesim.isa.semantics import chosen_semantics
+from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
+from wavesim.machine.batch import Batch, Dim3
+from wavesim.machine.deadlock import Watchdog
+from wavesim.machine.hooks import Observer
+from wavesim.machine.memory.lds import Lds
+from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.memory.space import AddressSpace
+from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
+from wavesim.runtime.result import Run
+from wavesim.state import Scalar, Waves, as_scalar
+from wavesim.support.host_floats import host_floats
+
+# More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay
+# in a cache. So a batch has this many, or fewer, down to a quarter, for a kernel with many VGPRs.
+BATCH_LANES, BATCH_WORDS = 1 << 17, 1 << 21
+BATCH_BYTES = 1 << 25  # of LDS and scratch
+STALLED_TURNS = 16  # of polling with no wave ending, before more workgroups are admitted
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """What the command processor is told: where waves start, and what they start with."""
+
+    entry: int
+    grid: Dim3  # in workgroups
+    block: Dim3
+    mode: int
+    user_sgprs: tuple[int, ...]  # from s0 upward
+    rsrc2: Rsrc2
+    vgpr_count: int
+    lds_size: int = 0
+    scratch_size: int = 0  # for each lane
+    dynamic_stack: bool = False  # the scratch size is a guess, so running past it is a fault
+    guards_lds: bool = False  # nobody said how much LDS is needed, so storing past it is a fault
+    packet: int = 0  # the address of the dispatch packet, if there is one
+
+    def __post_init__(self) -> None:
+        if prod(self.grid) > GRID_WORKGROUPS:
+            raise LaunchError(
+                f"grid {self.grid} is over the limit of {GRID_WORKGROUPS:,} workgroups"
+            )
+
+
+class GridBatch(Batch):
+    """The workgroups `numbers` of a grid, counted with x fastest."""
+
+    def __init__(
+        self,
+        dispatch: Dispatch,
+        code: Code,
+        space: AddressSpace,
+        numbers: range,
+        observers: Sequence[Observer],
+    ) -> None:
+        shape = (len(numbers), -(-prod(dispatch.block) // code.wave_size))
+        super().__init__(code.target, code.wave_size, shape, dispatch.vgpr_count, space, observers)
+        self.dispatch, self.numbers = dispatch, numbers
+
+    def identify(self, slot: int) -> tuple[Dim3, int]:
+        group, wave = divmod(slot, self.waves_per_group)
+        (width, height, _), number = self.dispatch.grid, self.numbers.start + group
+        return (number % width, number // width % height, number // width // height), wave
+
+    def make_lds(self) -> Lds:
+        size = -(-self.dispatch.lds_size // self.target.lds_granule) * self.target.lds_granule
+        data = np.zeros((self.workgroups, size), np.uint8)
+        guarded_to = self.target.max_lds if self.dispatch.guards_lds else 0
+        return Lds(data, size, self.waves_per_group, guarded_to)
+
+    def make_scratch(self) -> Scratch:
+        shape = (self.size, -(-self.dispatch.scratch_size // 4), self.wave_size)
+        return Scratch(np.zeros(shape, np.uint32), self.dispatch.dynamic_stack)
+
+    def start(self) -> list[Waves]:
+        dispatch, target = self.dispatch, self.target
+        waves = Waves(self, np.arange(self.size), dispatch.entry, dispatch.mode)
+        waves.s.update(enumerate(dispatch.user_sgprs))
+        ids = self._workgroup_ids()
+        waves.s.update(enumerate(self._system_sgprs(ids), dispatch.rsrc2.user_sgpr_count))
+        waves.s.update((TTMP + number, value) for number, value in self._ttmps(ids).items())
+        axes, packed = dispatch.rsrc2.work_item_axes, not target.has("rdna2")
+        items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
+        waves.v.update(enumerate(map(self._tiled, items)))
+        waves.s.update(enumerate((as_scalar(self._tiled(word)) for word in masks), EXEC))
+        return [waves]
+
+    def _system_sgprs(self, ids: list[Scalar]) -> list[Scalar]:
+        """What follows the user SGPRs."""
+        wanted, count = self.dispatch.rsrc2, self.waves_per_group
+        if self.target.has("rdna4"):  # the ids and the wave's number are in TTMPs alone
+            return [count] if wanted.workgroup_info else []
+        values = list(compress(ids, wanted.workgroup_ids))
+        if wanted.workgroup_info:
+            values.append(self._for_each_wave(lambda n: (n == 0) << 31 | n << 20 | count))
+        if wanted.scratch and self.target.has("rdna2"):
+            values.append(0)  # the wave's offset: each has a scratch of its own
+        return values
+
+    def _ttmps(self, ids: list[Scalar]) -> dict[int, Scalar]:
+        """By number, those that the target's manual says are set."""
+        x, y, z = ids
+        if self.target.has("dispatch_ttmps"):
+            high, low = divmod(self.dispatch.packet, 1 << 32)
+            return {4: 0, 5: 0, 6: low, 7: high, 8: x, 9: y, 10: z, 11: self._for_each_wave(int)}
+        if not self.target.has("rdna4"):
+            return {}
+        _, wants_y, wants_z = self.dispatch.rsrc2.workgroup_ids
+        yz_valid = wants_y or wants_z
+        values = {8: self._for_each_wave(lambda n: yz_valid << 30 | n << 25), 9: x}
+        if yz_valid:
+            values[7] = y | z << 16 if wants_z else y
+        return values
+
+    def _workgroup_ids(self) -> list[Scalar]:
+        if self.workgroups == 1:
+            return list(self.identify(0)[0])
+        numbers = np.arange(self.numbers.start, self.numbers.stop).repeat(self.waves_per_group)
+        ids = np.unravel_index(numbers, self.dispatch.grid[::-1])[::-1]
+        return [as_scalar(axis.astype(np.uint32)[:, None]) for axis in ids]
+
+    def _for_each_wave(self, value: Callable[[int], int]) -> Scalar:
+        values = np.array([[value(n)] for n in range(self.waves_per_group)], np.uint32)
+        return as_scalar(self._tiled(values))
+
+    def _tiled(self, rows: Array) -> Array:
+        """One workgroup's rows, for the whole batch."""
+        return (
+            rows if len(rows) == 1 or self.workgroups == 1 else np.tile(rows, (self.workgroups, 1))
+        )
+
+
+@lru_cache(maxsize=64)
+def _work_items(
+    block: Dim3, wave_size: int, axes: int, packed: bool
+) -> tuple[list[Array], list[Array]]:
+    """The id registers of one workgroup's waves, and the words of their EXEC."""
+    count = prod(block)
+    flat = np.arange(-(-count // wave_size) * wave_size, dtype=np.uint32).reshape(-1, wave_size)
+    present = flat < count
+    ids = [flat % block[0], flat // block[0] % block[1], flat // (block[0] * block[1])][:axes]
+    if packed:
+        ids = [np.bitwise_or.reduce([value << 10 * axis for axis, value in enumerate(ids)])]
+    masks = ballot(present, wave_size).view(np.uint32)
+    words = [masks[:, i : i + 1].copy() for i in range(wave_size // 32)]
+    return [frozen(value * present) for value in ids], list(map(frozen, words))
+
+
+def _batch_size(dispatch: Dispatch, wave_size: int) -> int:
+    """In workgroups."""
+    lanes = -(-prod(dispatch.block) // wave_size) * wave_size
+    memory = dispatch.lds_size + lanes * dispatch.scratch_size
+    most = min(BATCH_LANES, max(BATCH_LANES // 4, BATCH_WORDS // dispatch.vgpr_count))
+    return max(1, min(most // lanes, BATCH_BYTES // max(memory, 1)))
+
+
+def paused_dispatch(
+    dispatch: Dispatch,
+    code: Code,
+    space: AddressSpace,
+    *,
+    max_steps: int | None,
+    progress: Callable[[int, int], object] | None = None,
+    semantics: object = None,
+    observers: Sequence[Observer] = (),
+) -> Generator[Waves, None, Run]:
+    """As `run_dispatch`, but yields the waves at which an observer asks to pause.
+
+    Resume it only with NumPy's floating-point warnings silenced.
+    """
+    keep_freed_memory()
+    definitions, total = chosen_semantics(semantics), prod(dispatch.grid)
+    size = _batch_size(dispatch, code.wave_size)
+    running: list[Scheduler] = []
+    approximate: set[str] = set()
+    started = done = instructions = stalled = 0
+    watchdog = Watchdog(RESIDENT_WAVES)
+    while done < total:
+        if not running or (stalled >= STALLED_TURNS and watchdog.may_admit):
+            batch = GridBatch(
+                dispatch, code, space, range(started, min(started + size, total)), observers
+            )
+            running.append(Scheduler(batch, code, definitions, max_steps, watchdog=watchdog))
+            started, stalled = batch.numbers.stop, 0
+            watchdog.unstarted = total - started
+        scheduler = running.pop(0)
+        live = scheduler.live
+        yield from scheduler.turn()
+        stalled = stalled + scheduler.polled if scheduler.live == live else 0
+        if scheduler.live:
+            running.append(scheduler)
+            continue
+        done += scheduler.batch.workgroups
+        instructions += int(scheduler.batch.steps.sum())
+        approximate |= scheduler.batch.approximate
+        if progress:
+            progress(done, total)
+    return Run(instructions=instructions, approximate=frozenset(approximate))
+
+
+def run_dispatch(
+    dispatch: Dispatch,
+    code: Code,
+    space: AddressSpace,
+    *,
+    max_steps: int | None,
+    progress: Callable[[int, int], object] | None = None,
+    semantics: object = None,
+    observers: Sequence[Observer] = (),
+) -> Run:
+    """Run every workgroup to its end.
+
+    `progress` is told how many workgroups are done, and of how many.
+    """
+    run = paused_dispatch(
+        dispatch,
+        code,
+        space,
+        max_steps=max_steps,
+        progress=progress,
+        semantics=semantics,
+        observers=observers,
+    )
+    with host_floats():
+        while True:
+            try:
+                next(run)
+            except StopIteration as end:
+                return cast(Run, end.value)

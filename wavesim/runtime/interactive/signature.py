@@ -1,0 +1,219 @@
+"""What an ALU instruction takes and gives, read off its lowered graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from wavesim.compiler.lower.instruction import lower
+from wavesim.compiler.lower.machine import InstructionMachine, Use
+from wavesim.compiler.lower.operands import SOURCES
+from wavesim.compiler.lower.registers import SCC, vector_index
+from wavesim.compiler.lower.segment import Segment
+from wavesim.errors import UsageError
+from wavesim.isa.dtypes import has_dtype
+from wavesim.isa.instruction import EXEC, NULL, VCC, Instruction, Register
+from wavesim.isa.semantics import Semantics
+from wavesim.isa.targets import Target
+from wavesim.pcode.graph import Node, reachable
+from wavesim.pcode.types import BIT, Type, integer
+
+
+@dataclass(frozen=True)
+class Port:
+    """A value in registers: from bit `low` of the `count` that start at `index`."""
+
+    name: str
+    type: Type
+    file: str  # v (accumulation registers too), s, or mask for a bit of a scalar register a lane
+    index: int
+    count: int = 1
+    low: int | None = None  # None if any field of its width may be the one that is read
+
+    def places(self) -> set[str]:
+        file = "v" if self.file == "v" else "s"
+        return {f"{file}[{self.index + i}]" for i in range(self.count)}
+
+    def overlaps(self, other: Port) -> bool:
+        if not self.places() & other.places():
+            return False
+        if self.low is None or other.low is None:
+            return True
+        return self.low < other.low + other.type.width and other.low < self.low + self.type.width
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    by_lane: bool  # every value is a lane's own, so each lane can take another element
+
+
+def signature_of(
+    instruction: Instruction, target: Target, wave_size: int, semantics: Semantics
+) -> Signature:
+    segment = Segment(wave_size, target.default_mode, range(256), lone=False)
+    if instruction.partner:
+        raise _needs_wave(instruction, "is a pair of instructions")
+    machine = lower(segment, instruction, target, semantics)
+    return _Reader(machine).signature()
+
+
+def _needs_wave(instruction: Instruction, reason: str) -> UsageError:
+    message = f"{instruction.mnemonic} {reason}, so it is not a function of its operands alone"
+    return UsageError(message, hint="run it on a wavesim.Wave")
+
+
+class _Reader:
+    def __init__(self, machine: InstructionMachine) -> None:
+        self.segment, self.graph, self.registers = machine.segment, machine.graph, machine.registers
+        self.instruction, self.is_vector = machine.instruction, machine.is_vector
+        self.named, self.uses, self.held = machine.named, machine.uses, machine.held
+        # SDWA picks the fields itself.
+        self.whole_registers = "src0_sel" in self.instruction.modifiers
+
+    def signature(self) -> Signature:
+        outputs = tuple(self._outputs())
+        needed = reachable(self._value(port) for port in outputs)
+        self._refuse_wave_state(outputs, needed)
+        inputs = self._inputs({node.data for node in needed if node.op == "input"})
+        by_lane = all(port.file != "s" for port in (*inputs, *outputs))
+        return Signature(inputs, outputs, by_lane)
+
+    def _refuse_wave_state(self, outputs: tuple[Port, ...], needed: list[Node]) -> None:
+        results = {place for port in outputs for place in port.places()} | self._exec_places()
+        touched = {f"s[{index}]" for index in self.registers.scalars} - results
+        if self.graph.crosses_lanes or any(node.op in ("lane_id", "table") for node in needed):
+            raise _needs_wave(self.instruction, "works across lanes")
+        acts = any(
+            node.op != "method" or node.data[0] != "approximate" for node in self.graph.effects
+        )
+        if acts or self.segment.traits.event or touched:
+            raise _needs_wave(self.instruction, "uses memory or the state of its wave")
+        if not outputs:
+            raise _needs_wave(self.instruction, "writes no register")
+
+    def _exec_places(self) -> set[str]:
+        """Vector instructions run in every lane, and v_cmpx's EXEC repeats its result."""
+        return {f"s[{EXEC + i}]" for i in range(self.graph.wave_size // 32 * self.is_vector)}
+
+    def _port(self, name: str, written: bool) -> Port | None:
+        operand = self.named[name]
+        register = operand.value
+        if not isinstance(register, Register) or (register.file, register.index) == ("s", NULL):
+            return None
+        if operand.type == "mask":
+            return Port(operand.role, BIT, "mask", register.index, register.count)
+        is_half = operand.type in ("b16", "f16", "bf16") and self.is_vector
+        width = 16 if is_half else 32 * register.count
+        uses = [use for use in self.uses if use.name == name and use.written == written]
+        type, low = _span(uses, written) if uses and not self.whole_registers else (None, 0)
+        if self.whole_registers:
+            width = 32
+        if type is None or not has_dtype(type):
+            type, low = _plain_type("b", width), 0
+        elif (type.kind in "uib" and type.width < width and not written) or (
+            type.width > width and width > 16
+        ):
+            type = _plain_type(type.kind, width)
+        if name in self.held and has_dtype(self.held[name]) and not self.whole_registers:
+            type = self.held[name]
+        start = low if written else None
+        if register.half is not None:
+            start = 16 * register.half + low
+        file, index = (
+            ("s", register.index) if register.file == "s" else ("v", vector_index(register))
+        )
+        return Port(operand.role, type, file, index, register.count, start)
+
+    def _is_written(self, port: Port) -> bool:
+        return port.index in (
+            self.registers.vectors if port.file == "v" else self.registers.scalars
+        )
+
+    def _outputs(self) -> Iterator[Port]:
+        swapped = [
+            name
+            for name in self.named
+            if name[0] == "S" and any(u.written and u.name == name for u in self.uses)
+        ]
+        ports = [self._port(name, True) for name in ("D0", "D1", *swapped) if name in self.named]
+        yield from (port for port in ports if port and self._is_written(port))
+        words = self.graph.wave_size // 32
+        if self.is_vector and EXEC in self.registers.scalars and "D0" not in self.named:
+            yield Port("exec", BIT, "mask", EXEC, words)
+        if SCC in self.registers.scalars:
+            yield Port("scc", BIT, "s", SCC)
+
+    def _value(self, port: Port) -> Node:
+        if port.file != "v":
+            return self.registers.scalar(port.index, port.count)
+        words = [self.registers.vectors[port.index + i].value for i in range(port.count)]
+        return self.graph.extract(self.graph.concat(words), port.low or 0, port.type.width)
+
+    def _inputs(self, needed: set[str]) -> tuple[Port, ...]:
+        sources = [name for name, operand in self.named.items() if operand.role.startswith("src")]
+        sources.sort(key=lambda name: self.instruction.operands.index(self.named[name]))
+        ports: list[Port] = []
+        for port in filter(None, (self._port(name, False) for name in sources)):
+            ports = self._with(ports, port)
+        needed -= {place for port in ports for place in port.places()} | self._exec_places()
+        # The old result is an input of its own, even if a constant makes it moot.
+        accumulator, words = self._accumulator(), self.graph.wave_size // 32
+        implicit = [accumulator, Port("vcc", BIT, "mask", VCC, words), Port("scc", BIT, "s", SCC)]
+        for port in filter(None, implicit):
+            if port.places() & needed or (port is accumulator and self._reads_result()):
+                ports = self._with(ports, port)
+                needed -= port.places()
+        if needed:
+            raise _needs_wave(self.instruction, "uses the state of its wave")
+        return tuple(ports)
+
+    def _with(self, ports: list[Port], new: Port) -> list[Port]:
+        """A register that is read in ways that no one type covers is taken whole, as plain bits."""
+        if new.file != "v" and new.index in (EXEC, EXEC + 1):
+            raise _needs_wave(self.instruction, "reads EXEC")
+        shared = [port for port in ports if port.overlaps(new)]
+        if any((port.file, port.places()) != (new.file, new.places()) for port in shared):
+            raise _needs_wave(self.instruction, "has sources that partly overlap")
+        if all(self._field(port) == self._field(new) for port in shared):
+            return ports if shared else [*ports, new]
+        first, *others = (port for port in ports if port.places() == new.places())
+        whole = replace(first, type=_plain_type("b", 32 * new.count), low=None)
+        return [whole if port is first else port for port in ports if port not in others]
+
+    def _field(self, port: Port) -> tuple[int, int]:
+        """The width of a source, and the half of its register that it is in."""
+        if port.type.width >= 32 or port.low is not None or port.name not in SOURCES:
+            return port.type.width, (port.low or 0) // 16
+        return port.type.width, self.instruction.modifier("op_sel") >> SOURCES[port.name] & 1
+
+    def _reads_result(self) -> bool:
+        return any(use.name == "D0" and not use.written for use in self.uses)
+
+    def _accumulator(self) -> Port | None:
+        if "D0" not in self.named:
+            return None
+        return self._port("D0", written=not self._reads_result())
+
+
+def _span(uses: list[Use], written: bool) -> tuple[Type | None, int]:
+    """The one type that covers all uses, and its lowest bit. Fields of one type are packed."""
+    if written:  # clearing the register first says nothing about the result's type
+        uses = [use for use in uses if use.view.kind != "b"] or uses
+    widest = max((use.view for use in uses), key=lambda view: (view.width, view.kind != "b"))
+    lows = sorted({use.low for use in uses})
+    if len(lows) == 1 or not written:
+        return widest, lows[0]
+    adjacent = lows == [n * widest.width for n in range(len(lows))]
+    if adjacent and all(use.view == widest for use in uses):
+        element = widest.element or widest
+        width = len(lows) * widest.width
+        return Type(f"{element}x{width // element.width}", "v", width, element), 0
+    return None, 0
+
+
+def _plain_type(kind: str, width: int) -> Type:
+    if width <= 64:
+        return integer(kind if kind in "uib" else "b", width)
+    return Type(f"b32x{width // 32}", "v", width, integer("b", 32))

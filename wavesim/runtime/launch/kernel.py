@@ -1,0 +1,279 @@
+"""A kernel and its launch. Everything is checked before anything runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wavesim import limits
+from wavesim.compiler.code import Code
+from wavesim.errors import LaunchError
+from wavesim.isa.resources import Rsrc2
+from wavesim.machine.batch import Dim3
+from wavesim.machine.hooks import Observer
+from wavesim.machine.memory.space import AddressSpace, host_alignment
+from wavesim.runtime.dispatch import Dispatch, run_dispatch
+from wavesim.runtime.launch import abi
+from wavesim.runtime.launch.arguments import Packer, describe, infer_parameters
+from wavesim.runtime.result import Run
+from wavesim.support.displayed import Displayed
+from wavesim.support.options import whole
+from wavesim.support.progress import Progress, check_progress, reporting
+from wavesim.toolchain.loader.descriptor import Descriptor
+from wavesim.toolchain.loader.elf import align, corrupt
+from wavesim.toolchain.loader.image import READ_AHEAD
+from wavesim.toolchain.loader.metadata import KernelMetadata, Parameter
+from wavesim.toolchain.loader.names import plain_name
+from wavesim.toolchain.loader.signatures import with_types
+
+if TYPE_CHECKING:
+    from wavesim.observers.names import Chosen
+    from wavesim.runtime.launch.module import Module
+    from wavesim.toolchain.loader.declarations import Numbers
+
+Extent = int | Sequence[int]
+_count = partial(whole, error=LaunchError)
+
+
+class Kernel(Displayed):
+    """One kernel of a `Module`."""
+
+    def __init__(
+        self,
+        module: Module,
+        name: str,
+        descriptor: Descriptor,
+        metadata: KernelMetadata,
+        code: Code,
+    ) -> None:
+        self._module, self._name, self._code = module, name, code
+        self._descriptor, self._metadata = descriptor, metadata
+        self._space: AddressSpace | None = None  # in place of the module's
+        self._plain_name = plain_name(name)
+        described = metadata.parameters or ()
+        self._hidden = tuple(p for p in described if p.kind.startswith("hidden_"))
+        ends = (parameter.offset + parameter.size for parameter in described)
+        self._kernarg_size = max(descriptor.kernarg_size, metadata.kernarg_size, *ends)
+        if self._kernarg_size > limits.KERNARG_BYTES:
+            raise corrupt(f"kernel {name!r} has {self._kernarg_size:,} bytes of arguments")
+        takes_arguments = "kernarg_segment_ptr" in descriptor.user_sgprs or descriptor.preload
+        self._described = metadata.parameters is not None or not takes_arguments
+
+    @property
+    def name(self) -> str:
+        """The kernel's symbol, mangled if it comes from C++."""
+        return self._name
+
+    @property
+    def arch(self) -> str:
+        return self._module.arch
+
+    @property
+    def wave_size(self) -> int:
+        return self._descriptor.wave_size
+
+    @property
+    def block(self) -> tuple[int, ...] | None:
+        """The only block that the kernel takes, if it was compiled for one."""
+        return self._metadata.required_block or None
+
+    @cached_property
+    def _explicit(self) -> tuple[Parameter, ...]:
+        described = self._metadata.parameters or ()
+        explicit = tuple(p for p in described if not p.kind.startswith("hidden_"))
+        return with_types(self._name, explicit)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature()} for {self._code.target.name}, wave{self.wave_size}>"
+
+    def launch(
+        self,
+        grid: Extent,
+        block: Extent,
+        args: Sequence[object] = (),
+        *,
+        shared_memory: int | None = None,
+        stack_size: int | None = None,
+        max_steps: int | None = limits.DEFAULT_MAX_STEPS,
+        progress: Progress = False,
+        semantics: object = None,
+        trace: Chosen = None,
+        check: str | Iterable[str] | None = None,
+    ) -> Run:
+        """Run `grid` workgroups of `block` work-items each, in place on the arrays in `args`.
+
+        Arrays are buffers, NumPy scalars (`np.void` for a struct) go by value, None is a null
+        pointer and `Local(nbytes)` an OpenCL local one. Python numbers are taken where the
+        kernel's metadata names the type.
+
+        `shared_memory` is bytes of dynamic LDS; without it, a store past the kernel's LDS is a
+        fault. `stack_size` is bytes of stack for each work-item beyond what the compiler counted.
+        `max_steps` limits the instructions of each wave.
+        `progress` counts workgroups: True for a bar, or a function of `(done, total)`. `semantics`
+        is a manual from `read_manual`, whose definitions then replace ours.
+
+        `trace` keeps the history of some waves in the result: True for the first, a wave's number
+        in the launch, `(workgroup, wave)`, or a list of those.
+
+        `check` is "all", or any of "waits", "races", "uninitialised" and "bounds". The bugs that
+        they find in the kernel are raised together, as `CheckFailed`, once it has run.
+        """
+        if max_steps is not None:
+            max_steps = _count("max_steps", max_steps, 1)
+        check_progress(progress, LaunchError)
+        dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
+        observers: list[Observer] = []
+        recorder = None
+        if trace is not None and trace is not False:
+            from wavesim.observers.tracing.recorder import Recorder
+
+            observers.append(recorder := Recorder.for_launch(self, dispatch, trace, semantics))
+        checks: AbstractContextManager[None] = nullcontext()
+        if check is not None:
+            from wavesim.observers.checks.session import launch_checks
+
+            session = launch_checks(check, self, dispatch)
+            checks = session.watching(observers)
+            if "bounds" in session.report.kinds:  # it reports those stores, and all the others
+                dispatch = replace(dispatch, guards_lds=False)
+        with checks, reporting(progress, self._plain_name) as report:
+            run = run_dispatch(
+                dispatch,
+                self._code,
+                space,
+                max_steps=max_steps,
+                progress=report,
+                semantics=semantics,
+                observers=observers,
+            )
+        return replace(run, traces=recorder.traces()) if recorder else run
+
+    def _prepare(
+        self,
+        grid: Extent,
+        block: Extent,
+        args: Sequence[object],
+        shared_memory: int | None,
+        stack_size: int | None,
+    ) -> tuple[Dispatch, AddressSpace]:
+        """A launch that is ready to run, in an address space of its own."""
+        descriptor = self._descriptor
+        (groups, grid_rank), (items, block_rank) = _extent("grid", grid), _extent("block", block)
+        self._check_geometry(groups, items)
+        scratch_size = self._scratch_size(stack_size)
+        dynamic_lds = 0 if shared_memory is None else _count("shared_memory", shared_memory, 0)
+        packer = self._pack(args, descriptor.lds_size + dynamic_lds)
+        shape = abi.Shape(groups, items, max(grid_rank, block_rank), packer.lds_size, scratch_size)
+        abi.add_hidden_arguments(packer.block, self._hidden, shape, descriptor, packer.space)
+        arguments, space = bytes(packer.block), packer.space
+        kernarg, packet = abi.map_constant(space, arguments, "the kernel arguments"), 0
+        if "dispatch_ptr" in descriptor.user_sgprs or self._code.target.has("dispatch_ttmps"):
+            packet = abi.map_packet(descriptor, shape, kernarg, space)
+        dispatch = Dispatch(
+            entry=descriptor.entry,
+            grid=groups,
+            block=items,
+            mode=descriptor.mode,
+            user_sgprs=abi.user_sgprs(
+                descriptor, shape, arguments, space, kernarg=kernarg, packet=packet
+            ),
+            rsrc2=Rsrc2.of(descriptor.rsrc2),
+            vgpr_count=descriptor.vgpr_count,
+            lds_size=packer.lds_size,
+            scratch_size=scratch_size,
+            dynamic_stack=descriptor.dynamic_stack or bool(stack_size),
+            guards_lds=shared_memory is None,
+            packet=packet,
+        )
+        return dispatch, space
+
+    def _check_geometry(self, grid: Dim3, block: Dim3) -> None:
+        name, metadata = self._plain_name, self._metadata
+        if metadata.required_block and block != metadata.required_block:
+            raise LaunchError(f"{name} needs a block of {metadata.required_block}, not {block}")
+        most = min(metadata.max_block, limits.WORKGROUP_ITEMS)
+        if math.prod(block) > most:
+            hint = "use a smaller block and a larger grid"
+            if math.prod(block) <= limits.WORKGROUP_ITEMS:
+                hint += ", or raise the kernel's reqd_work_group_size or __launch_bounds__"
+            message = f"block {block} has {math.prod(block)} work-items, and {name} allows {most}"
+            raise LaunchError(message, hint=hint)
+        for axis, groups, size, limit in zip("xyz", grid, block, metadata.max_grid, strict=True):
+            if axis != "x":
+                limit = min(limit or 1 << 32, self._code.target.max_workgroups_yz)
+            if groups * size >= 1 << 32:
+                raise LaunchError(
+                    f"the grid has {groups * size} work-items along {axis}, which is over 32 bits",
+                    hint="grid counts workgroups, not work-items",
+                )
+            if limit and groups > limit:
+                raise LaunchError(f"{name} allows {limit} workgroups along {axis}, not {groups}")
+
+    def _scratch_size(self, stack_size: int | None) -> int:
+        if stack_size is None:
+            stack_size = limits.DEFAULT_STACK_SIZE if self._descriptor.dynamic_stack else 0
+        size = align(self._descriptor.scratch_size + _count("stack_size", stack_size, 0), 4)
+        if size > limits.SCRATCH_BYTES:
+            raise LaunchError(
+                f"{self._plain_name} would have {size:,} bytes of scratch for each work-item, "
+                f"and the limit is {limits.SCRATCH_BYTES:,}"
+            )
+        return size
+
+    def _pack(self, args: Sequence[object], lds_size: int) -> Packer:
+        name, target = self._plain_name, self._code.target
+        if not isinstance(args, list | tuple):
+            raise LaunchError(f"args must be a list or a tuple, not {type(args).__name__}")
+        parameters, size = self._parameters(args)
+        size = max(size, 4 * self._descriptor.preload.stop, 1)
+        space = (self._space or self._module._space).copy()
+        packer = Packer(name, align(size, READ_AHEAD), space, lds_size, self._declared)
+        for index in sorted(range(len(args)), key=lambda index: -host_alignment(args[index])):
+            packer.add(index, parameters[index], args[index])
+        if packer.lds_size > target.max_lds:
+            raise LaunchError(
+                f"{name} would have {packer.lds_size:,} bytes of LDS "
+                f"({self._descriptor.lds_size:,} of them static), "
+                f"and {target.name} allows {target.max_lds:,}"
+            )
+        return packer
+
+    def _declared(self, index: int) -> Numbers:
+        parameters = self._module._declarations.get(self._name, [])
+        return parameters[index] if len(parameters) == len(self._explicit) > index else ()
+
+    def _parameters(self, args: Sequence[object]) -> tuple[tuple[Parameter, ...], int]:
+        """Where each argument goes, and the size of them all."""
+        name, declared = self._plain_name, self._kernarg_size
+        if self._described:
+            count = len(self._explicit)
+            if len(args) != count:
+                message = f"{name} takes {count} argument{'s' * (count != 1)}, not {len(args)}"
+                raise LaunchError(message, hint=f"it is {self._signature()}")
+            return self._explicit, declared
+        parameters = infer_parameters(args)
+        size = parameters[-1].offset + parameters[-1].size if parameters else 0
+        if declared and not size <= declared <= align(size, 16):
+            raise LaunchError(f"{name} takes {declared} bytes of arguments, not {size}")
+        return parameters, max(size, declared)
+
+    def _signature(self) -> str:
+        parameters = ", ".join(map(describe, self._explicit)) if self._described else "..."
+        return f"{self._plain_name}({parameters})"
+
+
+def _extent(name: str, value: object) -> tuple[Dim3, int]:
+    """Three sizes, and how many were given."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    sizes = value if isinstance(value, tuple | list) else (value,)
+    if not 1 <= len(sizes) <= 3:
+        raise LaunchError(f"{name} must have one to three sizes, not {len(sizes)}")
+    x, y, z = [_count(name, size, 1) for size in sizes] + [1] * (3 - len(sizes))
+    return (x, y, z), len(sizes)

@@ -1,0 +1,36 @@
+"""What running code gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from wavesim.errors import UsageError
+from wavesim.support.displayed import Displayed
+
+if TYPE_CHECKING:
+    from wavesim.debug import Trace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Displayed):
+    """The outcome of `Kernel.launch` or `Wave.run`."""
+
+    instructions: int
+    """Wave-instructions executed: one instruction of one wave counts once."""
+
+    approximate: frozenset[str] = frozenset()
+    """The mnemonics that ran and whose bits are a guess on this target."""
+
+    traces: tuple[Trace, ...] = field(default=(), compare=False, repr=False)
+    """The history of each wave that `trace=` chose, in that order."""
+
+    @property
+    def trace(self) -> Trace:
+        """The first of `traces`."""
+        if not self.traces:
+            raise UsageError(
+                "no wave of this run was traced",
+                hint="pass trace=True, and run a wave that has not ended",
+            )
+        return self.traces[0]

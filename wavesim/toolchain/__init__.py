@@ -1,0 +1,1 @@
+"""Text and files to code: the assembler, clang and the loader."""
