@@ -20,9 +20,9 @@ MODULES = {
     "wavesim.matrix": ("matrices",),
     "wavesim.strategies": ("strategies",),
     "wavesim.debug": ("debugging",),
-    "wavesim.notebook": ("notebook",),
-    "wavesim.tinygrad": ("tinygrad",),
-    "wavesim.triton": ("triton",),
+    "wavesim.notebook": ("debugging",),
+    "wavesim.tinygrad": ("clients",),
+    "wavesim.triton": ("clients",),
 }
 
 # The classes whose constructors are public. Users get all others from wavesim.

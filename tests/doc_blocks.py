@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.llvm_tools import need_any_clang, run_tool, tool
+from tests.llvm_tools import need_any_clang, need_module, run_tool, tool
 from tests.manual.books import real_manual
 from wavesim.cli import main
 
@@ -25,8 +25,8 @@ class Block(NamedTuple):
     text: str
 
 
-def blocks(page):
-    found = re.findall(r"^```(\w*)(.*)\n((?s:.*?))^```", page.read_text("utf-8"), re.MULTILINE)
+def blocks(markdown):
+    found = re.findall(r"^```(\w*)(.*)\n((?s:.*?))^```", markdown, re.MULTILINE)
     return [
         Block(language, dict(tag.partition("=")[::2] for tag in tags.split()), text)
         for language, tags, text in found
@@ -65,9 +65,11 @@ NEEDS = {
     "checkout": _checkout,
     "examples": lambda: shutil.copytree(ROOT / "examples", "examples"),
     "hip-library": _hip_library,
+    "iree": lambda: need_module("iree"),
     "manuals": _manuals,
     "remu": lambda: _peer("remu"),
     "tinygrad": lambda: _peer("tinygrad"),
+    "triton": lambda: need_module("triton"),
 }
 
 

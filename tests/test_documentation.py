@@ -6,11 +6,11 @@ import tomllib
 import pytest
 
 from tests.doc_blocks import ROOT, Reader, blocks
-from tests.llvm_tools import need_module
 from wavesim.cli import COMMANDS, command_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CLIENTS = ("triton", "iree")
+BY_SECTION = "clients.md"  # each of its sections needs other tools
 GENERATED = "coverage.md"  # its blocks are lists, and tests/cli compares the whole page
 
 
@@ -18,30 +18,40 @@ def is_example(block):
     return "diagram" not in block.tags and "pip install" not in block.text
 
 
-def readings():
-    """Each page without its slow blocks and, if it has any, whole."""
+def parts():
+    """The texts that a reader follows from the top, by name."""
     for page in PAGES:
-        whole = [] if page.name == GENERATED else list(filter(is_example, blocks(page)))
+        text = page.read_text("utf-8")
+        if page.name == BY_SECTION:
+            for section in re.split(r"^## ", text, flags=re.MULTILINE)[1:]:
+                yield f"{page.name} on {section.split()[0].strip('`')}", section
+        elif page.name != GENERATED:
+            yield page.name, text
+
+
+def readings():
+    """Each part without its slow blocks and, if it has any, whole."""
+    for name, text in parts():
+        whole = list(filter(is_example, blocks(text)))
         quick = [block for block in whole if "slow" not in block.tags]
-        marks = [pytest.mark.clients] if page.stem in CLIENTS else []
+        is_client = any(block.tags.get("needs") in CLIENTS for block in whole)
         if quick:
-            yield pytest.param(page, quick, id=page.name, marks=marks)
+            yield pytest.param(quick, id=name, marks=[pytest.mark.clients] if is_client else [])
         if quick != whole:
-            yield pytest.param(page, whole, id=f"all of {page.name}", marks=pytest.mark.slow)
+            yield pytest.param(whole, id=f"all of {name}", marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("page", "examples"), list(readings()))
-def test_the_examples_of_a_page_run_in_order(page, examples, monkeypatch, tmp_path, capfd):
+@pytest.mark.parametrize("examples", list(readings()))
+def test_the_examples_of_a_page_run_in_order(examples, monkeypatch, tmp_path, capfd):
     monkeypatch.chdir(tmp_path)
-    if page.stem in CLIENTS:
-        need_module(page.stem)
     reader = Reader(capfd)
     for block in examples:
         reader.follow(block)
 
 
 def test_ci_runs_the_readmes_commands_that_install():
-    commands = [block.text for block in blocks(PAGES[0]) if "pip install" in block.text]
+    readme = blocks(PAGES[0].read_text("utf-8"))
+    commands = [block.text for block in readme if "pip install" in block.text]
     assert commands and all(re.fullmatch(r"python3 -m venv .*\n", text) for text in commands)
     assert "grep '^python3 -m venv ' README.md" in (ROOT / ".ci" / "run").read_text()
 
@@ -59,6 +69,19 @@ def test_the_extras_that_the_pages_name_are_those_of_the_package():
 def test_the_files_that_the_pages_name_exist():
     paths = mentions(r"[` ]((?:wavesim|tests|scripts|benchmarks|examples|\.ci)/[\w./-]*)[` ]")
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    files = [
+        file
+        for folder in ("wavesim", "scripts", "benchmarks", "examples", "tests")
+        for suffix in ("py", "pcode", "ipynb")
+        for file in (ROOT / folder).rglob(f"*.{suffix}")
+    ]
+    named = {
+        path for file in files for path in re.findall(r"docs/[\w/-]+\.md", file.read_text("utf-8"))
+    }
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -1,4 +1,4 @@
-"""Rules for the steps of compiled division, as docs/reference/floats.md states them."""
+"""Rules for the steps of compiled division, as docs/reference/arithmetic.md states them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Rules for the measured float dots, as docs/reference/matrix-instructions.md states them.
+"""Rules for the measured float dots, as docs/reference/arithmetic.md states them.
 
 Every product, and every sum of whole units, is exact in float64.
 """

@@ -13,7 +13,7 @@ from wavesim.matrix.exact.floats import NEAREST, floats_of
 from wavesim.matrix.exact.operations import Operation
 from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule, alike
 
-# The worst errors, as docs/reference/floats.md gives them.
+# The worst errors, as docs/reference/arithmetic.md gives them.
 _ONE_ULP = Compare(ulps=1, nans="any")
 _POWERS = {"f16": ANY_NAN, "f32": _ONE_ULP}
 _ROOTS = _POWERS | {"f64": Compare(rtol=2.0**-24, nans="any")}
