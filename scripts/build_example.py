@@ -1,7 +1,7 @@
 """Rebuilds the code object that `wavesim demo` runs, from the source beside it."""
 
 from wavesim.cli.demo import EXAMPLE
-from wavesim.runtime.compile import code_object
+from wavesim.toolchain.clang.driver import code_object
 from wavesim.toolchain.clang.job import make_job
 
 if __name__ == "__main__":

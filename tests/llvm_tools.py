@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from wavesim.isa.targets import TARGETS
-from wavesim.runtime.compile import code_object
 from wavesim.support.files import write_files
 from wavesim.toolchain.clang import compilers
+from wavesim.toolchain.clang.driver import code_object
 from wavesim.toolchain.clang.job import make_job
 
 CACHE = Path(__file__).resolve().parent.parent / "build" / "test-kernels"

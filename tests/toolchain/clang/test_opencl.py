@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wavesim
-from wavesim.runtime.compile import code_object
+from wavesim.toolchain.clang.driver import code_object
 from wavesim.toolchain.clang.job import make_job
 
 RNG = np.random.default_rng(0)
