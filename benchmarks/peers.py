@@ -28,7 +28,7 @@ def peer_launcher(peer: str, kernel: wavesim.Kernel) -> Launcher:
     else:
         lds_granules = -(-descriptor.lds_size // 512)
         run_asm = importlib.import_module(peer).run_asm
-        extra = [descriptor.rsrc2 | lds_granules << 15, descriptor.scratch_size]
+        extra = [descriptor.replace(lds_units=lds_granules).rsrc2, descriptor.scratch_size]
 
     def launch(grid: Sequence[int], block: Sequence[int], args: Sequence[Any]) -> None:
         packed = _packed(args)

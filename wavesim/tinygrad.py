@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from wavesim.errors import UsageError
-from wavesim.isa.resources import initial_mode
+from wavesim.isa.descriptor import Descriptor
 from wavesim.limits import DEFAULT_MAX_STEPS
 from wavesim.runtime.host.entry import run_asm, target_of
 
@@ -57,7 +57,7 @@ def _kernel_mode(caller: FrameType, remu: Any) -> int | None:
     if gpu is None:  # a test that runs bare code
         return None
     rsrc1 = gpu.regs[caller.f_globals["regCOMPUTE_PGM_RSRC2"] - 1]
-    return initial_mode(rsrc1, remu.rsrc2, target_of(remu.arch))
+    return Descriptor(target_of(remu.arch)).replace(rsrc1=rsrc1, rsrc2=remu.rsrc2).mode
 
 
 def _checkout() -> Path:

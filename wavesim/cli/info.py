@@ -56,7 +56,7 @@ def _facts(kernel: Kernel) -> Iterator[tuple[str, str]]:
     yield "waves", f"{descriptor.wave_size} lanes, {descriptor.vgpr_count} VGPRs"
     yield "MODE", f"{descriptor.mode:#x}"
     yield "LDS", f"{descriptor.lds_size:,} bytes"
-    stack = ", and a dynamic stack" if descriptor.dynamic_stack else ""
+    stack = ", and a dynamic stack" if descriptor.uses_dynamic_stack else ""
     yield "scratch", f"{descriptor.scratch_size:,} bytes for each work-item{stack}"
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from wavesim.compiler.code import Code
 from wavesim.errors import LaunchError
 from wavesim.exec import Scheduler
+from wavesim.isa.descriptor import Descriptor
 from wavesim.isa.instruction import EXEC, TTMP
-from wavesim.isa.resources import Rsrc2
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
 from wavesim.machine.batch import Batch, Dim3
@@ -45,7 +45,7 @@ class Dispatch:
     block: Dim3
     mode: int
     user_sgprs: tuple[int, ...]  # from s0 upward
-    rsrc2: Rsrc2
+    descriptor: Descriptor  # of which only the fields of RSRC2 count
     vgpr_count: int
     lds_size: int = 0
     scratch_size: int = 0  # for each lane
@@ -95,9 +95,9 @@ class GridBatch(Batch):
         waves = Waves(self, np.arange(self.size), dispatch.entry, dispatch.mode)
         waves.s.update(enumerate(dispatch.user_sgprs))
         ids = self._workgroup_ids()
-        waves.s.update(enumerate(self._system_sgprs(ids), dispatch.rsrc2.user_sgpr_count))
+        waves.s.update(enumerate(self._system_sgprs(ids), dispatch.descriptor.user_sgpr_count))
         waves.s.update((TTMP + number, value) for number, value in self._ttmps(ids).items())
-        axes, packed = dispatch.rsrc2.work_item_axes, not target.has("rdna2")
+        axes, packed = dispatch.descriptor.system_vgpr_workitem_id + 1, not target.has("rdna2")
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
         waves.v.update(enumerate(map(self._tiled, items)))
         waves.s.update(enumerate((as_scalar(self._tiled(word)) for word in masks), EXEC))
@@ -105,13 +105,18 @@ class GridBatch(Batch):
 
     def _system_sgprs(self, ids: list[Scalar]) -> list[Scalar]:
         """What follows the user SGPRs."""
-        wanted, count = self.dispatch.rsrc2, self.waves_per_group
+        wanted, count = self.dispatch.descriptor, self.waves_per_group
         if self.target.has("rdna4"):  # the ids and the wave's number are in TTMPs alone
-            return [count] if wanted.workgroup_info else []
-        values = list(compress(ids, wanted.workgroup_ids))
-        if wanted.workgroup_info:
-            values.append(self._for_each_wave(lambda n: (n == 0) << 31 | n << 20 | count))
-        if wanted.scratch and self.target.has("rdna2"):
+            return [count] if wanted.system_sgpr_workgroup_info else []
+        axes = (
+            wanted.system_sgpr_workgroup_id_x,
+            wanted.system_sgpr_workgroup_id_y,
+            wanted.system_sgpr_workgroup_id_z,
+        )
+        values = list(compress(ids, axes))
+        if wanted.system_sgpr_workgroup_info:
+            values.append(self._for_each_wave(lambda n: ((n == 0) << 31) | (n << 20) | count))
+        if wanted.enable_private_segment and self.target.has("rdna2"):
             values.append(0)  # the wave's offset: each has a scratch of its own
         return values
 
@@ -123,11 +128,11 @@ class GridBatch(Batch):
             return {4: 0, 5: 0, 6: low, 7: high, 8: x, 9: y, 10: z, 11: self._for_each_wave(int)}
         if not self.target.has("rdna4"):
             return {}
-        _, wants_y, wants_z = self.dispatch.rsrc2.workgroup_ids
-        yz_valid = wants_y or wants_z
-        values = {8: self._for_each_wave(lambda n: yz_valid << 30 | n << 25), 9: x}
+        wants_z = self.dispatch.descriptor.system_sgpr_workgroup_id_z
+        yz_valid = self.dispatch.descriptor.system_sgpr_workgroup_id_y or wants_z
+        values = {8: self._for_each_wave(lambda n: (yz_valid << 30) | (n << 25)), 9: x}
         if yz_valid:
-            values[7] = y | z << 16 if wants_z else y
+            values[7] = y | (z << 16) if wants_z else y
         return values
 
     def _workgroup_ids(self) -> list[Scalar]:
@@ -158,7 +163,7 @@ def _work_items(
     present = flat < count
     ids = [flat % block[0], flat // block[0] % block[1], flat // (block[0] * block[1])][:axes]
     if packed:
-        ids = [np.bitwise_or.reduce([value << 10 * axis for axis, value in enumerate(ids)])]
+        ids = [np.bitwise_or.reduce([value << (10 * axis) for axis, value in enumerate(ids)])]
     masks = ballot(present, wave_size).view(np.uint32)
     words = [masks[:, i : i + 1].copy() for i in range(wave_size // 32)]
     return [frozen(value * present) for value in ids], list(map(frozen, words))

@@ -8,7 +8,6 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError
-from wavesim.isa.targets import Target
 from wavesim.machine.hooks import Observer
 from wavesim.observers.checks.bounds import Bounds
 from wavesim.observers.checks.findings import CheckFailed, Finding
@@ -20,7 +19,6 @@ from wavesim.observers.checks.workgroups import Workgroups
 from wavesim.observers.listing import Listing
 from wavesim.observers.tracing.recorder import Recorder
 from wavesim.runtime.dispatch import Dispatch
-from wavesim.toolchain.loader.descriptor import Descriptor
 
 if TYPE_CHECKING:
     from wavesim.runtime.interactive.wave import Wave
@@ -46,10 +44,8 @@ def chosen_kinds(check: object) -> frozenset[str]:
 
 def launch_checks(check: object, kernel: Kernel, dispatch: Dispatch) -> Session:
     code, descriptor = kernel._code, kernel._descriptor
-    # One compute unit keeps its own global accesses in order, so its barriers need no such wait.
-    split = descriptor.rsrc3 >> 16 if code.target.has("agprs") else descriptor.rsrc1 >> 29
     sizes = dispatch.lds_size, dispatch.scratch_size, prod(dispatch.grid)
-    allowance = Allowance(_registers(descriptor, code.target), *sizes, bool(split & 1))
+    allowance = Allowance(descriptor.registers, *sizes, descriptor.spans_units)
     report = Report(Listing.of_kernel(kernel), chosen_kinds(check), allowance)
     return Session(report, several_waves=prod(dispatch.block) > code.wave_size)
 
@@ -63,14 +59,6 @@ def wave_checks(check: object, wave: Wave) -> Session:
     kinds = chosen_kinds(check) - {"uninitialised"}
     report = Report(Listing.of_program(wave.program, code), kinds, allowance)
     return Session(report, several_waves=False)
-
-
-def _registers(descriptor: Descriptor, target: Target) -> dict[str, int]:
-    if not target.has("agprs"):
-        return {"s": target.sgpr_count, "v": descriptor.vgpr_count, "a": 0}
-    total, vgprs = 8 * ((descriptor.rsrc1 & 63) + 1), 4 * ((descriptor.rsrc3 & 63) + 1)
-    sgprs = 16 * ((descriptor.rsrc1 >> 7 & 7) + 1)
-    return {"s": sgprs, "v": min(vgprs, total), "a": max(total - vgprs, 0)}
 
 
 class Session:

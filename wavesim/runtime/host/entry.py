@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence, Sized
 
 from wavesim import limits
 from wavesim.errors import LaunchError, MemoryFault
+from wavesim.isa.descriptor import Descriptor
 from wavesim.isa.mode import Mode
-from wavesim.isa.resources import Rsrc2
 from wavesim.isa.targets import Target, find_target
 from wavesim.machine.batch import Dim3
 from wavesim.runtime.dispatch import Dispatch, run_dispatch
@@ -48,8 +48,7 @@ def run_asm(
     lib, lib_sz = _number("lib", lib), _number("lib_sz", lib_sz)
     if max_steps is not None:
         max_steps = whole("max_steps", max_steps, 1, error=LaunchError)
-    # Callers leave the field for work-item ids at 0, and expect x, y and z.
-    wanted = Rsrc2.of(_number("rsrc2", rsrc2, _WORD))._replace(work_item_axes=3)
+    wanted = Descriptor(target).replace(rsrc2=_number("rsrc2", rsrc2, _WORD))
     most = target.max_workgroups_yz
     dispatch = Dispatch(
         entry=lib,
@@ -57,7 +56,8 @@ def run_asm(
         block=_block(lx, ly, lz),
         mode=target.default_mode if mode is None else int(Mode(mode)),
         user_sgprs=_user_sgprs(user_data, _number("args_ptr", args_ptr)),
-        rsrc2=wanted,
+        # Callers leave the field for work-item ids at 0, and expect x, y and z.
+        descriptor=wanted.replace(system_vgpr_workitem_id=2),
         vgpr_count=target.vgpr_count,
         lds_size=min(wanted.lds_units * target.lds_size_unit, target.max_lds),
         scratch_size=_number("scratch_size", scratch_size, limits.SCRATCH_BYTES),

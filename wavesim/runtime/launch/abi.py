@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavesim.isa.descriptor import USER_SGPRS, Descriptor
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.space import AddressSpace
-from wavesim.toolchain.loader.descriptor import USER_SGPRS, Descriptor
 from wavesim.toolchain.loader.metadata import Parameter
 
 _PACKET = struct.Struct("<HH3H2x3IIIQQ16x")
@@ -103,7 +103,7 @@ def user_sgprs(
                 value = shape.scratch_size
             case _:  # the dispatch id, and the base of scratch: each wave's own starts at 0
                 value = 0
-        words += [value >> 32 * word & 0xFFFFFFFF for word in range(USER_SGPRS[field])]
+        words += [(value >> (32 * word)) & 0xFFFFFFFF for word in range(USER_SGPRS[field])]
     if preload := descriptor.preload:
         words += struct.unpack_from(f"<{len(preload)}I", arguments, 4 * preload.start)
     return tuple(words)

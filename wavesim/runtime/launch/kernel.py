@@ -14,7 +14,7 @@ import numpy as np
 from wavesim import limits
 from wavesim.compiler.code import Code
 from wavesim.errors import LaunchError
-from wavesim.isa.resources import Rsrc2
+from wavesim.isa.descriptor import Descriptor
 from wavesim.machine.batch import Dim3
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.space import AddressSpace, host_alignment
@@ -25,7 +25,6 @@ from wavesim.runtime.result import Run
 from wavesim.support.displayed import Displayed
 from wavesim.support.options import whole
 from wavesim.support.progress import Progress, check_progress, reporting
-from wavesim.toolchain.loader.descriptor import Descriptor
 from wavesim.toolchain.loader.elf import align, corrupt
 from wavesim.toolchain.loader.image import READ_AHEAD
 from wavesim.toolchain.loader.metadata import KernelMetadata, Parameter
@@ -62,7 +61,7 @@ class Kernel(Displayed):
         self._kernarg_size = max(descriptor.kernarg_size, metadata.kernarg_size, *ends)
         if self._kernarg_size > limits.KERNARG_BYTES:
             raise corrupt(f"kernel {name!r} has {self._kernarg_size:,} bytes of arguments")
-        takes_arguments = "kernarg_segment_ptr" in descriptor.user_sgprs or descriptor.preload
+        takes_arguments = descriptor.user_sgpr_kernarg_segment_ptr or descriptor.preload
         self._described = metadata.parameters is not None or not takes_arguments
 
     @property
@@ -173,7 +172,7 @@ class Kernel(Displayed):
         abi.add_hidden_arguments(packer.block, self._hidden, shape, descriptor, packer.space)
         arguments, space = bytes(packer.block), packer.space
         kernarg, packet = abi.map_constant(space, arguments, "the kernel arguments"), 0
-        if "dispatch_ptr" in descriptor.user_sgprs or self._code.target.has("dispatch_ttmps"):
+        if descriptor.user_sgpr_dispatch_ptr or self._code.target.has("dispatch_ttmps"):
             packet = abi.map_packet(descriptor, shape, kernarg, space)
         dispatch = Dispatch(
             entry=descriptor.entry,
@@ -183,11 +182,11 @@ class Kernel(Displayed):
             user_sgprs=abi.user_sgprs(
                 descriptor, shape, arguments, space, kernarg=kernarg, packet=packet
             ),
-            rsrc2=Rsrc2.of(descriptor.rsrc2),
+            descriptor=descriptor,
             vgpr_count=descriptor.vgpr_count,
             lds_size=packer.lds_size,
             scratch_size=scratch_size,
-            dynamic_stack=descriptor.dynamic_stack or bool(stack_size),
+            dynamic_stack=bool(descriptor.uses_dynamic_stack or stack_size),
             guards_lds=shared_memory is None,
             packet=packet,
         )
@@ -217,7 +216,7 @@ class Kernel(Displayed):
 
     def _scratch_size(self, stack_size: int | None) -> int:
         if stack_size is None:
-            stack_size = limits.DEFAULT_STACK_SIZE if self._descriptor.dynamic_stack else 0
+            stack_size = limits.DEFAULT_STACK_SIZE if self._descriptor.uses_dynamic_stack else 0
         size = align(self._descriptor.scratch_size + _count("stack_size", stack_size, 0), 4)
         if size > limits.SCRATCH_BYTES:
             raise LaunchError(

@@ -164,8 +164,7 @@ class Module(Displayed, Mapping[str, Kernel]):
         origin = image.base if image.linked else start  # as llvm-objdump counts
         for symbol, address in sorted(descriptors.items(), key=lambda item: item[1]):
             name = symbol.removesuffix(".kd")
-            data = image.view(address, descriptor.SIZE).tobytes()
-            found = descriptor.read_descriptor(data, address, self._target, name)
+            found = descriptor.read_descriptor(image, address, self._target, name)
             if not start <= found.entry < start + len(text) or found.entry % 4:
                 raise corrupt(f"kernel {name!r} starts outside the code")
             if found.wave_size not in codes:

@@ -10,6 +10,7 @@ from functools import partial
 
 from wavesim import limits
 from wavesim.errors import UsageError
+from wavesim.isa.descriptor import ENTRY_OFFSET, SIZE
 from wavesim.isa.targets import find_target
 from wavesim.toolchain.asm import descriptor, macros
 from wavesim.toolchain.asm.expressions import (
@@ -307,10 +308,10 @@ def _kernel(unit: Unit, tokens: Tokens, expander: macros.Expander) -> None:
     unit.add_label(f"{name}.kd", start)
     unit.kernels[name] = KernelBlock(here, settings, start)
     attributes = unit.attributes_of(f"{name}.kd")
-    attributes.binding, attributes.type, attributes.size = "global", "object", descriptor.SIZE
-    unit.emit(bytes(descriptor.ENTRY_OFFSET), start)
+    attributes.binding, attributes.type, attributes.size = "global", "object", SIZE
+    unit.emit(bytes(ENTRY_OFFSET), start)
     unit.emit_value(combine("-", (unit.symbol(name, tokens, 0), here), tokens, 0), 8, start)
-    unit.emit(bytes(descriptor.SIZE - descriptor.ENTRY_OFFSET - 8), start)
+    unit.emit(bytes(SIZE - ENTRY_OFFSET - 8), start)
 
 
 Handler = Callable[[Unit, Tokens], None]

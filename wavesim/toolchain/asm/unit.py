@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from wavesim import limits
 from wavesim.errors import AssemblyError
+from wavesim.isa.descriptor import ENTRY_OFFSET
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.toolchain.asm import descriptor
 from wavesim.toolchain.asm.lexer import Tokens, nearest
@@ -144,7 +145,7 @@ class Unit:
         data = descriptor.pack_descriptor(settings, self.target, self.wave_size, block.line)
         section, start = block.place.section, block.place.offset
         assert isinstance(section, Section)
-        for part in (slice(0, descriptor.ENTRY_OFFSET), slice(descriptor.ENTRY_OFFSET + 8, 64)):
+        for part in (slice(0, ENTRY_OFFSET), slice(ENTRY_OFFSET + 8, 64)):
             section.data[start + part.start : start + part.stop] = data[part]
 
 

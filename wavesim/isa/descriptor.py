@@ -1,0 +1,159 @@
+"""The 64-byte kernel descriptor: how a kernel wants its waves set up."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from wavesim.isa.targets import Target
+
+SIZE = 64
+ENTRY_OFFSET = 16  # in bytes, of the distance from the descriptor to the code
+_RSRC3, _RSRC1, _RSRC2, _PROPERTIES, _PRELOAD = (8 * offset for offset in (44, 48, 52, 56, 58))
+_PRELOAD_PROLOGUE = 256  # bytes of code for firmware that cannot preload arguments
+
+# The user SGPRs that a kernel can ask for, in register order, with their sizes.
+USER_SGPRS = {
+    "private_segment_buffer": 4,
+    "dispatch_ptr": 2,
+    "queue_ptr": 2,
+    "kernarg_segment_ptr": 2,
+    "dispatch_id": 2,
+    "flat_scratch_init": 2,
+    "private_segment_size": 1,
+}
+
+
+class BitField:
+    def __init__(self, bit: int, width: int = 1) -> None:
+        self.bit, self.most = bit, (1 << width) - 1
+
+    def __get__(self, descriptor: Descriptor, owner: type) -> int:
+        return (descriptor.bits >> self.bit) & self.most
+
+
+class Descriptor:
+    """Most fields have the name of the `.amdhsa_` directive that sets them."""
+
+    lds_size = BitField(0, 32)
+    scratch_size = BitField(32, 32)
+    kernarg_size = BitField(64, 32)
+    entry_distance = BitField(8 * ENTRY_OFFSET, 64)
+
+    accum_granules = BitField(_RSRC3, 6)  # every count of granules is stored less one
+    shared_vgpr_count = BitField(_RSRC3, 4)
+    inst_pref_size = BitField(_RSRC3 + 4, 8)
+    tg_split = BitField(_RSRC3 + 16)
+
+    rsrc1 = BitField(_RSRC1, 32)
+    vgpr_granules = BitField(_RSRC1, 6)
+    sgpr_granules = BitField(_RSRC1 + 6, 4)
+    float_mode = BitField(_RSRC1 + 12, 8)  # the next four
+    float_round_mode_32 = BitField(_RSRC1 + 12, 2)
+    float_round_mode_16_64 = BitField(_RSRC1 + 14, 2)
+    float_denorm_mode_32 = BitField(_RSRC1 + 16, 2)
+    float_denorm_mode_16_64 = BitField(_RSRC1 + 18, 2)
+    dx10_clamp = BitField(_RSRC1 + 21)
+    round_robin_scheduling = BitField(_RSRC1 + 21)
+    ieee_mode = BitField(_RSRC1 + 23)
+    fp16_overflow = BitField(_RSRC1 + 26)
+    workgroup_processor_mode = BitField(_RSRC1 + 29)
+    memory_ordered = BitField(_RSRC1 + 30)
+    forward_progress = BitField(_RSRC1 + 31)
+
+    rsrc2 = BitField(_RSRC2, 32)
+    enable_private_segment = BitField(_RSRC2)
+    user_sgpr_count = BitField(_RSRC2 + 1, 5)
+    system_sgpr_workgroup_id_x = BitField(_RSRC2 + 7)
+    system_sgpr_workgroup_id_y = BitField(_RSRC2 + 8)
+    system_sgpr_workgroup_id_z = BitField(_RSRC2 + 9)
+    system_sgpr_workgroup_info = BitField(_RSRC2 + 10)
+    system_vgpr_workitem_id = BitField(_RSRC2 + 11, 2)  # the last axis that has one
+    lds_units = BitField(_RSRC2 + 15, 9)  # which the command processor fills in
+    exceptions = BitField(_RSRC2 + 24, 7)  # those that trap: the next seven
+    exception_fp_ieee_invalid_op = BitField(_RSRC2 + 24)
+    exception_fp_denorm_src = BitField(_RSRC2 + 25)
+    exception_fp_ieee_div_zero = BitField(_RSRC2 + 26)
+    exception_fp_ieee_overflow = BitField(_RSRC2 + 27)
+    exception_fp_ieee_underflow = BitField(_RSRC2 + 28)
+    exception_fp_ieee_inexact = BitField(_RSRC2 + 29)
+    exception_int_div_zero = BitField(_RSRC2 + 30)
+
+    user_sgpr_private_segment_buffer = BitField(_PROPERTIES)
+    user_sgpr_dispatch_ptr = BitField(_PROPERTIES + 1)
+    user_sgpr_queue_ptr = BitField(_PROPERTIES + 2)
+    user_sgpr_kernarg_segment_ptr = BitField(_PROPERTIES + 3)
+    user_sgpr_dispatch_id = BitField(_PROPERTIES + 4)
+    user_sgpr_flat_scratch_init = BitField(_PROPERTIES + 5)
+    user_sgpr_private_segment_size = BitField(_PROPERTIES + 6)
+    wavefront_size32 = BitField(_PROPERTIES + 10)
+    uses_dynamic_stack = BitField(_PROPERTIES + 11)
+    user_sgpr_kernarg_preload_length = BitField(_PRELOAD, 7)
+    user_sgpr_kernarg_preload_offset = BitField(_PRELOAD + 7, 9)
+
+    def __init__(self, target: Target, bits: int = 0, address: int = 0) -> None:
+        self.target, self.bits, self.address = target, bits, address
+
+    def replace(self, **values: int) -> Descriptor:
+        """A copy with some fields set, in the order given."""
+        bits = self.bits
+        for name, value in values.items():
+            field = FIELDS[name]
+            bits = (bits & ~(field.most << field.bit)) | ((value & field.most) << field.bit)
+        return Descriptor(self.target, bits, self.address)
+
+    @property
+    def entry(self) -> int:
+        prologue = _PRELOAD_PROLOGUE if self.preload else 0
+        return (self.address + self.entry_distance + prologue) % (1 << 64)
+
+    @property
+    def wave_size(self) -> int:
+        return 32 if self.wavefront_size32 else 64
+
+    @property
+    def vgpr_granule(self) -> int:
+        return 8 if self.wave_size == 32 or self.target.has("agprs") else 4
+
+    @property
+    def vgpr_count(self) -> int:
+        return min((self.vgpr_granules + 1) * self.vgpr_granule, self.target.vgpr_count)
+
+    @property
+    def registers(self) -> dict[str, int]:
+        """How many a wave is given of each of the files "s", "v" and "a"."""
+        if not self.target.has("agprs"):
+            return {"s": self.target.sgpr_count, "v": self.vgpr_count, "a": 0}
+        total = (self.vgpr_granules + 1) * self.vgpr_granule
+        vgprs = min(4 * (self.accum_granules + 1), total)
+        sgprs = 16 * (self.sgpr_granules // 2 + 1)  # counted in eights, and given in sixteens
+        return {"s": sgprs, "v": vgprs, "a": total - vgprs}
+
+    @property
+    def spans_units(self) -> bool:
+        """Whether a workgroup's waves may run on different compute units."""
+        return bool(self.tg_split if self.target.has("agprs") else self.workgroup_processor_mode)
+
+    @cached_property
+    def mode(self) -> int:
+        mode = self.float_mode | (self.fp16_overflow << 23)
+        if self.target.has("rdna4"):  # its MODE has none of the rest
+            return mode
+        return mode | (self.dx10_clamp << 8) | (self.ieee_mode << 9) | (self.exceptions << 12)
+
+    @cached_property
+    def user_sgprs(self) -> tuple[str, ...]:
+        return tuple(name for name in USER_SGPRS if getattr(self, f"user_sgpr_{name}"))
+
+    @cached_property
+    def preload(self) -> range:
+        """The dwords of the arguments that follow the user SGPRs."""
+        first = self.user_sgpr_kernarg_preload_offset
+        return range(first, first + self.user_sgpr_kernarg_preload_length)
+
+    @property
+    def enabled_user_sgprs(self) -> int:
+        """The least `user_sgpr_count` that has room for all that is asked for."""
+        return sum(USER_SGPRS[name] for name in self.user_sgprs) + len(self.preload)
+
+
+FIELDS = {name: field for name, field in vars(Descriptor).items() if isinstance(field, BitField)}
