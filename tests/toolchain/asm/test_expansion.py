@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import wavesim
-from tests.test_limits import capped_refusals
+from tests.limits.test_refusals import capped_refusals
 from wavesim import limits
 from wavesim.toolchain.asm import assembler, macros
 

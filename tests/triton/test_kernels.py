@@ -17,7 +17,7 @@ ARCHS = ["gfx1100", "gfx1201", "gfx942", "gfx950"]
 @pytest.fixture
 def kernels():
     need_module("triton")
-    return import_module("tests.clients.triton_kernels")
+    return import_module("tests.triton.kernels")
 
 
 @pytest.fixture(params=ARCHS)

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.clients
 @pytest.fixture
 def kernels():
     need_module("triton")
-    return import_module("tests.clients.triton_kernels")
+    return import_module("tests.triton.kernels")
 
 
 @pytest.fixture
