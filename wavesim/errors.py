@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wavesim.support.displayed import Displayed
-
-if TYPE_CHECKING:
-    from wavesim.debug import Snapshot, Trace
-    from wavesim.observers.checks.findings import Finding
 
 Rows = Iterator[tuple[str, str]]
 
@@ -110,9 +106,10 @@ class ExecutionError(WavesimError):
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lanes: tuple[int, ...] = ()
-    state: Snapshot | None = None  # of the wave at fault, if the run was traced or debugged
-    traces: tuple[Trace, ...] = ()
-    findings: tuple[Finding, ...] = ()  # what the checks had seen by then, if any were on
+    # Observers fill these in. Their types are above this module, so they are not named.
+    state: Any = None  # a Snapshot of the wave at fault, if the run was traced or debugged
+    traces: tuple[Any, ...] = ()  # each a Trace
+    findings: tuple[Any, ...] = ()  # each Finding that the checks had made by then, if any were on
 
     def _rows(self) -> Rows:
         if self.location or self.instruction:

@@ -17,10 +17,11 @@ from wavesim.compiler.blocks import Step
 from wavesim.debug import points
 from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
-from wavesim.observers.listing import Listing
-from wavesim.observers.names import WaveName, find_place, wave_number
+from wavesim.observers.chosen import Observers
+from wavesim.observers.description import Description
+from wavesim.observers.names import WaveName, find_place
 from wavesim.observers.tracing.history import History
-from wavesim.observers.tracing.recorder import Recorder, launch_shape
+from wavesim.observers.tracing.recorder import Recorder
 from wavesim.observers.tracing.snapshot import Snapshot, describe_wave, snapshot_in
 from wavesim.observers.tracing.trace import Trace
 from wavesim.runtime.dispatch import paused_dispatch
@@ -63,8 +64,8 @@ class Stop(Displayed):
 class _Pauser(Recorder):
     """Pauses the launch when there is something to report."""
 
-    def __init__(self, listing: Listing, number: int, semantics: object) -> None:
-        super().__init__(listing, [number], semantics)
+    def __init__(self, run: Description, trace: object) -> None:
+        super().__init__(run, trace)
         self.points: list[Point] = []
         self.hits: deque[tuple[Point | None, Stop]] = deque()  # None for the goal of a step
         self.goal: int | None = 0  # the count of steps at which to pause
@@ -163,17 +164,19 @@ class Debugger(Displayed):
         if max_steps is not None:
             max_steps = whole("max_steps", max_steps, 1)
         dispatch, self._space = kernel._prepare(grid, block, args, shared_memory, stack_size)
-        self._listing = Listing.of_kernel(kernel)
+        observers = Observers(
+            lambda: kernel._describe(dispatch, semantics), trace=[wave], recorder=_Pauser
+        )
+        assert isinstance(observers.recorder, _Pauser)
+        self._pauser, self._listing = observers.recorder, observers.recorder.listing
         self._entry, self._lds_size = dispatch.entry - self._listing.origin, dispatch.lds_size
-        number = wave_number(wave, *launch_shape(kernel, dispatch))
-        self._pauser = _Pauser(self._listing, number, semantics)
         self._launch = paused_dispatch(
             dispatch,
             kernel._code,
             self._space,
             max_steps=max_steps,
             semantics=semantics,
-            observers=[self._pauser],
+            observers=observers.all,
         )
         self._ending: Stop | None = None
         self._lock = threading.RLock()  # threads take turns, and `when` may look at the trace

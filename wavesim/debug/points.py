@@ -79,7 +79,7 @@ class MemoryWatch(Point):
                 for _, space, size, mask, addresses, _ in dwords(access, row)
                 for lane, address in enumerate(addresses.tolist())
                 if space == self.space
-                and mask >> lane & 1
+                and (mask >> lane) & 1
                 and self.span.start - size < address < self.span.stop
             }
             if lanes:

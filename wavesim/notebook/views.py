@@ -17,6 +17,7 @@ from wavesim.observers.listing import Line, Listing
 from wavesim.observers.tracing.snapshot import describe_wave
 from wavesim.runtime.interactive.function import Op
 from wavesim.runtime.interactive.wave import Wave
+from wavesim.runtime.launch.functions import listing_of
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module
 from wavesim.runtime.result import Run
@@ -138,7 +139,7 @@ def _program(program: Program) -> Iterator[Part]:
 
 
 def _kernel(kernel: Kernel) -> Iterator[Part]:
-    descriptor, listing = kernel._descriptor, Listing.of_kernel(kernel)
+    descriptor, listing = kernel._descriptor, listing_of(kernel)
     yield Title(kernel._signature(), f"for {kernel._module.arch} wave{kernel.wave_size}")
     facts = {
         "VGPRs": str(descriptor.vgpr_count),

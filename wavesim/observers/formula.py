@@ -9,7 +9,7 @@ from wavesim.compiler.codegen_function import compile_function, wave_function
 from wavesim.compiler.lower.registers import SCC
 from wavesim.compiler.lower.segment import Segment
 from wavesim.numerics.lanes import Array
-from wavesim.observers.tracing.snapshot import scalar_of
+from wavesim.observers.rows import scalar_of
 from wavesim.pcode.graph import Node, reachable
 from wavesim.state import Waves
 

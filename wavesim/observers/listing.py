@@ -13,11 +13,9 @@ from wavesim.compiler.code import Code
 from wavesim.errors import DecodeError
 from wavesim.isa.encoding.decode import MAX_SIZE, decode
 from wavesim.isa.syntax.disassembly import listing
-from wavesim.runtime.launch.functions import functions_of
 from wavesim.toolchain.loader.source_lines import LineTable, Source
 
 if TYPE_CHECKING:
-    from wavesim.runtime.launch.kernel import Kernel
     from wavesim.toolchain.asm.program import Program, SourceLine
 
 _BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_b64 \S+) -?\d+")
@@ -59,18 +57,6 @@ class Listing:
         self._table, self._functions = table, functions
         self._lines: dict[range, list[Line]] = {}
         self.addresses = range(code.base - code.origin, code.end - code.origin, 4)
-
-    @classmethod
-    def of_kernel(cls, kernel: Kernel) -> Listing:
-        module, code = kernel._module, kernel._code
-
-        def functions() -> Iterator[range]:
-            for function in functions_of(module):
-                if function.code.origin == code.origin:
-                    start = function.start - code.origin
-                    yield range(start, start + len(function.data))
-
-        return cls(kernel._plain_name, code, lambda: module._line_table(code.base), functions)
 
     @classmethod
     def of_program(cls, program: Program, code: Code) -> Listing:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from wavesim.errors import UsageError
 from wavesim.support.displayed import Displayed
 
 if TYPE_CHECKING:
-    from wavesim.debug import Trace
+    from wavesim.observers.chosen import Observers
+    from wavesim.observers.tracing.trace import Trace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +35,6 @@ class Run(Displayed):
                 hint="pass trace=True, and run a wave that has not ended",
             )
         return self.traces[0]
+
+    def _with_outcome_of(self, observers: Observers) -> Run:
+        return replace(self, traces=observers.traces()) if observers.all else self

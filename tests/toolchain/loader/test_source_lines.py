@@ -6,7 +6,7 @@ import pytest
 import wavesim
 from tests.llvm_tools import build, need_any_clang, run_tool
 from wavesim.errors import CodeObjectError
-from wavesim.observers.listing import Listing
+from wavesim.runtime.launch.functions import listing_of
 from wavesim.toolchain.loader.dwarf import line_rows
 from wavesim.toolchain.loader.source_lines import _debug_sections
 
@@ -26,7 +26,7 @@ def slow(*cases):
 
 
 def sources(kernel):
-    listing = Listing.of_kernel(kernel)
+    listing = listing_of(kernel)
     return {address: listing.source(address) for address in listing.addresses}
 
 

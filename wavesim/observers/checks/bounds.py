@@ -29,7 +29,7 @@ _VERBS = {"load": "a load", "store": "a store", "atomic": "an atomic"}
 class Bounds(Check):
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.sizes = {"ds": report.allowance.lds_size, "scratch": report.allowance.scratch_size}
+        self.sizes = {"ds": report.run.lds_size, "scratch": report.run.scratch_size}
         self._seen: set[int] = set()
         # A kernel without AGPRs may use their share as VGPRs. These wait for an AGPR to appear.
         self._borrowed: dict[int, Callable[[], object]] = {}
@@ -58,7 +58,7 @@ class Bounds(Check):
 
     def _check_register(self, waves: Waves, register: Register, users: Array) -> None:
         file, last = register.file, register.index + register.count - 1
-        counts = self.report.allowance.registers
+        counts = self.report.run.registers
         count, self._uses_agprs = counts[file], self._uses_agprs or file == "a"
         if last >= count and users.any():
             name, directive = _FILES[file]

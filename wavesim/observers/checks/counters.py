@@ -137,7 +137,7 @@ def _counts(instruction: Instruction, target: Target, queues: dict[str, Queue]) 
     if mnemonic == "s_waitcnt":
         fields = counters("waitcnt", load_tables(target, target.wave_size()))
         return {name: field.get(value) for name, field in fields.items()}
-    return {name: value >> shift & 63 for name, shift in _WAITS.get(mnemonic, {}).items()}
+    return {name: (value >> shift) & 63 for name, shift in _WAITS.get(mnemonic, {}).items()}
 
 
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)

@@ -10,7 +10,7 @@ from wavesim.support.displayed import Displayed
 from wavesim.support.markup import printable
 
 if TYPE_CHECKING:
-    from wavesim.debug import Trace
+    from wavesim.observers.tracing.trace import Trace
     from wavesim.toolchain.loader.source_lines import Source
 
 

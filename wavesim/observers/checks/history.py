@@ -155,8 +155,8 @@ class LastAccesses(Cells):
         others = others[near]
         anywhere = int(np.bitwise_or.reduce(others))
         for wave in range(anywhere.bit_length()):
-            if anywhere >> wave & 1:
-                at = near[others >> wave & 1 != 0]
+            if (anywhere >> wave) & 1:
+                at = near[((others >> wave) & 1) != 0]
                 cells = self.locate(address[at], first[at] + wave)
                 if (marked := self.marks.take(cells) != 0).any():
                     yield wave, at[marked], cells[marked]
@@ -278,7 +278,7 @@ class History:
     def _add(self, entry: Entry, role: Role, units: Units, first: int) -> list[Conflicts]:
         if not units.row.size:
             return []
-        slots, marks = entry.slots[units.row], units.row + first << LANE_BITS | units.lane
+        slots, marks = entry.slots[units.row], ((units.row + first) << LANE_BITS) | units.lane
         changed = role in (WRITE, ATOMIC) and self.unkept
         if changed and changed.may_race(units.address, slots, entry.waits[units.row]):
             raise Incomplete(

@@ -78,7 +78,7 @@ class Races(Check):
 
     def start(self, batch: Batch) -> None:
         if not self.report.incomplete:
-            self.logs[batch] = Log(batch, self.report.allowance.lds_size)
+            self.logs[batch] = Log(batch, self.report.run.lds_size)
 
     def before(self, waves: Waves, step: Step) -> bool:
         self._step = step
@@ -106,7 +106,7 @@ class Races(Check):
         role, tickets = role_of(access, usage), None
         queue = usage.queues[-1 if access.space == "ds" else 0]
         self._made[pc, access.space] = access.kind, queue
-        may_be_late = access.space == "ds" or self.report.allowance.spans_units
+        may_be_late = access.space == "ds" or self.report.run.spans_units
         if role == READ:
             if pc not in self._spinning:
                 self._spinning[pc] = spins(self.report.code, self._step, pc)

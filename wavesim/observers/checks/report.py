@@ -1,9 +1,9 @@
-"""What the checks of one run share: the facts of its launch, and its findings."""
+"""What the checks of one run share: its description, and its findings."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,18 +13,8 @@ from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Observer
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.findings import Finding, Site
-from wavesim.observers.listing import Listing
+from wavesim.observers.description import Description
 from wavesim.state import Waves
-
-
-class Allowance(NamedTuple):
-    """What the code was given. `registers` has a count for each of the files "s", "v" and "a"."""
-
-    registers: dict[str, int]
-    lds_size: int
-    scratch_size: int
-    workgroups: int
-    spans_units: bool = True  # whether a workgroup's waves may run on different compute units
 
 
 class Check(Observer):
@@ -34,16 +24,15 @@ class Check(Observer):
 
 @dataclass
 class Report:
-    listing: Listing
+    run: Description
     kinds: frozenset[str]
-    allowance: Allowance
     findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
     time: int = 0  # it rises with every memory instruction
     incomplete: Finding | None = None  # a check has reached a limit, which must fail the run
 
     @property
     def code(self) -> Code:
-        return self.listing.code
+        return self.run.listing.code
 
     def wants(self, kind: str, pc: int) -> bool:
         """Each place in the code is reported once by each check."""
@@ -56,7 +45,7 @@ class Report:
             pc=self.code.public_pc(pc),
             location=place.location or "",
             instruction=place.instruction or "",
-            source=self.listing.source(self.code.public_pc(pc)),
+            source=self.run.listing.source(self.code.public_pc(pc)),
             workgroup=workgroup,
             wave=wave,
             lanes=tuple(np.unique(lanes).tolist()),

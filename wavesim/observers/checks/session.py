@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from math import prod
 from typing import TYPE_CHECKING, Any
 
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError
-from wavesim.machine.hooks import Observer
 from wavesim.observers.checks.bounds import Bounds
 from wavesim.observers.checks.findings import CheckFailed, Finding
 from wavesim.observers.checks.races import Races
-from wavesim.observers.checks.report import Allowance, Check, Report
+from wavesim.observers.checks.report import Check, Report
 from wavesim.observers.checks.uninitialised import Uninitialised
 from wavesim.observers.checks.waits import Waits
 from wavesim.observers.checks.workgroups import Workgroups
-from wavesim.observers.listing import Listing
-from wavesim.observers.tracing.recorder import Recorder
-from wavesim.runtime.dispatch import Dispatch
+from wavesim.observers.description import Description
 
 if TYPE_CHECKING:
-    from wavesim.runtime.interactive.wave import Wave
-    from wavesim.runtime.launch.kernel import Kernel
+    from wavesim.observers.tracing.trace import Trace
 
 KINDS = ("waits", "races", "uninitialised", "bounds")
 _NAMES = {"all": KINDS, "uninitialized": ("uninitialised",), **{kind: (kind,) for kind in KINDS}}
@@ -42,43 +37,26 @@ def chosen_kinds(check: object) -> frozenset[str]:
     return frozenset(kind for name in names for kind in _NAMES[name.strip()])
 
 
-def launch_checks(check: object, kernel: Kernel, dispatch: Dispatch) -> Session:
-    code, descriptor = kernel._code, kernel._descriptor
-    sizes = dispatch.lds_size, dispatch.scratch_size, prod(dispatch.grid)
-    allowance = Allowance(descriptor.registers, *sizes, descriptor.spans_units)
-    report = Report(Listing.of_kernel(kernel), chosen_kinds(check), allowance)
-    return Session(report, several_waves=prod(dispatch.block) > code.wave_size)
-
-
-def wave_checks(check: object, wave: Wave) -> Session:
-    """All of a `Wave`'s state counts as written, so nothing in it can be uninitialised."""
-    code, storage, target = wave._code, wave._storage, wave._storage.target
-    assert wave.program
-    registers = {"s": target.sgpr_count, "v": target.vgpr_count, "a": target.vgpr_count}
-    allowance = Allowance(registers, storage.lds_size, storage.scratch_size, storage.count)
-    kinds = chosen_kinds(check) - {"uninitialised"}
-    report = Report(Listing.of_program(wave.program, code), kinds, allowance)
-    return Session(report, several_waves=False)
-
-
 class Session:
     """The checks of one run."""
 
-    def __init__(self, report: Report, several_waves: bool) -> None:
-        self.report, kinds = report, report.kinds
+    def __init__(self, run: Description, check: object) -> None:
+        kinds = chosen_kinds(check)
+        if run.starts_defined:
+            kinds -= {"uninitialised"}
+        self.report = report = Report(run, kinds)
         self.observers: list[Check] = []
         if kinds & {"waits", "races"}:
             waits = Waits(report)
-            self.observers += [Races(report, waits)] if several_waves else []
-            self.observers += [Workgroups(report, waits)] if report.allowance.workgroups > 1 else []
+            self.observers += [Races(report, waits)] if run.waves_per_group > 1 else []
+            self.observers += [Workgroups(report, waits)] if run.workgroups > 1 else []
             self.observers.append(waits)  # last, since the others use its ledgers to the end
         self.observers += [Uninitialised(report)] if "uninitialised" in kinds else []
         self.observers += [Bounds(report)] if "bounds" in kinds else []
 
     @contextmanager
-    def watching(self, observers: list[Observer]) -> Iterator[None]:
-        """Join a run's observers, and raise what is found. Its own error keeps its type."""
-        observers += self.observers
+    def watching(self, traces: Callable[[], tuple[Trace, ...]]) -> Iterator[None]:
+        """Raise what is found in a run. The run's own error keeps its type."""
         try:
             yield
         except ExecutionError as error:
@@ -89,12 +67,11 @@ class Session:
                 error.add_note(f"\n{finding}")
             raise
         if found := self._findings():
-            traces = (t for o in observers if isinstance(o, Recorder) for t in o.traces())
             bugs = len(self.report.findings)
             message = f"the checks found {bugs} bug{'s' * (bugs != 1)}"
             if self.report.incomplete:
                 message = f"{message}, but are incomplete" if bugs else "the checks are incomplete"
-            raise CheckFailed(message, findings=found, traces=tuple(traces))
+            raise CheckFailed(message, findings=found, traces=traces())
 
     def _findings(self) -> tuple[Finding, ...]:
         found = sorted(self.report.findings.values(), key=lambda finding: finding.pc)

@@ -9,6 +9,7 @@ import numpy as np
 
 from wavesim.compiler.lower.registers import NEW_MODE
 from wavesim.isa.instruction import EXEC
+from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import ZERO, Words, word_count
 from wavesim.machine.memory.lds import Lds
@@ -16,7 +17,6 @@ from wavesim.machine.memory.scratch import Scratch
 from wavesim.numerics.lanes import Active, Array, ballot
 from wavesim.observers.checks.accesses import by_space
 from wavesim.observers.checks.registers import VECTORS
-from wavesim.runtime.dispatch import GridBatch
 from wavesim.state import Waves
 
 
@@ -43,7 +43,7 @@ class RegisterShadow:
     defined bits, or the lanes in which all of a vector register's are. For the other lanes,
     `partial` has the undefined bits, unless they are all of them."""
 
-    def __init__(self, batch: GridBatch) -> None:
+    def __init__(self, batch: Batch) -> None:
         self.wave_size, self.size = batch.wave_size, batch.size
         self.dtype, self.full = np.dtype(f"u{batch.wave_size // 8}"), (1 << batch.wave_size) - 1
         self.partial: dict[int, Array] = {}
@@ -77,8 +77,8 @@ class RegisterShadow:
 class MemoryShadow:
     """A second LDS and scratch, which hold the undefined bits of the first."""
 
-    def __init__(self, batch: GridBatch) -> None:
-        self.batch = batch
+    def __init__(self, batch: Batch, lds_size: int) -> None:
+        self.batch, self.lds_size = batch, lds_size
         self.spaces: dict[str, Lds | Scratch] = {}
         self.lds_defined = False  # all of it, so that it need not be looked at
         self.origins: dict[str, Origin] = {}  # of the last undefined value stored in each
@@ -89,7 +89,7 @@ class MemoryShadow:
                 self.batch.make_lds() if name == "ds" else self.batch.make_scratch()
             )
             if name == "ds":
-                space.data[:, : self.batch.dispatch.lds_size] = 0xFF
+                space.data[:, : self.lds_size] = 0xFF
             else:
                 space.data[:] = 0xFFFFFFFF
         return self.spaces[name]

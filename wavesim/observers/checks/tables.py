@@ -36,7 +36,7 @@ def make_room(array: Array, rows: int) -> None:
 
 
 def page_keys(address: Array, owner: Array | int) -> Array:
-    return address >> PAGE_BITS << OWNER_BITS | owner
+    return ((address >> PAGE_BITS) << OWNER_BITS) | owner
 
 
 class Index:
@@ -118,7 +118,8 @@ class Cells:
         size = (self.pages.count + 1 << PAGE_BITS) // self.unit
         make_room(self.marks, size)
         make_room(self.values, size * self.has_values)
-        cells: Array = (pages << PAGE_BITS | address & (1 << PAGE_BITS) - 1) >> self.unit // 2
+        within = address & ((1 << PAGE_BITS) - 1)
+        cells: Array = ((pages << PAGE_BITS) | within) >> (self.unit // 2)
         return cells
 
 
@@ -162,7 +163,8 @@ class Stamps:
             used[marks >> LANE_BITS] = True
         numbers = np.cumsum(used, dtype=np.uint32) - 1
         for marks in pieces:
-            marks[:] = numbers.take(marks >> LANE_BITS) << LANE_BITS | marks & (1 << LANE_BITS) - 1
+            lanes = marks & ((1 << LANE_BITS) - 1)
+            marks[:] = (numbers.take(marks >> LANE_BITS) << LANE_BITS) | lanes
         self.columns = {name: x[: self.count][used].copy() for name, x in self.columns.items()}
         self.count = self._kept = int(used.sum())
         return True

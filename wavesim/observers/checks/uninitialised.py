@@ -32,7 +32,6 @@ from wavesim.observers.checks.registers import (
 )
 from wavesim.observers.checks.report import Check, Report
 from wavesim.observers.checks.shadow import MemoryShadow, Origin, RegisterShadow
-from wavesim.runtime.dispatch import GridBatch
 from wavesim.state import Waves
 
 _SCALARS = (1 << VECTORS) - 1
@@ -90,8 +89,7 @@ class Uninitialised(Check):
         self._fresh = 0  # known to be defined, which the shadow has yet to be told
 
     def start(self, batch: Batch) -> None:
-        assert isinstance(batch, GridBatch)
-        self.shadows[batch] = RegisterShadow(batch), MemoryShadow(batch)
+        self.shadows[batch] = RegisterShadow(batch), MemoryShadow(batch, self.report.run.lds_size)
 
     def finish(self, batch: Batch) -> None:
         del self.shadows[batch]

@@ -170,7 +170,7 @@ def _is_elementwise(parts: Sequence[tuple[Entry, Lanes]]) -> bool:
 
 
 def _dword_keys(address: Array, slots: Array) -> Array:
-    keys: Array = address >> 2 << OWNER_BITS | slots
+    keys: Array = ((address >> 2) << OWNER_BITS) | slots
     return keys
 
 

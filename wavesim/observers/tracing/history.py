@@ -14,14 +14,13 @@ from wavesim.machine.hooks import Access
 from wavesim.machine.memory.flat import apertures
 from wavesim.numerics.lanes import Array
 from wavesim.observers.listing import Listing
+from wavesim.observers.rows import of_row, scalar_of
 from wavesim.observers.tracing.snapshot import (
     Contents,
     Identity,
     Marks,
     Snapshot,
     live_lds,
-    of_row,
-    scalar_of,
 )
 from wavesim.observers.tracing.writes import destinations
 from wavesim.state import Waves

@@ -2,62 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.blocks import Step
 from wavesim.errors import ExecutionError
 from wavesim.isa.semantics import chosen_semantics
-from wavesim.machine.batch import Batch, Dim3
+from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access, Observer
 from wavesim.numerics.lanes import Array
-from wavesim.observers.listing import Listing
-from wavesim.observers.names import wave_numbers
+from wavesim.observers.description import Description
+from wavesim.observers.names import wave_number, wave_numbers
 from wavesim.observers.tracing.history import History
 from wavesim.observers.tracing.snapshot import snapshot_in
 from wavesim.observers.tracing.trace import Trace
-from wavesim.runtime.dispatch import Dispatch, GridBatch
 from wavesim.state import Waves
-
-if TYPE_CHECKING:
-    from wavesim.runtime.interactive.wave import Wave
-    from wavesim.runtime.launch.kernel import Kernel
-
-
-def launch_shape(kernel: Kernel, dispatch: Dispatch) -> tuple[Dim3, int]:
-    """The grid, and the waves in each workgroup."""
-    x, y, z = dispatch.block
-    return dispatch.grid, -(-x * y * z // kernel.wave_size)
 
 
 class Recorder(Observer):
-    """Follows the waves that have some `numbers` in their launch or batch."""
+    """Follows the waves that `trace` chooses, by their numbers in the launch or batch."""
 
-    def __init__(self, listing: Listing, numbers: Sequence[int], semantics: object) -> None:
-        self.listing, self.numbers = listing, numbers
-        self.semantics = chosen_semantics(semantics)
+    def __init__(self, run: Description, trace: object) -> None:
+        self.run, self.listing = run, run.listing
+        self.numbers = wave_numbers(trace, run.grid, run.waves_per_group)
+        self.semantics = chosen_semantics(run.semantics)
         self.histories: dict[int, History] = {}
         self.size = 0
         self.accesses: list[Access] = []  # of the current step
         self._lds_version = 0
         self._slots: Array | None = None
         self._rows: list[tuple[int, int]] = []
-
-    @classmethod
-    def for_launch(
-        cls, kernel: Kernel, dispatch: Dispatch, trace: object, semantics: object
-    ) -> Recorder:
-        numbers = wave_numbers(trace, *launch_shape(kernel, dispatch))
-        return cls(Listing.of_kernel(kernel), numbers, semantics)
-
-    @classmethod
-    def for_wave(cls, wave: Wave, trace: object) -> Recorder:
-        assert wave.program
-        numbers = wave_numbers(trace, (wave.batch or 1, 1, 1), 1)
-        return cls(Listing.of_program(wave.program, wave._code), numbers, wave._semantics)
 
     def traces(self) -> tuple[Trace, ...]:
         """Of the waves that have started."""
@@ -67,7 +41,7 @@ class Recorder(Observer):
     def followed(self, waves: Waves) -> list[tuple[int, History]]:
         """The row of each chosen wave among some, with its history."""
         if waves.slots is not self._slots:
-            numbers = waves.slots + _first_number(waves.batch)
+            numbers = waves.slots + self._first_number(waves.batch)
             rows = np.flatnonzero(np.isin(numbers, self.numbers))
             self._slots = waves.slots
             self._rows = list(zip(rows.tolist(), numbers[rows].tolist(), strict=True))
@@ -106,7 +80,7 @@ class Recorder(Observer):
             self._catch_up(waves, row, history)
 
     def finish(self, batch: Batch) -> None:
-        first = _first_number(batch)
+        first = self._first_number(batch)
         for number, history in self.histories.items():
             if 0 <= number - first < batch.size and not history.done:
                 history.pc, history.done = self.listing.addresses.stop, True
@@ -120,6 +94,8 @@ class Recorder(Observer):
         error.state = known.snapshot() if known else snapshot_in(waves, row, self.listing, waves.pc)
         error.traces = self.traces()
 
-
-def _first_number(batch: Batch) -> int:
-    return batch.numbers.start * batch.waves_per_group if isinstance(batch, GridBatch) else 0
+    def _first_number(self, batch: Batch) -> int:
+        workgroup, _ = batch.identify(0)
+        if workgroup is None:
+            return 0
+        return wave_number((workgroup, 0), self.run.grid, self.run.waves_per_group)

@@ -15,9 +15,10 @@ from wavesim.isa.mode import Mode
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.lds import Lds
+from wavesim.machine.views import RegisterFile
 from wavesim.numerics.lanes import Array, frozen
 from wavesim.observers.listing import Listing
-from wavesim.runtime.interactive.views import RegisterFile
+from wavesim.observers.rows import of_row, scalar_of
 from wavesim.state import Waves
 from wavesim.support.displayed import Displayed
 from wavesim.toolchain.loader.source_lines import Source
@@ -56,16 +57,6 @@ class Contents:
     def mask(self, first: int) -> int:
         words = self.scalars[first : first + self.vectors.shape[1] // 32]
         return int.from_bytes(words.tobytes(), "little")
-
-
-def of_row(value: Array, row: int) -> Array:
-    """One wave's part of an array that broadcasts over waves."""
-    part: Array = value[row if len(value) > 1 else 0]
-    return part
-
-
-def scalar_of(value: Any, row: int) -> int:
-    return int(of_row(value, row)[0] if isinstance(value, np.ndarray) else value)
 
 
 def live_lds(waves: Waves, row: int) -> Array:

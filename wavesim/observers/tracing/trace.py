@@ -165,7 +165,7 @@ class _Changes:
 
     def __init__(self, rows: Array, place: str) -> None:
         self._rows, self._order = rows, np.argsort(rows[place], kind="stable")
-        keys = rows[place].astype(np.int64) << 32 | rows["step"]
+        keys = (rows[place].astype(np.int64) << 32) | rows["step"]
         self._keys, self._places = keys[self._order], np.unique(keys >> 32) << 32
         self._firsts = self._keys.searchsorted(self._places)
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,10 +20,12 @@ from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.views import RegisterFile, assign
 from wavesim.numerics.lanes import Array, ballot, frozen
+from wavesim.observers.chosen import Observers
+from wavesim.observers.description import Description
 from wavesim.pcode.types import BIT, integer
 from wavesim.runtime.interactive.storage import CODE_BASE, Storage, StoredBatch
-from wavesim.runtime.interactive.views import RegisterFile, assign
 from wavesim.runtime.result import Run
 from wavesim.support.displayed import Displayed
 from wavesim.support.host_floats import host_floats
@@ -301,30 +301,40 @@ class Wave(Displayed):
             max_steps = whole("max_steps", max_steps, 1)
         if program is not None:
             self.load(program)
-        observers: list[Observer] = []
-        recorder = None
-        if trace is not None and trace is not False and self._program:
-            from wavesim.observers.tracing.recorder import Recorder
-
-            observers.append(recorder := Recorder.for_wave(self, trace))
-        checks: AbstractContextManager[None] = nullcontext()
-        if check is not None and self._program:
-            from wavesim.observers.checks.session import wave_checks
-
-            checks = wave_checks(check, self).watching(observers)
-        with checks:
-            run = self._execute(max_steps, stop_quietly=False, observers=observers)
-        return replace(run, traces=recorder.traces()) if recorder else run
+        observers = Observers(self._describe, trace=trace, check=check)
+        with observers.watching():
+            run = self._execute(max_steps, stop_quietly=False, observers=observers.all)
+        return run._with_outcome_of(observers)
 
     def step(self, count: int = 1) -> Run:
         """Execute the next `count` instructions of each state that has not ended."""
         return self._execute(whole("count", count, 1), stop_quietly=True)
 
+    def _loaded(self) -> Program:
+        if self._program is None:
+            raise UsageError("no program is loaded", hint="call wave.load(program) first")
+        return self._program
+
+    def _describe(self) -> Description:
+        from wavesim.observers.listing import Listing  # a plain run lists no code
+
+        storage, target = self._storage, self._storage.target
+        return Description(
+            listing=Listing.of_program(self._loaded(), self._code),
+            semantics=self._semantics,
+            grid=(storage.count, 1, 1),
+            waves_per_group=1,
+            registers={"s": target.sgpr_count, "v": target.vgpr_count, "a": target.vgpr_count},
+            lds_size=storage.lds_size,
+            scratch_size=storage.scratch_size,
+            spans_units=True,
+            starts_defined=True,
+        )
+
     def _execute(
         self, steps: int | None, stop_quietly: bool, observers: Sequence[Observer] = ()
     ) -> Run:
-        if self._program is None:
-            raise UsageError("no program is loaded", hint="call wave.load(program) first")
+        self._loaded()
         if self._storage.interrupted:
             hint = "load a program, or set pc, to go on from the registers as they are"
             raise UsageError("the last run was interrupted, so pc is not exact", hint=hint)

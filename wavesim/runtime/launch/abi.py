@@ -19,7 +19,7 @@ _QUEUE = struct.pack("<64xII184x", SHARED_BASE >> 32, PRIVATE_BASE >> 32)  # onl
 
 _SWIZZLE = 1 << 31
 # All four channels, 32-bit elements, ADD_TID_ENABLE, resource level 1 and no bounds check.
-_SCRATCH_FORMAT = 0xFAC | 20 << 12 | 1 << 23 | 1 << 24 | 2 << 28
+_SCRATCH_FORMAT = 0xFAC | (20 << 12) | (1 << 23) | (1 << 24) | (2 << 28)
 _INDEX_STRIDES = {32: 2 << 21, 64: 3 << 21}
 
 _AXES = {"x": 0, "y": 1, "z": 2}
@@ -98,7 +98,7 @@ def user_sgprs(
                 value = map_constant(space, _QUEUE, "the queue")
             case "private_segment_buffer":
                 last = _SCRATCH_FORMAT | _INDEX_STRIDES[descriptor.wave_size]
-                value = _SWIZZLE << 32 | 0xFFFFFFFF << 64 | last << 96
+                value = (_SWIZZLE << 32) | (0xFFFFFFFF << 64) | (last << 96)
             case "private_segment_size":
                 value = shape.scratch_size
             case _:  # the dispatch id, and the base of scratch: each wave's own starts at 0

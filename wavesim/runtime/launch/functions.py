@@ -5,13 +5,16 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wavesim.compiler.code import Code
-from wavesim.runtime.launch.kernel import Kernel
-from wavesim.runtime.launch.module import Module
+from wavesim.observers.listing import Listing
 from wavesim.toolchain.loader import elf
 from wavesim.toolchain.loader.image import Image
+
+if TYPE_CHECKING:
+    from wavesim.runtime.launch.kernel import Kernel
+    from wavesim.runtime.launch.module import Module
 
 
 class Function(NamedTuple):
@@ -29,6 +32,18 @@ def functions_of(module: Module, only: Kernel | None = None) -> Iterator[Functio
         for function in _cut(image, kernels) if kernels else ():
             if only is None or 0 <= only._descriptor.entry - function.start < len(function.data):
                 yield function
+
+
+def listing_of(kernel: Kernel) -> Listing:
+    module, code = kernel._module, kernel._code
+
+    def spans() -> Iterator[range]:
+        for function in functions_of(module):
+            if function.code.origin == code.origin:
+                start = function.start - code.origin
+                yield range(start, start + len(function.data))
+
+    return Listing(kernel._plain_name, code, lambda: module._line_table(code.base), spans)
 
 
 def _cut(image: Image, kernels: Sequence[Kernel]) -> Iterator[Function]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -16,8 +15,9 @@ from wavesim.compiler.code import Code
 from wavesim.errors import LaunchError
 from wavesim.isa.descriptor import Descriptor
 from wavesim.machine.batch import Dim3
-from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.space import AddressSpace, host_alignment
+from wavesim.observers.chosen import Observers
+from wavesim.observers.description import Description
 from wavesim.runtime.dispatch import Dispatch, run_dispatch
 from wavesim.runtime.launch import abi
 from wavesim.runtime.launch.arguments import Packer, describe, infer_parameters
@@ -127,21 +127,10 @@ class Kernel(Displayed):
             max_steps = _count("max_steps", max_steps, 1)
         check_progress(progress, LaunchError)
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
-        observers: list[Observer] = []
-        recorder = None
-        if trace is not None and trace is not False:
-            from wavesim.observers.tracing.recorder import Recorder
-
-            observers.append(recorder := Recorder.for_launch(self, dispatch, trace, semantics))
-        checks: AbstractContextManager[None] = nullcontext()
-        if check is not None:
-            from wavesim.observers.checks.session import launch_checks
-
-            session = launch_checks(check, self, dispatch)
-            checks = session.watching(observers)
-            if "bounds" in session.report.kinds:  # it reports those stores, and all the others
-                dispatch = replace(dispatch, guards_lds=False)
-        with checks, reporting(progress, self._plain_name) as report:
+        observers = Observers(lambda: self._describe(dispatch, semantics), trace=trace, check=check)
+        if observers.checks_bounds:  # it reports those stores, and all the others
+            dispatch = replace(dispatch, guards_lds=False)
+        with observers.watching(), reporting(progress, self._plain_name) as report:
             run = run_dispatch(
                 dispatch,
                 self._code,
@@ -149,9 +138,24 @@ class Kernel(Displayed):
                 max_steps=max_steps,
                 progress=report,
                 semantics=semantics,
-                observers=observers,
+                observers=observers.all,
             )
-        return replace(run, traces=recorder.traces()) if recorder else run
+        return run._with_outcome_of(observers)
+
+    def _describe(self, dispatch: Dispatch, semantics: object) -> Description:
+        from wavesim.runtime.launch.functions import listing_of  # a plain launch lists no code
+
+        return Description(
+            listing=listing_of(self),
+            semantics=semantics,
+            grid=dispatch.grid,
+            waves_per_group=-(-math.prod(dispatch.block) // self.wave_size),
+            registers=self._descriptor.registers,
+            lds_size=dispatch.lds_size,
+            scratch_size=dispatch.scratch_size,
+            spans_units=self._descriptor.spans_units,
+            starts_defined=False,
+        )
 
     def _prepare(
         self,

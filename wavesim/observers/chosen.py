@@ -1,0 +1,52 @@
+"""The one way from a run's options to its observers, and from them to its outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wavesim.machine.hooks import Observer
+    from wavesim.observers.checks.session import Session
+    from wavesim.observers.description import Description
+    from wavesim.observers.tracing.recorder import Recorder
+    from wavesim.observers.tracing.trace import Trace
+
+
+class Observers:
+    """For a quick start, each kind is imported, and the run described, only if it is asked for."""
+
+    def __init__(
+        self,
+        describe: Callable[[], Description],
+        *,
+        trace: object = None,
+        check: object = None,
+        recorder: type[Recorder] | None = None,
+    ) -> None:
+        """`recorder` is the class that follows the waves of `trace`, if not the plain one."""
+        self.all: list[Observer] = []
+        self.recorder: Recorder | None = None
+        self._checks: Session | None = None
+        if trace is not None and trace is not False:
+            from wavesim.observers.tracing.recorder import Recorder
+
+            self.recorder = (recorder or Recorder)(describe(), trace)
+            self.all.append(self.recorder)
+        if check is not None:
+            from wavesim.observers.checks.session import Session
+
+            self._checks = Session(describe(), check)
+            self.all += self._checks.observers
+
+    @property
+    def checks_bounds(self) -> bool:
+        return self._checks is not None and "bounds" in self._checks.report.kinds
+
+    def watching(self) -> AbstractContextManager[None]:
+        """Around the run. It raises what the checks have found."""
+        return self._checks.watching(self.traces) if self._checks else nullcontext()
+
+    def traces(self) -> tuple[Trace, ...]:
+        return self.recorder.traces() if self.recorder else ()
