@@ -98,7 +98,7 @@ class _Call:
         ours = {key for key in kwargs if key in {"arch", *_LAUNCH_OPTIONS} and key not in names}
         self.launch_options = {key: kwargs.pop(key) for key in ours}
         self.target = find_target(self.launch_options.pop("arch", DEFAULT_ARCH))
-        if self.target.has("rdna2"):  # Triton would fail late, with pages of IR
+        if self.target.generation == "rdna2":  # Triton would fail late, with pages of IR
             hint = "choose a later arch, such as gfx1100"
             raise CompileError(f"Triton cannot compile for {self.target.name} (RDNA2)", hint=hint)
         while kernel is not self.function:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import wavesim
 from tests.pcode.support import run_body, semantics_with
 from wavesim.errors import PseudocodeError
-from wavesim.isa.semantics import built_in
+from wavesim.isa.semantics import VOCABULARY, built_in
 from wavesim.isa.targets import TARGETS
 from wavesim.pcode.library import Library
 from wavesim.pcode.parser import parse
@@ -141,16 +141,16 @@ def test_type_variables_are_settled_by_the_arguments():
 
 
 def test_a_family_has_every_combination_and_a_feature_outranks_it():
-    library = Library()
+    library = Library(vocabulary=VOCABULARY)
     library.read(
         'op a{X}_{T} for X in ("", x), (T, N) in ((p, 1), (q, 2)) evidence: manual\n  nop()\n'
-        "op a_p on new evidence: hardware\n  nop()\n"
-        "alias b = a_q unless new\n",
+        "op a_p on rdna4 evidence: hardware(rdna4)\n  nop()\n"
+        "alias b = a_q unless lds_checks_each_dword\n",
         "test.pcode",
     )
-    old, new = "old".__eq__, "new".__eq__
+    old, new = TARGETS["gfx1100"], TARGETS["gfx1201"]
     assert sorted(library.definitions) == ["a_p", "a_q", "ax_p", "ax_q", "b"]
-    assert [library.find("a_p", has).source.evidence for has in (old, new)] == [
+    assert [library.find("a_p", target).source.evidence for target in (old, new)] == [
         "manual",
         "hardware",
     ]
@@ -241,7 +241,7 @@ def test_every_built_in_definition_parses_and_none_is_ambiguous():
         for definition in definitions:
             assert definition.source.kind in ("alias", "refuse") or definition.source.function.body
         for target in TARGETS.values():
-            library.find(name, target.has)
+            library.find(name, target)
 
 
 def test_a_traceback_shows_the_generated_line():

@@ -112,7 +112,7 @@ class Descriptor:
 
     @property
     def vgpr_granule(self) -> int:
-        return 8 if self.wave_size == 32 or self.target.has("agprs") else 4
+        return 8 if self.wave_size == 32 or self.target.unified_vgprs else 4
 
     @property
     def vgpr_count(self) -> int:
@@ -121,7 +121,7 @@ class Descriptor:
     @property
     def registers(self) -> dict[str, int]:
         """How many a wave is given of each of the files "s", "v" and "a"."""
-        if not self.target.has("agprs"):
+        if not self.target.unified_vgprs:
             return {"s": self.target.sgpr_count, "v": self.vgpr_count, "a": 0}
         total = (self.vgpr_granules + 1) * self.vgpr_granule
         vgprs = min(4 * (self.accum_granules + 1), total)
@@ -131,12 +131,14 @@ class Descriptor:
     @property
     def spans_units(self) -> bool:
         """Whether a workgroup's waves may run on different compute units."""
-        return bool(self.tg_split if self.target.has("agprs") else self.workgroup_processor_mode)
+        return bool(
+            self.tg_split if self.target.threadgroup_split else self.workgroup_processor_mode
+        )
 
     @cached_property
     def mode(self) -> int:
         mode = self.float_mode | (self.fp16_overflow << 23)
-        if self.target.has("rdna4"):  # its MODE has none of the rest
+        if not self.target.ieee_mode_bits:
             return mode
         return mode | (self.dx10_clamp << 8) | (self.ieee_mode << 9) | (self.exceptions << 12)
 

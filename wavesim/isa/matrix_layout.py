@@ -10,7 +10,7 @@ from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.numerics import layouts
 from wavesim.numerics.formats import FORMATS
-from wavesim.numerics.layouts import Family, Layout, Shape
+from wavesim.numerics.layouts import Layout, Shape
 from wavesim.numerics.matmul import small_format, width
 
 
@@ -36,7 +36,10 @@ def operand_layouts(
         raise UsageError(f"{mnemonic!r} is not a matrix instruction of {target.name}", hint=hint)
     names = _variables(mnemonic, target)
     sizes = int(names.get("M", 16)), int(names["K"]), int(names.get("BLOCKS", 1))
-    shape = Shape(_family(target), target.wave_size(wave_size), *sizes, names.get("SPARSE") == "1")
+    assert target.matrix_layout, "a target with matrix instructions has a layout"
+    shape = Shape(
+        target.matrix_layout, target.wave_size(wave_size), *sizes, names.get("SPARSE") == "1"
+    )
     cbsz, abid, blgp, op_sel = (given.get(name, 0) for name in ("cbsz", "abid", "blgp", "op_sel"))
 
     is_mixed = "SCALED" in names
@@ -66,9 +69,3 @@ def _variables(mnemonic: str, target: Target) -> Mapping[str, str]:
     """The shape and types that matrix.pcode gives an instruction, or nothing for any other."""
     definition = built_in().definition(mnemonic, target)
     return definition.bindings if definition and definition.source.origin == "matrix.pcode" else {}
-
-
-def _family(target: Target) -> Family:
-    if target.has("rdna4"):
-        return "rdna4"
-    return "cdna" if target.has("agprs") else "rdna3"

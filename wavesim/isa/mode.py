@@ -6,6 +6,8 @@ import operator
 from typing import SupportsIndex
 
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.isa.features import Features, LosingNan
+from wavesim.numerics import mode as effective
 from wavesim.numerics.mode import DEFAULT, DX10_CLAMP, FP16_OVFL, IEEE
 
 ROUNDINGS = ("nearest_even", "toward_positive", "toward_negative", "toward_zero")
@@ -113,3 +115,14 @@ class Mode(int):
 
     def __str__(self) -> str:
         return repr(self)
+
+
+def effective_mode(mode: int, target: Features) -> int:
+    """What a target does under a MODE. Fields that floats ignore are dropped."""
+    return (
+        mode & effective.FLOAT_FIELDS
+        | (0 if target.ieee_mode_bits else effective.IEEE | effective.DX10_CLAMP)
+        | (effective.ALWAYS_OMOD if target.always_omod else 0)
+        | (0 if target.losing_nan is LosingNan.FIRST else effective.SECOND_NAN)
+        | (effective.SATURATE_INFINITY if target.saturates_infinity else 0)
+    )

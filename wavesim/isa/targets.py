@@ -1,12 +1,24 @@
-"""The GPUs we model. Other code asks a target about its features, never about its name."""
+"""The GPUs we model. features.py says what each field means."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from enum import Enum
+from functools import cached_property
 from typing import Any
 
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.isa.features import (
+    BufferDescriptor,
+    DotSum,
+    Features,
+    HardwareRegisters,
+    LosingNan,
+    Ttmps,
+    WaitCounters,
+)
 
 DEFAULT_ARCH = "gfx1100"
 _ECC_OFF = ":sramecc-"
@@ -14,21 +26,9 @@ _SUFFIXES = re.compile(r"(:(sramecc|xnack)[+-]?)*")
 SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # where we put the flat apertures, 4 GiB each
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    name: str
-    generation: str
-    tables: str  # the target whose encoding tables this one uses
-    elf_machine: int  # EF_AMDGPU_MACH in a code object's flags
-    wave_sizes: tuple[int, ...] = (32, 64)  # the first is the default
-    sgpr_count: int = 106
-    vgpr_count: int = 256
-    max_lds: int = 65536
-    lds_granule: int = 1024  # an allocation is rounded up to this
-    lds_size_unit: int = 512  # what COMPUTE_PGM_RSRC2 counts LDS in
-    max_workgroups_yz: int = 0xFFFFFFFF  # along each of y and z
-    default_mode: int = 0x3F0  # the MODE that compilers ask for
-    features: frozenset[str] = frozenset()
+class Target(Features):
+    def __repr__(self) -> str:
+        return f"<Target {self.arch}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Caches go by identity, so a copy is the target itself."""
@@ -39,9 +39,20 @@ class Target:
         """What finds this target again: its name, and any suffix that changes results."""
         return self.name + _ECC_OFF * (self is WITHOUT_ECC.get(self.name))
 
+    @cached_property
+    def conditions(self) -> Mapping[str, bool]:
+        """Each word that `on` and `unless` can have in pseudocode, and whether it holds here."""
+        found = {name: name == self.generation for name in GENERATIONS}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, bool):
+                found[field.name] = value
+            elif isinstance(value, Enum):
+                found |= {f"{field.name}.{way.name.lower()}": way is value for way in type(value)}
+        return found
+
     def has(self, feature: str) -> bool:
-        """Whether the target has a feature, or belongs to a generation of that name."""
-        return feature in self.features or feature == self.generation
+        return self.conditions[feature.replace("dispatch_ttmps", "ttmps.dispatch")]
 
     def wave_size(self, requested: int | None = None) -> int:
         if requested is None:
@@ -52,31 +63,134 @@ class Target:
         return int(requested)
 
 
-_RDNA2 = Target("gfx1030", "rdna2", "gfx1030", 0x36)
-_RDNA3 = Target("gfx1100", "rdna3", "gfx1100", 0x41)
-_RDNA3_5 = Target("gfx1151", "rdna3.5", "gfx1151", 0x4A, features=frozenset({"dispatch_ttmps"}))
-# Its workgroup ids for y and z share a register.
-_RDNA4 = Target("gfx1201", "rdna4", "gfx1201", 0x4E, max_workgroups_yz=1 << 16, default_mode=0x0F0)
+# Each generation gives every field: one made by `replace` would answer a new field unasked.
+_RDNA2 = Target(
+    name="gfx1030", generation="rdna2", tables="gfx1030", elf_machine=0x36,
+    generic="gfx10-3-generic", xnack=False,
+    wave_sizes=(32, 64), sgpr_count=106, vgpr_count=256, agprs=False, unified_vgprs=False,
+    allocates_sgprs=False, register_halves=False, zeroes_high_half=False, sram_ecc=False,
+    vector_modes=False, hardware_registers=HardwareRegisters.GFX10,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=False, architected_scratch=False,
+    ttmps=Ttmps.UNSET, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
+    shared_vgprs=True, instruction_prefetch=False, round_robin_scheduling=False,
+    default_mode=0x3F0, writable_mode_bits=0x089FFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.UNMEASURED,
+    matrix_layout=None,
+    max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX10,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.STORES_APART,
+    atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=False,
+    permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    dual_moves_share_banks=False, deallocates_vgprs=False,
+)  # fmt: skip
+_RDNA3 = Target(
+    name="gfx1100", generation="rdna3", tables="gfx1100", elf_machine=0x41, generic="gfx11-generic",
+    xnack=False,
+    wave_sizes=(32, 64), sgpr_count=106, vgpr_count=256, agprs=False, unified_vgprs=False,
+    allocates_sgprs=False, register_halves=True, zeroes_high_half=False, sram_ecc=False,
+    vector_modes=False, hardware_registers=HardwareRegisters.GFX10,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
+    ttmps=Ttmps.UNSET, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
+    shared_vgprs=True, instruction_prefetch=True, round_robin_scheduling=False,
+    default_mode=0x3F0, writable_mode_bits=0x08BFFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA3,
+    matrix_layout="rdna3",
+    max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX11,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.STORES_APART,
+    atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=False,
+    permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    dual_moves_share_banks=False, deallocates_vgprs=True,
+)  # fmt: skip
+_RDNA3_5 = Target(
+    name="gfx1151", generation="rdna3.5", tables="gfx1151", elf_machine=0x4A,
+    generic="gfx11-generic", xnack=False,
+    wave_sizes=(32, 64), sgpr_count=106, vgpr_count=256, agprs=False, unified_vgprs=False,
+    allocates_sgprs=False, register_halves=True, zeroes_high_half=False, sram_ecc=False,
+    vector_modes=False, hardware_registers=HardwareRegisters.GFX10,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
+    ttmps=Ttmps.DISPATCH, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
+    shared_vgprs=True, instruction_prefetch=True, round_robin_scheduling=False,
+    default_mode=0x3F0, writable_mode_bits=0x08BFFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA3,
+    matrix_layout="rdna3",
+    max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX11,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.STORES_APART,
+    atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=False,
+    permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    dual_moves_share_banks=False, deallocates_vgprs=True,
+)  # fmt: skip
+_RDNA4 = Target(
+    name="gfx1201", generation="rdna4", tables="gfx1201", elf_machine=0x4E, generic="gfx12-generic",
+    xnack=False,
+    wave_sizes=(32, 64), sgpr_count=106, vgpr_count=256, agprs=False, unified_vgprs=False,
+    allocates_sgprs=False, register_halves=True, zeroes_high_half=False, sram_ecc=False,
+    vector_modes=False, hardware_registers=HardwareRegisters.GFX12,
+    max_workgroups_yz=1 << 16, packed_work_item_ids=True, architected_scratch=True,
+    ttmps=Ttmps.WORKGROUP_IDS, kernarg_preload=False, workgroup_processors=True,
+    threadgroup_split=False, shared_vgprs=False, instruction_prefetch=True,
+    round_robin_scheduling=True,
+    default_mode=0x0F0, writable_mode_bits=0x098000FF, ieee_mode_bits=False, always_omod=True,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA4,
+    matrix_layout="rdna4",
+    max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=True,
+    lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX12,
+    format_stores_repeat_x=True, scalar_buffer_checks_start=False,
+    wait_counters=WaitCounters.EACH_KIND,
+    atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
+    flat_atomic_flush_unknown=False,
+    permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    dual_moves_share_banks=True, deallocates_vgprs=True,
+)  # fmt: skip
 _CDNA3 = Target(
-    "gfx942",
-    "cdna3",
-    "gfx942",
-    0x4C,
-    wave_sizes=(64,),
-    sgpr_count=102,
-    lds_granule=512,
-    features=frozenset({"agprs", "vector_modes", "zeroes_high_half", "sram_ecc", "dispatch_ttmps"}),
-)
-_CDNA4 = replace(
-    _CDNA3,
-    name="gfx950",
-    generation="cdna4",
-    tables="gfx950",
-    elf_machine=0x4F,
-    max_lds=163840,
-    lds_granule=1280,
-    lds_size_unit=1280,
-)
+    name="gfx942", generation="cdna3", tables="gfx942", elf_machine=0x4C, generic="gfx9-4-generic",
+    xnack=True,
+    wave_sizes=(64,), sgpr_count=102, vgpr_count=256, agprs=True, unified_vgprs=True,
+    allocates_sgprs=True, register_halves=False, zeroes_high_half=True, sram_ecc=True,
+    vector_modes=True, hardware_registers=HardwareRegisters.GFX9,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
+    ttmps=Ttmps.DISPATCH, kernarg_preload=True, workgroup_processors=False, threadgroup_split=True,
+    shared_vgprs=False, instruction_prefetch=False, round_robin_scheduling=False,
+    default_mode=0x3F0, writable_mode_bits=0x1F9FFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=True, fnuz_fp8=True, losing_nan=LosingNan.SECOND, dot_sum=DotSum.UNMEASURED,
+    matrix_layout="cdna",
+    max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX9,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.SHARED,
+    atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=True,
+    permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    dual_moves_share_banks=False, deallocates_vgprs=False,
+)  # fmt: skip
+_CDNA4 = Target(
+    name="gfx950", generation="cdna4", tables="gfx950", elf_machine=0x4F, generic="gfx9-4-generic",
+    xnack=True,
+    wave_sizes=(64,), sgpr_count=102, vgpr_count=256, agprs=True, unified_vgprs=True,
+    allocates_sgprs=True, register_halves=False, zeroes_high_half=True, sram_ecc=True,
+    vector_modes=True, hardware_registers=HardwareRegisters.GFX9,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
+    ttmps=Ttmps.DISPATCH, kernarg_preload=True, workgroup_processors=False, threadgroup_split=True,
+    shared_vgprs=False, instruction_prefetch=False, round_robin_scheduling=False,
+    default_mode=0x3F0, writable_mode_bits=0x1F9FFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=True, fnuz_fp8=False, losing_nan=LosingNan.BY_FORM, dot_sum=DotSum.CDNA4,
+    matrix_layout="cdna",
+    max_lds=163840, lds_granule=1280, lds_size_unit=1280, lds_checks_each_dword=False,
+    lds_load_address_bits=18, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX9,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.SHARED,
+    atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=True,
+    permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    dual_moves_share_banks=False, deallocates_vgprs=False,
+)  # fmt: skip
 
 # Targets that run another's instructions, less any that its table says they lack.
 _SIBLINGS = {
@@ -91,6 +205,7 @@ _SIBLINGS = {
     _CDNA4: {},
 }  # fmt: skip
 
+GENERATIONS = tuple(model.generation for model in _SIBLINGS)
 TARGETS = {
     name: replace(model, name=name, elf_machine=machine)
     for model, siblings in _SIBLINGS.items()
@@ -99,9 +214,7 @@ TARGETS = {
 
 # Without error correction a load can keep half of a register, and code built for that relies on it.
 WITHOUT_ECC = {
-    name: replace(target, features=target.features - {"sram_ecc"})
-    for name, target in TARGETS.items()
-    if target.has("sram_ecc")
+    name: replace(target, sram_ecc=False) for name, target in TARGETS.items() if target.sram_ecc
 }
 
 

@@ -82,14 +82,14 @@ class Batch:
                 space = Flat(self.global_memory, shared, scratch)
             elif name == "ds":
                 space = lds = self.make_lds()
-                lds.checks_dwords = self.target.has("rdna4")
+                lds.checks_dwords = self.target.lds_checks_each_dword
             else:
                 space = self.make_scratch()
             self._spaces[name] = space
         return space
 
     def has_vector(self, index: int) -> bool:
-        return index < self.vgpr_count or (self.target.has("agprs") and AGPR <= index < 2 * AGPR)
+        return index < self.vgpr_count or (self.target.agprs and AGPR <= index < 2 * AGPR)
 
     def has_scalar(self, index: int) -> bool:
         return index < self.target.sgpr_count + 2  # VCC follows them

@@ -32,7 +32,7 @@ class ManualElaborator(Elaborator):
     """The prelude is in our own language, so these rules apply only to the manual's text."""
 
     def __init__(self, library: Library, machine: ManualMachine) -> None:
-        super().__init__(machine.graph, library, machine.target.has, machine)
+        super().__init__(machine.graph, library, machine.target, machine)
         self.machine, self.budget = machine, MANUAL_STATEMENTS
 
     @property

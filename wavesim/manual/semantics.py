@@ -12,7 +12,7 @@ from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import ManualError, PseudocodeError
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Instruction
-from wavesim.isa.semantics import Semantics, built_in
+from wavesim.isa.semantics import VOCABULARY, Semantics, built_in
 from wavesim.isa.targets import Target
 from wavesim.manual.dialect import PRELUDE, ManualElaborator
 from wavesim.manual.entries import Entry
@@ -69,7 +69,7 @@ class ManualSemantics(Semantics):
         """Found by its own name, by another that LLVM has for it, or as its VOPD twin."""
         aliases = load_tables(target).aliases
         names = [mnemonic, *(alias for alias, name in aliases.items() if name == mnemonic)]
-        found = (self.instructions.find(name, target.has) for name in names)
+        found = (self.instructions.find(name, target) for name in names)
         if definition := next(filter(None, found), None):
             return definition
         twin = mnemonic.replace("v_dual_", "v_", 1)
@@ -155,6 +155,6 @@ def _stand_in(machine: InstructionMachine) -> InstructionMachine:
 
 @cache
 def _prelude() -> Library:
-    library = Library()
+    library = Library(vocabulary=VOCABULARY)
     library.read(files(__package__).joinpath(PRELUDE).read_text("utf-8"), PRELUDE)
     return library

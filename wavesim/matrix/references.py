@@ -150,8 +150,8 @@ class NumPy(Reference):
 
 
 def _ieee_mode(setting: Setting) -> int:
-    """RDNA4 has no IEEE bit, and always quiets."""
-    return setting.effective_mode | 0x200 * find_target(setting.arch).has("rdna4")
+    """A target with no IEEE bit always quiets."""
+    return setting.effective_mode | (0 if find_target(setting.arch).ieee_mode_bits else 0x200)
 
 
 @dataclass(frozen=True)

@@ -30,17 +30,6 @@ SATURATE_BF16 = 1 << 37  # FP16_OVFL applies to bf16 results too
 
 DEFAULT = KEEP_DENORMALS | DX10_CLAMP | IEEE
 
-
-def effective_mode(mode: int, has: Callable[[str], bool]) -> int:
-    """What a target does under a MODE. Fields that floats ignore are dropped."""
-    mode &= FLOAT_FIELDS
-    if has("rdna4"):
-        mode |= IEEE | DX10_CLAMP | ALWAYS_OMOD
-    elif has("cdna3") or has("cdna4"):
-        mode |= SECOND_NAN | SATURATE_INFINITY
-    return mode
-
-
 # How an instruction can depart from MODE, for its arithmetic and its output modifiers alike.
 OVERRIDES: dict[str, Callable[[int], int]] = {
     "transcendental": lambda mode: mode & ~ROUNDING | TRANSCENDENTAL,

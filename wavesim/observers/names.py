@@ -47,7 +47,7 @@ def find_place(register: object, lane: object, target: Target, wave_size: int) -
     if match := _NUMBERED.fullmatch(name):
         file, first = match[1], int(match[2] or match[3])
         last, base = int(match[4] or first), AGPR * (file == "a")
-        counts = {"v": target.vgpr_count, "s": target.sgpr_count, "a": AGPR * target.has("agprs")}
+        counts = {"v": target.vgpr_count, "s": target.sgpr_count, "a": AGPR * target.agprs}
         if first <= last < counts[file]:
             return Place(file != "s", range(base + first, base + last + 1), lanes)
     hint = 'write "v3", "v[2:3]", "s4", "vcc", "exec", "scc" or "m0"'

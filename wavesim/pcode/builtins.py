@@ -3,16 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from wavesim.errors import PseudocodeError
 from wavesim.numerics.formats import FORMATS
 from wavesim.pcode.types import U32, Type, integer
-from wavesim.pcode.values import Item, Value
+from wavesim.pcode.values import Item, Port, Value
 
 if TYPE_CHECKING:
     from wavesim.pcode.elaborate import Elaborator
+    from wavesim.pcode.graph import Node
+    from wavesim.pcode.library import Features
+
+
+class TargetField(Port):
+    """`TARGET`, or with a `field` one of its enums, whose members are true or false."""
+
+    def __init__(self, target: Features, field: str = "") -> None:
+        self.target, self.field = target, field
+
+    def member(self, name: str) -> Item:
+        word = f"{self.field}.{name}" if self.field else name
+        value = self.target.conditions.get(word) if self.field else vars(self.target).get(name)
+        if isinstance(value, Enum):
+            return TargetField(self.target, name)
+        if not isinstance(value, int):
+            raise PseudocodeError(f"a target has no feature {word}")
+        return int(value)
+
+    def read(self, view: Type | None, guard: Node) -> Item:
+        raise PseudocodeError(f"{self.field or 'TARGET'} has no value: ask for one of its members")
 
 
 def _as_kind(kind: str, e: Elaborator, item: Item) -> Value:
@@ -48,7 +70,6 @@ BUILTINS: dict[str, Callable[..., Item]] = {
     "ballot": _ballot,
     "shuffle": _shuffle,
     "words": _words,
-    "has": lambda e, feature: int(e.has(feature)),
     "nop": lambda e: None,
 }
 

@@ -11,7 +11,7 @@ from typing import Any
 from wavesim.errors import PseudocodeError
 from wavesim.limits import PSEUDOCODE_STATEMENTS
 from wavesim.pcode import tree
-from wavesim.pcode.builtins import BUILTINS, type_member
+from wavesim.pcode.builtins import BUILTINS, TargetField, type_member
 from wavesim.pcode.graph import Graph, Node
 from wavesim.pcode.library import Definition, Features, Library
 from wavesim.pcode.parser import parse_expression
@@ -29,8 +29,8 @@ _parse_binding = lru_cache(maxsize=1024)(parse_expression)
 class Elaborator:
     """Runs one instruction's definition on symbolic values."""
 
-    def __init__(self, graph: Graph, library: Library, has: Features, machine: Machine) -> None:
-        self.graph, self.library, self.has = graph, library, has
+    def __init__(self, graph: Graph, library: Library, target: Features, machine: Machine) -> None:
+        self.graph, self.library, self.target = graph, library, target
         self.operators = Operators(graph, lambda: constant(self.scope.get((None, "FLOAT_MODE"))))
         self.scope = Scope(machine, self.operators, graph.true)
         self.places = Places(self)
@@ -214,10 +214,12 @@ class Elaborator:
             return self.evaluate(_parse_binding(text)) if text else ""
         if found := find_type(name) if len(name) > 1 else None:
             return found
-        if definition := self.library.find(name, self.has):
+        if definition := self.library.find(name, self.target):
             if definition.source.kind != "op" and not definition.source.function.parameters:
                 return self.call(definition, ())  # a named constant
             return definition
+        if name == "TARGET":
+            return TargetField(self.target)
         if name not in BUILTINS:
             raise PseudocodeError(f"{name} is not defined")
         return BUILTINS[name]
@@ -267,6 +269,12 @@ class Elaborator:
             raise PseudocodeError("there is nothing to join")
         node = self.graph.concat(parts)
         return Value(node, integer("b", node.width))
+
+    def _record(self, record: tree.Record) -> dict[str, Item]:
+        fields = {name: self.value(value) for name, value in record.fields}
+        if len(fields) < len(record.fields):
+            raise PseudocodeError("this record has a field twice")
+        return fields
 
     def _unary(self, unary: tree.Unary) -> Item:
         return self.operators.unary(unary.operator, self.value(unary.operand))
@@ -320,7 +328,7 @@ class Elaborator:
             return type
         if self.scope.binding(name) is not None:
             return self._name(tree.Name(name))
-        if item := self.library.find(name, self.has) or BUILTINS.get(name):
+        if item := self.library.find(name, self.target) or BUILTINS.get(name):
             return item
         raise PseudocodeError(f"there is no function {name}")
 
@@ -411,6 +419,7 @@ _EVALUATORS: dict[type, Callable[[Elaborator, Any], Item]] = {
     tree.Index: Elaborator._index,
     tree.Slice: Elaborator._slice,
     tree.Call: Elaborator._call,
+    tree.Record: Elaborator._record,
     tree.Unary: Elaborator._unary,
     tree.Binary: Elaborator._binary,
     tree.Conditional: Elaborator._conditional,

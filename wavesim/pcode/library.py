@@ -7,12 +7,13 @@ a body is parsed when an instruction needs it.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple, Protocol
 
 from wavesim.errors import PseudocodeError
 from wavesim.pcode import tree
@@ -27,7 +28,19 @@ class Evidence(StrEnum):
     APPROXIMATE = "approximate"
 
 
-Features = Callable[[str], bool]
+class Features(Protocol):
+    """The target that code is compiled for. A body reads its fields through `TARGET`."""
+
+    @property
+    def conditions(self) -> Mapping[str, bool]: ...
+
+
+class Vocabulary(NamedTuple):
+    """The words that a header can use of targets."""
+
+    conditions: Collection[str] = ()  # after `on` and `unless`
+    generations: Collection[str] = ()  # in `hardware(...)`
+
 
 _START = re.compile(r"^(?=[^\s/])", re.MULTILINE)
 _CONDITION = r"(?:\s+on\s+(?P<on>[\w.,\s]+?))?(?:\s+unless\s+(?P<unless>[\w.,\s]+?))?"
@@ -68,7 +81,8 @@ class Source:
             return tree.Lambda((), parse(body, self.origin, line))
         return parse_function(body, self.origin, line, self.kind == "primitive")
 
-    def applies(self, has: Features) -> bool:
+    def applies(self, target: Features) -> bool:
+        has = target.conditions.__getitem__
         return (not self.on or any(map(has, self.on))) and not any(map(has, self.unless))
 
 
@@ -84,8 +98,9 @@ class Definition:
 class Library:
     """Definitions by name. Those that `parent` has show through where this has none."""
 
-    def __init__(self, parent: Library | None = None) -> None:
+    def __init__(self, parent: Library | None = None, vocabulary: Vocabulary | None = None) -> None:
         self.parent = parent
+        self.vocabulary: Vocabulary = vocabulary or (parent.vocabulary if parent else Vocabulary())
         self.definitions: dict[str, list[Definition]] = {}
         self.patterns: list[Definition] = []
 
@@ -99,13 +114,13 @@ class Library:
         line = 1
         for chunk in _START.split(text):
             if chunk[:1].strip(" \n/"):
-                for definition in _definitions(chunk, origin, line):
+                for definition in _definitions(chunk, origin, line, self.vocabulary):
                     self.add(definition)
             line += chunk.count("\n")
 
-    def find(self, name: str, has: Features) -> Definition | None:
+    def find(self, name: str, target: Features) -> Definition | None:
         """The definition for a target. One marked `on` its feature outranks a general one."""
-        found = [d for d in self.definitions.get(name, ()) if d.source.applies(has)]
+        found = [d for d in self.definitions.get(name, ()) if d.source.applies(target)]
         found = [d for d in found if d.source.on] or found
         if len(found) > 1:
             first, second = (d.source for d in found[:2])
@@ -113,17 +128,17 @@ class Library:
             raise PseudocodeError(message, origin=second.origin, line=second.line)
         if not found:
             found = [
-                d for d in self.patterns if fnmatchcase(name, d.name) and d.source.applies(has)
+                d for d in self.patterns if fnmatchcase(name, d.name) and d.source.applies(target)
             ]
         if not found:
-            return self.parent.find(name, has) if self.parent else None
+            return self.parent.find(name, target) if self.parent else None
         source = found[0].source
         if source.kind == "alias":
-            return self.find(source.note.format_map(found[0].bindings), has)
+            return self.find(source.note.format_map(found[0].bindings), target)
         return found[0]
 
 
-def _definitions(chunk: str, origin: str, line: int) -> Iterator[Definition]:
+def _definitions(chunk: str, origin: str, line: int, known: Vocabulary) -> Iterator[Definition]:
     text = re.sub(r"(\n(//.*)?)+\Z", "", chunk)  # a closing comment belongs to what follows
     kind = text.split(maxsplit=1)[0]
     match = re.match(_HEADERS[kind], text, re.DOTALL) if kind in _HEADERS else None
@@ -135,6 +150,13 @@ def _definitions(chunk: str, origin: str, line: int) -> Iterator[Definition]:
         for key in ("names", "on", "unless", "measured")
     )
     note, evidence = parts.get("note", ""), Evidence(parts["evidence"]) if kind == "op" else None
+    for words, allowed in ((on + unless, known.conditions), (measured, known.generations)):
+        if unknown := [word for word in words if word not in allowed]:
+            message = f"{unknown[0]} is not one of {', '.join(allowed)}"
+            raise PseudocodeError(message, origin=origin, line=line)
+    if bool(measured) != (evidence is Evidence.HARDWARE):
+        message = "evidence of hardware, and no other, names its generations: hardware(rdna3)"
+        raise PseudocodeError(message, origin=origin, line=line)
     source = Source(kind, text, origin, line, match.end(), note, on, unless, evidence, measured)
     try:
         for bindings in _members(parts.get("family", "")):

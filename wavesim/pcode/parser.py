@@ -263,6 +263,8 @@ class Parser:
             self.expect(")")
             return inner
         if self.accept("{"):
+            if self.token.text and self.tokens[self.position + 1].text == "=":
+                return tree.Record(self.listed(self.field, "}"))
             return tree.Concat(self.listed(self.expression, "}"))
         if self.accept("lambda"):
             return self.anonymous_function()
@@ -272,6 +274,11 @@ class Parser:
         if self.accept("("):
             return tree.Call(name, self.listed(self.expression, ")"))
         return tree.Name(name)
+
+    def field(self) -> tuple[str, Expression]:
+        name = self.name()
+        self.expect("=")
+        return name, self.expression()
 
     def number(self, text: str) -> tree.Number:
         match = _NUMBER.fullmatch(text)

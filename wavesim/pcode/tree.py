@@ -44,6 +44,10 @@ class Call(NamedTuple):
     arguments: tuple[Expression, ...]
 
 
+class Record(NamedTuple):
+    fields: tuple[tuple[str, Expression], ...]
+
+
 class Unary(NamedTuple):
     operator: str
     operand: Expression
@@ -95,7 +99,7 @@ Expression = Union[  # noqa: UP007 (forward references)
     Unary,
     Binary,
     Conditional,
-    Concat,
+    Concat | Record,
     Lambda,
     Native,
 ]

@@ -39,7 +39,7 @@ class Choice:
 
 Plain = int | float | Choice
 
-# A Value or a Plain; or a Type, a string, a list, a function or a Port.
+# A Value or a Plain; or a Type, a string, a list, a record (a dict), a function or a Port.
 Item = Any
 
 

@@ -15,6 +15,7 @@ from wavesim.compiler.code import Code
 from wavesim.errors import LaunchError
 from wavesim.exec import Scheduler
 from wavesim.isa.descriptor import Descriptor
+from wavesim.isa.features import Ttmps
 from wavesim.isa.instruction import EXEC, TTMP
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
@@ -97,7 +98,7 @@ class GridBatch(Batch):
         ids = self._workgroup_ids()
         waves.s.update(enumerate(self._system_sgprs(ids), dispatch.descriptor.user_sgpr_count))
         waves.s.update((TTMP + number, value) for number, value in self._ttmps(ids).items())
-        axes, packed = dispatch.descriptor.system_vgpr_workitem_id + 1, not target.has("rdna2")
+        axes, packed = dispatch.descriptor.system_vgpr_workitem_id + 1, target.packed_work_item_ids
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
         waves.v.update(enumerate(map(self._tiled, items)))
         waves.s.update(enumerate((as_scalar(self._tiled(word)) for word in masks), EXEC))
@@ -106,7 +107,7 @@ class GridBatch(Batch):
     def _system_sgprs(self, ids: list[Scalar]) -> list[Scalar]:
         """What follows the user SGPRs."""
         wanted, count = self.dispatch.descriptor, self.waves_per_group
-        if self.target.has("rdna4"):  # the ids and the wave's number are in TTMPs alone
+        if self.target.ttmps is Ttmps.WORKGROUP_IDS:
             return [count] if wanted.system_sgpr_workgroup_info else []
         axes = (
             wanted.system_sgpr_workgroup_id_x,
@@ -116,17 +117,17 @@ class GridBatch(Batch):
         values = list(compress(ids, axes))
         if wanted.system_sgpr_workgroup_info:
             values.append(self._for_each_wave(lambda n: ((n == 0) << 31) | (n << 20) | count))
-        if wanted.enable_private_segment and self.target.has("rdna2"):
+        if wanted.enable_private_segment and not self.target.architected_scratch:
             values.append(0)  # the wave's offset: each has a scratch of its own
         return values
 
     def _ttmps(self, ids: list[Scalar]) -> dict[int, Scalar]:
         """By number, those that the target's manual says are set."""
         x, y, z = ids
-        if self.target.has("dispatch_ttmps"):
+        if self.target.ttmps is Ttmps.DISPATCH:
             high, low = divmod(self.dispatch.packet, 1 << 32)
             return {4: 0, 5: 0, 6: low, 7: high, 8: x, 9: y, 10: z, 11: self._for_each_wave(int)}
-        if not self.target.has("rdna4"):
+        if self.target.ttmps is Ttmps.UNSET:
             return {}
         wants_z = self.dispatch.descriptor.system_sgpr_workgroup_id_z
         yz_valid = self.dispatch.descriptor.system_sgpr_workgroup_id_y or wants_z

@@ -119,7 +119,7 @@ def exec_masks(*, wave_size: int = 32) -> st.SearchStrategy[int]:
 def modes(*, arch: str = DEFAULT_ARCH) -> st.SearchStrategy[Mode]:
     """Every setting of the float fields that a target has. They shrink to its default."""
     target = find_target(arch)
-    flags: Sequence[str] = () if target.has("rdna4") else ("ieee", "dx10_clamp")
+    flags: Sequence[str] = ("ieee", "dx10_clamp") if target.ieee_mode_bits else ()
     rounding, denormals = st.sampled_from(ROUNDINGS), st.sampled_from(DENORMALS[::-1])
     return st.builds(
         Mode,

@@ -42,8 +42,8 @@ def check_instruction(instruction, target, random):
     written = {r for r in sorted(named) if random.random() < 0.6} | GIVEN
     words = ", ".join(map(str, np.frombuffer(instruction.code, np.uint32)))
     file, number = random.choice(registers(instruction, ("vdst", "sdst")) or [("v", 0)])
-    cdna = target.has("agprs")
-    store = "global_store_dword" if cdna or target.has("rdna2") else "global_store_b32"
+    cdna = target.agprs
+    store = "global_store_dword" if cdna or target.generation == "rdna2" else "global_store_b32"
     copy = "v_accvgpr_read_b32" if file == "a" else "v_mov_b32"
     options = {"arch": target.name, "block": target.wave_size(), "check": "uninitialised"}
     options["float_denorm_mode_32"] = 3  # as on a Wave

@@ -26,7 +26,7 @@ def lower(
     """`exact` may be False if the instruction, lowered alone, was found not to cross lanes."""
     halves = [instruction, *([instruction.partner] if instruction.partner else [])]
     machines = [InstructionMachine(segment, Operands(segment, h, target, exact)) for h in halves]
-    if machines[0].is_vector and target.has("vector_modes") and segment.mode & _SKIP_VECTORS:
+    if machines[0].is_vector and target.vector_modes and segment.mode & _SKIP_VECTORS:
         segment.size += len(instruction.code)
         return machines[0]
     exec_mask = segment.registers.exec()

@@ -13,7 +13,8 @@ from wavesim.compiler.lower.registers import NEW_MODE, SCC, vector_index
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
 from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Instruction, Operand, Register
-from wavesim.numerics.mode import OVERRIDES, effective_mode
+from wavesim.isa.mode import effective_mode
+from wavesim.numerics.mode import OVERRIDES
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.graph import PER_LANE, Node
 from wavesim.pcode.types import BIT, U32, U64, Type, integer
@@ -54,7 +55,7 @@ class InstructionMachine:
     def __init__(self, segment: Segment, operands: Operands) -> None:
         self.segment, self.graph, self.registers = segment, segment.graph, segment.registers
         self.operands, self.instruction = operands, operands.instruction
-        self.float_mode = effective_mode(segment.mode, operands.target.has)
+        self.float_mode = effective_mode(segment.mode, operands.target)
         self.operators = Operators(self.graph, lambda: self.float_mode)
         self.uses: list[Use] = []
         self.held: dict[str, Type] = {}
@@ -144,7 +145,7 @@ class InstructionMachine:
             mode = constant(e.scope.get((None, "FLOAT_MODE")))
             e.scope.variables[None, "FLOAT_MODE"] = OVERRIDES[name](mode)
 
-    def buffer_memory(self, _: Elaborator, *fields: Item) -> Place:
+    def buffer_memory(self, _: Elaborator, fields: Item) -> Place:
         return buffer_place(self.segment, self.operators, self.is_vector, fields)
 
     def all_lanes(self, _: Elaborator) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from wavesim.compiler.lower.segment import Segment
@@ -19,8 +18,12 @@ if TYPE_CHECKING:
 # The bits in an address of each space. Scalar memory is global memory, read once for a wave.
 SPACES = {"global": 64, "flat": 64, "scalar": 64, "ds": 32, "scratch": 32}
 
-# The bits in the fields of a BufferAccess from `base` on, and then in a formatted element's size.
-_BUFFER_WIDTHS = (64, 32, 32, 1, 32, 32, 32, 64, 64, 1, 1, 1, 32)
+# The bits in the fields of a BufferAccess, in its order, and then in a formatted element's size.
+_BUFFER_FIELDS = {
+    "base": 64, "record": 32, "offset": 32, "adds_lane": 1, "stride": 32, "element": 32,
+    "group": 32, "records": 64, "extent": 64, "checks_start": 1, "private": 1, "contiguous": 1,
+    "size": 32,
+}  # fmt: skip
 
 _SCANNED = frozenset(["add", "sub", "and", "or", "xor", "umin", "umax", "smin", "smax"])
 
@@ -135,14 +138,13 @@ class BufferPlace(Place):
         return Value(self.graph.extract(self.graph.concat(list(words)), 0, view.width), view)
 
 
-def buffer_place(
-    segment: Segment, operators: Operators, is_vector: bool, arguments: Sequence[Item]
-) -> Place:
-    if len(arguments) != len(_BUFFER_WIDTHS):
-        raise PseudocodeError(f"buffer_memory takes {len(_BUFFER_WIDTHS)} arguments")
+def buffer_place(segment: Segment, operators: Operators, is_vector: bool, record: Item) -> Place:
+    """A field that the record leaves out is 0."""
+    if not isinstance(record, dict) or record.keys() - _BUFFER_FIELDS.keys():
+        raise PseudocodeError(f"buffer_memory takes a record of {', '.join(_BUFFER_FIELDS)}")
     *fields, size = (
-        operators.cast(item, integer("u", width)).node
-        for item, width in zip(arguments, _BUFFER_WIDTHS, strict=True)
+        operators.cast(record.get(name, 0), integer("u", width)).node
+        for name, width in _BUFFER_FIELDS.items()
     )
     return BufferPlace(segment, operators, "global" if is_vector else "scalar", fields, size)
 

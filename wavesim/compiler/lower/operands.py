@@ -53,7 +53,7 @@ class Operands:
         self.dpp = routing(self.graph, instruction, self.registers.exec)
         self.dpp_role = "src0"  # the source that DPP moves
         self.indices: dict[str, Node] = {}  # by role, what is added to a vector register's number
-        indexing = target.has("vector_modes") and segment.mode & _INDEXING
+        indexing = target.vector_modes and segment.mode & _INDEXING
         if indexing and instruction.encoding.startswith("VOP"):
             self.indices = self._mode_indices()
 
@@ -211,7 +211,7 @@ class Operands:
         graph, old = self.graph, self._register(operand, register)
         if "dst_sel" in self.instruction.modifiers:  # SDWA, but for the forms that fill a register
             node = self._sdwa_result(graph.resize(node, 32), old)
-        elif register.half is None and self.target.has("zeroes_high_half"):
+        elif register.half is None and self.target.zeroes_high_half:
             node = graph.resize(node, old.width)
         elif node.width < 32:
             node = graph.insert(old, 16 * (register.half or 0), node)

@@ -18,7 +18,7 @@ _PAIR_BUS = 2  # scalar values that the halves of a VOPD pair may read between t
 
 def violation(instruction: Instruction, tables: Tables) -> str | None:
     """The first rule that a decoded instruction (or VOPD pair) breaks, as a message."""
-    if instruction.mnemonic.startswith("ds_gws") and tables.target.has("agprs"):
+    if instruction.mnemonic.startswith("ds_gws") and tables.target.unified_vgprs:
         registers = [
             each.value for each in instruction.operands if isinstance(each.value, Register)
         ]
@@ -86,8 +86,8 @@ def _pair_violation(x: Instruction, y: Instruction, tables: Tables) -> str | Non
         values.add(_VCC_PAIR)
     if len(values) > _PAIR_BUS:
         return f"the pair reads {len(values)} different scalar values; the constant bus carries 2"
-    if tables.target.has("rdna4") and x.mnemonic == y.mnemonic == "v_dual_mov_b32":
-        return None  # the second reads through the src2 port
+    if tables.target.dual_moves_share_banks and x.mnemonic == y.mnemonic == "v_dual_mov_b32":
+        return None
     ports = _ports(x), _ports(y)
     for role, banks in zip(_SOURCES, (4, 4, 2), strict=True):
         first, second = (each.get(role) for each in ports)

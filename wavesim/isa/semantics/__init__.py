@@ -7,14 +7,15 @@ from functools import cache
 from typing import Any, SupportsIndex
 
 from wavesim.errors import UsageTypeError
-from wavesim.isa.targets import Target
+from wavesim.isa.targets import DEFAULT_ARCH, GENERATIONS, TARGETS, Target
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.graph import Graph
-from wavesim.pcode.library import Definition, Evidence, Library
+from wavesim.pcode.library import Definition, Evidence, Library, Vocabulary
 from wavesim.pcode.scope import Machine
 from wavesim.pcode.values import Item
 
 UNDEFINED = "wavesim has no definition of it"
+VOCABULARY = Vocabulary(TARGETS[DEFAULT_ARCH].conditions, GENERATIONS)
 
 
 class Semantics:
@@ -24,7 +25,7 @@ class Semantics:
         self.library = library
 
     def definition(self, mnemonic: str, target: Target) -> Definition | None:
-        return self.library.find(mnemonic, target.has)
+        return self.library.find(mnemonic, target)
 
     def evidence(self, mnemonic: str, target: Target) -> Evidence | None:
         """Of the definition as a whole. Some of its forms may still be approximate."""
@@ -47,12 +48,12 @@ class Semantics:
     def elaborate(
         self, definition: Definition, graph: Graph, target: Target, machine: Machine
     ) -> dict[str, Item]:
-        return Elaborator(graph, self.library, target.has, machine).run(definition)
+        return Elaborator(graph, self.library, target, machine).run(definition)
 
 
 @cache
 def built_in() -> Semantics:
-    library, folder = Library(), os.path.dirname(__file__)
+    library, folder = Library(vocabulary=VOCABULARY), os.path.dirname(__file__)
     for name in sorted(os.listdir(folder)):
         if name.endswith(".pcode"):
             with open(os.path.join(folder, name), encoding="utf-8") as file:

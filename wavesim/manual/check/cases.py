@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.isa.mode import effective_mode
 from wavesim.manual.check.trial import Place, Trial
 from wavesim.numerics import encoding
 from wavesim.numerics.formats import FORMATS, FloatFormat
-from wavesim.numerics.mode import effective_mode
 from wavesim.pcode.types import U64, Type, find_type
 
 Column = Any  # an array with an element for each case; NumPy's operators lose a closer type
@@ -89,7 +89,7 @@ class Cases:
     ) -> None:
         self.trial, self.result, self.chosen = trial, result, chosen
         self.instruction = trial.instruction
-        self.mode = effective_mode(trial.setting.mode, trial.target.has)
+        self.mode = effective_mode(trial.setting.mode, trial.target)
         self.ours, self.manuals = (self._number(result, state) for state in after)
         self.wave, self.lane = np.nonzero(chosen)
 

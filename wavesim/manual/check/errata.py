@@ -327,9 +327,7 @@ def reversed_nans(c: Cases) -> Column:
 @erratum("Stochastic rounding truncates", f"RDNA4, {CDNA}", "v_cvt_sr_fp8_f32, v_cvt_sr_bf8_f32")
 def stochastic_rounding(c: Cases) -> Column:
     size, allowed = abs(c["S0"].value), []
-    small = ("fp8" if "fp8" in c.instruction.mnemonic else "bf8") + "fnuz" * c.trial.target.has(
-        "cdna3"
-    )
+    small = ("fp8" if "fp8" in c.instruction.mnemonic else "bf8") + "fnuz" * c.trial.target.fnuz_fp8
     for ours, _ in _results(c, small):
         fmt = ours.format
         unit = np.ldexp(1.0, np.maximum(np.frexp(size)[1] - 1, 1 - fmt.bias) - fmt.mantissa_bits)

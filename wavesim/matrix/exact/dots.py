@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from wavesim.isa.features import DotSum
 from wavesim.isa.targets import Target
 from wavesim.matrix.datatypes import Array, find_dtype
 from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule
@@ -21,8 +22,8 @@ _Adder = Callable[[Array, Array, Array, Array], Array]
 
 
 def dot_rules(target: Target) -> Entries:
-    sums = {"rdna3": _rdna3_sum, "rdna3.5": _rdna3_sum, "rdna4": _rdna4_sum, "cdna4": _cdna4_sum}
-    add = next((add for generation, add in sums.items() if target.has(generation)), None)
+    sums = {DotSum.RDNA3: _rdna3_sum, DotSum.RDNA4: _rdna4_sum, DotSum.CDNA4: _cdna4_sum}
+    add = sums.get(target.dot_sum)
     if add is None:
         return
     dot = partial(_dot, add, add is _rdna3_sum)

@@ -31,17 +31,16 @@ _FAMILIES = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": 
 
 
 def float_rules(target: Target) -> Rules:
-    has_halves = any(map(target.has, ("rdna3", "rdna3.5", "rdna4")))
     entries = (
         *_arithmetic(),
-        *_choices(has_halves),
+        *_choices(target.register_halves),
         *_choices_of_three(),
         *_parts(),
         *division_rules(),
         *dot_rules(target),
         *transcendental_rules(),
         *_conversions(),
-        *_small_conversions("fnuz" if target.has("cdna3") else ""),
+        *_small_conversions("fnuz" if target.fnuz_fp8 else ""),
     )
     return {name: rule for names, rule in entries for name in names.split()}
 

@@ -1,4 +1,4 @@
-"""Which counters an instruction raises, and which a wait waits for, in each generation."""
+"""Which counters an instruction raises, and which a wait waits for, in each scheme."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wavesim.compiler.blocks import Step
 from wavesim.isa.encoding.tables import load_tables
+from wavesim.isa.features import WaitCounters
 from wavesim.isa.instruction import Instruction
 from wavesim.isa.syntax.immediates import counters
 from wavesim.isa.targets import Target
@@ -22,7 +23,7 @@ class Queue(NamedTuple):
     ordered: bool = True
 
 
-class Generation(NamedTuple):
+class Scheme(NamedTuple):
     queues: dict[str, Queue]
     joins: dict[str, tuple[str, ...]]  # the queues of each kind of operation
     cache_controls: dict[str, str]  # the kind of operation that each counts as
@@ -33,7 +34,7 @@ _SEPARATE = {
     "flat load": ("load", "ds"),
     "flat store": ("store", "ds"),
 }
-_RDNA = Generation(
+_STORES_APART = Scheme(
     {
         "load": Queue("vmcnt", 63),
         "store": Queue("vscnt", 63),
@@ -43,7 +44,7 @@ _RDNA = Generation(
     _SEPARATE,
     {},
 )
-_RDNA4 = Generation(
+_EACH_KIND = Scheme(
     {
         "load": Queue("loadcnt", 63),
         "store": Queue("storecnt", 63),
@@ -53,7 +54,7 @@ _RDNA4 = Generation(
     _SEPARATE,
     {"global_inv": "load", "global_wb": "store", "global_wbinv": "store"},
 )
-_CDNA = Generation(
+_SHARED = Scheme(
     {
         "load": Queue("vmcnt", 63),
         "flat": Queue("vmcnt", 63, ordered=False),
@@ -65,10 +66,10 @@ _CDNA = Generation(
     | dict.fromkeys(["flat load", "flat store"], ("flat", "scalar")),
     {"buffer_inv": "load", "buffer_wbl2": "load"},
 )
-GENERATIONS = {
-    **dict.fromkeys(["rdna2", "rdna3", "rdna3.5"], _RDNA),
-    **dict.fromkeys(["cdna3", "cdna4"], _CDNA),
-    "rdna4": _RDNA4,
+SCHEMES = {
+    WaitCounters.SHARED: _SHARED,
+    WaitCounters.STORES_APART: _STORES_APART,
+    WaitCounters.EACH_KIND: _EACH_KIND,
 }
 
 # Where each wait has its counts, as shifts. s_waitcnt's fields are in the encoding tables.
@@ -111,12 +112,12 @@ def _registers(step: Step) -> tuple[int, int]:
         return reads, written
     if "d16" in instruction.mnemonic and writes.bit_count() == 2:
         in_part = "format" not in instruction.mnemonic or instruction.mnemonic.endswith("_x")
-        if in_part and not step.compiler.target.has("sram_ecc"):
+        if in_part and not step.compiler.target.sram_ecc:
             writes = (writes & -writes) << ("_hi" in instruction.mnemonic)
     return reads, writes | halves(flow.scalars_written)
 
 
-def _kind(instruction: Instruction, generation: Generation, returns: bool) -> str | None:
+def _kind(instruction: Instruction, scheme: Scheme, returns: bool) -> str | None:
     mnemonic, encoding = instruction.mnemonic, instruction.encoding
     if encoding == "SMEM" or mnemonic.startswith(_ANSWERED_LATER):
         return "scalar"
@@ -125,14 +126,16 @@ def _kind(instruction: Instruction, generation: Generation, returns: bool) -> st
     if encoding not in _VECTOR_MEMORY:
         return None
     if not instruction.operands:
-        return generation.cache_controls.get(mnemonic)
+        return scheme.cache_controls.get(mnemonic)
     return "flat " * (encoding == "FLAT") + ("load" if returns or "_load" in mnemonic else "store")
 
 
 def _counts(instruction: Instruction, target: Target, queues: dict[str, Queue]) -> dict[str, int]:
     mnemonic, operand = instruction.mnemonic, instruction.operand("simm16")
     value = operand.value if operand and isinstance(operand.value, int) else 0
-    if mnemonic == "s_wait_idle" or (mnemonic == "s_waitcnt" and target.has("rdna4")):
+    if mnemonic == "s_wait_idle" or (
+        mnemonic == "s_waitcnt" and target.wait_counters is WaitCounters.EACH_KIND
+    ):
         return {queue.counter: 0 for queue in queues.values()}
     if mnemonic == "s_waitcnt":
         fields = counters("waitcnt", load_tables(target, target.wave_size()))
@@ -143,14 +146,14 @@ def _counts(instruction: Instruction, target: Target, queues: dict[str, Queue]) 
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)
 def usage_of(step: Step) -> Usage:
     instruction, target = step.instruction, step.compiler.target
-    generation, (reads, writes) = GENERATIONS[target.generation], _registers(step)
-    counts = _counts(instruction, target, generation.queues)
+    scheme, (reads, writes) = SCHEMES[target.wait_counters], _registers(step)
+    counts = _counts(instruction, target, scheme.queues)
     waits = {
         name: count
-        for name, queue in generation.queues.items()
+        for name, queue in scheme.queues.items()
         if (count := counts.get(queue.counter, queue.depth)) < (queue.depth if queue.ordered else 1)
     }
-    kind = _kind(instruction, generation, bool(writes))
+    kind = _kind(instruction, scheme, bool(writes))
     bypasses = _BYPASSES["store" if step.traits.has_effects else "load"]
-    queues = generation.joins[kind] if kind else ()
+    queues = scheme.joins[kind] if kind else ()
     return Usage(reads, writes, queues, waits, any(map(instruction.modifier, bypasses)))

@@ -13,7 +13,7 @@ from wavesim.compiler.blocks import Step
 from wavesim.isa.instruction import M0
 from wavesim.machine.batch import Batch
 from wavesim.numerics.lanes import Array
-from wavesim.observers.checks.counters import GENERATIONS, Usage, usage_of
+from wavesim.observers.checks.counters import SCHEMES, Usage, usage_of
 from wavesim.observers.checks.registers import Relative, halves, register_name, relative_of
 from wavesim.observers.checks.report import Check, Report
 from wavesim.state import Waves
@@ -37,7 +37,7 @@ class Ledger:
     last wait."""
 
     def __init__(self, batch: Batch) -> None:
-        self.queues = GENERATIONS[batch.target.generation].queues
+        self.queues = SCHEMES[batch.target.wait_counters].queues
         self.issued, self.retired, self.waited = (
             {name: np.zeros(batch.size, np.int64) for name in self.queues} for _ in range(3)
         )

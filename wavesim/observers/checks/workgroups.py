@@ -20,7 +20,7 @@ from wavesim.observers.checks.accesses import (
     splits_dwords,
     units_of,
 )
-from wavesim.observers.checks.counters import GENERATIONS
+from wavesim.observers.checks.counters import SCHEMES
 from wavesim.observers.checks.history import ATOMIC, READ, WATCH, WRITE, Role
 from wavesim.observers.checks.races import SIGNALS, role_of
 from wavesim.observers.checks.report import Check, Report, place_facts
@@ -68,7 +68,7 @@ class Workgroups(Check):
     def start(self, batch: Batch) -> None:
         if not self._started:
             self.buffers, self.width = Buffers(batch.global_memory.space), batch.waves_per_group
-            self.queue = GENERATIONS[batch.target.generation].joins["store"][0]
+            self.queue = SCHEMES[batch.target.wait_counters].joins["store"][0]
         self._first_waves[batch] = self._started
         self._started += batch.size
         if self._started > len(self.staged):

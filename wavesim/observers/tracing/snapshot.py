@@ -38,7 +38,7 @@ class Contents:
     def of(cls, waves: Waves, row: int) -> Contents:
         """Those of one of some waves. Registers that they have not used are left unloaded."""
         batch, slot = waves.batch, waves.slots[row : row + 1]
-        count = 2 * AGPR if batch.target.has("agprs") else AGPR
+        count = 2 * AGPR if batch.target.agprs else AGPR
         vectors = np.empty((count, batch.wave_size), np.uint32)
         for number in range(count):
             used = number in waves.v

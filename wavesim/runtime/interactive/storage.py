@@ -32,7 +32,7 @@ class Storage:
         self.target, self.wave_size, self.count = target, wave_size, count
         self.lds_size, self.guesses_scratch = lds_size, scratch_size is None
         self.scratch_size = limits.DEFAULT_STACK_SIZE if scratch_size is None else scratch_size
-        registers = 2 * AGPR if target.has("agprs") else target.vgpr_count
+        registers = 2 * AGPR if target.agprs else target.vgpr_count
         self.vectors = self._zeros((registers, count, wave_size), np.uint32)
         self.scalars = np.zeros((count, SCALAR_COUNT), np.uint32)
         self.scalars[:, EXEC : EXEC + wave_size // 32] = 0xFFFFFFFF

@@ -269,7 +269,7 @@ class Wave(Displayed):
             source = [program] if isinstance(program, Instruction) else program
             program = assemble(source, arch=target.arch, wave_size=size)
         theirs = find_target(program.arch)
-        needs_ecc_off = target.has("sram_ecc") and not theirs.has("sram_ecc")
+        needs_ecc_off = target.sram_ecc and not theirs.sram_ecc
         if needs_ecc_off or (theirs.tables, program.wave_size) != (target.tables, size):
             made_for = f"{program.arch} wave{program.wave_size}"
             raise UsageError(f"the program is for {made_for}, and this is {target.arch} wave{size}")

@@ -14,6 +14,7 @@ from wavesim import limits
 from wavesim.compiler.code import Code
 from wavesim.errors import LaunchError
 from wavesim.isa.descriptor import Descriptor
+from wavesim.isa.features import Ttmps
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.space import AddressSpace, host_alignment
 from wavesim.observers.chosen import Observers
@@ -176,7 +177,7 @@ class Kernel(Displayed):
         abi.add_hidden_arguments(packer.block, self._hidden, shape, descriptor, packer.space)
         arguments, space = bytes(packer.block), packer.space
         kernarg, packet = abi.map_constant(space, arguments, "the kernel arguments"), 0
-        if descriptor.user_sgpr_dispatch_ptr or self._code.target.has("dispatch_ttmps"):
+        if descriptor.user_sgpr_dispatch_ptr or self._code.target.ttmps is Ttmps.DISPATCH:
             packet = abi.map_packet(descriptor, shape, kernarg, space)
         dispatch = Dispatch(
             entry=descriptor.entry,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
+from wavesim.isa.targets import WITHOUT_ECC
 from wavesim.toolchain.asm.assembler import assemble_unit
 from wavesim.toolchain.asm.sections import RELOCATIONS, Section
 from wavesim.toolchain.asm.source import Line
@@ -138,9 +139,11 @@ def _file(unit: Unit, parts: list[_Part], strings: _Strings) -> bytes:
         image += part.data
     image += bytes(-len(image) % 8)
     target, flags = unit.target, unit.target.elf_machine
-    if target.has("cdna3") or target.has("cdna4"):
-        flags |= _XNACK_ANY | (_SRAMECC_ANY if target.has("sram_ecc") else _SRAMECC_OFF)
-    if target.name.endswith("-generic"):
+    if target.xnack:
+        flags |= _XNACK_ANY
+    if target.name in WITHOUT_ECC:
+        flags |= _SRAMECC_ANY if target.sram_ecc else _SRAMECC_OFF
+    if target.name == target.generic:
         flags |= _GENERIC_VERSION_1
     image[: _HEADER.size] = _HEADER.pack(
         *(b"\x7fELF", 2, 1, 1, _OSABI_HSA, unit.code_object_version - 2),

@@ -184,10 +184,9 @@ def _parse_call(tokens: Tokens, scope: Scope, depth: int) -> Value:
     tokens.expect(")")
     if _FUNCTIONS[name] not in (None, len(arguments)):
         raise tokens.error(f"{name}() takes {_FUNCTIONS[name]} arguments", at)
-    shares_registers = scope.target.has("agprs")
     if name == "extrasgprs":  # VCC, and on CDNA also the scratch base and the XNACK mask
         uses_vcc = combine("&&", (arguments[0], 1), tokens, at)
-        return 6 if shares_registers else combine("*", (uses_vcc, 2), tokens, at)
-    if name == "totalnumvgprs" and not shares_registers:
+        return 6 if scope.target.allocates_sgprs else combine("*", (uses_vcc, 2), tokens, at)
+    if name == "totalnumvgprs" and not scope.target.unified_vgprs:
         name = "max"
     return combine(name, arguments, tokens, at)

@@ -15,12 +15,6 @@ _SRAMECC, _SRAMECC_OFF = 0xC00, 0x800  # in the ELF flags
 _VERSIONS = {2: 4, 3: 5, 4: 6}  # of the code object, by ELF ABI version
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _GENERIC_VERSION = 1  # the newest that we know, in the top byte of the ELF flags
-_GENERIC = {
-    "gfx9-4-generic": ("gfx94", "gfx95"),
-    "gfx10-3-generic": ("gfx103",),
-    "gfx11-generic": ("gfx110", "gfx115"),
-    "gfx12-generic": ("gfx120",),
-}
 
 
 class Found(NamedTuple):
@@ -118,7 +112,7 @@ def _processor(name: str) -> str:
 
 
 def _runs_on(built_for: str, processor: str) -> bool:
-    return built_for == processor or processor.startswith(_GENERIC.get(built_for, ()))
+    return processor in TARGETS and built_for in (processor, TARGETS[processor].generic)
 
 
 def _have() -> str:
@@ -139,7 +133,7 @@ def _target_of(file: Elf) -> Target:
     machine = file.flags & 0xFF
     for target in TARGETS.values():
         if target.elf_machine == machine:
-            if target.name in _GENERIC and (version := file.flags >> 24) > _GENERIC_VERSION:
+            if target.name == target.generic and (version := file.flags >> 24) > _GENERIC_VERSION:
                 raise CodeObjectError(
                     f"the code object is for version {version} of {target.name}, "
                     f"and wavesim knows version {_GENERIC_VERSION}",
