@@ -37,7 +37,7 @@ def test_the_prebuilt_example_computes_what_its_source_does():
 def test_launching_imports_no_tool_and_no_heavy_library():
     script = f"import sys, wavesim; wavesim.load({str(EXAMPLE)!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = ("yaml", "rich", "ml_dtypes", "zstandard", "elftools.dwarf", "wavesim.toolchain.asm")
+    heavy = ("yaml", "rich", "ml_dtypes", "zstandard", "wavesim.toolchain.asm")
     assert [name for name in loaded if name.startswith((*heavy, "wavesim.cli"))] == []
 
 

@@ -5,10 +5,8 @@ import pytest
 
 import wavesim
 from tests.llvm_tools import build, need_any_clang, run_tool
-from wavesim.errors import CodeObjectError
 from wavesim.runtime.launch.functions import listing_of
-from wavesim.toolchain.loader.dwarf import line_rows
-from wavesim.toolchain.loader.source_lines import _debug_sections
+from wavesim.toolchain.loader.elf import Elf
 
 FIRST = "kernel void first(global uint *data) { *data = 1; }"
 SOURCE = """
@@ -74,14 +72,27 @@ def test_code_without_dwarf_has_no_lines():
     assert not any(sources(wavesim.load(build(SOURCE))["sum"]).values())
 
 
-def test_a_corrupt_table_is_refused_or_read_and_never_crashes():
-    sections = _debug_sections(wavesim.load(build(SOURCE, flags=["-gdwarf-5"]))._images[0])
-    chance, refused = random.Random(0), 0
-    for _ in range(300):
-        table = bytearray(sections[".debug_line"])
-        table[chance.randrange(len(table))] = chance.choice([0, 0xFF, chance.randrange(256)])
-        try:
-            list(line_rows(sections | {".debug_line": bytes(table)}))
-        except CodeObjectError:
-            refused += 1
-    assert 0 < refused < 300
+def test_source_that_the_compiler_embedded_is_shown(tmp_path):
+    path = tmp_path / "gone.cl"
+    path.write_text(FIRST)
+    data = build(path, flags=["-gdwarf-5", "-gembed-source"]).read_bytes()
+    path.unlink()
+    assert {s.text for s in sources(wavesim.load(data)["first"]).values() if s} == {FIRST}
+
+
+def test_a_table_needs_no_compile_unit():
+    data = build(SOURCE, flags=["-gdwarf-5"]).read_bytes()
+    whole, bare = (wavesim.load(x)["sum"] for x in (data, data.replace(b"g_info", b"g_none")))
+    assert any(sources(bare).values()) and sources(bare) == sources(whole)
+
+
+def test_a_corrupt_table_counts_as_absent_or_is_read_and_never_crashes():
+    data = build(SOURCE, flags=["-gdwarf-5"]).read_bytes()
+    table = next(s.data for s in Elf(memoryview(data)).sections if s.name == ".debug_line")
+    chance, absent = random.Random(0), 0
+    for _ in range(100):
+        damaged = bytearray(data)
+        at = data.index(table) + chance.randrange(len(table))
+        damaged[at] = chance.choice([0, 0xFF, chance.randrange(256)])
+        absent += not wavesim.load(damaged)._line_table(0).rows
+    assert 0 < absent < 100

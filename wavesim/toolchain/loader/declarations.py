@@ -6,18 +6,20 @@ Metadata and symbols do not see through typedefs, into structs, or at all with `
 from __future__ import annotations
 
 from collections.abc import Iterator
-from io import BytesIO
 from typing import Any
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
+from wavesim.toolchain.loader.dwarf import open_dwarf
 from wavesim.toolchain.loader.elf import Elf
 from wavesim.toolchain.loader.image import Image
-from wavesim.toolchain.loader.source_lines import relocate_debug_section
 
 Numbers = tuple[np.dtype[Any], ...]  # empty if nothing is known
 
+_SECTIONS = [
+    f".debug_{name}"
+    for name in ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "loclists", "rnglists")
+]
 _KINDS = {2: "u", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u", 16: "u"}  # by DW_ATE_*
 _COMPLEX = 3
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
@@ -27,12 +29,7 @@ _FIELDS = ("DW_TAG_member", "DW_TAG_inheritance")
 
 def declared_numbers(code_object: bytes) -> dict[str, list[Numbers]]:
     """By function, the types of the numbers that each parameter holds or points to."""
-    data = bytearray(code_object)
-    image = Image(Elf(memoryview(data)), 0)
-    for index, section in enumerate(image.file.sections):
-        if section.name.startswith(".debug_"):
-            relocate_debug_section(image, index, section.data)  # which pyelftools cannot
-    dwarf = ELFFile(BytesIO(data)).get_dwarf_info(relocate_dwarf_sections=False)
+    dwarf = open_dwarf(Image(Elf(memoryview(code_object)), 0), _SECTIONS)
     found = {}
     for entry in (entry for unit in dwarf.iter_CUs() for entry in unit.iter_DIEs()):
         name = entry.attributes.get("DW_AT_linkage_name") or entry.attributes.get("DW_AT_name")

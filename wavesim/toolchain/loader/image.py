@@ -57,8 +57,8 @@ class Image:
     def __init__(self, file: Elf, base: int, room: int = limits.IMAGE_BYTES) -> None:
         self.base = base
         self.file, self.linked = file, file.kind == "ET_DYN"
-        self.symbols_in = cache(lambda index: file.symbols(file.section(index)))
-        self._placed: dict[int, Section] = {}
+        self.symbols_in = cache(file.symbols)
+        self._placed: dict[str | int, Section] = {}
         self._common: dict[str, int] = {}
         self._bounds: dict[str, int] = {}  # of the `_ARRAYS`
         self._slots: dict[tuple[int, int], int] = {}  # of the offset table, by symbol
@@ -225,7 +225,7 @@ class Image:
     def address_of(self, symbol: Symbol) -> int | None:
         if symbol.section == elf.COMMON:
             return self._common.get(symbol.name)
-        if self.linked and elf.UNDEFINED < symbol.section < elf.RESERVED:
+        if self.linked and isinstance(symbol.section, int):
             return self.base + symbol.value
         section = self._placed.get(symbol.section)
         return section.address + symbol.value if section else None
@@ -240,7 +240,7 @@ class Image:
         for symbol in self._all_symbols():
             address = self.address_of(symbol)
             placed = symbol.section in self._placed or symbol.section == elf.COMMON
-            named = symbol.name and symbol.kind < elf.SECTION
+            named = symbol.name and symbol.kind in (elf.NO_TYPE, elf.OBJECT, elf.FUNCTION)
             if named and placed and address is not None and (symbol.name, address) not in seen:
                 seen.add((symbol.name, address))
                 yield symbol._replace(value=address)

@@ -41,7 +41,7 @@ class KernelMetadata:
 class Metadata:
     def __init__(self, file: Elf) -> None:
         # A linker keeps the note of each object that it joins.
-        self._notes = [_unpack(note) for note in file.notes(b"AMDGPU", _NT_AMDGPU_METADATA)]
+        self._notes = [_unpack(note) for note in file.notes("AMDGPU", _NT_AMDGPU_METADATA)]
 
     def target_name(self) -> str | None:
         names = (_field(note, "amdhsa.target", "").rpartition("--")[2] for note in self._notes)
@@ -54,7 +54,7 @@ class Metadata:
         return {_field(entry, ".symbol", ""): _kernel(entry) for entry in entries}
 
 
-def _unpack(note: memoryview) -> Any:
+def _unpack(note: bytes) -> Any:
     try:
         return msgpack.unpackb(note, unicode_errors="replace")
     except (ValueError, TypeError, OverflowError, msgpack.UnpackException):

@@ -4,25 +4,39 @@ from __future__ import annotations
 
 import os
 import re
-import zlib
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from elftools.dwarf.structs import DWARFStructs
 
 from wavesim import limits
 from wavesim.errors import CodeObjectError, WavesimError
 from wavesim.support.files import decode_text, read_file, split_lines
-from wavesim.toolchain.loader.dwarf import File, Row, line_rows
-from wavesim.toolchain.loader.elf import Section, corrupt
+from wavesim.toolchain.loader.dwarf import open_dwarf
+from wavesim.toolchain.loader.elf import reading
 from wavesim.toolchain.loader.image import Image
 
-_COMPRESSED, _ZLIB, _COMPRESSION_HEADER = 0x800, 1, 24
-_ABSOLUTE_SIZES = {3: 8, 6: 4}  # R_AMDGPU_ABS64 and ABS32
-_WANTED = (".debug_line", ".debug_line_str", ".debug_str")
+_SECTIONS = (".debug_line", ".debug_line_str", ".debug_str")
 # A code object chooses the paths, and what is read ends up in pages that people pass on.
 _SOURCE_NAME = re.compile(r".*\.(clc?|hip|cuh?|[ch](c|h|pp|xx)?|in[cl]|s|asm|ll)", re.IGNORECASE)
+
+
+class File(NamedTuple):
+    name: str
+    directories: tuple[str, ...]  # each is relative to the one before it
+    text: str  # where the compiler embedded it
+
+
+class Row(NamedTuple):
+    """Holds from `address` to the next row's. Line 0 belongs to no line of the source."""
+
+    address: int
+    file: File | None
+    line: int
+    column: int
 
 
 class Source(NamedTuple):
@@ -46,9 +60,9 @@ class LineTable:
         self._texts, self._lines = texts, dict[File, list[str]]()
         self._origin = image.base if image.linked else 0  # relocating has added it already
         self.rows: list[Row] = []
-        with suppress(CodeObjectError):
+        with suppress(CodeObjectError), reading("line table"):
             # One sequence may end at the address where another starts.
-            rows = line_rows(_debug_sections(image))
+            rows = _rows(open_dwarf(image, _SECTIONS))
             self.rows = sorted(rows, key=lambda row: (row.address, row.file is not None))
 
     def find(self, address: int) -> Source | None:
@@ -73,48 +87,30 @@ class LineTable:
         return ""
 
 
-def _debug_sections(image: Image) -> dict[str, bytes]:
-    file, found = image.file, {}
-    for index, section in enumerate(file.sections):
-        if section.name in _WANTED and section.name not in found:
-            data = bytearray(_contents(section))
-            relocate_debug_section(image, index, memoryview(data))
-            found[section.name] = bytes(data)
-    return found
+def _rows(dwarf: Any) -> Iterator[Row]:
+    """Tables are not found through their compile units, which assembly with `.loc` lacks."""
+    section, offset = dwarf.debug_line_sec, 0
+    while section and offset < section.size:
+        section.stream.seek(offset)
+        structs = DWARFStructs(True, 64 if section.stream.read(4) == b"\xff" * 4 else 32, 8)
+        program = dwarf._parse_line_program_at_offset(offset, structs)
+        files, offset = _files(program.header), program.program_end_offset
+        for state in filter(None, map(attrgetter("state"), program.get_entries())):
+            file = None if state.end_sequence else files.get(state.file)
+            yield Row(state.address, file, state.line, state.column)
 
 
-def relocate_debug_section(image: Image, index: int, data: memoryview) -> None:
-    for table in () if image.linked else image.file.sections:
-        if table.kind == "SHT_RELA" and table.info == index:
-            _relocate(image, table, data)
+def _files(header: Any) -> dict[int, File]:
+    """Before DWARF 5, files and directories count from 1, and the compiler's own is left out."""
+    first = int(header.version < 5)
+    directories = dict(enumerate(map(_string, header.include_directory or ()), first))
+    files = {}
+    for number, entry in enumerate(header.file_entry or (), first):
+        path = (directories.get(index, "") for index in sorted({0, entry.dir_index or 0}))
+        text = None if first else header.file_names[number].get("DW_LNCT_LLVM_source")
+        files[number] = File(_string(entry.name), tuple(path), _string(text))
+    return files
 
 
-def _relocate(image: Image, table: Section, data: memoryview) -> None:
-    symbols = image.symbols_in(table.link)
-    for offset, kind, number, addend in image.file.relocations(table):
-        size = _ABSOLUTE_SIZES.get(kind, 0)
-        if number >= len(symbols) or offset + size > len(data):
-            raise corrupt("its line table has a stray relocation")
-        value = (image.address_of(symbols[number]) or symbols[number].value) + addend
-        data[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
-
-
-def _contents(section: Section) -> bytes:
-    if not section.flags & _COMPRESSED:
-        return bytes(section.data)
-    import zstandard
-
-    packed = bytes(section.data[_COMPRESSION_HEADER:])
-    # Within the ratio, reading the rows costs in proportion to the file.
-    in_ratio = max(limits.DEBUG_SECTION_RATIO * len(packed), 1 << 20)
-    most = min(in_ratio, limits.DEBUG_SECTION_BYTES)
-    try:
-        if int.from_bytes(section.data[:4], "little") == _ZLIB:
-            data = zlib.decompressobj().decompress(packed, most + 1)
-        else:
-            data = zstandard.ZstdDecompressor().stream_reader(packed).read(most + 1)
-    except (zlib.error, zstandard.ZstdError):
-        raise corrupt(f"section {section.name} does not decompress") from None
-    if len(data) > most:
-        raise CodeObjectError(f"section {section.name} unpacks past the limit of {most:,} bytes")
-    return data
+def _string(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")
