@@ -1,32 +1,25 @@
 """Small files that would inflate, or multiply, past a limit are dealt with in little memory."""
 
 import struct
-import subprocess
-import sys
 import zlib
 
 import pytest
 
+from tests.limits.capped import capped, needs_caps
 from tests.llvm_tools import build
 from tests.manual.books import CHAPTER, make_markdown, make_pdf
 from wavesim import limits
 from wavesim.toolchain.loader.elf import Elf
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+pytestmark = needs_caps
 
-CAPPED = """
-import resource, sys, wavesim
-resource.setrlimit(resource.RLIMIT_AS, (768 << 20, 768 << 20))
-resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-readers = {"co": wavesim.load, "toml": wavesim.matrix.load}
-for name in sys.argv[1:]:
-    try:
-        read = readers.get(name.rpartition(".")[2], wavesim.read_manual)(name)
-        print("read", len(read._line_table(0).rows) if name.endswith(".co") else len(read))
-    except wavesim.WavesimError as error:
-        assert not isinstance(error.__cause__, MemoryError)
-        print(error.message.splitlines()[0])
-"""
+READERS = {
+    "co": "wavesim.load({!r})._line_table(0).rows",
+    "toml": "wavesim.matrix.load({!r})",
+    "pdf": "wavesim.read_manual({!r})",
+    "md": "wavesim.read_manual({!r})",
+}
+MOST_CALLS = 20_000_000  # for all the files of a test
 ZLIB, ZSTD = 0, 1
 MIB = 1 << 20
 
@@ -139,11 +132,11 @@ SLOW = [
     ids=lambda bombs: next(iter(bombs)),
 )
 def test_a_bomb_is_refused_or_read_within_the_caps(bombs, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     for name, (make, _) in bombs.items():
         (tmp_path / name).write_bytes(make())
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # each thread reserves address space
-    command = [sys.executable, "-c", CAPPED, *(tmp_path / name for name in bombs)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    for (_, words), message in zip(bombs.values(), done.stdout.splitlines(), strict=True):
-        assert words in message
+    reads = [READERS[name.rpartition(".")[2]].format(name) for name in bombs]
+    outcomes = capped([f"'read %d' % len({read})" for read in reads], memory=768 * MIB)
+    for (_, words), outcome in zip(bombs.values(), outcomes, strict=True):
+        assert words in outcome.text and not outcome.out_of_memory
+    assert sum(outcome.calls for outcome in outcomes) < MOST_CALLS, outcomes

@@ -142,13 +142,20 @@ def test_read_only_and_unreadable_pages_and_those_past_a_files_end_fault(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"block": (0, 1, 1)}, {"block": (64, 64, 1)}, {"grid": (-1, 1, 1)}, {"arch": "vega"},
-     {"user_data": [1 << 32]}, {"valid_mem_ranges": [4]}, {"scratch_size": 1.5},
-     {"max_steps": 0}],
-)  # fmt: skip
-def test_bad_arguments_are_refused(options):
-    with pytest.raises(wavesim.WavesimError):
+    ("options", "cause"),
+    [
+        ({"block": (0, 1, 1)}, "1 to 1024 work-items, not 0"),
+        ({"block": (64, 64, 1)}, "1 to 1024 work-items, not 4096"),
+        ({"grid": (-1, 1, 1)}, "gx must be"),
+        ({"arch": "vega"}, "no target 'vega'"),
+        ({"user_data": [1 << 32]}, "each word of user_data must be"),
+        ({"valid_mem_ranges": [4]}, "valid_mem_ranges must be"),
+        ({"scratch_size": 1.5}, "scratch_size must be"),
+        ({"max_steps": 0}, "max_steps must be"),
+    ],
+)
+def test_bad_arguments_are_refused_by_name(options, cause):
+    with pytest.raises(wavesim.WavesimError, match=cause):
         run(code_of(""), 0, **options)
 
 

@@ -1,12 +1,11 @@
 """A text that would expand past a limit is refused quickly, and one that stays inside is not."""
 
-import sys
 from collections import Counter
 
 import pytest
 
 import wavesim
-from tests.limits.test_refusals import capped_refusals
+from tests.limits.capped import capped, needs_caps
 from wavesim import limits
 from wavesim.toolchain.asm import assembler, macros
 
@@ -56,8 +55,9 @@ BOMBS = {
 }
 
 
-@pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
-def test_a_runaway_expansion_is_refused_after_little_work(text, monkeypatch):
+@pytest.fixture
+def work(monkeypatch):
+    """Counts the lines that are read, and the instructions that are encoded."""
     work = Counter()
 
     def counted(module, name):
@@ -66,19 +66,24 @@ def test_a_runaway_expansion_is_refused_after_little_work(text, monkeypatch):
 
     counted(macros, "_first_word")
     counted(assembler, "encode_line")
+    return work
+
+
+@pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
+def test_a_runaway_expansion_is_refused_after_little_work(text, work):
     words, most_lines = BOMBS[text]
     with pytest.raises(wavesim.AssemblyError, match=words):
         wavesim.assemble(text)
-    assert work["_first_word"] <= most_lines
+    assert 0 < work["_first_word"] <= most_lines
     assert work["encode_line"] <= limits.EXPANDED_LINES // 64
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+@needs_caps
 @pytest.mark.slow
 @pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
-def test_a_runaway_expansion_is_refused_within_the_caps(text):
-    (message,) = capped_refusals([f"wavesim.assemble({text!r})"], seconds=8)
-    assert BOMBS[text][0] in message
+def test_a_runaway_expansion_is_refused_in_little_memory(text):
+    (outcome,) = capped([f"wavesim.assemble({text!r})"])
+    assert BOMBS[text][0] in outcome.text and not outcome.out_of_memory
 
 
 # To encode a million such instructions takes minutes.
@@ -90,11 +95,20 @@ UNEVEN = {
 }
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 @pytest.mark.parametrize("text", UNEVEN.values(), ids=UNEVEN)
-def test_an_uneven_expansion_just_past_the_limit_is_refused_within_the_caps(text):
-    (message,) = capped_refusals([f"wavesim.assemble({text!r})"], seconds=15)
-    assert "passes the limit of 1048576 lines" in message
+def test_an_uneven_expansion_just_past_the_limit_is_refused_after_little_work(text, work):
+    with pytest.raises(wavesim.AssemblyError, match="passes the limit of 1048576 lines"):
+        wavesim.assemble(text)
+    assert 0 < work["_first_word"] <= limits.EXPANDED_LINES // 8
+    assert 0 < work["encode_line"] <= limits.EXPANDED_LINES // 64
+
+
+@needs_caps
+@pytest.mark.slow
+@pytest.mark.parametrize("text", UNEVEN.values(), ids=UNEVEN)
+def test_an_uneven_expansion_just_past_the_limit_is_refused_in_little_memory(text):
+    (outcome,) = capped([f"wavesim.assemble({text!r})"])
+    assert "passes the limit of 1048576 lines" in outcome.text
 
 
 def nops(count):
