@@ -2,6 +2,7 @@ import contextlib
 import re
 import string
 import traceback
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,8 +160,57 @@ def test_a_family_has_every_combination_and_a_feature_outranks_it():
 
 
 @pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ("op a on rdna9 evidence: manual", "rdna9 is not one of"),
+        ("op a unless sram_eec evidence: manual", "sram_eec is not one of"),
+        ("op a on dot_sum.rdna9 evidence: manual", "dot_sum.rdna9 is not one of"),
+        ("function f on dot_sum ()", "dot_sum is not one of"),
+        ("op a evidence: hardware(rdna3, cdna)", "cdna is not one of"),
+        ("op a evidence: hardware(sram_ecc)", "sram_ecc is not one of"),
+        ("op a evidence: hardware", "names its generations"),
+        ("op a evidence: manual(rdna3)", "names its generations"),
+    ],
+)
+def test_a_header_can_name_only_known_features_and_generations(header, message):
+    with pytest.raises(PseudocodeError, match=message) as caught:
+        Library(built_in().library).read(f"// first\n{header}\n  nop()\n", "test.pcode")
+    assert (caught.value.origin, caught.value.line) == ("test.pcode", 2)
+
+
+@pytest.mark.parametrize(
+    ("feature", "on_gfx1100"),
+    [
+        ("packed_work_item_ids", 1),
+        ("sram_ecc", 0),
+        ("max_lds", 65536),
+        ("dot_sum.rdna3", 1),
+        ("dot_sum.rdna4", 0),
+    ],
+)
+def test_a_body_reads_the_fields_of_its_target(feature, on_gfx1100):
+    assert run_body(f"D0 = TARGET.{feature}")[0] == on_gfx1100
+
+
+def test_every_feature_that_our_pseudocode_asks_for_exists_even_in_a_branch_not_taken():
+    files = Path(wavesim.__file__).parent.rglob("*.pcode")
+    asked = {word for file in files for word in re.findall(r"TARGET\.([\w.]+)", file.read_text())}
+    assert "sram_ecc" in asked
+    for word in asked:
+        run_body(f"D0 = TARGET.{word}")
+
+
+@pytest.mark.parametrize(
     ("body", "message"),
     [
+        ("D0 = TARGET.sram_eec", "no feature sram_eec"),
+        ("D0 = TARGET.generation", "no feature generation"),
+        ("D0 = TARGET.dot_sum.rdna9", "no feature dot_sum.rdna9"),
+        ("D0 = TARGET.dot_sum", "ask for one of its members"),
+        ("D0 = buffer_memory({ bass = 0 }).b32", "takes a record of base"),
+        ("D0 = buffer_memory(0).b32", "takes a record of base"),
+        ("D0 = buffer_memory({ base = 0, base = 1 }).b32", "a field twice"),
+        ("D0 = { base = 0 } + 1", "not a"),
         ("D0 = (1 +", "expected a value"),
         ("if S0 then D0 = 1", "expected 'endif'"),
         ("D0 = missing", "missing is not defined"),

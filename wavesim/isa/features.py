@@ -96,6 +96,7 @@ class Features:
     shared_vgprs: bool  # the halves of a wave64 can share registers
     instruction_prefetch: bool  # a kernel says how much code to fetch ahead
     round_robin_scheduling: bool  # a kernel can ask for it
+    ordering_settings: bool  # a kernel can ask for ordered memory and for forward progress
 
     # Floats
     default_mode: int  # the MODE that compilers ask for

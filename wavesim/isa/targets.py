@@ -51,9 +51,6 @@ class Target(Features):
                 found |= {f"{field.name}.{way.name.lower()}": way is value for way in type(value)}
         return found
 
-    def has(self, feature: str) -> bool:
-        return self.conditions[feature.replace("dispatch_ttmps", "ttmps.dispatch")]
-
     def wave_size(self, requested: int | None = None) -> int:
         if requested is None:
             return self.wave_sizes[0]
@@ -73,6 +70,7 @@ _RDNA2 = Target(
     max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=False, architected_scratch=False,
     ttmps=Ttmps.UNSET, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
     shared_vgprs=True, instruction_prefetch=False, round_robin_scheduling=False,
+    ordering_settings=True,
     default_mode=0x3F0, writable_mode_bits=0x089FFFFF, ieee_mode_bits=True, always_omod=False,
     saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.UNMEASURED,
     matrix_layout=None,
@@ -94,6 +92,7 @@ _RDNA3 = Target(
     max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
     ttmps=Ttmps.UNSET, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
     shared_vgprs=True, instruction_prefetch=True, round_robin_scheduling=False,
+    ordering_settings=True,
     default_mode=0x3F0, writable_mode_bits=0x08BFFFFF, ieee_mode_bits=True, always_omod=False,
     saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA3,
     matrix_layout="rdna3",
@@ -115,6 +114,7 @@ _RDNA3_5 = Target(
     max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
     ttmps=Ttmps.DISPATCH, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
     shared_vgprs=True, instruction_prefetch=True, round_robin_scheduling=False,
+    ordering_settings=True,
     default_mode=0x3F0, writable_mode_bits=0x08BFFFFF, ieee_mode_bits=True, always_omod=False,
     saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA3,
     matrix_layout="rdna3",
@@ -136,7 +136,7 @@ _RDNA4 = Target(
     max_workgroups_yz=1 << 16, packed_work_item_ids=True, architected_scratch=True,
     ttmps=Ttmps.WORKGROUP_IDS, kernarg_preload=False, workgroup_processors=True,
     threadgroup_split=False, shared_vgprs=False, instruction_prefetch=True,
-    round_robin_scheduling=True,
+    round_robin_scheduling=True, ordering_settings=True,
     default_mode=0x0F0, writable_mode_bits=0x098000FF, ieee_mode_bits=False, always_omod=True,
     saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA4,
     matrix_layout="rdna4",
@@ -158,6 +158,7 @@ _CDNA3 = Target(
     max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
     ttmps=Ttmps.DISPATCH, kernarg_preload=True, workgroup_processors=False, threadgroup_split=True,
     shared_vgprs=False, instruction_prefetch=False, round_robin_scheduling=False,
+    ordering_settings=False,
     default_mode=0x3F0, writable_mode_bits=0x1F9FFFFF, ieee_mode_bits=True, always_omod=False,
     saturates_infinity=True, fnuz_fp8=True, losing_nan=LosingNan.SECOND, dot_sum=DotSum.UNMEASURED,
     matrix_layout="cdna",
@@ -179,6 +180,7 @@ _CDNA4 = Target(
     max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=True,
     ttmps=Ttmps.DISPATCH, kernarg_preload=True, workgroup_processors=False, threadgroup_split=True,
     shared_vgprs=False, instruction_prefetch=False, round_robin_scheduling=False,
+    ordering_settings=False,
     default_mode=0x3F0, writable_mode_bits=0x1F9FFFFF, ieee_mode_bits=True, always_omod=False,
     saturates_infinity=True, fnuz_fp8=False, losing_nan=LosingNan.BY_FORM, dot_sum=DotSum.CDNA4,
     matrix_layout="cdna",

@@ -11,10 +11,6 @@ from wavesim.toolchain.asm.source import Line
 
 PREFIX = ".amdhsa_"
 
-_CDNA = ("cdna3", "cdna4")
-_RDNA2 = ("rdna2",)
-_RDNA2_AND_3 = ("rdna2", "rdna3", "rdna3.5")
-_RDNA = (*_RDNA2_AND_3, "rdna4")
 
 # A setting has the name of its field, but for these.
 _RENAMED = {
@@ -43,34 +39,14 @@ _DEFAULTS = {
     "forward_progress": 1,
     "system_sgpr_workgroup_id_x": 1,
 }
-_ONLY_ON = {
-    "reserve_flat_scratch": _RDNA2,
-    "accum_offset": _CDNA,
-    "tg_split": _CDNA,
-    "shared_vgpr_count": _RDNA2_AND_3,
-    "inst_pref_size": _RDNA[1:],
-    "dx10_clamp": _CDNA + _RDNA2_AND_3,
-    "round_robin_scheduling": ("rdna4",),
-    "ieee_mode": _CDNA + _RDNA2_AND_3,
-    "workgroup_processor_mode": _RDNA,
-    "memory_ordered": _RDNA,
-    "forward_progress": _RDNA,
-    "enable_private_segment": _CDNA + _RDNA[1:],
-    "system_sgpr_private_segment_wavefront_offset": _RDNA2,
-    "user_sgpr_private_segment_buffer": _RDNA2,
-    "user_sgpr_flat_scratch_init": _RDNA2,
-    "wavefront_size32": _RDNA,
-    "user_sgpr_kernarg_preload_length": _CDNA,
-    "user_sgpr_kernarg_preload_offset": _CDNA,
-}
-_CDNA_RESERVED_SGPRS = 6  # VCC, the scratch base and the XNACK mask
+_RESERVED_SGPRS = 6  # VCC, the scratch base and the XNACK mask
 
 
 def pack_descriptor(
     given: Mapping[str, tuple[int, Line]], target: Target, wave_size: int, start: Line
 ) -> bytes:
     """The descriptor for the settings of a block, which are named without their prefix."""
-    settings = [n for n in _MOST if n not in _ONLY_ON or any(map(target.has, _ONLY_ON[n]))]
+    settings = _settings_of(target)
     defaults = _DEFAULTS | {"wavefront_size32": int(wave_size == 32)}
     values = {name: defaults.get(name, 0) for name in settings}
     for name, (value, line) in given.items():
@@ -91,12 +67,37 @@ def pack_descriptor(
         user_sgpr_count=values["user_sgpr_count"],
         vgpr_granules=_blocks(values["next_free_vgpr"], packed.vgpr_granule),
     )
-    if "accum_offset" in values:
+    if target.allocates_sgprs:
         packed = packed.replace(
-            sgpr_granules=_blocks(values["next_free_sgpr"] + _CDNA_RESERVED_SGPRS, 8),
-            accum_granules=_blocks(values["accum_offset"], 4),
+            sgpr_granules=_blocks(values["next_free_sgpr"] + _RESERVED_SGPRS, 8)
         )
+    if target.unified_vgprs:
+        packed = packed.replace(accum_granules=_blocks(values["accum_offset"], 4))
     return packed.bits.to_bytes(SIZE, "little")
+
+
+def _settings_of(target: Target) -> list[str]:
+    offered = {
+        "reserve_flat_scratch": not target.architected_scratch,
+        "accum_offset": target.unified_vgprs,
+        "tg_split": target.threadgroup_split,
+        "shared_vgpr_count": target.shared_vgprs,
+        "inst_pref_size": target.instruction_prefetch,
+        "dx10_clamp": target.ieee_mode_bits,
+        "round_robin_scheduling": target.round_robin_scheduling,
+        "ieee_mode": target.ieee_mode_bits,
+        "workgroup_processor_mode": target.workgroup_processors,
+        "memory_ordered": target.ordering_settings,
+        "forward_progress": target.ordering_settings,
+        "enable_private_segment": target.architected_scratch,
+        "system_sgpr_private_segment_wavefront_offset": not target.architected_scratch,
+        "user_sgpr_private_segment_buffer": not target.architected_scratch,
+        "user_sgpr_flat_scratch_init": not target.architected_scratch,
+        "wavefront_size32": 32 in target.wave_sizes,
+        "user_sgpr_kernarg_preload_length": target.kernarg_preload,
+        "user_sgpr_kernarg_preload_offset": target.kernarg_preload,
+    }
+    return [name for name in _MOST if offered.get(name, True)]
 
 
 def _blocks(registers: int, granule: int) -> int:
@@ -118,10 +119,10 @@ def _find_conflict(
     values: Mapping[str, int], implied: int, target: Target, wave_size: int
 ) -> tuple[str, str] | None:
     """A setting that cannot go with the others, and why."""
-    vgprs, most_vgprs = values["next_free_vgpr"], 512 if "accum_offset" in values else 256
+    vgprs, most_vgprs = values["next_free_vgpr"], target.vgpr_count * (1 + target.unified_vgprs)
     if vgprs > most_vgprs:
         return "next_free_vgpr", f"can be at most {most_vgprs}"
-    if values["next_free_sgpr"] > target.sgpr_count + 2 * (most_vgprs == 256):
+    if values["next_free_sgpr"] > target.sgpr_count + (0 if target.allocates_sgprs else 2):
         return "next_free_sgpr", f"can be at most {target.sgpr_count}"
     if not implied <= values["user_sgpr_count"] <= 16:
         return "user_sgpr_count", f"must be at most 16, and at least the {implied} that are enabled"
