@@ -51,7 +51,7 @@ def generate(arch: str, manuals: Path) -> str:
 
 
 def _probe(arch: str, family: Family) -> str:
-    machine = Machine.of(arch, family.name)
+    machine = Machine.of(arch, family.rules.wave_sizes)
     drafts = table.find_forms(machine, family)
     forms = [table.form_of(draft) for draft in drafts]
     opcodes, shapes = table.form_sections(forms)

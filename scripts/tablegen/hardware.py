@@ -21,7 +21,7 @@ def amend(draft: Draft) -> None:
         slot.tolerates = _tolerated(draft, slot)
     if draft.layout.format == "VOP3":
         _amend_source_modifiers(draft)
-    if draft.layout.format in ("VOP3", "VOP3P") and draft.layout.family != "cdna":
+    if draft.layout.format in ("VOP3", "VOP3P") and draft.layout.rules.ignores_output_modifiers:
         _ignore_output_modifiers(draft)
     if draft.layout.format == "VOP3P" and draft.line.mnemonic.startswith("v_dot"):
         _add_selects(draft)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from wavesim.isa.encoding.forms import Field, parse_field
 
@@ -31,14 +32,46 @@ _DUAL = {"VOPDX": "110010", "VOPDY": "110010", "VINTERP": "11001101", "LDSDIR": 
 _MEMORY = {"MUBUF": "111000", "MTBUF": "111010"} | dict.fromkeys(
     ["FLAT", "SCRATCH", "GLOBAL"], "110111"
 )
-_PREFIXES = {
-    "rdna2": _RDNA | _MEMORY | {"VINTRP": "110010", "MIMG": "111100"},
-    "rdna3": _RDNA | _DUAL | _MEMORY | {"MIMG": "111100"},
-    "rdna4": _RDNA | _DUAL | {
-        "FLAT": "11101100", "SCRATCH": "11101101", "GLOBAL": "11101110",
-        "MTBUF": "110001", "MUBUF": "110001", "VIMAGE": "110100", "VSAMPLE": "111001",
-    },
-    "cdna": _MEMORY | {"VOP3P": "110100111", "VOP3": "110100", "SMEM": "110000", "DS": "110110"},
+
+
+class Rules(NamedTuple):
+    """What sets a family of encodings apart. A new one must answer each field."""
+
+    prefixes: dict[str, str]  # of the formats that not every family has alike
+    wave_sizes: tuple[int, ...]
+    saddr_off: int  # the code for `off`
+    scratch_no_address: tuple[int, ...]  # other codes of saddr in SCRATCH that name no register
+    scaled_matrices: bool  # VOP3PX
+    vop3_dpp: bool
+    vop3_literals: bool
+    ignores_output_modifiers: bool  # where an opcode has no use for them
+    zeroes_high_half: bool
+
+
+RULES = {
+    "rdna2": Rules(
+        _RDNA | _MEMORY | {"VINTRP": "110010", "MIMG": "111100"},
+        wave_sizes=(32, 64), saddr_off=125, scratch_no_address=(127,), scaled_matrices=False,
+        vop3_dpp=False, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+    ),
+    "rdna3": Rules(
+        _RDNA | _DUAL | _MEMORY | {"MIMG": "111100"},
+        wave_sizes=(32, 64), saddr_off=124, scratch_no_address=(), scaled_matrices=False,
+        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+    ),
+    "rdna4": Rules(
+        _RDNA | _DUAL | {
+            "FLAT": "11101100", "SCRATCH": "11101101", "GLOBAL": "11101110",
+            "MTBUF": "110001", "MUBUF": "110001", "VIMAGE": "110100", "VSAMPLE": "111001",
+        },
+        wave_sizes=(32, 64), saddr_off=124, scratch_no_address=(), scaled_matrices=False,
+        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+    ),
+    "cdna": Rules(
+        _MEMORY | {"VOP3P": "110100111", "VOP3": "110100", "SMEM": "110000", "DS": "110110"},
+        wave_sizes=(64,), saddr_off=127, scratch_no_address=(), scaled_matrices=True,
+        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
+    ),
 }  # fmt: skip
 
 _ALU_FIELDS = """
@@ -137,7 +170,7 @@ Choice = tuple[tuple[int, int], ...]  # (mask, bits) alternatives; (0, 0) leaves
 class Layout:
     """A format, perhaps with an extension dword: what to probe for each of its opcodes."""
 
-    family: str
+    rules: Rules
     format: str
     size: int
     mask: int
@@ -176,11 +209,10 @@ def _flag(where: Field) -> Choice:
 
 
 class Family:
-    """The layouts of one family of encodings: rdna2, rdna3, rdna4 or cdna."""
+    """The layouts of one family of encodings, by its name in `RULES`."""
 
     def __init__(self, name: str, fields: Fields) -> None:
-        self.name = name
-        self.null = {"rdna2": 125, "cdna": 127}.get(name, 124)  # saddr's code for `off`
+        self.rules = RULES[name]
         self._fields = {
             format_: {key: parse_field(bits) for key, bits in each.items() if key != "encoding"}
             for format_, each in fields.items()
@@ -188,17 +220,15 @@ class Family:
 
     def formats(self) -> list[Layout]:
         """One layout for each format, narrower formats first."""
-        layouts = [
-            self._plain(*pair) for pair in (_SCALAR | _VECTOR | _PREFIXES[self.name]).items()
-        ]
-        layouts += [self._scaled()] if self.name == "cdna" else []
+        layouts = [self._plain(*pair) for pair in (_SCALAR | _VECTOR | self.rules.prefixes).items()]
+        layouts += [self._scaled()] if self.rules.scaled_matrices else []
         return sorted(layouts, key=lambda layout: -layout.mask.bit_count())
 
     def variants(self, layout: Layout) -> Iterator[Layout]:
         """The layout itself, then with each extension that it can take."""
         yield layout
         short = layout.format in ("VOP1", "VOP2", "VOPC")
-        if short or (layout.format in ("VOP3", "VOP3P") and self.name in ("rdna3", "rdna4")):
+        if short or (layout.format in ("VOP3", "VOP3P") and self.rules.vop3_dpp):
             yield self._extended(layout, "DPP16", 250)
             if "DPP8" in self._fields:
                 yield self._extended(layout, "DPP8", 233)
@@ -231,14 +261,14 @@ class Family:
 
     def _scaled(self) -> Layout:
         """A v_mfma_ld_scale_b32 and the matrix instruction after it, which act as one."""
-        scales = self._plain("VOP3P", _PREFIXES["cdna"]["VOP3P"])
+        scales = self._plain("VOP3P", self.rules.prefixes["VOP3P"])
         fields = {key: _shifted(where, 64) for key, where in scales.fields.items()}
         operands = {role: _shifted(where, 64) for role, where in scales.operands.items()}
         operands |= {"src3": scales.operands["src0"], "src4": scales.operands["src1"]}
         prefix = scales.opcode.put(scales.bits, 44)
         scaled = 1 << 11  # abid
         mask, bits = 0xFFFF0000 | (0xFFFC0000 | scaled) << 64, prefix | (prefix | scaled) << 64
-        return Layout(self.name, "VOP3PX", 16, mask, bits, fields["op"], fields, operands, {})
+        return Layout(self.rules, "VOP3PX", 16, mask, bits, fields["op"], fields, operands, {})
 
     def _plain(self, name: str, prefix: str) -> Layout:
         fields = self._fields_of(name)
@@ -255,7 +285,7 @@ class Family:
         }
         size = 8 if name in ("MIMG", "VOPDX") else (end + 31) // 32 * 4
         opcode = fields.get("op", Field())
-        layout = Layout(self.name, name, size, mask, bits, opcode, fields, operands, enumerations)
+        layout = Layout(self.rules, name, size, mask, bits, opcode, fields, operands, enumerations)
         self._adjust(layout)
         return layout
 
@@ -279,11 +309,14 @@ class Family:
             layout.choices = [_flag(fields[key]) for key in flags if key in fields]
         if name in ("FLAT", "GLOBAL", "SCRATCH"):
             returns = next(fields[key] for key in ("glc", "sc0", "th") if key in fields)
-            off = [self.null] + [127] * (name == "SCRATCH" and self.name == "rdna2")
+            off = [
+                self.rules.saddr_off,
+                *(self.rules.scratch_no_address if name == "SCRATCH" else ()),
+            ]
             saddr = (*(_fix(fields["saddr"], code) for code in off), (0, 0))
             layout.choices.append(_flag(returns))
             if name == "FLAT":
-                layout.seeds = [fields["saddr"].put(0, self.null), 0]
+                layout.seeds = [fields["saddr"].put(0, self.rules.saddr_off), 0]
             else:
                 layout.choices.append(saddr)
         elif name == "VOP3P":

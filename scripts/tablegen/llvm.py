@@ -9,6 +9,8 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from wavesim.isa.targets import TARGETS
+
 T = TypeVar("T")
 Q = TypeVar("Q")
 
@@ -40,7 +42,7 @@ class Llvm:
 
     def _run(self, option: str, source: str) -> subprocess.CompletedProcess[str] | None:
         features = [f"+wavefrontsize{self.wave_size}"]
-        if self.arch.startswith(("gfx11", "gfx12")):
+        if self.arch in TARGETS and TARGETS[self.arch].register_halves:
             features.append("+real-true16")
         command = [PROGRAM, "-triple=amdgcn-amd-amdhsa", f"-mcpu={self.arch}", option]
         done = subprocess.run(

@@ -39,8 +39,7 @@ class Machine:
     codes: OperandCodes
 
     @staticmethod
-    def of(arch: str, family: str) -> Machine:
-        wave_sizes = (64,) if family == "cdna" else (32, 64)
+    def of(arch: str, wave_sizes: tuple[int, ...]) -> Machine:
         return Machine(arch, wave_sizes, OperandCodes(_named_codes(Llvm(arch, wave_sizes[0]))))
 
     @property

@@ -53,7 +53,7 @@ def _samples(draft: Draft, slot: Slot) -> dict[str, int]:
     index = current & 255 if current & VGPR_CODE else 128
     samples |= {"s": current if current < 100 else SGPR, "i": 129, "f": 242}
     samples |= {"v": VGPR_CODE + index, "a": AGPR_CODE + index}
-    if draft.layout.family == "cdna" and draft.layout.size > 4:
+    if not draft.layout.rules.vop3_literals and draft.layout.size > 4:
         del samples["l"]  # there is none, and one can crash LLVM
     if slot.count > 1:
         samples["o"] = (

@@ -77,10 +77,9 @@ def _candidates() -> frozenset[str]:
     for path in Path(DATA).glob("*.txt"):
         entries = parse_sections(path.read_text(encoding="ascii"))["opcodes"].values()
         names.update(entry.partition("\t")[0] for entry in entries)
-    for arch, family in _ANCESTORS.items():
-        drafts = table.find_opcodes(
-            Machine.of(arch, family), Family(family, written_fields(family))
-        )
+    for arch, name in _ANCESTORS.items():
+        family = Family(name, written_fields(name))
+        drafts = table.find_opcodes(Machine.of(arch, family.rules.wave_sizes), family)
         names.update(draft.line.mnemonic for draft in drafts)
     # Matrix instructions also go without the underscore before their inputs' type.
     return frozenset(names | {"".join(n.rsplit("_", 1)) for n in names if "mfma" in n})
