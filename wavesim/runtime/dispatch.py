@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
 from math import prod
@@ -23,7 +23,7 @@ from wavesim.machine.batch import Batch, Dim3
 from wavesim.machine.deadlock import Watchdog
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.lds import Lds
-from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.memory.scratch import Guard, Scratch
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.runtime.result import Run
@@ -50,7 +50,7 @@ class Dispatch:
     vgpr_count: int
     lds_size: int = 0
     scratch_size: int = 0  # for each lane
-    dynamic_stack: bool = False  # the scratch size is a guess, so running past it is a fault
+    scratch_guard: Guard = Guard.NONE
     guards_lds: bool = False  # nobody said how much LDS is needed, so storing past it is a fault
     packet: int = 0  # the address of the dispatch packet, if there is one
 
@@ -59,6 +59,11 @@ class Dispatch:
             raise LaunchError(
                 f"grid {self.grid} is over the limit of {GRID_WORKGROUPS:,} workgroups"
             )
+
+    def without_write_guards(self) -> Dispatch:
+        """A dynamic stack keeps its guard, since nothing can go on once that overflows."""
+        guard = Guard.NONE if self.scratch_guard is Guard.WRITES else self.scratch_guard
+        return replace(self, guards_lds=False, scratch_guard=guard)
 
 
 class GridBatch(Batch):
@@ -89,7 +94,7 @@ class GridBatch(Batch):
 
     def make_scratch(self) -> Scratch:
         shape = (self.size, -(-self.dispatch.scratch_size // 4), self.wave_size)
-        return Scratch(np.zeros(shape, np.uint32), self.dispatch.dynamic_stack)
+        return Scratch(np.zeros(shape, np.uint32), self.dispatch.scratch_guard)
 
     def start(self) -> list[Waves]:
         dispatch, target = self.dispatch, self.target

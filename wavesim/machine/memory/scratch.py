@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from enum import Enum
+
 import numpy as np
 
 from wavesim.errors import MemoryFault
@@ -20,13 +22,18 @@ from wavesim.machine.memory.atomics import apply_atomic
 from wavesim.numerics.lanes import LANE_IDS, Active, Array
 
 
+class Guard(Enum):
+    """The accesses that are a fault past the end of scratch."""
+
+    NONE = ()  # as on a card
+    WRITES = ("store", "atomic")  # for a compiler's size: it may load more than it needs
+    ALL = ("load", "store", "atomic")  # for a guess at a dynamic stack's depth
+
+
 class Scratch:
-    """Out of range, loads give 0 and stores vanish, as on hardware.
+    """Out of range and not `guarded`, loads give 0 and stores vanish, as on hardware."""
 
-    But where the size is only a guess at a dynamic stack's depth, it is `guarded`: that is a fault.
-    """
-
-    def __init__(self, data: Array, guarded: bool = False, option: str = "stack_size") -> None:
+    def __init__(self, data: Array, guarded: Guard, option: str = "stack_size") -> None:
         self.option = option  # what sets the size
         self.data, self.guarded = data, guarded  # (waves, dwords, lanes) of uint32
         self.size, self.lanes = data.shape[1] * 4, data.shape[2]
@@ -60,18 +67,26 @@ class Scratch:
         return words * 4 + (within & 3), within < self.size
 
     def check(self, owner: Owner, active: Active, address: Array, size: int, access: str) -> None:
-        if not self.guarded:
+        if access not in self.guarded.value:
             return
         past = (address.astype(np.int64) + size > self.size) & active.bits
         if past.any():
             first = int(np.broadcast_to(address, past.shape)[past][0])
+            message = f"the stack overflows its {self.size} bytes a lane"
+            hint = f"give a larger {self.option}"
+            if self.guarded is Guard.WRITES:
+                message = f"a write to scratch is past the {self.size} bytes that a lane has"
+                hint = (
+                    "check the index into a private array, or give a recursive kernel a "
+                    "stack_size (--stack-size); with stack_size=0 the write vanishes"
+                )
             error = MemoryFault(
-                f"the stack overflows its {self.size} bytes a lane",
+                message,
                 access=access,
                 address=first,
                 buffer="scratch",
                 detail=f"the first lane asked for bytes {first}-{first + size - 1}",
-                hint=f"give a larger {self.option}",
+                hint=hint,
             )
             raise owner.blame(error, past)
 

@@ -15,7 +15,7 @@ from wavesim.isa.targets import Target
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.lds import Lds
-from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.memory.scratch import Guard, Scratch
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
 from wavesim.state import Scalar, Waves, as_scalar
@@ -88,7 +88,8 @@ class StoredBatch(Batch):
         return Lds(self.storage.lds, self.storage.lds_size, 1)
 
     def make_scratch(self) -> Scratch:
-        return Scratch(self.storage.scratch, self.storage.guesses_scratch, "scratch_size")
+        guard = Guard.ALL if self.storage.guesses_scratch else Guard.NONE
+        return Scratch(self.storage.scratch, guard, "scratch_size")
 
     def identify(self, slot: int) -> tuple[None, int | None]:
         return None, slot if self.size > 1 else None

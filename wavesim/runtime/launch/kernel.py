@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from wavesim.errors import LaunchError
 from wavesim.isa.descriptor import Descriptor
 from wavesim.isa.features import Ttmps
 from wavesim.machine.batch import Dim3
+from wavesim.machine.memory.scratch import Guard
 from wavesim.machine.memory.space import AddressSpace, host_alignment
 from wavesim.observers.chosen import Observers
 from wavesim.observers.description import Description
@@ -113,8 +113,10 @@ class Kernel(Displayed):
         kernel's metadata names the type.
 
         `shared_memory` is bytes of dynamic LDS; without it, a store past the kernel's LDS is a
-        fault. `stack_size` is bytes of stack for each work-item beyond what the compiler counted.
-        `max_steps` limits the instructions of each wave.
+        fault. `stack_size` is bytes of stack for each work-item beyond what the compiler counted;
+        without it, so is a store past the kernel's scratch. `max_steps` limits the instructions of
+        each wave.
+
         `progress` counts workgroups: True for a bar, or a function of `(done, total)`. `semantics`
         is a manual from `read_manual`, whose definitions then replace ours.
 
@@ -130,7 +132,7 @@ class Kernel(Displayed):
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
         observers = Observers(lambda: self._describe(dispatch, semantics), trace=trace, check=check)
         if observers.checks_bounds:  # it reports those stores, and all the others
-            dispatch = replace(dispatch, guards_lds=False)
+            dispatch = dispatch.without_write_guards()
         with observers.watching(), reporting(progress, self._plain_name) as report:
             run = run_dispatch(
                 dispatch,
@@ -191,7 +193,7 @@ class Kernel(Displayed):
             vgpr_count=descriptor.vgpr_count,
             lds_size=packer.lds_size,
             scratch_size=scratch_size,
-            dynamic_stack=bool(descriptor.uses_dynamic_stack or stack_size),
+            scratch_guard=self._scratch_guard(stack_size),
             guards_lds=shared_memory is None,
             packet=packet,
         )
@@ -229,6 +231,11 @@ class Kernel(Displayed):
                 f"and the limit is {limits.SCRATCH_BYTES:,}"
             )
         return size
+
+    def _scratch_guard(self, stack_size: int | None) -> Guard:
+        if self._descriptor.uses_dynamic_stack or stack_size:
+            return Guard.ALL
+        return Guard.WRITES if stack_size is None else Guard.NONE
 
     def _pack(self, args: Sequence[object], lds_size: int) -> Packer:
         name, target = self._plain_name, self._code.target
