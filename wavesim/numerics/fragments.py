@@ -20,7 +20,7 @@ _TILE_ELEMENTS = 16384  # results computed together: their float64 arrays stay i
 _TILE_WAVES = 32  # but fewer waves than this make the inner loops too short
 
 
-class Port:
+class Fragment:
     """One operand's layout, prepared for reading and writing."""
 
     def __init__(self, layout: Layout, lanes: int) -> None:
@@ -63,16 +63,16 @@ class Port:
 
 
 def apply(
-    compute: Callable[..., Bits], result: Port, *inputs: tuple[Port, Registers]
+    compute: Callable[..., Bits], result: Fragment, *inputs: tuple[Fragment, Registers]
 ) -> list[Bits]:
     """The registers of a result, from a function of the elements of the inputs."""
     waves = max(len(register) for _, registers in inputs for register in _listed(registers))
-    stacks = [(port, port.stack(registers, waves)) for port, registers in inputs]
+    stacks = [(fragment, fragment.stack(registers, waves)) for fragment, registers in inputs]
     output = np.empty((result.count, waves, result.lanes), np.uint32)
     tile = max(_TILE_ELEMENTS // result.words.size, _TILE_WAVES)
     for start in range(0, waves, tile):
         part = slice(start, start + tile)
-        elements = compute(*(port.read(stacked[:, part]) for port, stacked in stacks))
+        elements = compute(*(fragment.read(stacked[:, part]) for fragment, stacked in stacks))
         stacked = result.write(elements).reshape(result.count, result.lanes, -1)
         output[:, part] = stacked.swapaxes(1, 2)
     return list(output)

@@ -20,7 +20,7 @@ from wavesim.numerics.arithmetic import fma
 from wavesim.numerics.dot import accumulate, factors
 from wavesim.numerics.encoding import Bits, Floats, flush_input
 from wavesim.numerics.formats import F32, F64, FORMATS, FloatFormat
-from wavesim.numerics.fragments import Port, Registers, apply
+from wavesim.numerics.fragments import Fragment, Registers, apply
 from wavesim.numerics.layouts import Indices, Layout, Shape
 from wavesim.numerics.mode import DEFAULT, FP16_OVFL, saturates
 
@@ -166,16 +166,16 @@ def mfma_scaled(
         x, y = factors(adder, a_fmt, a, _gain(a_scale)), factors(adder, b_fmt, b, _gain(b_scale))
         return accumulate(adder, x, y, F32, c, bool(mode & FP16_OVFL))
 
-    ports = (wiring.a, wiring.b, wiring.d, *_scale_ports(shape))
-    return apply(add, wiring.d, *zip(ports, (a, b, c, a_scale, b_scale), strict=True))
+    fragments = (wiring.a, wiring.b, wiring.d, *_scale_fragments(shape))
+    return apply(add, wiring.d, *zip(fragments, (a, b, c, a_scale, b_scale), strict=True))
 
 
 @dataclass(frozen=True)
 class _Wiring:
-    a: Port
-    b: Port
-    d: Port
-    index: Port | None
+    a: Fragment
+    b: Fragment
+    d: Fragment
+    index: Fragment | None
 
     def run(
         self, add: Arithmetic, a: Registers, b: Registers, c: Registers, index: Bits | None = None
@@ -203,15 +203,15 @@ def _wire(
         # Each 16 lanes compute their own rows from their own copy, as if they were a block.
         rows = np.arange(16).reshape(-1, shape.lanes // 16).T
         a, d = _pick(a, (rows % len(rows), rows)), _pick(d, (0, rows))
-    index = _a_port(layouts.index_layout(shape, a_bits, key), shape) if shape.sparse else None
-    return _Wiring(_a_port(a, shape), _b_port(b, shape), Port(d, shape.lanes), index)
+    index = _a_fragment(layouts.index_layout(shape, a_bits, key), shape) if shape.sparse else None
+    return _Wiring(_a_fragment(a, shape), _b_fragment(b, shape), Fragment(d, shape.lanes), index)
 
 
 @lru_cache(maxsize=2)
-def _scale_ports(shape: Shape) -> tuple[Port, Port]:
+def _scale_fragments(shape: Shape) -> tuple[Fragment, Fragment]:
     scales = layouts.scale_layout(shape, 0)
     each = _pick(scales, (..., np.arange(shape.depth) // layouts.SCALE_BLOCK))
-    return _a_port(each, shape), _b_port(each.transposed(), shape)
+    return _a_fragment(each, shape), _b_fragment(each.transposed(), shape)
 
 
 def _rearranged(layout: Layout, move: Callable[[Indices], Indices]) -> Layout:
@@ -222,12 +222,14 @@ def _pick(layout: Layout, index: Any) -> Layout:
     return _rearranged(layout, lambda places: places[index])
 
 
-def _a_port(a: Layout, shape: Shape) -> Port:
-    return Port(_rearranged(a, lambda places: places.transpose(2, 0, 1)[..., None]), shape.lanes)
+def _a_fragment(a: Layout, shape: Shape) -> Fragment:
+    return Fragment(
+        _rearranged(a, lambda places: places.transpose(2, 0, 1)[..., None]), shape.lanes
+    )
 
 
-def _b_port(b: Layout, shape: Shape) -> Port:
-    return Port(_rearranged(b, lambda places: places.swapaxes(0, 1)[:, :, None]), shape.lanes)
+def _b_fragment(b: Layout, shape: Shape) -> Fragment:
+    return Fragment(_rearranged(b, lambda places: places.swapaxes(0, 1)[:, :, None]), shape.lanes)
 
 
 def _sparse(add: Arithmetic, a: Bits, b: Bits, c: Bits, index: Bits) -> Bits:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from wavesim.numerics.encoding import Bits
-from wavesim.numerics.fragments import Port, Registers, apply
+from wavesim.numerics.fragments import Fragment, Registers, apply
 from wavesim.numerics.layouts import Layout
 
 
@@ -28,15 +28,17 @@ def transpose_sixteens(bits: int, loaded: Registers) -> list[Bits]:
 def _transpose(
     bits: int, lanes: int, group: int, held: int, taken: int, loaded: Registers
 ) -> list[Bits]:
-    source, result = _ports(bits, lanes, group, held, taken)
+    source, result = _fragments(bits, lanes, group, held, taken)
     return apply(lambda elements: elements, result, (source, loaded))
 
 
 @lru_cache(maxsize=16)
-def _ports(bits: int, lanes: int, group: int, held: int, taken: int) -> tuple[Port, Port]:
+def _fragments(
+    bits: int, lanes: int, group: int, held: int, taken: int
+) -> tuple[Fragment, Fragment]:
     """Each group of lanes holds `held` elements a lane, and each lane ends up with `taken`."""
     item, lane = np.indices((taken, lanes))
     part, within = np.divmod(lane, lanes * taken // held)
     position = (item + part * taken) * group + within % group
     source = Layout(within // group * group + position // held, position % held * bits, bits)
-    return Port(source, lanes), Port(Layout(lane, item * bits, bits), lanes)
+    return Fragment(source, lanes), Fragment(Layout(lane, item * bits, bits), lanes)
