@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wavesim
-from tests.llvm_tools import need_any_clang
+from tests.llvm_tools import build, need_any_clang
 from wavesim.toolchain.loader.metadata import Parameter
 from wavesim.toolchain.loader.signatures import with_types
 
@@ -15,6 +15,7 @@ OPENCL = """
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 typedef float real;
 typedef double wide;
+typedef half real_half;
 typedef struct { float x, y; } Point;
 typedef struct { int count; double sum; } Mixed;
 #define K(name, type) kernel void name(type x) {}
@@ -22,6 +23,7 @@ K(doubles, global double *) K(floats, global float4 *) K(halves, global half *)
 K(bytes, global uchar *) K(ints, global int *) K(longs, global ulong *) K(untyped, global void *)
 K(atomics, global atomic_int *) K(reals, global real *) K(wides, global wide *)
 K(points, global Point *) K(mixed, global Mixed *) K(pair, float2) K(one_wide, wide)
+K(words, global uint *) K(one_real, real) K(real_halves, global real_half *)
 """
 HIP = """
 #include <hip/hip_runtime.h>
@@ -33,7 +35,8 @@ struct Derived : Base { float y[3]; };
 K(doubles, const double *__restrict__) K(floats, float4 *) K(halves, __half *) K(bytes, uint8_t *)
 K(ints, int &) K(longs, size_t *) K(untyped, void *) K(points, Derived *) K(pair, float2)
 K(one_wide, double) K(table, float **)
-extern "C" { K(reals, float *) K(wides, double *) }
+extern "C" { K(reals, float *) K(wides, double *) K(one_real, float) K(real_halves, __half *) }
+K(words, unsigned *)
 template <class T> __global__ void atomics(typename Traits<T>::type *) {}
 template __global__ void atomics<int>(int *);
 __global__ void scalars(float *out, float a, int b, float3 c) { *out = a + b + c.z; }
@@ -70,20 +73,69 @@ def test_a_default_dtype_passes_only_for_what_it_holds(module):
     }
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.int32, np.uint64, "f4,i4"])
-def test_a_chosen_dtype_stands_for_its_bits(module, dtype):
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.uint64, "V8", ml_dtypes.float8_e5m2])
+def test_unsigned_void_or_a_format_that_c_lacks_stands_for_its_bits(module, dtype):
     assert all(takes(module[name], np.zeros(4, dtype)) for name in TAKES if name in module)
 
 
-def test_floats_must_have_the_kernels_format(module):
-    formats = [np.float16, ml_dtypes.bfloat16, np.float32]
-    taken = {
-        name: [takes(module[name], np.zeros(4, dtype)) for dtype in formats]
-        for name in ("halves", "floats", "doubles", "ints")
-    }
-    assert taken["halves"] == [True, False, False] and taken["floats"] == [False, False, True]
-    assert not any(taken["doubles"]) and all(taken["ints"])
-    assert not takes(module["bytes"], np.array(["text"]))
+CHOSEN = {name: name for name in ("i1", "i2", "i4", "f2", "f4", "c8", "U1")} | {
+    "bf": ml_dtypes.bfloat16,
+    "f4,i4": "f4,i4",
+    "f8,f8": "f8,f8",
+    "f4,2f8": "f4,(2,)f8",
+}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        ("halves", "f2"),
+        ("real_halves", "f2"),
+        ("floats", "f4 c8 f4,i4"),
+        ("reals", "f4 c8 f4,i4"),
+        ("points", "f4 c8 f4,i4"),
+        ("doubles", "f8,f8 f4,2f8"),
+        ("ints", "i4 f4,i4"),
+        ("words", "i1 i2 i4 f2 f4 c8 bf f4,i4"),
+        ("longs", "i1 i2 f2 bf"),
+        ("bytes", "i1 i2 i4 f2 f4 c8 bf f4,i4 f8,f8 f4,2f8"),
+    ],
+)
+def test_a_chosen_dtype_passes_for_its_own_numbers_or_as_bits(module, kernel, expected):
+    taken = [name for name, dtype in CHOSEN.items() if takes(module[kernel], np.zeros(4, dtype))]
+    assert taken == expected.split()
+
+
+def test_a_mapped_array_is_checked_like_any_other(module):
+    doubles = np.zeros(4)
+    address = module.map(doubles)
+    assert takes(module["doubles"], address)
+    assert not takes(module["floats"], address) and not takes(module["reals"], address + 8)
+    assert takes(module["floats"], module.map(doubles.view(np.uint8)))
+
+
+def test_a_scalar_that_only_dwarf_describes_is_checked(module):
+    kernel = module["one_real"]
+    assert takes(kernel, np.float32(2)) and takes(kernel, np.int32(2).view(np.void))
+    assert not takes(kernel, np.int32(2)) and not takes(kernel, np.uint32(2))
+
+
+def test_dwarf_tells_bfloat16_from_half_and_gives_python_numbers_their_types():
+    need_any_clang()
+    kernel = wavesim.compile('extern "C" __global__ void k(__hip_bfloat16 *p, float a) { *p = a; }')
+    out = np.zeros(1, ml_dtypes.bfloat16)
+    kernel["k"].launch(1, 1, [out, 2])
+    assert out[0] == 2
+    with pytest.raises(wavesim.LaunchError, match="holds float16, and the kernel reads bfloat16"):
+        kernel["k"].launch(1, 1, [np.zeros(1, np.float16), 2])
+
+
+@pytest.mark.parametrize("flags", [["-gdwarf-5"], ["-gdwarf-4", "-c"], ["-gline-tables-only"], []])
+def test_a_loaded_kernel_is_checked_if_its_dwarf_has_types(flags):
+    source = "typedef float real; kernel void k(global real *p) { *p = 1; }"
+    kernel = wavesim.load(build(source, flags=flags))["k"]
+    assert takes(kernel, np.zeros(4, np.float32))
+    assert takes(kernel, np.zeros(4, np.int32)) == ("dwarf" not in "".join(flags))
 
 
 def test_a_default_scalar_of_the_right_size_is_not_misread(module):

@@ -6,14 +6,14 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wavesim.errors import LaunchError, UsageError
 from wavesim.machine.memory.space import AddressSpace
-from wavesim.runtime.launch.types import DEFAULTS, is_float, is_misread, named_type, pointee
+from wavesim.runtime.launch.types import is_float, is_slip, named_type, pointee
 from wavesim.support.options import whole
 from wavesim.toolchain.loader.elf import align
 from wavesim.toolchain.loader.metadata import Parameter
@@ -30,6 +30,13 @@ class Local:
 
     def __post_init__(self) -> None:
         whole("Local's number of bytes", self.nbytes)
+
+
+class Mapped(NamedTuple):
+    """An array of `Module.map`."""
+
+    addresses: range
+    dtype: np.dtype[Any]
 
 
 def infer_parameters(args: Sequence[object]) -> tuple[Parameter, ...]:
@@ -68,20 +75,20 @@ class Packer:
         space: AddressSpace,
         lds_size: int,
         declared: Callable[[int], Numbers],
+        mapped: Sequence[Mapped],
     ) -> None:
         """`declared` finds out, slowly, the numbers in a parameter of an unknown type."""
-        self.declared = declared
+        self.declared, self.mapped = declared, mapped
         self.kernel, self.space, self.lds_size = kernel, space, lds_size
         self.block = bytearray(size)
 
     def add(self, index: int, parameter: Parameter, value: object) -> None:
+        numbers = partial(self._numbers, index, parameter)
         try:
             if parameter.kind == "global_buffer":
-                data = self._address(index, parameter, value).to_bytes(8, "little")
+                data = self._address(index, parameter, value, numbers).to_bytes(8, "little")
             elif parameter.kind == "by_value":
-                data = _by_value(parameter, value)
-                if isinstance(value, np.generic) and value.dtype in DEFAULTS:
-                    self._refuse_slip(index, value, named_type(parameter.type_name)[0])
+                data = _by_value(parameter, value, numbers)
             elif parameter.kind == "dynamic_shared_pointer":
                 data = (self._local(parameter, value) & 0xFFFFFFFF).to_bytes(4, "little")
             else:
@@ -91,35 +98,29 @@ class Packer:
             raise LaunchError(f"{where}: {error.message}", hint=error.hint) from None
         self.block[parameter.offset : parameter.offset + parameter.size] = data
 
-    def _address(self, index: int, parameter: Parameter, value: object) -> int:
+    def _numbers(self, index: int, parameter: Parameter) -> Numbers:
+        """What the kernel reads: by the name of the type if that tells, or else by DWARF."""
+        name = parameter.type_name
+        element = named_type(name)[0] if parameter.kind == "by_value" else pointee(name)
+        if element is not None:
+            return (element,)
+        return () if name == "void*" else self.declared(index)
+
+    def _address(
+        self, index: int, parameter: Parameter, value: object, numbers: Callable[[], Numbers]
+    ) -> int:
         if isinstance(value, np.ndarray):
-            self._refuse_slip(index, value, pointee(parameter.type_name))
+            _refuse_slip("array", value.dtype, numbers)
             return self.space.map(value, parameter.name or f"argument {index}")
         if value is None:
             return 0
         if isinstance(value, np.uint64) or (type(value) is int and self.space.find(value, 0)):
+            views = [each.dtype for each in self.mapped if int(value) in each.addresses]
+            if views and all(is_slip(dtype, numbers) for dtype in views):
+                _refuse_slip("array", views[-1], numbers)
             return int(value)
         hint = "pass a NumPy array, None, or an address from module.map"
         raise UsageError(f"{_kind_of(value)} is not a buffer", hint=hint)
-
-    def _refuse_slip(
-        self, index: int, value: NDArray[Any] | np.generic, element: np.dtype[Any] | None
-    ) -> None:
-        given = value.dtype
-        if element is not None:
-            numbers: Numbers = (element,)
-        else:
-            numbers = self.declared(index) if given in DEFAULTS else ()
-        if not (numbers and given.isnative and all(is_misread(given, n) for n in numbers)):
-            return
-        what, raw = (
-            ("array", "np.uint8") if isinstance(value, np.ndarray) else ("scalar", "np.void")
-        )
-        wanted = _spelt(numbers[0]) if len(numbers) == 1 else "a structured dtype"
-        raise UsageError(
-            f"the {what} holds {given}, and the kernel reads {' and '.join(map(str, numbers))}",
-            hint=f"make it of {wanted}, or pass {what}.view({raw}) for its bytes",
-        )
 
     def _local(self, parameter: Parameter, value: object) -> int:
         if not isinstance(value, Local):
@@ -134,13 +135,28 @@ def _spelt(dtype: np.dtype[Any]) -> str:
     return f"{dtype.type.__module__.replace('numpy', 'np')}.{dtype}"
 
 
-def _by_value(parameter: Parameter, value: object) -> bytes:
+def _refuse_slip(what: str, given: np.dtype[Any], numbers: Callable[[], Numbers]) -> None:
+    if is_slip(given, numbers):
+        read, raw = numbers(), "np.uint8" if what == "array" else "np.void"
+        wanted = _spelt(read[0]) if len(read) == 1 else "a structured dtype"
+        raise UsageError(
+            f"the {what} holds {given}, and the kernel reads {' and '.join(map(str, read))}",
+            hint=f"make it of {wanted}, or pass {what}.view({raw}) for its bytes",
+        )
+
+
+def _by_value(parameter: Parameter, value: object, numbers: Callable[[], Numbers]) -> bytes:
     element, count = named_type(parameter.type_name)
     stored = (count, count + (count == 3))  # OpenCL pads a vector of three, and HIP does not
     if element is not None and parameter.size / element.itemsize not in stored:
-        element = None  # a typedef that only shares its name with a type we know
+        element, numbers = None, tuple  # a typedef that only shares its name with a type we know
+    elif element is None and not isinstance(value, np.void) and len(read := numbers()) == 1:
+        element = read[0] if read[0].itemsize == parameter.size else None
+        count = 1
     if isinstance(value, np.generic):
-        return _numpy_scalar(value, parameter.size, element, count)
+        data = _numpy_scalar(value, parameter.size, element, count)
+        _refuse_slip("scalar", value.dtype, numbers)
+        return data
     if element is not None and count == 1 and isinstance(value, int | float):
         return pack_number(value, element)
     if element is not None and count > 1 and isinstance(value, tuple | list | np.ndarray):

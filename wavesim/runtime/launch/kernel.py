@@ -244,7 +244,8 @@ class Kernel(Displayed):
         parameters, size = self._parameters(args)
         size = max(size, 4 * self._descriptor.preload.stop, 1)
         space = (self._space or self._module._space).copy()
-        packer = Packer(name, align(size, READ_AHEAD), space, lds_size, self._declared)
+        mapped = self._module._mapped
+        packer = Packer(name, align(size, READ_AHEAD), space, lds_size, self._declared, mapped)
         for index in sorted(range(len(args)), key=lambda index: -host_alignment(args[index])):
             packer.add(index, parameters[index], args[index])
         if packer.lds_size > target.max_lds:

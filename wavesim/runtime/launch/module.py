@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,6 +16,7 @@ from wavesim import limits
 from wavesim.compiler.code import Code
 from wavesim.errors import CodeObjectError, CompileError, UsageTypeError
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.runtime.launch.arguments import Mapped
 from wavesim.runtime.launch.constructors import construct_variables
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.support.displayed import Displayed
@@ -64,6 +66,7 @@ class Module(Displayed, Mapping[str, Kernel]):
         self._target, self._built_for = found.runs_on, found.built_for
         self._space = AddressSpace()
         self._mapping = threading.Lock()
+        self._mapped: list[Mapped] = []
         self._images: list[Image] = []
         self._line_tables: dict[Image, LineTable] = {}
         self._texts: dict[str, str] = {}  # sources that are in no file, by their names in DWARF
@@ -98,6 +101,7 @@ class Module(Displayed, Mapping[str, Kernel]):
             space = self._space.copy()  # launches under way keep the one they have
             address = space.map(array, "mapped array")
             self._space = space
+            self._mapped.append(Mapped(range(address, address + array.nbytes), array.dtype))
         return address
 
     def __getitem__(self, name: str) -> Kernel:
@@ -125,14 +129,13 @@ class Module(Displayed, Mapping[str, Kernel]):
 
     @cached_property
     def _declarations(self) -> dict[str, list[Numbers]]:
-        if self._debug_build is None:
-            return {}
         from wavesim.toolchain.loader.declarations import declared_numbers
 
-        try:
-            return declared_numbers(self._debug_build())
-        except CompileError:  # a header has changed or gone since
-            return {}
+        images = self._images
+        if self._debug_build:
+            with suppress(CompileError):  # a header has changed or gone since
+                images = [Image(elf.Elf(memoryview(self._debug_build())), 0)]
+        return {name: found for image in images for name, found in declared_numbers(image).items()}
 
     def _image_at(self, address: int) -> Image:
         return next((i for i in reversed(self._images) if i.base <= address), self._images[0])

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from wavesim.toolchain.loader.declarations import Numbers
 
 SCALARS: dict[str, np.dtype[Any]] = {
     name: np.dtype(code)
@@ -34,11 +38,8 @@ _TYPEDEFS = {  # OpenCL's own
     "intptr_t": "long",
 }
 _VECTOR = re.compile(r"(bfloat16|[a-z]+?)x?(\d{1,5})")
-# What NumPy makes of Python's values when nobody chooses, with the numbers that each holds.
-DEFAULTS: dict[np.dtype[Any], np.dtype[Any]] = {
-    np.dtype(made): np.dtype(held)
-    for made, held in {"f8": "f8", "i8": "i8", "c16": "f8", "?": "u1"}.items()
-}
+# What NumPy makes of Python's values when nobody chooses.
+_DEFAULTS = tuple(map(np.dtype, (float, np.int64, complex, bool)))
 
 
 def named_type(name: str | None) -> tuple[np.dtype[Any] | None, int]:
@@ -64,9 +65,46 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
-def is_misread(given: np.dtype[Any], read: np.dtype[Any]) -> bool:
-    """Whether it is surely a slip. A dtype that somebody chose may stand for its bits."""
-    if given in DEFAULTS:
-        held = DEFAULTS[given]
-        return (held.itemsize, is_float(held)) != (read.itemsize, is_float(read))
-    return given.kind == "U" or (is_float(given) and is_float(read) and given != read)
+def is_slip(given: np.dtype[Any], numbers_read: Callable[[], Numbers]) -> bool:
+    """Whether a kernel would misread it. Finding out what the kernel reads can be slow."""
+    held = set(_fields(given))
+    if not given.isnative or all(map(_is_bits, held)) or not (numbers := numbers_read()):
+        return False
+    if given.names and all(map(_is_bytes, numbers)):
+        return False
+    # A struct's fields may be padding or be read under another type, unless nobody chose them.
+    misread = {each for each in held if all(_is_misread(each, read) for read in numbers)}
+    return misread == held or any(each in _DEFAULTS for each in misread)
+
+
+def _fields(dtype: np.dtype[Any]) -> Iterator[np.dtype[Any]]:
+    dtype = dtype.base
+    if dtype.names is None:
+        yield dtype
+    for name in dtype.names or ():
+        yield from _fields(dtype[name])
+
+
+def _is_bits(dtype: np.dtype[Any]) -> bool:
+    """Unsigned and void stand for their bits, and so do the small formats that C cannot name."""
+    return dtype.itemsize == 1 if is_float(dtype) else dtype.kind in "uVSO"
+
+
+def _is_bytes(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "iu" and dtype.itemsize == 1
+
+
+def _is_misread(given: np.dtype[Any], read: np.dtype[Any]) -> bool:
+    if _is_bits(given):
+        return False
+    held = np.dtype(f"f{given.itemsize // 2}") if given.kind == "c" else given
+    if is_float(read) or given.kind == "U":
+        return held != read
+    same_size = held.itemsize == read.itemsize
+    if given in _DEFAULTS:
+        return is_float(held) or not same_size
+    if _is_bytes(read):
+        return False
+    if read.kind == "u":  # which kernels use for the bits of a number, or of a few small ones
+        return not (same_size or held.itemsize <= 2 < read.itemsize)
+    return not same_size or held.kind == "f"  # clang's built-ins take bfloat16 as short

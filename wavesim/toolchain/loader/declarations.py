@@ -1,17 +1,17 @@
-"""The numbers behind a kernel's parameters, from the DWARF of a build that we made ourselves.
+"""The numbers behind a kernel's parameters, from DWARF.
 
 Metadata and symbols do not see through typedefs, into structs, or at all with `extern "C"`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from wavesim.errors import CodeObjectError
 from wavesim.toolchain.loader.dwarf import open_dwarf
-from wavesim.toolchain.loader.elf import Elf
+from wavesim.toolchain.loader.elf import reading
 from wavesim.toolchain.loader.image import Image
 
 Numbers = tuple[np.dtype[Any], ...]  # empty if nothing is known
@@ -27,35 +27,52 @@ _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 _FIELDS = ("DW_TAG_member", "DW_TAG_inheritance")
 
 
-def declared_numbers(code_object: bytes) -> dict[str, list[Numbers]]:
-    """By function, the types of the numbers that each parameter holds or points to."""
-    dwarf = open_dwarf(Image(Elf(memoryview(code_object)), 0), _SECTIONS)
+def declared_numbers(image: Image) -> dict[str, list[Numbers]]:
+    """By function, the types of the numbers that each parameter holds or points to.
+
+    Debug information that is corrupt, or past a limit, counts as absent.
+    """
+    try:
+        with reading("debug information"):
+            return _functions(open_dwarf(image, _SECTIONS))
+    except CodeObjectError:
+        return {}
+
+
+def _functions(dwarf: Any) -> dict[str, list[Numbers]]:
     found = {}
     for entry in (entry for unit in dwarf.iter_CUs() for entry in unit.iter_DIEs()):
         name = entry.attributes.get("DW_AT_linkage_name") or entry.attributes.get("DW_AT_name")
         if entry.tag == "DW_TAG_subprogram" and name:
             parameters = (c for c in entry.iter_children() if c.tag == "DW_TAG_formal_parameter")
-            found[name.value.decode()] = [
-                tuple(dict.fromkeys(_numbers(parameter, follow=True))) for parameter in parameters
-            ]
+            if numbers := [_numbers(parameter, follow=True) for parameter in parameters]:
+                found[name.value.decode()] = numbers
     return found
 
 
-def _numbers(entry: Any, follow: bool) -> Iterator[np.dtype[Any]]:
+def _numbers(entry: Any, follow: bool) -> Numbers:
     """With `follow`, a pointer stands for what it points to."""
     attributes = entry.attributes
     if entry.tag == "DW_TAG_base_type":
-        encoding, size = attributes["DW_AT_encoding"].value, attributes["DW_AT_byte_size"].value
-        if encoding == _COMPLEX:
-            yield np.dtype(f"f{size // 2}")
-        elif encoding in _KINDS:
-            yield np.dtype(f"{_KINDS[encoding]}{min(size, 8)}")
-    elif entry.tag in _POINTERS and not follow:
-        yield np.dtype(np.uint64)
-    elif entry.tag in _RECORDS:
-        for field in entry.iter_children():
-            if field.tag in _FIELDS and "DW_AT_declaration" not in field.attributes:  # not static
-                yield from _numbers(field, follow=False)
-    elif "DW_AT_type" in attributes:  # a typedef, a qualifier, an array, a field, ...
+        return _base_numbers(attributes)
+    if entry.tag in _POINTERS and not follow:
+        return (np.dtype(np.uint64),)
+    if entry.tag in _RECORDS:
+        fields = (child for child in entry.iter_children() if child.tag in _FIELDS)
+        stored = (field for field in fields if "DW_AT_declaration" not in field.attributes)
+        return tuple(dict.fromkeys(n for field in stored for n in _numbers(field, follow=False)))
+    if "DW_AT_type" in attributes:  # a typedef, a qualifier, an array, a field, ...
         inner = entry.get_DIE_from_attribute("DW_AT_type")
-        yield from _numbers(inner, follow and entry.tag not in _POINTERS)
+        return _numbers(inner, follow and entry.tag not in _POINTERS)
+    return ()
+
+
+def _base_numbers(attributes: Any) -> Numbers:
+    encoding, size = attributes["DW_AT_encoding"].value, attributes["DW_AT_byte_size"].value
+    if attributes["DW_AT_name"].value == b"__bf16":
+        import ml_dtypes
+
+        return (np.dtype(ml_dtypes.bfloat16),)
+    if encoding == _COMPLEX:
+        return (np.dtype(f"f{size // 2}"),)
+    return (np.dtype(f"{_KINDS[encoding]}{min(size, 8)}"),) if encoding in _KINDS else ()
