@@ -233,6 +233,36 @@ def test_our_headers_leave_fusing_to_the_users_options(options, rest):
         assert evaluate([text], 1, options=options) == {text: [rest]}
 
 
+def test_a_vector_may_be_assigned_a_lone_zero_and_no_other_lone_number():
+    setup = "float4 a = {0}, b = {0.f}; int2 c = {0}; constexpr double3 d = {0}; uchar1 e = {0};"
+    texts = ["a.x + a.w + b.x + b.w + c.y + d.z + e.x", "(a + 0 + 2).w", "float4{x}.w"]
+    assert list(evaluate(texts, 1, setup).values()) == [[0], [2], [3]]
+    for value in ("1", "x"):
+        with pytest.raises(wavesim.CompileError, match="explicit"):
+            evaluate(["a.w"], 1, f"float4 a = {{{value}}};")
+
+
+def test_the_version_is_one_in_which_a_lone_number_fills_a_vector():
+    assert evaluate(["HIP_VERSION / 100000"], 1) == {"HIP_VERSION / 100000": [602]}
+
+
+def test_named_constants_and_classes_of_floats():
+    pi, ln2, ln10 = np.pi, np.log(2), np.log(10)
+    constants = {
+        "INF": np.inf, "MIN_DENORM": 2.0**-149, "MAX_NORMAL": 2.0**128 - 2.0**104, "ONE": 1,
+        "THIRD": 1 / 3, "SQRT_HALF": 0.5**0.5, "SQRT_TWO": 2**0.5, "PI": pi, "PIO2": pi / 2,
+        "PIO4": pi / 4, "3PIO4": 0.75 * pi, "2_OVER_PI": 2 / pi, "SQRT_2_OVER_PI": (2 / pi) ** 0.5,
+        "L2E": 1 / ln2, "L2T": np.log2(10), "LG2": np.log10(2), "LGE": 1 / ln10, "LN2": ln2,
+        "LNT": ln10, "LNPI": np.log(pi), "ZERO": 0,
+    }  # fmt: skip
+    want = {f"HIP_{name}_F": np.float32(value) for name, value in constants.items()}
+    want |= {"__float_as_uint(HIP_NAN_F)": 2**31 - 1, "__float_as_uint(HIP_NEG_ZERO_F)": 2**31}
+    classes = {"NAN": "NAN", "INFINITE": "HIP_INF_F", "ZERO": "0", "SUBNORMAL": "1e-40f"}
+    want |= {f"std::fpclassify(x * {by}) == FP_{name}": 1 for name, by in classes.items()}
+    want |= {"isnormal(x) + isnormal(x * 1e-40f)": 1, "HIP_KERNEL_NAME(max<int, int>)(i, 2)": 2}
+    assert {text: value for text, (value,) in evaluate(list(want), 1).items()} == want
+
+
 def test_macros_that_select_code_are_defined():
     source = """
         #if HIP_VERSION_MAJOR >= 6 && HIP_VERSION / 10000000 == HIP_VERSION_MAJOR

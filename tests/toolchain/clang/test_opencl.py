@@ -290,6 +290,42 @@ def test_macros_promise_only_what_is_there(standard, version):
     assert list(got.values()) == [[version], [4]]
 
 
+@pytest.mark.parametrize(
+    ("arch", "wave_size"),
+    [
+        ("gfx1100", 32),
+        *(pytest.param(a, 64, marks=pytest.mark.slow) for a in ("gfx1100", "gfx942")),
+    ],
+)
+def test_the_ballot_extension_is_whole(arch, wave_size):
+    x = np.arange(150) * 7
+    waves = np.split(np.arange(150), range(wave_size, x.size, wave_size))
+    places = [(i - w[0], len(w), np.flatnonzero(x[w] % 3 == 1)) for w in waves for i in w]
+    masks = {"eq": np.equal, "lt": np.less, "le": np.less_equal}
+    masks |= {"gt": np.greater, "ge": np.greater_equal}
+    want = {
+        f"as_ulong(get_sub_group_{name}_mask().xy)": [
+            sum(1 << n for n in range(size) if holds(n, lane)) for lane, size, _ in places
+        ]
+        for name, holds in masks.items()
+    } | {
+        "cl_khr_subgroup_ballot + cl_khr_subgroup_shuffle": [2] * 150,
+        "sub_group_inverse_ballot(b)": x % 3 == 1,
+        "sub_group_ballot_bit_extract(b, 2)": [2 in votes for *_, votes in places],
+        "sub_group_ballot_bit_count((uint4)~0u)": [size for _, size, _ in places],
+        "sub_group_ballot_inclusive_scan(b)": [sum(votes <= lane) for lane, _, votes in places],
+        "sub_group_ballot_exclusive_scan(b)": [sum(votes < lane) for lane, _, votes in places],
+        "sub_group_ballot_find_lsb(b)": [votes[0] for *_, votes in places],
+        "sub_group_ballot_find_msb(b)": [votes[-1] for *_, votes in places],
+        "sub_group_non_uniform_broadcast((int3)x, 3).z": [x[w[3]] for w in waves for _ in w],
+        "sub_group_non_uniform_broadcast(x, 1)": [x[w[1]] for w in waves for _ in w],
+    }
+    setup = "uint4 b = sub_group_ballot(x % 3 == 1);"
+    settings = {"arch": arch, "wave_size": wave_size}
+    got = evaluate("ulong", list(want), setup=setup, settings=settings, x=("long", x))
+    assert got == {text: list(values) for text, values in want.items()}
+
+
 def test_amds_media_functions():
     want = {
         "amd_bitalign(1u, x, 36u)": 0x1FF10080,

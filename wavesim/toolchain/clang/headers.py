@@ -12,7 +12,7 @@ INCLUDE = Path(__file__).parent / "include"
 # Device code includes these out of habit. What it wants from them is in our header already.
 _HABITUAL = (
     "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_bf16.h hip/hip_vector_types.h "
-    "hip/hip_common.h hip/hip_version.h "
+    "hip/hip_common.h hip/hip_version.h hip/hip_math_constants.h "
     "float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h "
     "cfloat climits cmath cstddef cstdint cstdio cstdlib cstring"
 )

@@ -3,10 +3,13 @@
 
 #define __HIP_PLATFORM_AMD__ 1
 #define __HIP_CLANG_ONLY__ 1
-#define HIP_VERSION_MAJOR 7
-#define HIP_VERSION_MINOR 1
+// The newest in which we have seen `float4 v{x}` fill every element, as ours does.
+#define HIP_VERSION_MAJOR 6
+#define HIP_VERSION_MINOR 2
 #define HIP_VERSION_PATCH 0
-#define HIP_VERSION 70100000
+#define HIP_VERSION 60200000
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+#define HIP_SYMBOL(name) name
 
 #define __HIP_ARCH_HAS_3DGRID__ 1
 #define __HIP_ARCH_HAS_DOUBLES__ 1
@@ -56,3 +59,33 @@
 #define FLT_TRUE_MIN __FLT_DENORM_MIN__
 #define DBL_TRUE_MIN __DBL_DENORM_MIN__
 #define FP_ILOGBNAN INT_MIN  // the host's, though the device's ilogb gives INT_MAX
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+
+// hip_math_constants.h
+#define HIP_INF_F INFINITY
+#define HIP_NAN_F __builtin_nanf("0x3fffff")
+#define HIP_MIN_DENORM_F FLT_TRUE_MIN
+#define HIP_MAX_NORMAL_F FLT_MAX
+#define HIP_NEG_ZERO_F (-0.0f)
+#define HIP_ZERO_F 0.0f
+#define HIP_ONE_F 1.0f
+#define HIP_THIRD_F (1.0f / 3)
+#define HIP_SQRT_HALF_F ((float)M_SQRT1_2)
+#define HIP_SQRT_TWO_F ((float)M_SQRT2)
+#define HIP_PI_F ((float)M_PI)
+#define HIP_PIO2_F ((float)M_PI_2)
+#define HIP_PIO4_F ((float)M_PI_4)
+#define HIP_3PIO4_F ((float)(3 * M_PI_4))
+#define HIP_2_OVER_PI_F ((float)M_2_PI)
+#define HIP_SQRT_2_OVER_PI_F ((float)(M_2_SQRTPI * M_SQRT1_2))
+#define HIP_L2E_F ((float)M_LOG2E)
+#define HIP_L2T_F ((float)(M_LN10 / M_LN2))
+#define HIP_LG2_F ((float)(M_LN2 / M_LN10))
+#define HIP_LGE_F ((float)M_LOG10E)
+#define HIP_LN2_F ((float)M_LN2)
+#define HIP_LNT_F ((float)M_LN10)
+#define HIP_LNPI_F 1.14472988585f

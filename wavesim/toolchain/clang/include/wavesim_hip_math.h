@@ -123,6 +123,11 @@ __WS_INLINE float nanf(const char *tag) {
 template <class Number> __WS_INLINE bool isnan(Number x) { return __ws_nan(x); }
 template <class Number> __WS_INLINE bool isinf(Number x) { return __ws_infinite(x); }
 template <class Number> __WS_INLINE bool isfinite(Number x) { return __ws_finite(x); }
+template <class Number> __WS_INLINE int fpclassify(Number x) {
+    using Real = typename __ws_real<Number>::type;
+    return __builtin_fpclassify(FP_NAN, FP_INFINITE, FP_NORMAL, FP_SUBNORMAL, FP_ZERO, (Real)x);
+}
+template <class Number> __WS_INLINE bool isnormal(Number x) { return fpclassify(x) == FP_NORMAL; }
 template <class Number> __WS_INLINE bool signbit(Number x) { return __ws_negative(x); }
 
 // Given numbers of two types, such as int and unsigned, HIP's min and max are those of <cmath>.
@@ -154,6 +159,7 @@ __WS_INLINE long long llabs(long long x) { return abs(x); }
 
 namespace std {
 using ::abs, ::isnan, ::isinf, ::isfinite, ::signbit, ::memcpy, ::memset, ::pow, ::nan, ::nanf;
+using ::fpclassify, ::isnormal;
 using ::ldexp, ::scalbn, ::frexp, ::modf, ::ilogb, ::remquo, ::lrint, ::lround, ::llrint, ::llround;
 template <class Value> __WS_BOTH constexpr Value min(Value x, Value y) { return y < x ? y : x; }
 template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return x < y ? y : x; }

@@ -39,6 +39,10 @@ template <class Element, int count> struct __ws_vector : __ws_elements<Element, 
         if constexpr (count > 2) this->z = value;
         if constexpr (count > 3) this->w = value;
     }
+    // `v = {0}` means zeros to everyone, unlike `v = {1}`, which stays an error.
+    template <class Value, __ws_if<__is_convertible(Value, Element)> = 0>
+    __WS_BOTH constexpr __ws_vector(Value value) __attribute__((enable_if(value == 0, "")))
+        : __ws_vector(static_cast<Element>(value)) {}
     __WS_BOTH Element &operator[](size_t at) { return ((Element *)this)[at]; }
     __WS_BOTH const Element &operator[](size_t at) const { return ((const Element *)this)[at]; }
 };

@@ -39,6 +39,10 @@ typedef __UINTPTR_TYPE__ uintptr_t;
 #define __opencl_c_subgroups 1
 #endif
 
+#define cl_khr_subgroup_ballot 1
+#define cl_khr_subgroup_shuffle 1
+#define cl_khr_subgroup_shuffle_relative 1
+
 // clang promises these, but we have none of their functions.
 #undef cl_khr_3d_image_writes
 #undef cl_khr_depth_images

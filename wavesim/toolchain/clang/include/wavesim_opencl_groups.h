@@ -104,6 +104,36 @@ __WS_FUNCTION uint4 sub_group_ballot(int vote) {
     return (uint4)(as_uint2(__ws_ballot(vote != 0)), 0, 0);
 }
 
+// A ballot's bits count only for the work-items that the sub-group has.
+__WS_FUNCTION ulong __ws_lanes_below(uint lane) { return lane < 64 ? (1ul << lane) - 1 : ~0ul; }
+__WS_FUNCTION ulong __ws_votes(uint4 ballot) {
+    return as_ulong(ballot.xy) & __ws_lanes_below(get_sub_group_size());
+}
+#define __WS_LANE_MASK(name, bits)                                                       \
+    __WS_FUNCTION uint4 get_sub_group_##name##_mask(void) {                              \
+        return (uint4)(as_uint2((bits) & __ws_lanes_below(get_sub_group_size())), 0, 0); \
+    }
+__WS_LANE_MASK(eq, 1ul << __ws_lane())
+__WS_LANE_MASK(lt, __ws_lanes_below(__ws_lane()))
+__WS_LANE_MASK(le, __ws_lanes_below(__ws_lane() + 1))
+__WS_LANE_MASK(ge, ~__ws_lanes_below(__ws_lane()))
+__WS_LANE_MASK(gt, ~__ws_lanes_below(__ws_lane() + 1))
+__WS_FUNCTION int sub_group_ballot_bit_extract(uint4 ballot, uint lane) {
+    return as_ulong(ballot.xy) >> lane & 1;
+}
+__WS_FUNCTION int sub_group_inverse_ballot(uint4 ballot) {
+    return sub_group_ballot_bit_extract(ballot, __ws_lane());
+}
+__WS_FUNCTION uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(__ws_votes(ballot)); }
+__WS_FUNCTION uint sub_group_ballot_inclusive_scan(uint4 ballot) {
+    return sub_group_ballot_bit_count(ballot & get_sub_group_le_mask());
+}
+__WS_FUNCTION uint sub_group_ballot_exclusive_scan(uint4 ballot) {
+    return sub_group_ballot_bit_count(ballot & get_sub_group_lt_mask());
+}
+__WS_FUNCTION uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(__ws_votes(ballot)); }
+__WS_FUNCTION uint sub_group_ballot_find_msb(uint4 ballot) { return 63 - clz(__ws_votes(ballot)); }
+
 #define __WS_LANE_MOVES(T, _)                                                                \
     __WS_FUNCTION T sub_group_shuffle(T x, uint lane) {                                      \
         union {                                                                              \
@@ -129,6 +159,16 @@ __WS_FUNCTION uint4 sub_group_ballot(int vote) {
         return sub_group_shuffle(x, __ws_lane() + by);                                       \
     }
 __WS_TYPES(__WS_LANE_MOVES, )
+// A macro, since it takes vectors too, and 66 overloads would slow every build.
+#define sub_group_non_uniform_broadcast(x, lane)                                  \
+    ({                                                                            \
+        __auto_type __ws_value = (x);                                             \
+        uint __ws_source = (lane);                                                \
+        __private uchar *__ws_bytes = (__private uchar *)&__ws_value;             \
+        for (uint __ws_i = 0; __ws_i < sizeof __ws_value; __ws_i++)               \
+            __ws_bytes[__ws_i] = __ws_shuffle((uint)__ws_bytes[__ws_i], __ws_source); \
+        __ws_value;                                                               \
+    })
 
 // A value for each wave, in LDS. Only a kernel may declare local memory, so one that is always
 // inlined does, and hands its address back. Kernels that never call it pay nothing.
