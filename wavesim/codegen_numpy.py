@@ -7,6 +7,7 @@ Python integers. Bits above a value's width are always zero.
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from importlib import import_module
 from typing import Any
 
@@ -14,9 +15,24 @@ import numpy as np
 
 from wavesim.numerics import integers, lanes
 from wavesim.numerics.formats import FORMATS
-from wavesim.pcode.graph import PER_WAVE, Node, ones, signed
+from wavesim.pcode.nodes import (
+    PER_WAVE,
+    SCALAR,
+    SHADOW,
+    VECTOR,
+    Argument,
+    Call,
+    Const,
+    Effect,
+    Extract,
+    Node,
+    Ops,
+    RegisterId,
+    Table,
+    ones,
+    signed,
+)
 from wavesim.pcode.types import Type
-from wavesim.pcode.values import Slot
 
 RUNTIME: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("uint32", "uint64", "int32", "int64", "ndarray")},
@@ -27,8 +43,16 @@ RUNTIME: dict[str, Any] = {
     **{name.upper(): form for name, form in FORMATS.items()},
 }
 
-_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^"}
-_SYMBOLS |= {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "shl": "<<", "lshr": ">>"}
+_SYMBOLS = {Ops.ADD: "+", Ops.SUB: "-", Ops.MUL: "*", Ops.AND: "&", Ops.OR: "|", Ops.XOR: "^"}
+_SYMBOLS |= {Ops.SHL: "<<", Ops.LSHR: ">>", Ops.EQ: "==", Ops.NE: "!="}
+_SYMBOLS |= {Ops.ULT: "<", Ops.SLT: "<", Ops.ULE: "<=", Ops.SLE: "<="}
+_NEVER_SPILL = frozenset([Ops.AND, Ops.OR, Ops.XOR, Ops.LSHR])
+_SIGNED = frozenset([Ops.SLT, Ops.SLE, Ops.SMIN, Ops.SMAX])
+_EXTREMES = {  # of integers, and of arrays
+    **dict.fromkeys([Ops.UMIN, Ops.SMIN], ("min", "minimum")),
+    **dict.fromkeys([Ops.UMAX, Ops.SMAX], ("max", "maximum")),
+}
+BANKS = {SCALAR: "s", VECTOR: "v", SHADOW: "u"}  # the variables that hold them
 
 
 def dtype(width: int) -> str:
@@ -62,19 +86,17 @@ class Expressions:
         self.namespace, self.spell = namespace, spell
 
     def of(self, node: Node) -> str:
-        """The method `_OP` writes the operation OP, unless `_WRITERS` names another."""
-        write: Callable[[Node], str] = getattr(self, _WRITERS.get(node.op, f"_{node.op}"))
-        return write(node)
+        return _WRITERS[node.op](self, node)
 
     # Arguments
 
     def plain(self, node: Node) -> str:
         """An integer or an array, whichever it is."""
-        return number(node.data) if node.op == "const" else self.spell(node)
+        return number(node.value) if isinstance(node, Const) else self.spell(node)
 
     def array(self, node: Node) -> str:
-        if node.op == "const":
-            return self._named(node.data, node.width, 2)
+        if isinstance(node, Const):
+            return self._named(node.value, node.width, 2)
         return (
             self.spell(node)
             if is_array(node)
@@ -94,8 +116,8 @@ class Expressions:
     def _operand(self, node: Node, user: Node, width: int | None = None) -> str:
         """`node` as an operand of `user`, held as a value of `width` bits is."""
         width = width or node.width
-        if node.op == "const":
-            return self._constant(node.data, user, width)
+        if isinstance(node, Const):
+            return self._constant(node.value, user, width)
         text = _grouped(self.spell(node))
         if is_array(node):
             return text if dtype(width) == dtype(node.width) else f"{text}.astype({dtype(width)})"
@@ -103,8 +125,8 @@ class Expressions:
 
     def _signed(self, node: Node, user: Node) -> str:
         width = node.width
-        if node.op == "const":
-            return _grouped(number(signed(node.data, width)))
+        if isinstance(node, Const):
+            return _grouped(number(signed(node.value, width)))
         text = _grouped(self.spell(node))
         if not is_array(node) or width > 64:
             return f"signed({text}, {width})"
@@ -133,7 +155,7 @@ class Expressions:
             _grouped(self.array(a)) if is_array(b) and node.width > 64 else self._operand(a, node)
         )
         text = f"{left} {_SYMBOLS[node.op]} {self._operand(b, node, a.width)}"
-        return text if node.op in ("and", "or", "xor", "lshr") else self._wrapped(text, node)
+        return text if node.op in _NEVER_SPILL else self._wrapped(text, node)
 
     def _ashr(self, node: Node) -> str:
         value, count = node.args
@@ -144,19 +166,19 @@ class Expressions:
 
     def _division(self, node: Node) -> str:
         arguments = map(self.array if is_array(node) else self.plain, node.args)
-        return f"{'divide' if node.op == 'udiv' else 'remainder'}({', '.join(arguments)})"
+        function = "divide" if node.op is Ops.UDIV else "remainder"
+        return f"{function}({', '.join(arguments)})"
 
     def _extreme(self, node: Node) -> str:
-        function = node.op[1:] + "imum" * is_array(node)
-        if node.op[0] == "u":
-            return f"{function}({', '.join(self._operand(x, node) for x in node.args)})"
-        return self._unsigned(
-            f"{function}({', '.join(self._signed(x, node) for x in node.args)})", node
-        )
+        text = f"{_EXTREMES[node.op][is_array(node)]}({', '.join(self._ordered(node))})"
+        return self._unsigned(text, node) if node.op in _SIGNED else text
 
     def _comparison(self, node: Node) -> str:
-        a, b = ((self._signed if node.op[0] == "s" else self._operand)(x, node) for x in node.args)
-        return f"{a} {_SYMBOLS[node.op[-2:]]} {b}"
+        return f" {_SYMBOLS[node.op]} ".join(self._ordered(node))
+
+    def _ordered(self, node: Node) -> list[str]:
+        write = self._signed if node.op in _SIGNED else self._operand
+        return [write(x, node) for x in node.args]
 
     def _not(self, node: Node) -> str:
         operand = self._operand(node.args[0], node)
@@ -186,8 +208,8 @@ class Expressions:
             text += f".astype({dtype(node.width).removeprefix('u')})"
         return self._unsigned(text, node)
 
-    def _extract(self, node: Node) -> str:
-        source, low = node.args[0], node.data
+    def _extract(self, node: Extract) -> str:
+        source, low = node.args[0], node.low
         text = self._operand(source, node)
         if node.width == 1:
             bit, zero = (self._constant(x, node, source.width) for x in (1 << low, 0))
@@ -204,8 +226,8 @@ class Expressions:
     def _concat(self, node: Node) -> str:
         terms, low = [], 0
         for part in node.args:
-            if part.op == "const":
-                terms += [self._constant(part.data << low, node, node.width)] if part.data else []
+            if isinstance(part, Const):
+                terms += [self._constant(part.value << low, node, node.width)] if part.value else []
             elif not low:
                 terms.append(self._operand(part, node, node.width))
             else:
@@ -217,11 +239,11 @@ class Expressions:
     # Lanes
 
     def _lane_id(self, node: Node) -> str:
-        return f"LANE_IDS[{node.data}]"
+        return f"LANE_IDS[{1 << node.bits}]"
 
-    def _table(self, node: Node) -> str:
+    def _table(self, node: Table) -> str:
         name = f"lane_table{node.index}"
-        self.namespace[name] = lanes.frozen(np.array([node.data], dtype(node.width)))
+        self.namespace[name] = lanes.frozen(np.array([node.values], dtype(node.width)))
         return name
 
     def _per_wave(self, text: str, node: Node) -> str:
@@ -248,42 +270,57 @@ class Expressions:
 
     # The world outside
 
-    def _input(self, node: Node) -> str:
-        return str(node.data)
+    def _argument(self, argument: Argument, single: Callable[[Node], str]) -> str:
+        if isinstance(argument, Node):
+            return single(argument)
+        if isinstance(argument, tuple):
+            return f"[{', '.join(map(self.array, argument))}]"
+        if isinstance(argument, Type):
+            return argument.name.upper() if argument.is_float else repr(argument.name)
+        if isinstance(argument, Enum):
+            name = f"{type(argument).__name__}_{argument.name}"
+            self.namespace[name] = argument
+            return name
+        return number(argument) if isinstance(argument, int) else repr(argument)
 
-    def _item(self, node: Node) -> str:
-        return f"{self.spell(node.args[0])}[{node.data}]"
-
-    def _filled(self, node: Node, single: Callable[[Node], str]) -> list[str]:
-        """The arguments of a call: its constants, with the node's arguments in the slots."""
-        arguments, texts = iter(node.args), []
-        for slot in node.data[1]:
-            if isinstance(slot, Type):
-                texts.append(slot.name.upper() if slot.is_float else repr(slot.name))
-            elif not isinstance(slot, Slot):
-                texts.append(number(slot) if isinstance(slot, int) else repr(slot))
-            elif slot.words is None:
-                texts.append(single(next(arguments)))
-            else:
-                texts.append(
-                    f"[{', '.join(self.array(next(arguments)) for _ in range(slot.words))}]"
-                )
-        return texts
-
-    def _call(self, node: Node) -> str:
-        module, _, function = node.data[0].rpartition(".")
-        name = node.data[0].replace(".", "_")
+    def _call(self, node: Call) -> str:
+        module, _, function = node.primitive.rpartition(".")
+        name = node.primitive.replace(".", "_")
         self.namespace[name] = getattr(import_module(f"wavesim.numerics.{module}"), function)
-        return self._per_wave(f"{name}({', '.join(self._filled(node, self.array))})", node)
+        arguments = [self._argument(x, self.array) for x in node.arguments]
+        return self._per_wave(f"{name}({', '.join(arguments)})", node)
 
-    def _method(self, node: Node) -> str:
-        """Something that the waves themselves do, such as a load."""
-        return f"waves.{node.data[0]}({', '.join(self._filled(node, self.plain))})"
+    def _effect(self, node: Effect) -> str:
+        arguments = [self._argument(x, self.plain) for x in node.arguments]
+        return f"waves.{node.service}({', '.join(arguments)})"
 
 
-_WRITERS = {
-    **dict.fromkeys(["add", "sub", "mul", "and", "or", "xor", "shl", "lshr"], "_arithmetic"),
-    **dict.fromkeys(["eq", "ne", "ult", "ule", "slt", "sle"], "_comparison"),
-    **dict.fromkeys(["umin", "umax", "smin", "smax"], "_extreme"),
-    **dict.fromkeys(["udiv", "urem"], "_division"),
+def register_text(register: RegisterId) -> str:
+    return f"{BANKS[register.bank]}[{register.number}]"
+
+
+_WRITERS: dict[Ops, Callable[[Expressions, Any], str]] = {
+    **dict.fromkeys([Ops.ADD, Ops.SUB, Ops.MUL, Ops.SHL, *_NEVER_SPILL], Expressions._arithmetic),
+    **dict.fromkeys([Ops.EQ, Ops.NE, Ops.ULT, Ops.ULE, Ops.SLT, Ops.SLE], Expressions._comparison),
+    **dict.fromkeys(_EXTREMES, Expressions._extreme),
+    **dict.fromkeys([Ops.UDIV, Ops.UREM], Expressions._division),
+    Ops.ASHR: Expressions._ashr,
+    Ops.NOT: Expressions._not,
+    Ops.SELECT: Expressions._select,
+    Ops.ZEXT: Expressions._zext,
+    Ops.SEXT: Expressions._sext,
+    Ops.EXTRACT: Expressions._extract,
+    Ops.CONCAT: Expressions._concat,
+    Ops.LANE_ID: Expressions._lane_id,
+    Ops.TABLE: Expressions._table,
+    Ops.BALLOT: Expressions._ballot,
+    Ops.LANES: Expressions._lanes,
+    Ops.SHUFFLE: Expressions._shuffle,
+    Ops.ACTIVE: Expressions._active,
+    Ops.BLEND: Expressions._blend,
+    Ops.BRANCH: Expressions._branch,
+    Ops.CALL: Expressions._call,
+    Ops.EFFECT: Expressions._effect,
+    Ops.ELEMENT: lambda self, node: f"{self.spell(node.args[0])}[{node.position}]",
+    Ops.PC: lambda self, node: "pc",
 }

@@ -13,6 +13,7 @@ import numpy as np
 
 from wavesim.compiler.blocks import Block
 from wavesim.compiler.code import Code
+from wavesim.compiler.effects import Event
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.semantics import Semantics
 from wavesim.machine.batch import ENDED, Batch
@@ -20,7 +21,8 @@ from wavesim.machine.branching import follow, split
 from wavesim.machine.deadlock import Watchdog
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.edges import LateFault
-from wavesim.state import Scalar, Waves
+from wavesim.machine.waves import Waves
+from wavesim.state import Scalar
 
 # A turn is this many instructions. One that may be waiting for another wave counts for many.
 TURN, POLL = 1 << 14, 1 << 11
@@ -161,16 +163,16 @@ class Scheduler:
             waves.pc += step.size
         return target
 
-    def _event(self, event: str, waves: Waves, target: Scalar | None) -> bool:
+    def _event(self, event: Event, waves: Waves, target: Scalar | None) -> bool:
         """Act on the last instruction of a block, and say whether the waves go on as they are."""
-        if event == "end":
+        if event is Event.END:
             self._retire(waves, ended=True)
             return False
-        if event == "barrier":
+        if event is Event.BARRIER:
             self.batch.waits[waves.slots] += 1
             self.waiting.append(waves)
             return False
-        if event == "jump" and target is None:  # fusing showed that it is never taken
+        if event is Event.JUMP and target is None:  # fusing showed that it is never taken
             return True
         parts = follow(waves, target)
         if len(parts) > 1:

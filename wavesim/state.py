@@ -7,28 +7,16 @@ place, so values can be shared freely.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from wavesim.compiler.lower.registers import SCC
-from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
-from wavesim.isa.instruction import NULL
-from wavesim.machine.hooks import Access
-from wavesim.machine.memory.access import ZERO, Update, Words
-from wavesim.machine.memory.buffer import BufferAccess
-from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
-from wavesim.support import approximations
+from wavesim.numerics.lanes import Array
 
-if TYPE_CHECKING:
-    from wavesim.machine.batch import Batch
-
-Error = TypeVar("Error", bound=ExecutionError)
 Scalar = int | Array
 Initial = Callable[[int, Array], Any]  # a register's value, in some waves, before any write
-
-_STOPS = {"trap": Trap, "unsupported": UnsupportedInstruction, "fault": MemoryFault}
 
 
 class RegisterFile(dict[int, Any]):
@@ -69,245 +57,27 @@ def _stacked(values: list[Any], sizes: list[int], dtype: type) -> Any:
     return result
 
 
-def _array(value: Scalar, dtype: type) -> Array:
-    return value if isinstance(value, np.ndarray) else as_array(value, dtype)
+class State:
+    """The scalar registers `s` and the vector registers `v` of `size` waves."""
 
+    __slots__ = ("s", "size", "v")
 
-class Waves:
-    """`slots` are their numbers in the batch. The methods are those that generated code calls."""
+    s: RegisterFile
+    v: RegisterFile
+    size: int
 
-    __slots__ = ("_active", "batch", "memo", "mode", "pc", "s", "size", "slots", "steps", "v")
-
-    def __init__(self, batch: Batch, slots: Array, pc: int, mode: int) -> None:
-        self.batch, self.slots, self.size = batch, slots, len(slots)
-        self.pc, self.mode = pc, mode
-        self.s = RegisterFile(batch.initial_scalar, slots)
-        self.v = RegisterFile(batch.initial_vector, slots)
-        self.steps = 0  # executed since they were last counted in the batch
-        self.memo: dict[Any, Any] = {}
-        self._active: tuple[Any, Any, Any] = (None, None, None)
-
-    # Splitting and merging
-
-    def count_steps(self) -> None:
-        if self.steps:
-            self.batch.steps[self.slots] += self.steps
-            self.steps = 0
-
-    def subset(self, chosen: Array) -> Waves:
-        """The waves at some positions among these."""
-        self.count_steps()
-        part = Waves(self.batch, self.slots[chosen], self.pc, self.mode)
-        part.v.update({index: _rows(value, chosen) for index, value in self.v.items()})
-        for index, value in self.s.items():
+    def take(self, whole: State, chosen: Array) -> None:
+        """Become the registers of the waves at some positions in `whole`."""
+        self.v.update({index: _rows(value, chosen) for index, value in whole.v.items()})
+        for index, value in whole.s.items():
             value = _rows(value, chosen)
-            part.s[index] = value.item() if type(value) is np.ndarray and len(value) == 1 else value
-        return part
+            self.s[index] = value.item() if type(value) is np.ndarray and len(value) == 1 else value
 
-    @staticmethod
-    def merge(groups: Sequence[Waves]) -> Waves:
-        first = groups[0]
-        if len(groups) == 1:
-            return first
-        slots = np.concatenate([group.slots for group in groups])
-        whole, sizes = Waves(first.batch, slots, first.pc, first.mode), [g.size for g in groups]
-        for group in groups:
-            group.count_steps()
+    def join(self, groups: Sequence[State]) -> None:
+        """Become the registers of all the groups, one after another."""
+        sizes = [group.size for group in groups]
         for index in {index for group in groups for index in group.s}:
             values = [group.s[index] for group in groups]
-            whole.s[index] = _stacked(values, sizes, bool if index == SCC else np.uint32)
+            self.s[index] = _stacked(values, sizes, bool if index == SCC else np.uint32)
         for index in {index for group in groups for index in group.v}:
-            whole.v[index] = _stacked([group.v[index] for group in groups], sizes, np.uint32)
-        return whole
-
-    # Lanes
-
-    def active(self, low: Scalar, high: Scalar | None = None) -> Active:
-        """The lanes of a mask, given as one word or two."""
-        last_low, last_high, active = self._active
-        if low is not last_low or high is not last_high:
-            size = self.batch.wave_size
-            if isinstance(low, int) and not isinstance(high, np.ndarray):
-                active = uniform_active(low | (high or 0) << 32, size)
-            elif high is None:
-                active = Active(_array(low, np.uint32), size)
-            else:
-                active = Active(_array(high, np.uint32).astype(np.uint64) << 32 | low, size)
-            self._active = low, high, active
-        return active  # type: ignore[no-any-return]
-
-    def blame(self, error: Error, lanes: Array, by_lane: bool = True) -> Error:
-        """Name the first wave that has any of `lanes`, and those."""
-        lanes = np.broadcast_to(lanes, (self.size, self.batch.wave_size))
-        row = int(lanes.any(axis=1).argmax())
-        error.workgroup, error.wave = self.batch.identify(int(self.slots[row]))
-        error.lanes = tuple(np.flatnonzero(lanes[row]).tolist()) if by_lane else ()
-        return error
-
-    def stop(self, where: Active, by_lane: bool, kind: str, reason: str, code: int) -> None:
-        if where.any:
-            error = Trap(reason, code=code) if kind == "trap" else _STOPS[kind](reason)
-            raise self.blame(error, where.bits, by_lane)
-
-    def approximate(self, where: Active, mnemonic: str) -> None:
-        if where.any:
-            self.note_approximate([mnemonic])
-
-    def note_approximate(self, mnemonics: Collection[str]) -> None:
-        self.batch.approximate.update(mnemonics)
-        approximations.note(mnemonics)
-
-    # Memory
-
-    def _report(self, kind: str, space: str, *details: Any) -> None:
-        access = Access(kind, space, *details)
-        for observer in self.batch.observers:
-            observer.access(self, access)
-
-    def load(self, space: str, active: Active, base: int, offset: Scalar, size: int) -> Words:
-        base, offset = _address(space, base, offset)
-        words = self.batch.memory(space).load(self, active, base, offset, size)
-        if self.batch.observers:
-            self._report("load", space, active, base, offset, size, words)
-        return words
-
-    def store(
-        self, space: str, active: Active, base: int, offset: Scalar, size: int, words: Words
-    ) -> None:
-        base, offset = _address(space, base, offset)
-        self.batch.memory(space).store(self, active, base, offset, size, words)
-        if self.batch.observers:
-            self._report("store", space, active, base, offset, size, words)
-
-    def load_elements(
-        self, active: Active, base: int, index: Array, high: Scalar, wraps: bool, size: int
-    ) -> Words:
-        """A global load of `base + {high, index} * size`: most are elements of one array."""
-        if not self.batch.observers and _is_zero(high):
-            words = self.batch.global_memory.load_elements(base, index, size)
-            if words:
-                return words
-        return self.load("global", active, base, _element_offset(index, high, wraps, size), size)
-
-    def store_elements(
-        self,
-        active: Active,
-        base: int,
-        index: Array,
-        high: Scalar,
-        wraps: bool,
-        size: int,
-        words: Words,
-    ) -> None:
-        plain = not self.batch.observers and _is_zero(high)
-        if not (
-            plain
-            and self.batch.global_memory.store_elements(self, active, base, index, size, words)
-        ):
-            self.store(
-                "global", active, base, _element_offset(index, high, wraps, size), size, words
-            )
-
-    def atomic(
-        self,
-        space: str,
-        active: Active,
-        base: int,
-        offset: Scalar,
-        size: int,
-        update: Update,
-        operands: Words,
-        returns: bool,
-    ) -> Array:
-        base, offset = _address(space, base, offset)
-        memory = self.batch.memory(space)
-        found = memory.atomic(self, active, base, offset, size, update, operands, returns)
-        if self.batch.observers:
-            self._report("atomic", space, active, base, offset, size, operands)
-        return found
-
-    def check_store(self, space: str, active: Active, base: int, offset: Scalar, size: int) -> None:
-        """Fault now if the store would, for an instruction that makes several."""
-        self.batch.memory(space).check_store(self, active, *_address(space, base, offset), size)
-
-    def buffer(self, *fields: Any) -> BufferAccess:
-        return BufferAccess(*fields)
-
-    def load_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, count: int) -> Words:
-        return buffer.load(self, size, whole, count)
-
-    def store_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, words: Words) -> None:
-        buffer.store(self, size, whole, words)
-
-    def atomic_buffer(
-        self, buffer: BufferAccess, size: int, update: Update, operands: Words, returns: bool
-    ) -> Array:
-        return buffer.atomic(self, size, update, operands, returns)
-
-    def load_scalar(self, wanted: Scalar, base: int, offset: Scalar, size: int) -> Sequence[Scalar]:
-        """Words for the waves in which `wanted` holds: ints, if the arguments are."""
-        uniform = not isinstance(wanted, np.ndarray) and not isinstance(offset, np.ndarray)
-        if uniform and wanted and not self.batch.observers:
-            words = self.batch.global_memory.load_uniform(base + int(offset), size)
-            if words:
-                return words
-        first_lanes = _array(wanted, bool).astype(f"u{self.batch.wave_size // 8}")
-        active = Active(first_lanes, self.batch.wave_size)
-        loaded = self.load("global", active, base, offset, size)
-        return [word.item(0) if uniform else word[:, :1].copy() for word in loaded]
-
-    # Registers whose numbers are known only now. Out of range, reads see register 0.
-
-    def _numbers(
-        self, number: Scalar, valid: Callable[[int], bool]
-    ) -> list[tuple[int | None, Array]]:
-        numbers = _array(number, np.uint32)
-        return [(n if valid(n) else None, numbers == n) for n in np.unique(numbers).tolist()]
-
-    def read_vector(self, number: Scalar) -> Array:
-        result = ZERO
-        for index, chosen in self._numbers(number, self.batch.has_vector):
-            result = np.where(chosen, self.v[index or 0], result)
-        return result
-
-    def write_vector(self, number: Scalar, value: Scalar, active: Active) -> None:
-        for index, chosen in self._numbers(number, self.batch.has_vector):
-            if index is not None:
-                self.v[index] = active.where(chosen).blend(_array(value, np.uint32), self.v[index])
-
-    def read_scalar(self, number: Scalar) -> Array:
-        result = ZERO
-        for index, chosen in self._numbers(number, self.batch.has_scalar):
-            result = np.where(chosen, _array(self.s[index or 0], np.uint32), result)
-        return result
-
-    def write_scalar(self, number: Scalar, value: Scalar, wanted: Scalar) -> None:
-        for index, chosen in self._numbers(number, self.batch.has_scalar):
-            if index is not None and index != NULL:
-                new, old = _array(value, np.uint32), _array(self.s[index], np.uint32)
-                merged = select(chosen & _array(wanted, bool), new, old)
-                self.s[index] = merged.item() if len(merged) == 1 else merged
-
-    # The scheduler's side
-
-    def signal_barrier(self) -> None:
-        self.batch.signals[self.slots] += 1
-
-    def fact(self, name: str) -> Array:
-        self.count_steps()
-        return self.batch.fact(name, self.slots)[:, None].astype(np.uint64)
-
-
-def _address(space: str, base: int, offset: Scalar) -> tuple[int, Array]:
-    if isinstance(offset, np.ndarray):
-        return base, offset
-    return (base, as_array(offset, np.uint64)) if space == "flat" else (base + offset, ZERO)
-
-
-def _is_zero(value: Scalar) -> bool:
-    return not (np.count_nonzero(value) if isinstance(value, np.ndarray) else value)
-
-
-def _element_offset(index: Array, high: Scalar, wraps: bool, size: int) -> Array:
-    whole = index if wraps else _array(high, np.uint32).astype(np.uint64) << 32 | index
-    return whole << size.bit_length() - 1
+            self.v[index] = _stacked([group.v[index] for group in groups], sizes, np.uint32)

@@ -6,10 +6,10 @@ Nothing here knows its own address, so it is cached by content and shared betwee
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,9 +27,23 @@ from wavesim.isa.semantics import Semantics
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_BLOCKS, CACHED_INSTRUCTIONS
-from wavesim.state import Scalar, Waves
+from wavesim.numerics.lanes import Array
 
-Run = Callable[[Waves, int], Scalar | None]
+
+class Runner(Protocol):
+    """The waves that code runs on. Generated code also calls their `Service`s."""
+
+    size: int
+    pc: int
+    steps: int
+    runs_singly: bool
+
+    @property
+    def s(self) -> Mapping[int, Any]: ...
+
+
+Jump = int | Array | None  # where each wave goes next, if not straight on
+Run = Callable[[Runner, int], Jump]
 
 # Fusing costs about as much as running the instructions singly this many times on one wave,
 # and a run on this many waves gains as much again.
@@ -72,7 +86,7 @@ class Routine:
             outputs, graph.effects, segment.next_pc, segment.marks, lone, namespace
         )
 
-    def _variant(self, waves: Waves) -> tuple[frozenset[int], bool]:
+    def _variant(self, waves: Runner) -> tuple[frozenset[int], bool]:
         indices = list(waves.s) if self._scalars is None else self._scalars
         arrays = frozenset(i for i in indices if type(waves.s[i]) is np.ndarray)
         return arrays, waves.size == 1 or not self._lone_matters
@@ -83,7 +97,7 @@ class Routine:
         namespace = {"other": self._choose}
         return compile_function(self.source(segment, namespace), segment.marks[0][1], namespace)
 
-    def _choose(self, waves: Waves, pc: int) -> Scalar | None:
+    def _choose(self, waves: Runner, pc: int) -> Jump:
         key = self._variant(waves)
         run = self._variants.get(key)
         if run is None:
@@ -184,7 +198,7 @@ class Block:
             parts += singles
         self.parts = parts
 
-    def run(self, waves: Waves) -> Scalar | None:
+    def run(self, waves: Runner) -> Jump:
         """Give the target of a final jump. After an error, the waves stand at its instruction."""
         if self.heat < FUSE_AFTER:
             self.heat += 1 + waves.size // WAVES_PER_HEAT
@@ -198,18 +212,18 @@ class Block:
                 return self.run_singly(waves, first)
         return target
 
-    def run_singly(self, waves: Waves, first: int = 0) -> Scalar | None:
+    def run_singly(self, waves: Runner, first: int = 0) -> Jump:
         """The slow way, in which each instruction finds its own address in `waves.pc`."""
-        batch, pc, target = waves.batch, waves.pc, None
+        pc, target = waves.pc, None
         for routine, offset, index, _ in self._single(first, self.count):
-            waves.pc, batch.runs_singly = pc + offset, True
+            waves.pc, waves.runs_singly = pc + offset, True
             try:
                 target = routine.run(waves, waves.pc)
             except ExecutionError:
                 waves.steps += index
                 raise
             finally:
-                batch.runs_singly = False
+                waves.runs_singly = False
         waves.pc = pc
         return target
 

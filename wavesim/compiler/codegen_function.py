@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
-from wavesim.codegen_numpy import RUNTIME, Expressions, is_array
-from wavesim.pcode.graph import Node, reachable
+from wavesim.codegen_numpy import BANKS, RUNTIME, Expressions, is_array, register_text
+from wavesim.pcode.nodes import SCALAR, VECTOR, Function, Input, Node, Ops, RegisterId, reachable
 
-_NEVER_INLINE = frozenset(["input", "method", "function", "parameter"])
+_NEVER_INLINE = frozenset([Ops.INPUT, Ops.EFFECT, Ops.FUNCTION, Ops.PARAMETER, Ops.CONST])
+_PC = Ops.PC
 _DEEPEST_INLINE = 6
 _serial = count(1)
 
@@ -39,6 +40,7 @@ class Body:
         self.namespace, self.marks = namespace, marks
         self.names = dict(given or {})
         self.nodes = reachable([*results, *effects], self.names)
+        self.names |= {node: "pc" for node in self.nodes if node.op is _PC}
         self.uses = Counter([*results, *(arg for node in self.nodes for arg in node.args)])
         self.kept = {*results, *self.names}
         self.inlined = self._choose_inlined()
@@ -50,9 +52,10 @@ class Body:
         depth: dict[Node, int] = {}
         for node in reversed(self.nodes):
             for arg in node.args:
+                if arg.op in _NEVER_INLINE or self.uses[arg] > 1 or arg in self.kept:
+                    continue
                 near = bisect_right(starts, arg.index) == bisect_right(starts, node.index)
-                once = self.uses[arg] == 1 and arg.op not in _NEVER_INLINE and arg not in self.kept
-                if near and once and depth.get(node, 0) < _DEEPEST_INLINE:
+                if near and depth.get(node, 0) < _DEEPEST_INLINE:
                     depth[arg] = depth.get(node, 0) + 1
         return set(depth)
 
@@ -61,7 +64,7 @@ class Body:
             return self.expressions.of(node)
         self.uses[node] -= 1
         name = self.names[node]
-        if not self.uses[node] and node not in self.kept and node.op != "input":
+        if not self.uses[node] and node not in self.kept and not isinstance(node, Input):
             self.free.append(name)
         return name
 
@@ -69,7 +72,7 @@ class Body:
         lines: list[str] = []
         marks = list(reversed(self.marks))
         for node in self.nodes:
-            if node in self.inlined:
+            if node in self.inlined or node in self.names:
                 continue
             while marks and marks[-1][0] <= node.index:
                 lines.append(f"# {marks.pop()[1]}")
@@ -77,20 +80,20 @@ class Body:
         return lines + [f"# {text}" for _, text in reversed(marks)]
 
     def statement(self, node: Node) -> list[str]:
-        if node.op == "function":
+        if isinstance(node, Input):
+            name = self.names[node] = f"{BANKS[node.register.bank]}{node.register.number}"
+            return [f"{name} = {register_text(node.register)}"]
+        if isinstance(node, Function):
             return self._function(node)
         text = self.expressions.of(node)
-        if node.op == "input":
-            name = self.names[node] = text.replace("[", "").replace("]", "")
-            return [f"{name} = {text}"] if name != text else []
         if not self.uses[node]:
             return [text]
         name = self.names[node] = self.free.pop() if self.free else next(self.fresh)
         return [f"{name} = {text}"]
 
-    def _function(self, node: Node) -> list[str]:
+    def _function(self, node: Function) -> list[str]:
         """An atomic's update. Its parameters are arrays, whatever they were outside."""
-        parameters, result = node.data
+        parameters, result = node.parameters, node.result
         given = {parameter: f"x{i}" for i, parameter in enumerate(parameters)}
         body = Body(self.namespace, [result], given=given)
         name = self.names[node] = f"update{node.index}"
@@ -100,7 +103,7 @@ class Body:
 
 
 def wave_function(
-    outputs: Sequence[tuple[str, Node]],
+    outputs: Sequence[tuple[RegisterId, Node]],
     effects: Sequence[Node],
     next_pc: Node | None,
     marks: Marks,
@@ -114,19 +117,18 @@ def wave_function(
     """
     results = [node for _, node in outputs] + ([next_pc] if next_pc else [])
     body = Body(namespace, results, effects, marks)
-    scalars = [node for node in body.nodes if node.op == "input" and node.data.startswith("s[")]
+    scalars = [x for x in body.nodes if isinstance(x, Input) and x.register.bank is SCALAR]
     lines = ["s, v = waves.s, waves.v"]
-    for node in scalars:
-        lines += body.statement(node)
+    for scalar in scalars:
+        lines += body.statement(scalar)
     tests = [f"type({body.names[x]}) is {'not ' * is_array(x)}ndarray" for x in scalars]
     tests += [] if lone is None else ["waves.size > 1" if lone else "waves.size == 1"]
     if tests:
         lines += [f"if {' or '.join(tests)}:", "    return other(waves, pc)"]
-    body.nodes = [node for node in body.nodes if node not in body.names]
     lines += body.lines()
-    for place, node in outputs:
-        spell = body.expressions.array if place.startswith("v[") else body.expressions.plain
-        lines.append(f"{place} = {spell(node)}")
+    for register, node in outputs:
+        spell = body.expressions.array if register.bank is VECTOR else body.expressions.plain
+        lines.append(f"{register_text(register)} = {spell(node)}")
     if next_pc:
         lines.append(f"return {body.expressions.plain(next_pc)}")
     return "def run(waves, pc):\n" + "".join(f"    {line}\n" for line in lines)

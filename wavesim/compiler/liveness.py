@@ -9,13 +9,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from wavesim.compiler.effects import Event
 from wavesim.compiler.lower.registers import EVERYTHING, NOTHING, Live
 from wavesim.compiler.lower.segment import Segment
 from wavesim.isa.instruction import EXEC
-from wavesim.pcode.graph import Node, reachable, signed
+from wavesim.pcode.nodes import SCALAR, VECTOR, Const, Input, Node, Ops, signed
 
 _MOST_BLOCKS = 400  # beyond this, compiling unvisited code costs more than it saves
 _EXEC_WORDS = 3 << EXEC
+_TARGETS_AFTER: dict[Event | None, tuple[()] | None] = {Event.END: (), Event.MODE: None}
 
 
 class Flow(NamedTuple):
@@ -53,22 +55,19 @@ def same_in_each_round(loop: Sequence[Flow], index: int) -> bool:
 
 
 def _bits(indices: Iterable[int]) -> int:
-    return sum(1 << index for index in set(indices))
+    return sum([1 << index for index in indices])
 
 
 def flow_of(segment: Segment) -> Flow:
     """For a segment of one instruction."""
     registers, traits = segment.registers, segment.traits
-    roots = [*segment.graph.effects, *registers.scalars.values(), *filter(None, [segment.next_pc])]
-    roots += [node for value, mask, _ in registers.vectors.values() for node in (value, mask)]
-    places = [node.data for node in reachable(roots) if node.op == "input"]
-    scalars, vectors = (_bits(int(p[2:-1]) for p in places if p[0] == file) for file in "sv")
-    exec_mask = segment.graph.concat(
-        [registers.scalar_input(EXEC + i) for i in range(segment.graph.wave_size // 32)]
-    )
+    inputs = [node.register for node in segment.needed() if isinstance(node, Input)]
+    scalars = _bits([number for bank, number in inputs if bank is SCALAR])
+    vectors = _bits([number for bank, number in inputs if bank is VECTOR])
+    exec_mask = registers.exec_input()
     covered = (index for index, pending in registers.vectors.items() if pending.mask is exec_mask)
     reads = Live(scalars, vectors, vectors if traits.crosses_lanes else 0)
-    targets = {"end": (), "mode": None}.get(traits.event, (segment.size,))
+    targets = _TARGETS_AFTER.get(traits.event, (segment.size,))
     return Flow(
         EVERYTHING if traits.alone else reads,
         _bits(registers.scalars),
@@ -78,12 +77,16 @@ def flow_of(segment: Segment) -> Flow:
 
 
 def _targets(address: Node) -> tuple[int, ...] | None:
-    if address.op in ("select", "branch"):
+    if address.op in (Ops.SELECT, Ops.BRANCH):
         first, second = map(_targets, address.args[1:])
         return None if first is None or second is None else first + second
-    if address.op == "add" and address.args[0].data == "pc" and address.args[1].op == "const":
-        return (signed(address.args[1].data, 64),)
-    return (0,) if address.data == "pc" else None
+    if (
+        address.op is Ops.ADD
+        and address.args[0].op is Ops.PC
+        and isinstance(address.args[1], Const)
+    ):
+        return (signed(address.args[1].value, 64),)
+    return (0,) if address.op is Ops.PC else None
 
 
 # The instructions from an address to the next jump, each with its offset; None if there are none.

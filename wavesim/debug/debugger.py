@@ -14,9 +14,11 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import GLOBAL, LDS
 from wavesim.debug import points
 from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
+from wavesim.machine.waves import Waves
 from wavesim.observers.chosen import Observers
 from wavesim.observers.description import Description
 from wavesim.observers.names import WaveName, find_place
@@ -26,7 +28,6 @@ from wavesim.observers.tracing.snapshot import Snapshot, describe_wave, snapshot
 from wavesim.observers.tracing.trace import Trace
 from wavesim.runtime.dispatch import paused_dispatch
 from wavesim.runtime.launch.kernel import Extent, Kernel
-from wavesim.state import Waves
 from wavesim.support.displayed import Displayed
 from wavesim.support.host_floats import host_floats
 from wavesim.support.options import whole
@@ -270,12 +271,12 @@ class Debugger(Displayed):
             raise UsageError("lane= goes with a register")
         if isinstance(what, np.ndarray):
             span = points.span_of(what, self._space)
-            return self._add(MemoryWatch(f"memory at {span.start:#x}", when, "global", span))
+            return self._add(MemoryWatch(f"memory at {span.start:#x}", when, GLOBAL, span))
         if lds is None:
             hint = 'write watch("v3"), watch(out[5:6]) or watch(lds=range(16, 20))'
             raise UsageTypeError(f"cannot watch {what!r}", hint=hint)
         span = points.lds_span(lds, self._lds_size)
-        return self._add(MemoryWatch(f"LDS at {span.start:#x}", when, "lds", span))
+        return self._add(MemoryWatch(f"LDS at {span.start:#x}", when, LDS, span))
 
     def remove(self, point: object = None) -> None:
         """Remove one breakpoint or watchpoint, or with no argument all of them."""

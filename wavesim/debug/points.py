@@ -10,16 +10,17 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import LDS, LOAD, Space
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.listing import Listing
 from wavesim.observers.names import Place
 from wavesim.observers.tracing.history import History, dwords
 from wavesim.observers.tracing.snapshot import Snapshot
-from wavesim.state import Waves
 from wavesim.support.options import whole
 from wavesim.toolchain.loader.names import plain_name
 
@@ -55,14 +56,14 @@ class RegisterWatch(Point):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MemoryWatch(Point):
-    space: str
+    space: Space
     span: range
 
     def writer(
         self, waves: Waves, access: Access, group: int | None
     ) -> tuple[int, list[int]] | None:
         """The first row that wrote the bytes, and its lanes. LDS is that of the batch's `group`."""
-        if access.kind == "load":
+        if access.kind is LOAD:
             return None
         shape = waves.size, waves.batch.wave_size
         # Most stores are far away, which the low bits tell for all waves at once.
@@ -72,7 +73,7 @@ class MemoryWatch(Point):
         )
         near = np.broadcast_to((distance < min(reach, 1 << 32)) & access.active.bits, shape)
         for row in np.flatnonzero(near.any(axis=1)).tolist():
-            if self.space == "lds" and waves.slots[row] // waves.batch.waves_per_group != group:
+            if self.space is LDS and waves.slots[row] // waves.batch.waves_per_group != group:
                 continue
             lanes = {
                 lane

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Fact, Space
 from wavesim.compiler.lower.registers import AGPR, SCC
-from wavesim.errors import PseudocodeError
 from wavesim.isa.targets import Target
 from wavesim.machine.hooks import Observer
-from wavesim.machine.memory.access import ZERO, Space
+from wavesim.machine.memory.access import ZERO, Addressable
 from wavesim.machine.memory.flat import Flat
 from wavesim.machine.memory.global_memory import GlobalMemory
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Scratch
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
-from wavesim.state import Scalar, Waves
+from wavesim.state import Scalar
 
 Dim3 = tuple[int, int, int]
 
@@ -44,9 +45,8 @@ class Batch:
         self.size = self.workgroups * self.waves_per_group
         self.observers = observers
         self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
-        self.runs_singly = False  # a block is being run by `Block.run_singly`
         self.global_memory = GlobalMemory(space)
-        self._spaces: dict[str, Space] = {"global": self.global_memory}
+        self._spaces: dict[Space, Addressable] = {GLOBAL: self.global_memory}
         # For each wave: instructions executed, and barriers signalled and waited for.
         self.steps, self.signals, self.waits = np.zeros((3, self.size), np.int64)
 
@@ -72,15 +72,15 @@ class Batch:
     def retire(self, waves: Waves, ended: bool) -> None:
         """The waves will run no more: they have `ended`, or have taken the steps asked for."""
 
-    def memory(self, name: str) -> Space:
+    def memory(self, name: Space) -> Addressable:
         """LDS and scratch are allocated when they are first used."""
         space = self._spaces.get(name)
         if space is None:
-            if name == "flat":
-                shared, scratch = self.memory("ds"), self.memory("scratch")
+            if name is FLAT:
+                shared, scratch = self.memory(LDS), self.memory(SCRATCH)
                 assert isinstance(shared, Lds) and isinstance(scratch, Scratch)
                 space = Flat(self.global_memory, shared, scratch)
-            elif name == "ds":
+            elif name is LDS:
                 space = lds = self.make_lds()
                 lds.checks_dwords = self.target.lds_checks_each_dword
             else:
@@ -94,29 +94,27 @@ class Batch:
     def has_scalar(self, index: int) -> bool:
         return index < self.target.sgpr_count + 2  # VCC follows them
 
-    def fact(self, name: str, slots: Array) -> Array:
+    def fact(self, name: Fact, slots: Array) -> Array:
         """A number for each of some waves, which pseudocode gets with `ask`."""
         groups, places = np.divmod(slots, self.waves_per_group)
         signals = self.signals.reshape(self.workgroups, -1)[groups]
         live = signals != ENDED
         answer: Array
         match name:
-            case "clock":
+            case Fact.CLOCK:
                 answer = self.steps[slots]
-            case "wave_in_group":
+            case Fact.WAVE_IN_GROUP:
                 answer = places
-            case "waves_in_group":
+            case Fact.WAVES_IN_GROUP:
                 answer = np.full(len(slots), self.waves_per_group)
-            case "vector_registers":
+            case Fact.VECTOR_REGISTERS:
                 answer = np.full(len(slots), self.vgpr_count)
-            case "live_waves":
+            case Fact.LIVE_WAVES:
                 answer = live.sum(axis=1)
-            case "waves_at_barrier":
+            case Fact.WAVES_AT_BARRIER:
                 answer = (live & (signals > signals.min(axis=1)[:, None])).sum(axis=1)
-            case "first_at_barrier":
+            case Fact.FIRST_AT_BARRIER:
                 leads = self.signals[slots] == (signals * live).max(axis=1)
                 first_of_each_group = np.unique(groups, return_index=True)[1]
                 answer = leads & np.isin(np.arange(len(slots)), first_of_each_group)
-            case _:
-                raise PseudocodeError(f"the scheduler does not know {name!r}")
         return answer

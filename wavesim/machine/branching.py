@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from wavesim.compiler.lower.registers import NEW_MODE
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
-from wavesim.state import Scalar, Waves
+from wavesim.state import Scalar
 
 
 def follow(waves: Waves, target: Scalar | None) -> list[Waves]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from wavesim.compiler.effects import LDS
 from wavesim.errors import Deadlock, StepLimitExceeded
 from wavesim.machine.memory.places import place_name
 from wavesim.machine.rehearsal import MayGoOn, OutOfBudget, Poll, Rehearsal
@@ -92,7 +93,7 @@ class Watchdog:
         scheduler = polls[0][0]
         poll = min(poll for owner, poll in polls if owner is scheduler)
         cause = f"{self._place(scheduler, poll)}, which"
-        if self.unstarted and poll.space != "ds":
+        if self.unstarted and poll.space is not LDS:
             cause += (
                 f" none of the {self.resident:,} resident waves will change, and "
                 f"{self.unstarted:,} more workgroups cannot become resident until some end"

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from wavesim.compiler.effects import AccessKind, Space
+
 if TYPE_CHECKING:
     from wavesim.compiler.blocks import Step
     from wavesim.errors import ExecutionError
     from wavesim.machine.batch import Batch
     from wavesim.machine.memory.access import Words
+    from wavesim.machine.waves import Waves
     from wavesim.numerics.lanes import Active, Array
-    from wavesim.state import Waves
 
 
 class Access(NamedTuple):
     """`size` bytes at `base + offset` in each active lane. A scalar load uses lane 0."""
 
-    kind: str  # load, store or atomic
-    space: str  # global, flat, ds or scratch
+    kind: AccessKind
+    space: Space
     active: Active
     base: int
     offset: Array

@@ -14,6 +14,7 @@ import numpy as np
 
 from wavesim.compiler.blocks import Step, compiler_for
 from wavesim.compiler.code import Code
+from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Fact, Space
 from wavesim.compiler.lower.registers import Live
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC
@@ -26,11 +27,12 @@ from wavesim.machine.memory.atomics import apply_atomic
 from wavesim.machine.memory.flat import apertures
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Active, Array, as_array
-from wavesim.state import Scalar, Waves
+from wavesim.state import Scalar
 
 _EXEC_WORDS = 3 << EXEC
-_CONSTANT_FACTS = frozenset(["wave_in_group", "waves_in_group", "vector_registers"])
+_CONSTANT_FACTS = frozenset([Fact.WAVE_IN_GROUP, Fact.WAVES_IN_GROUP, Fact.VECTOR_REGISTERS])
 
 
 class MayGoOn(Exception):
@@ -46,7 +48,7 @@ class Poll(NamedTuple):
 
     slot: int
     pc: int
-    space: str
+    space: Space
     address: int
 
 
@@ -54,14 +56,14 @@ class _FrozenWaves(Waves):
     """Their stores and atomics must leave shared memory as it is, and so need not be made."""
 
     def store(
-        self, space: str, active: Active, base: int, offset: Scalar, size: int, words: Words
+        self, space: Space, active: Active, base: int, offset: Scalar, size: int, words: Words
     ) -> None:
         parts = [(space, active)]
-        if space == "flat":
+        if space is FLAT:
             address = offset if isinstance(offset, np.ndarray) else as_array(offset, np.uint64)
             parts = list(apertures(active, address))
         for reached, lanes in parts:
-            if reached == "scratch":
+            if reached is SCRATCH:
                 super().store(space, lanes, base, offset, size, words)
                 continue
             picked, found = Picked(self, lanes), self.load(space, lanes, base, offset, size)
@@ -70,7 +72,7 @@ class _FrozenWaves(Waves):
 
     def atomic(
         self,
-        space: str,
+        space: Space,
         active: Active,
         base: int,
         offset: Scalar,
@@ -87,7 +89,7 @@ class _FrozenWaves(Waves):
             raise MayGoOn
         return picked.put(old)
 
-    def fact(self, name: str) -> Array:
+    def fact(self, name: Fact) -> Array:
         if name not in _CONSTANT_FACTS:
             raise MayGoOn
         return super().fact(name)
@@ -104,12 +106,12 @@ class _Stage(Batch):
         self.private: Array | None = None  # the data of scratch, once that is used
 
     def make_lds(self) -> Lds:
-        lds = self.real.memory("ds")
+        lds = self.real.memory(LDS)
         assert isinstance(lds, Lds)
         return lds
 
     def make_scratch(self) -> Scratch:
-        scratch = self.real.memory("scratch")
+        scratch = self.real.memory(SCRATCH)
         assert isinstance(scratch, Scratch)
         self.private = scratch.data.copy()
         return Scratch(self.private, scratch.guarded)
@@ -153,12 +155,12 @@ class _Polls(Observer):
         if stores or (self.is_marked and not traits.polls):
             return
         space, active = access.space, access.active
-        if space == "flat" and active.any:
+        if space is FLAT and active.any:
             space, active = next(iter(apertures(active, access.offset)))
-        if active.any and space != "scratch":
+        if active.any and space is not SCRATCH:
             picked = Picked(waves, active)
             slot, offset = int(picked.take(waves.slots[:, None])[0]), picked.take(access.offset)[0]
-            address = (access.base + int(offset)) % (1 << (32 if space == "ds" else 64))
+            address = (access.base + int(offset)) % (1 << (32 if space is LDS else 64))
             self.last, self.is_marked = Poll(slot, waves.pc, space, address), traits.polls
 
 
@@ -203,12 +205,12 @@ class Rehearsal:
                 path.append(step)
                 target = None if step.idle else step.run(waves, waves.pc)
                 waves.pc += step.size
-                if step.traits.event == "barrier":
+                if step.traits.event is Event.BARRIER:
                     stage.waits[waves.slots] += 1
                     if not stage.may_pass()[waves.slots].all():
                         parked.append(waves)
                         return []
-                is_jump = target is not None or step.traits.event == "mode"
+                is_jump = target is not None or step.traits.event is Event.MODE
                 if is_jump and len(parts := follow(waves, target)) > 1:
                     ready += parts
                     return []
@@ -227,7 +229,7 @@ class Rehearsal:
         if not code.base <= waves.pc < code.end or (waves.pc - code.base) % 4:
             raise MayGoOn
         step = self.compiler.step(code.data, waves.pc - code.base, waves.mode)
-        if step.traits.event == "end":
+        if step.traits.event is Event.END:
             raise MayGoOn
         return step
 

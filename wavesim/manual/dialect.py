@@ -12,6 +12,7 @@ from wavesim.numerics.mode import ROUNDING
 from wavesim.pcode import tree
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.library import Library
+from wavesim.pcode.nodes import Ops
 from wavesim.pcode.types import BIT, Type, find_type, integer
 from wavesim.pcode.values import Item, Value, constant, is_constant
 
@@ -96,7 +97,7 @@ class ManualElaborator(Elaborator):
                 return self.evaluate(tree.Call("is_denormal", (left,)))
             case tree.Binary("==", left, tree.Unary(_, tree.Number(float(0.0))) as zero):
                 pair = self.operators.unify(self.value(left), self.value(zero))
-                return Value(self.graph.compare("eq", *(side.node for side in pair)), BIT)
+                return Value(self.graph.compare(Ops.EQ, *(side.node for side in pair)), BIT)
             case tree.Field(tree.Name(name) as variable, view) if self.scope.local(name):
                 item, to = self.value(variable), find_type(view)
                 if to and to.is_float and isinstance(item, Value) and item.type.is_float:

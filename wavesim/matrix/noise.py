@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wavesim.compiler.blocks import compiler_for
+from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Indexed, Space, Transfer
 from wavesim.compiler.liveness import flow_of
 from wavesim.compiler.lower.registers import AGPR, SCC
 from wavesim.errors import WavesimError
@@ -21,7 +22,6 @@ from wavesim.toolchain.asm.program import Program
 
 _SPECIAL = {"vcc": VCC, "exec": EXEC, "scc": SCC, "m0": M0}
 _SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input
-_INDEXING = ("read_vector", "write_vector", "read_scalar", "write_scalar")
 _GOLDEN = 0x9E3779B9
 
 
@@ -74,7 +74,7 @@ def footprint(program: Program, semantics: object = None) -> Footprint:
     if sum(len(each.code) for each in instructions) != len(program.code):
         return _EVERYTHING  # some are written as data
     compiler = compiler_for(target, program.wave_size, chosen_semantics(semantics))
-    reads, writes, spaces = Registers(), Registers(), set[str]()
+    reads, writes, spaces = Registers(), Registers(), set[Space]()
     for instruction in instructions:
         try:
             segment = compiler.step(instruction.code, 0, target.default_mode).lowered()
@@ -83,14 +83,12 @@ def footprint(program: Program, semantics: object = None) -> Footprint:
         flow = flow_of(segment)
         reads |= Registers(flow.reads.scalars, flow.reads.in_active_lanes)
         writes |= Registers(flow.scalars_written, sum(1 << n for n in segment.registers.vectors))
-        calls = [node.data for node in segment.graph.effects if node.op == "method"]
+        effects = segment.graph.effects
         # It may pick registers as it runs, or set a MODE in which later instructions do.
-        if segment.traits.event == "mode" or any(name in _INDEXING for name, _ in calls):
+        if segment.traits.event is Event.MODE or any(isinstance(x, Indexed) for x in effects):
             reads = writes = _EVERYTHING.reads
-        spaces.update(x for _, arguments in calls for x in arguments if isinstance(x, str))
-    return Footprint(
-        reads, writes, bool(spaces & {"ds", "flat"}), bool(spaces & {"scratch", "flat"})
-    )
+        spaces.update(x.space for x in effects if isinstance(x, Transfer))
+    return Footprint(reads, writes, bool(spaces & {LDS, FLAT}), bool(spaces & {SCRATCH, FLAT}))
 
 
 def _mixed(words: Array) -> Array:

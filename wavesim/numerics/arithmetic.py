@@ -36,13 +36,7 @@ from wavesim.numerics.encoding import (
 )
 from wavesim.numerics.errorfree import fused_terms, odd_sum, two_product, two_sum
 from wavesim.numerics.formats import F16, F32, F64, FloatFormat
-from wavesim.numerics.mode import (
-    NEAREST_EVEN,
-    TOWARD_NEGATIVE,
-    flushes_outputs,
-    is_plain,
-    rounding,
-)
+from wavesim.numerics.mode import NEAREST_EVEN, TOWARD_NEGATIVE, flushes_outputs, is_plain, rounding
 from wavesim.numerics.rounding import narrow, nearest_half, round_double
 
 # A float64 lies halfway between two float32s when its low 29 bits are a one and then zeros.

@@ -6,14 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wavesim.numerics.encoding import (
-    UINT32,
-    Bits,
-    Mask,
-    flush,
-    magnitude,
-    values,
-)
+from wavesim.numerics.encoding import UINT32, Bits, Mask, flush, magnitude, values
 from wavesim.numerics.formats import FloatFormat
 from wavesim.numerics.mode import flushes_inputs
 

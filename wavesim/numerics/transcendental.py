@@ -13,16 +13,7 @@ import numpy as np
 from wavesim.numerics import elementary
 from wavesim.numerics.cubics import exp_log, roots, sine
 from wavesim.numerics.elementary import Function
-from wavesim.numerics.encoding import (
-    FLOAT32,
-    UINT32,
-    Bits,
-    Floats,
-    Mask,
-    flush,
-    magnitude,
-    repair,
-)
+from wavesim.numerics.encoding import FLOAT32, UINT32, Bits, Floats, Mask, flush, magnitude, repair
 from wavesim.numerics.formats import F16, F32, F64, FloatFormat
 from wavesim.numerics.mode import flushes_inputs, flushes_outputs
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from wavesim.compiler.codegen_function import compile_function, wave_function
+from wavesim.compiler.effects import Indexed
 from wavesim.compiler.lower.registers import SCC
 from wavesim.compiler.lower.segment import Segment
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.rows import scalar_of
-from wavesim.pcode.graph import Node, reachable
-from wavesim.state import Waves
+from wavesim.pcode.nodes import SCALAR, VECTOR, Const, Node, RegisterId, reachable
 
 _RESULTS = 1 << 10  # where, among the scalar registers of a copy, the results are put
 
@@ -23,7 +24,7 @@ class Formula:
         words = [segment.graph.words(node) for node in nodes]
         self._sizes = list(map(len, words))
         flat = (word for part in words for word in part)
-        outputs = [(f"s[{place}]", word) for place, word in enumerate(flat, _RESULTS)]
+        outputs = [(RegisterId(SCALAR, place), word) for place, word in enumerate(flat, _RESULTS)]
         namespace: dict[str, Any] = {}
         source = wave_function(outputs, [], None, [], None, namespace)
         self._run = compile_function(source, segment.marks[0][1], namespace)
@@ -49,7 +50,7 @@ class Selection(NamedTuple):
 
     def exists(self, waves: Waves, number: int) -> bool:
         has = waves.batch.has_vector if self.is_vector else waves.batch.has_scalar
-        return self.number.op == "const" or has(number)
+        return isinstance(self.number, Const) or has(number)
 
 
 def indexed_registers(segment: Segment) -> tuple[list[Selection], list[Selection]]:
@@ -62,11 +63,12 @@ def indexed_registers(segment: Segment) -> tuple[list[Selection], list[Selection
     roots += [*registers.scalars.values(), *(x.value for x in registers.vectors.values())]
     used = set(reachable(roots))
     for node in graph.effects:
-        name = node.data[0] if node.op == "method" else ""
-        if name in ("read_vector", "read_scalar") and node in used:
-            reads.append(Selection(name == "read_vector", node.args[0], graph.const(0, 32)))
-        elif name == "write_vector":
-            writes.append(Selection(True, node.args[0], graph.concat(node.args[2].args)))
-        elif name == "write_scalar":
-            writes.append(Selection(False, node.args[0], graph.resize(node.args[2], 32)))
+        if isinstance(node, Indexed):
+            is_vector = node.bank is VECTOR
+            if node.write:
+                _, where = node.write
+                lanes = graph.concat(where.args) if is_vector else graph.resize(where, 32)
+                writes.append(Selection(is_vector, node.number, lanes))
+            elif node in used:
+                reads.append(Selection(is_vector, node.number, graph.const(0, 32)))
     return reads, writes

@@ -14,8 +14,8 @@ from wavesim.pcode.values import Item, Port, Value
 
 if TYPE_CHECKING:
     from wavesim.pcode.elaborate import Elaborator
-    from wavesim.pcode.graph import Node
     from wavesim.pcode.library import Features
+    from wavesim.pcode.nodes import Node
 
 
 class TargetField(Port):

@@ -12,8 +12,9 @@ from wavesim.errors import PseudocodeError
 from wavesim.limits import PSEUDOCODE_STATEMENTS
 from wavesim.pcode import tree
 from wavesim.pcode.builtins import BUILTINS, TargetField, type_member
-from wavesim.pcode.graph import Graph, Node
+from wavesim.pcode.graph import Graph
 from wavesim.pcode.library import Definition, Features, Library
+from wavesim.pcode.nodes import Const, Node, Ops
 from wavesim.pcode.parser import parse_expression
 from wavesim.pcode.places import Places
 from wavesim.pcode.scope import RESULT, Closure, Frame, Machine, Scope, Variables
@@ -98,8 +99,8 @@ class Elaborator:
 
     def _branch(self, statement: tree.If) -> bool:
         condition = self.operators.truth(self.value(statement.condition))
-        if condition.op == "const":
-            return self.block(statement.then if condition.data else statement.otherwise)
+        if isinstance(condition, Const):
+            return self.block(statement.then if condition.value else statement.otherwise)
         scope, graph = self.scope, self.graph
         before, guard, path = scope.variables, scope.guard, self.path
         ends, narrowed = [], False
@@ -107,7 +108,7 @@ class Elaborator:
             (condition, statement.then),
             (graph.invert(condition), statement.otherwise),
         ):
-            inside = graph.binary("and", guard, side)
+            inside = graph.binary(Ops.AND, guard, side)
             scope.variables, scope.guard, self.path = before.copy(), inside, (*path, side)
             if self.block(body):
                 ends.append((scope.variables, scope.guard))
@@ -117,7 +118,7 @@ class Elaborator:
             scope.variables, scope.guard = ends[0]
         elif ends:
             scope.variables = scope.merged(condition, ends[0][0], ends[1][0])
-            scope.guard = graph.binary("or", ends[0][1], ends[1][1]) if narrowed else guard
+            scope.guard = graph.binary(Ops.OR, ends[0][1], ends[1][1]) if narrowed else guard
         return bool(ends)
 
     def _loop(self, loop: tree.For) -> bool:
@@ -145,7 +146,7 @@ class Elaborator:
         variables = scope.variables if reached else exits[-1][1]
         for path, taken in reversed(exits if reached else exits[:-1]):
             condition = reduce(
-                lambda a, b: graph.binary("and", a, b), path[len(self.path) :], graph.true
+                lambda a, b: graph.binary(Ops.AND, a, b), path[len(self.path) :], graph.true
             )
             variables = scope.merged(condition, taken, variables)
         scope.variables, scope.guard = variables, guard
@@ -286,7 +287,9 @@ class Elaborator:
             if first.is_const(symbol == "||"):
                 return Value(first, BIT)
             second = self.operators.truth(self.value(binary.right))
-            return Value(self.graph.binary("and" if symbol == "&&" else "or", first, second), BIT)
+            return Value(
+                self.graph.binary(Ops.AND if symbol == "&&" else Ops.OR, first, second), BIT
+            )
         right = self.value(binary.right)
         if symbol == "**" and not (
             isinstance(left, int | float) and isinstance(right, int | float)
@@ -296,13 +299,13 @@ class Elaborator:
 
     def _conditional(self, expression: tree.Conditional) -> Item:
         condition = self.operators.truth(self.value(expression.condition))
-        if condition.op == "const":
-            return self.value(expression.then if condition.data else expression.otherwise)
+        if isinstance(condition, Const):
+            return self.value(expression.then if condition.value else expression.otherwise)
         guard, sides = self.scope.guard, []
         for side, part in zip(
             (condition, self.graph.invert(condition)), expression[1:], strict=True
         ):
-            self.scope.guard = self.graph.binary("and", guard, side)
+            self.scope.guard = self.graph.binary(Ops.AND, guard, side)
             sides.append(self.value(part))
         self.scope.guard = guard
         return self.operators.choose(condition, *sides)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from wavesim.errors import PseudocodeError
 from wavesim.pcode import tree
-from wavesim.pcode.graph import Node
+from wavesim.pcode.nodes import Const, Node, Ops
 from wavesim.pcode.types import Type, integer
 from wavesim.pcode.values import Item, Port, Value, constant, is_constant
 
@@ -72,14 +72,14 @@ class Places:
             self._insert(base, low, operators.assigned(item, element))
         else:
             bit = operators.view(item, integer("b", 1))
-            if isinstance(position, Value) and position.node.op == "lane_id":
+            if isinstance(position, Value) and position.node.op is Ops.LANE_ID:
                 mask = self.graph.ballot(bit.node)
                 position, bit = 0, Value(mask, integer("b", mask.width))
             self._insert(base, position, bit)
 
     def _hit(self, hit: Node, item: Item, old: Item) -> Item:
-        if hit.op == "const":
-            return self._fitted(item, old) if hit.data else old
+        if isinstance(hit, Const):
+            return self._fitted(item, old) if hit.value else old
         return self.operators.choose(hit, self._fitted(item, old), old)
 
     def _split(self, parts: tuple[tree.Expression, ...], item: Item) -> None:
@@ -120,6 +120,8 @@ class Places:
                 graph.insert(graph.resize(node, type.width), constant(low), part.node), type
             )
         start = self.operators.typed(low).node
-        hole = graph.binary("shl", graph.const((1 << width) - 1, type.width), start)
-        moved = graph.binary("shl", graph.resize(part.node, type.width), start)
-        return Value(graph.binary("or", graph.binary("and", node, graph.invert(hole)), moved), type)
+        hole = graph.binary(Ops.SHL, graph.const((1 << width) - 1, type.width), start)
+        moved = graph.binary(Ops.SHL, graph.resize(part.node, type.width), start)
+        return Value(
+            graph.binary(Ops.OR, graph.binary(Ops.AND, node, graph.invert(hole)), moved), type
+        )

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from wavesim.errors import PseudocodeError
 from wavesim.pcode import tree
-from wavesim.pcode.graph import Node
+from wavesim.pcode.nodes import Node
 from wavesim.pcode.types import Type
 from wavesim.pcode.values import Item, Operators, constant
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from wavesim.errors import PseudocodeError
 from wavesim.numerics.formats import FORMATS, encode
-from wavesim.pcode.graph import PER_LANE, Graph, Node, signed
+from wavesim.pcode.graph import Graph
+from wavesim.pcode.nodes import PER_LANE, Argument, Const, Node, Ops, signed
 from wavesim.pcode.types import BIT, F64, MAX_WIDTH, MAX_WORKING_WIDTH, Type, integer
 
 
@@ -59,12 +60,6 @@ class Port:
         raise PseudocodeError("this cannot be written")
 
 
-class Slot(NamedTuple):
-    """Where a primitive's call takes the next argument, or a list of the next `words`."""
-
-    words: int | None = None
-
-
 def _power(a: Any, b: Any) -> Any:
     if isinstance(a, int) and b > 0 and (abs(a).bit_length() - 1) * b > MAX_WORKING_WIDTH:
         raise OverflowError
@@ -93,7 +88,13 @@ _PLAIN: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
 }
-_INTEGER = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
+_INTEGER = {"+": Ops.ADD, "-": Ops.SUB, "*": Ops.MUL, "&": Ops.AND, "|": Ops.OR, "^": Ops.XOR}
+_BY_SIGN = {  # unsigned, and then signed
+    "min": (Ops.UMIN, Ops.SMIN),
+    "max": (Ops.UMAX, Ops.SMAX),
+    "<": (Ops.ULT, Ops.SLT),
+    "<=": (Ops.ULE, Ops.SLE),
+}
 _FLOAT = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
 _FLOAT_TESTS = {"==": "equal", "<": "less", "<=": "less_equal"}
 _TESTS = frozenset(["==", "!=", "<>", "<", "<=", ">", ">="])
@@ -109,11 +110,6 @@ def _plain(symbol: str, a: float, b: float) -> int | float:
     raise PseudocodeError(f"{symbol} has no value for these numbers, or too large a one")
 
 
-def _by_sign(type: Type, op: str) -> str:
-    """The graph's name for an operation that comes signed and unsigned."""
-    return f"s{op}" if type.signed else f"u{op}"
-
-
 def _leaves(item: Plain) -> list[int | float]:
     return item.leaves if isinstance(item, Choice) else [item]
 
@@ -126,15 +122,15 @@ def _holds(type: Type, number: int, wrapping: bool) -> bool:
 
 def constant(item: Item) -> int:
     """An integer that must be known while compiling."""
-    if isinstance(item, Value) and item.node.op == "const" and not item.type.is_float:
-        return signed(item.node.data, item.type.width) if item.type.signed else int(item.node.data)
+    if isinstance(item, Value) and isinstance(item.node, Const) and not item.type.is_float:
+        return signed(item.node.value, item.type.width) if item.type.signed else item.node.value
     if not isinstance(item, int):
         raise PseudocodeError("this must be an integer that is known when compiling")
     return item
 
 
 def is_constant(item: Item) -> bool:
-    return isinstance(item, int) or (isinstance(item, Value) and item.node.op == "const")
+    return isinstance(item, int) or (isinstance(item, Value) and isinstance(item.node, Const))
 
 
 class Operators:
@@ -237,7 +233,7 @@ class Operators:
         node, type = self.typed(item)
         if type.is_float:
             raise PseudocodeError(f"a {type} is not a condition")
-        return self.graph.compare("ne", node, self.graph.const(0, type.width))
+        return self.graph.compare(Ops.NE, node, self.graph.const(0, type.width))
 
     def choose(self, condition: Node, then: Item, otherwise: Item) -> Item:
         if then is otherwise or otherwise is None:
@@ -266,9 +262,9 @@ class Operators:
             return Value(graph.invert(self._integer(item, symbol).node), type)
         if type.is_float:
             return Value(
-                graph.binary("xor", node, graph.const(1 << type.width - 1, type.width)), type
+                graph.binary(Ops.XOR, node, graph.const(1 << type.width - 1, type.width)), type
             )
-        return Value(graph.binary("sub", graph.const(0, type.width), node), type)
+        return Value(graph.binary(Ops.SUB, graph.const(0, type.width), node), type)
 
     def binary(self, symbol: str, a: Item, b: Item) -> Item:
         if symbol in _TESTS:
@@ -277,7 +273,7 @@ class Operators:
             return _plain(symbol, a, b)
         if symbol in ("<<", ">>"):
             node, type = self._integer(a, symbol)
-            op = "shl" if symbol == "<<" else "ashr" if type.signed else "lshr"
+            op = Ops.SHL if symbol == "<<" else Ops.ASHR if type.signed else Ops.LSHR
             return Value(self.graph.binary(op, node, self._integer(b, symbol).node), type)
         a, b = self.unify(a, b, wrapping=symbol not in ("min", "max"))
         type = a.type
@@ -285,8 +281,8 @@ class Operators:
             return self.native(f"arithmetic.{_FLOAT[symbol]}", type, type, a, b, self.mode())
         self._integer(a, symbol)
         if symbol in ("/", "%"):
-            return self._divided("udiv" if symbol == "/" else "urem", a, b)
-        op = _INTEGER.get(symbol) or _by_sign(type, symbol)
+            return self._divided(Ops.UDIV if symbol == "/" else Ops.UREM, a, b)
+        op = _INTEGER[symbol] if symbol in _INTEGER else _BY_SIGN[symbol][type.signed]
         return Value(self.graph.binary(op, a.node, b.node), type)
 
     def _integer(self, item: Item, symbol: str) -> Value:
@@ -295,7 +291,7 @@ class Operators:
             raise PseudocodeError(f"{symbol} does not apply to a {value.type}")
         return value
 
-    def _divided(self, op: str, a: Value, b: Value) -> Value:
+    def _divided(self, op: Ops, a: Value, b: Value) -> Value:
         """Division truncates, and a zero divisor gives 0."""
         if not a.type.signed:
             return Value(self.graph.binary(op, a.node, b.node), a.type)
@@ -305,7 +301,7 @@ class Operators:
 
         sign_a, sign_b = self._test("<", a, 0), self._test("<", b, 0)
         size = self.graph.binary(op, negated(sign_a, a).node, negated(sign_b, b).node)
-        sign = self.graph.binary("xor", sign_a, sign_b) if op == "udiv" else sign_a
+        sign = self.graph.binary(Ops.XOR, sign_a, sign_b) if op is Ops.UDIV else sign_a
         return negated(sign, Value(size, a.type))
 
     def _test(self, symbol: str, a: Item, b: Item) -> Node:
@@ -313,7 +309,7 @@ class Operators:
         if symbol == "!=":
             return graph.invert(self._test("==", a, b))
         if symbol == "<>":
-            return graph.binary("or", self._test("<", a, b), self._test("<", b, a))
+            return graph.binary(Ops.OR, self._test("<", a, b), self._test("<", b, a))
         if symbol in (">", ">="):
             return self._test(symbol.replace(">", "<"), b, a)
         named = isinstance(a, Type | str) and symbol == "=="
@@ -324,7 +320,7 @@ class Operators:
             return self.native(
                 f"compare.{_FLOAT_TESTS[symbol]}", BIT, a.type, a, b, self.mode()
             ).node
-        op = "eq" if symbol == "==" else _by_sign(a.type, "lt" if symbol == "<" else "le")
+        op = Ops.EQ if symbol == "==" else _BY_SIGN[symbol][a.type.signed]
         return graph.compare(op, a.node, b.node)
 
     # Bits
@@ -334,10 +330,10 @@ class Operators:
         graph, node = self.graph, value.node
         if is_constant(low) and constant(low) >= 0:
             node = graph.extract(node, constant(low), width)
-        elif (start := self.typed(low).node).op == "lane_id" and width == 1:
+        elif (start := self.typed(low).node).op is Ops.LANE_ID and width == 1:
             node = graph.lanes(node)
         else:
-            node = graph.extract(graph.binary("lshr", node, start), 0, width)
+            node = graph.extract(graph.binary(Ops.LSHR, node, start), 0, width)
         return Value(node, integer("u", width))
 
     def element(self, items: Sequence[Item], position: Item) -> Item:
@@ -352,25 +348,23 @@ class Operators:
 
     def native(self, function: str, result: Type, *arguments: Item, listed: bool = False) -> Value:
         """A call of `wavesim.numerics.<function>`. Wide values travel as lists of registers."""
-        graph, nodes, slots = self.graph, list[Node](), list[Item]()
+        graph, given = self.graph, list[Argument]()
         for argument in arguments:
             if isinstance(argument, Value) and argument.type.width <= 64:
-                nodes.append(argument.node)
-                argument = Slot()
+                argument = argument.node
             elif isinstance(argument, Value | list):
                 parts = argument if isinstance(argument, list) else [argument]
-                words = [word for part in parts for word in graph.words(self.typed(part).node)]
-                nodes += words
-                argument = Slot(len(words))
+                argument = tuple(w for part in parts for w in graph.words(self.typed(part).node))
             elif not isinstance(argument, int | str | Type):
                 raise PseudocodeError(f"{function} was given a number that has no type")
-            slots.append(argument)
-        across_lanes = any(isinstance(slot, Slot) and slot.words for slot in slots)
+            given.append(argument)
+        across_lanes = tuple in map(type, given)
         graph.crosses_lanes |= across_lanes
         listed = listed or result.width > 64
-        spread = PER_LANE if across_lanes or listed else -1
-        call = graph.node("call", result.width, tuple(nodes), (function, tuple(slots)), spread)
-        if listed:
-            count = result.width // 32
-            call = graph.concat([graph.node("item", 32, (call,), i) for i in range(count)])
-        return Value(call, result)
+        call = graph.call(
+            function, result.width, given, PER_LANE if across_lanes or listed else None
+        )
+        if not listed:
+            return Value(call, result)
+        words = [graph.element(call, i) for i in range(result.width // 32)]
+        return Value(graph.concat(words), result)

@@ -25,9 +25,10 @@ from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Guard, Scratch
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.runtime.result import Run
-from wavesim.state import Scalar, Waves, as_scalar
+from wavesim.state import Scalar, as_scalar
 from wavesim.support.host_floats import host_floats
 
 # More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay

@@ -5,7 +5,7 @@ from __future__ import annotations
 from wavesim.isa.encoding.operand_codes import INVERSE_TWO_PI, INVERSE_TWO_PI_F64
 from wavesim.isa.instruction import Inline, Literal
 from wavesim.numerics.formats import F16, F32, F64, encode
-from wavesim.pcode.graph import ones, signed
+from wavesim.pcode.nodes import ones, signed
 from wavesim.pcode.types import Type
 
 

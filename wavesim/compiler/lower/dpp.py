@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from wavesim.errors import UnsupportedInstruction
 from wavesim.isa.instruction import Instruction
-from wavesim.pcode.graph import Graph, Node
+from wavesim.pcode.graph import Graph
+from wavesim.pcode.nodes import Node, Ops
 
 Source = Callable[[int], int | None]  # the lane that a lane reads, or None if there is none
 
@@ -31,14 +32,14 @@ def routing(
     source = graph.table([n or 0 for n in sources], 32)
     valid = graph.table([n is not None for n in sources], 1)
     if not modifier("fi"):
-        valid = graph.binary("and", valid, graph.shuffle(graph.lanes(exec_mask()), source))
+        valid = graph.binary(Ops.AND, valid, graph.shuffle(graph.lanes(exec_mask()), source))
     if "dpp8" in instruction.modifiers:
         return Routing(source, valid, graph.true)
     enabled = [
         modifier("row_mask") >> n // 16 & modifier("bank_mask") >> n // 4 % 4 & 1 for n in lanes
     ]
     readable = graph.true if modifier("bound_ctrl") else valid
-    return Routing(source, valid, graph.binary("and", graph.table(enabled, 1), readable))
+    return Routing(source, valid, graph.binary(Ops.AND, graph.table(enabled, 1), readable))
 
 
 def _dpp16_source(control: int, size: int) -> Source:

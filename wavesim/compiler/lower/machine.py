@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import StrEnum
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from wavesim.compiler.lower.memory import SPACES, Place, atomic, buffer_place, check_store
+from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Event, Fact, Halt, Service, Space
+from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store
 from wavesim.compiler.lower.operands import SOURCES, Operands, is_trap_register
 from wavesim.compiler.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
 from wavesim.compiler.lower.registers import NEW_MODE, SCC, vector_index
@@ -16,7 +18,7 @@ from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Instruction, Operand,
 from wavesim.isa.mode import effective_mode
 from wavesim.numerics.mode import OVERRIDES
 from wavesim.pcode.elaborate import Elaborator
-from wavesim.pcode.graph import PER_LANE, Node
+from wavesim.pcode.nodes import PER_LANE, Const, Node
 from wavesim.pcode.types import BIT, U32, U64, Type, integer
 from wavesim.pcode.values import Item, Operators, Value, constant
 
@@ -30,6 +32,8 @@ _NUMBER_NAMES = {"SRC0": "S0", "SRC1": "S1", "SRC2": "S2", "DST": "D0", "VDST": 
 _SCALAR_NAMES = {"SCC": SCC, "M0": M0, "EXEC_LO": EXEC, "EXEC_HI": EXEC + 1}
 _MODIFIER_NAMES = {"CLAMP": "clamp", "OPSEL": "op_sel", "OPSEL_HI": "op_sel_hi"}
 _FILES = {"VGPR": VectorFile, "SGPR": ScalarFile, "HW_REGISTERS": HardwareRegisters}
+
+Named = TypeVar("Named", bound=StrEnum)
 
 
 class Use(NamedTuple):
@@ -145,7 +149,7 @@ class InstructionMachine:
             mode = constant(e.scope.get((None, "FLOAT_MODE")))
             e.scope.variables[None, "FLOAT_MODE"] = OVERRIDES[name](mode)
 
-    def buffer_memory(self, _: Elaborator, fields: Item) -> Place:
+    def buffer_memory(self, _: Elaborator, fields: Item) -> Memory:
         return buffer_place(self.segment, self.operators, self.is_vector, fields)
 
     def all_lanes(self, _: Elaborator) -> None:
@@ -170,44 +174,43 @@ class InstructionMachine:
     def approximate(self, e: Elaborator) -> None:
         """The result is a guess in this form of the instruction, or in the lanes that get here."""
         guard, mnemonic = e.scope.guard, self.instruction.mnemonic
-        if guard.op == "const":
+        if isinstance(guard, Const):
             self.segment.traits.approximate |= {mnemonic}
         elif self.is_vector and not self.ignores_exec:
-            self.segment.method("approximate", self.segment.active(guard), mnemonic)
+            self.graph.effect(Service.APPROXIMATE, self.segment.active(guard), mnemonic)
         else:
-            self.segment.method(
-                "approximate", self.registers.active(self.graph.ballot(guard)), mnemonic
-            )
+            lanes = self.registers.active(self.graph.ballot(guard))
+            self.graph.effect(Service.APPROXIMATE, lanes, mnemonic)
 
     def event(self, e: Elaborator, name: str) -> None:
-        if e.scope.guard.op != "const":
+        if not isinstance(e.scope.guard, Const):
             raise PseudocodeError(f"the event {name} cannot depend on a register")
-        self.segment.traits.event = name
+        self.segment.traits.event = _member(Event, name)
 
     def poll(self, _: Elaborator) -> None:
         self.segment.traits.polls = True
 
     def signal_barrier(self, _: Elaborator) -> None:
         self.segment.traits.has_effects = True
-        self.segment.method("signal_barrier")
+        self.graph.effect(Service.SIGNAL_BARRIER)
 
     def stop(self, e: Elaborator, kind: str, reason: str, code: Item = 0) -> None:
         """Raise an error in the waves, or active lanes, that get here."""
         guard = e.scope.guard
-        by_lane = self.is_vector and guard.op != "const"
+        by_lane = self.is_vector and not isinstance(guard, Const)
         where = (
             self.segment.active(guard)
             if by_lane
             else self.registers.active(self.graph.ballot(guard))
         )
         self.segment.traits.may_fault = True
-        self.segment.method("stop", where, by_lane, kind, reason, constant(code))
+        self.graph.effect(Service.STOP, where, by_lane, _member(Halt, kind), reason, constant(code))
 
     def ask(self, _: Elaborator, fact: str) -> Value:
         """A number that the scheduler knows about each wave."""
         self.segment.traits.alone = True
-        answer = self.segment.method("fact", fact, width=64)
-        return Value(self.graph.shuffle(answer, self.graph.const(0, 32)), U64)
+        answer = self.graph.effect(Service.FACT, _member(Fact, fact), width=64)
+        return Value(self.graph.first_lane(answer), U64)
 
     # Results
 
@@ -238,7 +241,7 @@ class InstructionMachine:
         elif name in places:
             self.operands.write_scalar(places[name], node)
             if name == "MODE":
-                self.segment.traits.event = "mode"
+                self.segment.traits.event = Event.MODE
         else:
             raise PseudocodeError(f"{name} cannot be assigned this")
 
@@ -261,6 +264,13 @@ class InstructionMachine:
         return node
 
 
+def _member(kind: type[Named], name: str) -> Named:
+    try:
+        return kind(name)
+    except ValueError:
+        raise PseudocodeError(f"{name} is not one of {', '.join(kind)}") from None
+
+
 def _plain_bits(node: Node) -> Value:
     return Value(node, BIT if node.width == 1 else integer("b", node.width))
 
@@ -281,8 +291,8 @@ def _file(kind: Callable[..., Item], m: InstructionMachine) -> Item:
     return kind(m.segment, m.operators)
 
 
-def _memory(space: str, m: InstructionMachine) -> Place:
-    return Place(m.segment, m.operators, space)
+def _memory(space: Space, m: InstructionMachine, is_scalar: bool = False) -> Memory:
+    return Memory(m.segment, m.operators, space, is_scalar)
 
 
 def _function(name: str, m: InstructionMachine) -> Any:
@@ -300,7 +310,9 @@ _READERS: dict[str, Callable[[InstructionMachine], Item]] = {
     **{name: partial(_modifier, modifier) for name, modifier in _MODIFIER_NAMES.items()},
     **{name: partial(_number, operand) for name, operand in _NUMBER_NAMES.items()},
     **{name: partial(_file, kind) for name, kind in _FILES.items()},
-    **{f"{space}_memory": partial(_memory, space) for space in SPACES},
+    **{f"{space}_memory": partial(_memory, space) for space in (GLOBAL, FLAT, SCRATCH)},
+    "ds_memory": partial(_memory, LDS),
+    "scalar_memory": partial(_memory, GLOBAL, is_scalar=True),
     **{name: partial(_function, name) for name in _FUNCTIONS.split()},
     "float_mode": lambda m: m.set_float_mode,
     "buffer_memory": lambda m: m.buffer_memory,

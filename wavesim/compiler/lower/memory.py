@@ -2,21 +2,47 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
+from wavesim.compiler.effects import (
+    FLAT,
+    GLOBAL,
+    LDS,
+    LOAD,
+    SCRATCH,
+    STORE,
+    UPDATE,
+    AccessKind,
+    Combine,
+    Service,
+    Space,
+    Transfer,
+)
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError
 from wavesim.numerics.formats import FORMATS
 from wavesim.numerics.mode import IEEE, is_plain
-from wavesim.pcode.graph import PER_LANE, PER_WAVE, Graph, Node, reachable
+from wavesim.pcode.graph import Graph
+from wavesim.pcode.nodes import (
+    PER_LANE,
+    PER_WAVE,
+    UNIFORM,
+    Argument,
+    Call,
+    Const,
+    Node,
+    Ops,
+    Spread,
+    reachable,
+)
 from wavesim.pcode.types import Type, integer
 from wavesim.pcode.values import Item, Operators, Port, Value
 
 if TYPE_CHECKING:
     from wavesim.pcode.elaborate import Elaborator
 
-# The bits in an address of each space. Scalar memory is global memory, read once for a wave.
-SPACES = {"global": 64, "flat": 64, "scalar": 64, "ds": 32, "scratch": 32}
+_ADDRESS_WIDTHS = {GLOBAL: 64, FLAT: 64, LDS: 32, SCRATCH: 32}
 
 # The bits in the fields of a BufferAccess, in its order, and then in a formatted element's size.
 _BUFFER_FIELDS = {
@@ -25,120 +51,163 @@ _BUFFER_FIELDS = {
     "size": 32,
 }  # fmt: skip
 
-_SCANNED = frozenset(["add", "sub", "and", "or", "xor", "umin", "umax", "smin", "smax"])
+_COMBINED = {op: Combine[op.name] for op in Ops if op.name in Combine.__members__}
+_SERVICES = {LOAD: Service.LOAD, STORE: Service.STORE, UPDATE: Service.ATOMIC}
+_ELEMENT_SERVICES = {LOAD: Service.LOAD_ELEMENTS, STORE: Service.STORE_ELEMENTS}
 
 
-class Place(Port):
-    """`memory[a][b]` is at a + b, but only `a` picks a flat address's aperture."""
+class Request(NamedTuple):
+    """An access of `size` bytes where `guard` holds, with a result of `width` bits."""
+
+    kind: AccessKind
+    size: int
+    guard: Node
+    width: int = 0
+    data: tuple[Node, ...] = ()
+    update: Combine | Node | None = None
+    returns: bool = False
+
+
+class Memory(Port):
+    """`memory[a][b]` is at a + b, but only `a` picks a flat address's aperture.
+
+    A scalar access is made once for a wave.
+    """
 
     def __init__(
-        self, segment: Segment, operators: Operators, space: str, terms: tuple[Node, ...] = ()
+        self, segment: Segment, operators: Operators, space: Space, is_scalar: bool
     ) -> None:
         self.segment, self.graph, self.operators = segment, segment.graph, operators
-        self.space, self.terms = space, terms
+        self.space, self.is_scalar = space, is_scalar
+        self.terms: tuple[Node, ...] = ()
 
-    def at(self, position: Item) -> Place:
-        term = self.operators.cast(position, integer("u", SPACES[self.space])).node
-        return Place(self.segment, self.operators, self.space, (*self.terms, term))
+    def at(self, position: Item) -> Memory:
+        term = self.operators.cast(position, integer("u", _ADDRESS_WIDTHS[self.space])).node
+        further = Memory(self.segment, self.operators, self.space, self.is_scalar)
+        further.terms = (*self.terms, term)
+        return further
 
     def _address(self) -> tuple[Node, Node]:
         """A base that all lanes share, and their offsets. Each is cheaper than their sum."""
-        graph, width = self.graph, SPACES[self.space]
+        graph, width = self.graph, _ADDRESS_WIDTHS[self.space]
         if not self.terms:
             raise PseudocodeError("this access has no address")
-        if self.space == "flat":
+        if self.space is FLAT:
             return _total(graph, list(self.terms[1:]), width), self.terms[0]
         terms = [addend for term in self.terms for addend in _addends(term)]
         offset = _total(graph, [term for term in terms if term.spread >= PER_WAVE], width)
-        if offset.op == "zext" and offset.bits <= 32:
+        if offset.op is Ops.ZEXT and offset.bits <= 32:
             offset = graph.resize(offset, 32)
         return _total(graph, [term for term in terms if term.spread < PER_WAVE], width), offset
 
-    def _note(self, access: str) -> None:
-        traits = self.segment.traits
-        traits.may_fault |= self.space != "ds" or access != "load"
-        traits.has_effects |= access in ("store", "atomic")
-
-    def _first_lanes(self, guard: Node) -> Node:
+    def _lanes(self, guard: Node) -> Node:
         """One lane of each wave does the work of a scalar access, whatever EXEC says."""
-        return self.segment.registers.active(self.graph.resize(guard, self.graph.wave_size))
+        if self.is_scalar:
+            return self.segment.registers.active(self.graph.resize(guard, self.graph.wave_size))
+        return self.segment.active(guard)
 
-    def _call(self, access: str, size: int, guard: Node, *rest: object, width: int = 0) -> Node:
-        segment, (base, offset) = self.segment, self._address()
-        self._note(access)
-        indexed = self.space == "global" and access in ("load", "store")
+    def _transfer(
+        self,
+        request: Request,
+        lanes: Node | None,
+        address: tuple[Node, ...],
+        service: Service,
+        *arguments: Argument,
+        spread: Spread = PER_LANE,
+    ) -> Node:
+        """The service is given `arguments`, and then what is to be written."""
+        kind, _, _, width, data, update, returns = request
+        traits, space = self.segment.traits, self.space
+        traits.may_fault |= space is not LDS or kind is not LOAD
+        traits.has_effects |= kind is not LOAD
+        written = (update, data, returns) if update else (data,) if data else ()
+        record = partial(
+            Transfer, kind=kind, space=space, lanes=lanes, address=address, data=data, update=update
+        )
+        result = self.graph.effect(
+            service, *arguments, *written, width=width, spread=spread, record=record
+        )
+        return self.graph.first_lane(result) if self.is_scalar and update else result
+
+    def _access(self, request: Request) -> Node:
+        kind, size, guard = request.kind, request.size, request.guard
+        address = _, offset = self._address()
+        if self.is_scalar:
+            spread = max(offset.spread, guard.spread, UNIFORM)
+            if spread == PER_LANE:
+                raise PseudocodeError("a scalar access cannot differ by lane")
+            if kind is LOAD:
+                where, service = (guard, *address), Service.LOAD_SCALAR
+                return self._transfer(request, None, where, service, *where, size, spread=spread)
+        indexed = self.space is GLOBAL and kind is not UPDATE and not self.is_scalar
         if indexed and (index := _element_index(self.graph, offset, size)):
-            elements = (segment.active(guard), base, *index, size)
-            return segment.method(f"{access}_elements", *elements, *rest, width=width)
-        if self.space != "scalar":
-            place = (self.space, segment.active(guard), base, offset, size)
-            return segment.method(access, *place, *rest, width=width)
-        spread = max(offset.spread, guard.spread, 1)
-        if spread == PER_LANE:
-            raise PseudocodeError("a scalar access cannot differ by lane")
-        if access != "load":
-            place = ("global", self._first_lanes(guard), base, offset, size)
-            result = segment.method(access, *place, *rest, width=width)
-            return self.graph.shuffle(result, self.graph.const(0, 32)) if width else result
-        return segment.method("load_scalar", guard, base, offset, size, width=width, spread=spread)
+            lanes, where, wraps = self._lanes(guard), (address[0], *index), offset.width == 32
+            service = _ELEMENT_SERVICES[kind]
+            return self._transfer(request, lanes, where, service, lanes, *where, wraps, size)
+        lanes, service = self._lanes(guard), _SERVICES[kind]
+        return self._transfer(request, lanes, address, service, self.space, lanes, *address, size)
+
+    def check_store(self, size: int, guard: Node) -> None:
+        self.segment.traits.may_fault, address = True, self._address()
+        self.graph.effect(Service.CHECK_STORE, self.space, self._lanes(guard), *address, size)
 
     def read(self, view: Type | None, guard: Node) -> Item:
         if view is None:
             return self
         graph, count = self.graph, -(-view.width // 32)
-        loaded = self._call("load", _bytes(view), guard, width=32 * count)
-        words = [graph.node("item", min(32, view.width), (loaded,), i) for i in range(count)]
+        loaded = self._access(Request(LOAD, _bytes(view), guard, 32 * count))
+        words = [graph.element(loaded, i, min(32, view.width)) for i in range(count)]
         return Value(graph.concat(words), view)
 
     def write(self, value: Value, guard: Node) -> None:
-        self._call("store", _bytes(value.type), guard, self.graph.words(value.node))
+        self._access(Request(STORE, _bytes(value.type), guard, data=self.graph.words(value.node)))
 
     def atomic(self, type: Type, old: Node, new: Node, guard: Node, returns: bool) -> Value:
         """`new` is what memory becomes, as a function of the placeholder `old`."""
         function, operands = _named_update(old, new) or _closure(self.graph, old, new)
         self.segment.traits.polls |= returns
-        result = self._call(
-            "atomic", _bytes(type), guard, function, operands, returns, width=type.width
-        )
-        return Value(result, type)
+        request = Request(UPDATE, _bytes(type), guard, type.width, operands, function, returns)
+        return Value(self._access(request), type)
 
 
-class BufferPlace(Place):
+class BufferMemory(Memory):
     """`fields` are those of `BufferAccess`. A `size` that is not 0 makes it a formatted access."""
 
     def __init__(
-        self, segment: Segment, operators: Operators, space: str, fields: list[Node], size: Node
+        self,
+        segment: Segment,
+        operators: Operators,
+        is_scalar: bool,
+        fields: list[Node],
+        size: Node,
     ) -> None:
-        super().__init__(segment, operators, space)
+        super().__init__(segment, operators, GLOBAL, is_scalar)
         self.fields, self.size = fields, size
 
-    def at(self, position: Item) -> Place:
+    def at(self, position: Item) -> Memory:
         raise PseudocodeError("a place in a buffer cannot be indexed")
 
-    def _call(self, access: str, size: int, guard: Node, *rest: object, width: int = 0) -> Node:
-        segment, scalar = self.segment, self.space == "scalar"
-        self._note(access)
-        active = self._first_lanes(guard) if scalar else segment.active(guard)
-        buffer = segment.method("buffer", active, *self.fields)
-        if access == "atomic":
-            result = segment.method("atomic_buffer", buffer, size, *rest, width=width)
-            return self.graph.shuffle(result, self.graph.const(0, 32)) if scalar else result
-        extent = (size, False) if self.size.is_const(0) else (self.size, True)
-        return segment.method(
-            f"{access}_buffer", buffer, *extent, *rest or [width // 32], width=width
-        )
+    def _access(self, request: Request) -> Node:
+        lanes = self._lanes(request.guard)
+        buffer = self.graph.effect(Service.BUFFER, lanes, *self.fields)
+        if request.kind is UPDATE:
+            address, service = tuple(self.fields), Service.ATOMIC_BUFFER
+            return self._transfer(request, lanes, address, service, buffer, request.size)
+        transfer = partial(self._transfer, request, lanes, (*self.fields, self.size))
+        extent = (request.size, False) if self.size.is_const(0) else (self.size, True)
+        if request.kind is STORE:
+            return transfer(Service.STORE_BUFFER, buffer, *extent)
+        return transfer(Service.LOAD_BUFFER, buffer, *extent, request.width // 32)
 
     def read(self, view: Type | None, guard: Node) -> Item:
         item = super().read(view, guard)
-        if view is None or self.space != "scalar":
+        if view is None or not self.is_scalar:
             return item
-        words = (
-            self.graph.shuffle(w, self.graph.const(0, 32)) for w in self.graph.words(item.node)
-        )
+        words = map(self.graph.first_lane, self.graph.words(item.node))
         return Value(self.graph.extract(self.graph.concat(list(words)), 0, view.width), view)
 
 
-def buffer_place(segment: Segment, operators: Operators, is_vector: bool, record: Item) -> Place:
+def buffer_place(segment: Segment, operators: Operators, is_vector: bool, record: Item) -> Memory:
     """A field that the record leaves out is 0."""
     if not isinstance(record, dict) or record.keys() - _BUFFER_FIELDS.keys():
         raise PseudocodeError(f"buffer_memory takes a record of {', '.join(_BUFFER_FIELDS)}")
@@ -146,72 +215,77 @@ def buffer_place(segment: Segment, operators: Operators, is_vector: bool, record
         operators.cast(record.get(name, 0), integer("u", width)).node
         for name, width in _BUFFER_FIELDS.items()
     )
-    return BufferPlace(segment, operators, "global" if is_vector else "scalar", fields, size)
+    return BufferMemory(segment, operators, not is_vector, fields, size)
 
 
 def check_store(e: Elaborator, place: Item, type: Item) -> None:
     """Fault now if a store would, so that an instruction with several makes all or none."""
-    if not isinstance(place, Place) or isinstance(place, BufferPlace) or not isinstance(type, Type):
+    if (
+        not isinstance(place, Memory)
+        or isinstance(place, BufferMemory)
+        or not isinstance(type, Type)
+    ):
         raise PseudocodeError("check_store takes an address in memory and a type")
-    place._call("check_store", _bytes(type), e.scope.guard)
+    place.check_store(_bytes(type), e.scope.guard)
 
 
 def atomic(returns: bool, e: Elaborator, place: Item, type: Item, update: Item) -> Value:
     """Every active lane in turn replaces memory by `update(old)`, and gets `old`."""
-    if not isinstance(place, Place) or not isinstance(type, Type):
+    if not isinstance(place, Memory) or not isinstance(type, Type):
         raise PseudocodeError("atomic takes a place in memory, a type and a function")
-    old = e.graph.node("parameter", type.width, (), object(), PER_LANE)
+    old = e.graph.parameter(type.width)
     new = e.operators.assigned(e.call(update, [Value(old, type)]), type).node
     return place.atomic(type, old, new, e.scope.guard, returns)
 
 
-def _named_update(old: Node, new: Node) -> tuple[str, tuple[Node]] | None:
+def _named_update(old: Node, new: Node) -> tuple[Combine, tuple[Node]] | None:
     """An update that can be applied for all lanes at once, and its operand."""
-    name, operand = "swap", new
-    if new.op in _SCANNED and old in new.args[: 1 if new.op == "sub" else 2]:
-        name, operand = new.op, new.args[new.args[0] is old]
-    elif new.op == "call" and new.data[0] == "arithmetic.add" and new.args[0] is old:
-        type, *_, mode = new.data[1]
-        if type.width >= 32 and is_plain(FORMATS[type.name], mode) and mode & IEEE:
-            name, operand = "fadd", new.args[1]
+    name, operand = Combine.SWAP, new
+    if new.op in _COMBINED and old in new.args[: 1 if new.op is Ops.SUB else 2]:
+        name, operand = _COMBINED[new.op], new.args[new.args[0] is old]
+    match new:
+        case Call(primitive="arithmetic.add", arguments=(Type() as type, first, _, int(mode))):
+            plain = type.width >= 32 and is_plain(FORMATS[type.name], mode) and mode & IEEE
+            if first is old and plain:
+                name, operand = Combine.FADD, new.args[1]
     return None if old in reachable([operand]) else (name, (operand,))
 
 
 def _closure(graph: Graph, old: Node, new: Node) -> tuple[Node, tuple[Node, ...]]:
     """The update as a function of `old` and of the outside values that it uses, and those."""
-    inside = {old: graph.node("parameter", old.width, (), object(), PER_LANE)}
+    inside = {old: graph.parameter(old.width)}
     outside: dict[Node, Node] = {}
 
     def moved(node: Node) -> Node:
-        if node.op != "const" and node not in inside and node not in outside:
-            outside[node] = graph.node("parameter", node.width, (), object(), PER_LANE)
+        if not isinstance(node, Const) and node not in inside and node not in outside:
+            outside[node] = graph.parameter(node.width)
         return inside.get(node) or outside.get(node) or node
 
     for node in reachable([new]):
         if any(arg in inside for arg in node.args):
-            inside[node] = graph.node(node.op, node.width, tuple(map(moved, node.args)), node.data)
+            inside[node] = graph.rewritten(node, moved)
     parameters = (inside[old], *outside.values())
-    return graph.node("function", 0, (), (parameters, inside[new]), PER_LANE), tuple(outside)
+    return graph.function(parameters, inside[new]), tuple(outside)
 
 
-def _element_index(graph: Graph, offset: Node, size: int) -> tuple[Node, Node, bool] | None:
-    """For an offset of `index * size`: the index's two words, and whether it wraps at 32 bits."""
+def _element_index(graph: Graph, offset: Node, size: int) -> tuple[Node, Node] | None:
+    """For an offset of `index * size`: the index's two words."""
     index = offset
     if size > 1:
-        if size.bit_count() > 1 or offset.op != "shl" or offset.spread != PER_LANE:
+        if size.bit_count() > 1 or offset.op is not Ops.SHL or offset.spread != PER_LANE:
             return None
         index, count = offset.args
         if not count.is_const(size.bit_length() - 1):
             return None
     low, high = graph.extract(index, 0, 32), graph.extract(index, 32, 32)
     # Taking apart a 64-bit array would cost more than the plain path does.
-    in_words = index.width == 32 or index.op in ("zext", "sext", "concat")
-    return (low, high, offset.width == 32) if in_words and low.spread == PER_LANE else None
+    in_words = index.width == 32 or index.op in (Ops.ZEXT, Ops.SEXT, Ops.CONCAT)
+    return (low, high) if in_words and low.spread == PER_LANE else None
 
 
 def _addends(node: Node) -> list[Node]:
     """The terms of a sum, taken apart only as far as that frees a term that all lanes share."""
-    if node.op == "add" and node.spread >= PER_WAVE:
+    if node.op is Ops.ADD and node.spread >= PER_WAVE:
         terms = [addend for arg in node.args for addend in _addends(arg)]
         if any(term.spread < PER_WAVE for term in terms):
             return terms
@@ -221,7 +295,7 @@ def _addends(node: Node) -> list[Node]:
 def _total(graph: Graph, terms: list[Node], width: int) -> Node:
     total = graph.const(0, width)
     for term in terms:
-        total = graph.binary("add", total, term)
+        total = graph.binary(Ops.ADD, total, term)
     return total
 
 

@@ -20,7 +20,7 @@ from wavesim.isa.instruction import (
     Special,
 )
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE, Target
-from wavesim.pcode.graph import PER_LANE, Node, ones
+from wavesim.pcode.nodes import PER_LANE, VECTOR, Node, Ops, ones
 from wavesim.pcode.types import Type, find_type, integer
 
 SOURCES = {"src0": 0, "src1": 1, "src2": 2}
@@ -97,9 +97,7 @@ class Operands:
             return self.registers.scalar(register.index, register.count)
         if operand.role in self.indices:
             numbers = self._indexed(operand, register)
-            return self.graph.concat(
-                [self.segment.method("read_vector", n, width=32) for n in numbers]
-            )
+            return self.graph.concat([self.segment.read_indexed(VECTOR, n) for n in numbers])
         first = vector_index(register)
         indices = range(first, first + register.count)
         return self.graph.concat([self.registers.vector(i, self.exact) for i in indices])
@@ -109,7 +107,7 @@ class Operands:
         graph, index = self.graph, self.indices[operand.role]
         self.segment.traits.alone, first = True, vector_index(register)
         return [
-            graph.binary("add", index, graph.const(first + i, 32)) for i in range(register.count)
+            graph.binary(Ops.ADD, index, graph.const(first + i, 32)) for i in range(register.count)
         ]
 
     def _special(self, name: str) -> Node:
@@ -121,7 +119,7 @@ class Operands:
         if name in ("vccz", "execz"):
             words = graph.wave_size // 32
             mask = self.registers.scalar(VCC, words) if name == "vccz" else self.registers.exec()
-            return graph.compare("eq", mask, graph.const(0, mask.width))
+            return graph.compare(Ops.EQ, mask, graph.const(0, mask.width))
         raise UnsupportedInstruction(f"the operand {name} is for graphics, which is not modelled")
 
     def read(self, operand: Operand, signed: bool = False) -> Node:
@@ -138,12 +136,12 @@ class Operands:
         element = (type.element or type).width
         signs = sum(1 << top - 1 for top in range(element, node.width + 1, element))
         if operand.abs:
-            node = graph.binary("and", node, graph.const(~signs, node.width))
-        return graph.binary("xor", node, graph.const(signs * operand.neg, node.width))
+            node = graph.binary(Ops.AND, node, graph.const(~signs, node.width))
+        return graph.binary(Ops.XOR, node, graph.const(signs * operand.neg, node.width))
 
     def _mask(self, node: Node) -> Node:
         """An active lane's bit of `x & EXEC` is its bit of x, which often is a ready boolean."""
-        if node.op == "and" and not self.exact and self.registers.exec() in node.args:
+        if node.op is Ops.AND and not self.exact and self.registers.exec() in node.args:
             return node.args[node.args[0] is self.registers.exec()]
         return node
 
@@ -165,7 +163,7 @@ class Operands:
         for select, negate in (("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")):
             half = graph.extract(node, width * (modifier(select) >> position & 1), width)
             if negates and modifier(negate) >> position & 1:
-                half = graph.binary("xor", half, graph.const(1 << width - 1, width))
+                half = graph.binary(Ops.XOR, half, graph.const(1 << width - 1, width))
             halves.append(half)
         return graph.concat(halves)
 
@@ -200,9 +198,9 @@ class Operands:
         graph = self.graph
         if self.dpp or node.spread == PER_LANE:
             writes = self.dpp.writes if self.dpp else graph.true
-            node = graph.ballot(graph.binary("and", graph.lanes(node), writes))
+            node = graph.ballot(graph.binary(Ops.AND, graph.lanes(node), writes))
         self.write_scalar(
-            index, graph.binary("and", graph.resize(node, exec_mask.width), exec_mask)
+            index, graph.binary(Ops.AND, graph.resize(node, exec_mask.width), exec_mask)
         )
 
     def _write_vector(
@@ -222,7 +220,7 @@ class Operands:
                     self._indexed(operand, register)[i],
                     self.registers.active(exec_mask),
                 )
-                self.segment.method("write_vector", number, word, active)
+                self.segment.write_indexed(VECTOR, number, word, active)
             else:
                 self.registers.set_vector(vector_index(register) + i, word, exec_mask)
 
@@ -233,4 +231,4 @@ class Operands:
         if unused == _SDWA_PRESERVE:
             return graph.insert(old, low, part)
         extended = graph.resize(part, 32, unused == _SDWA_SIGN_EXTEND)
-        return graph.binary("shl", extended, graph.const(low, 32))
+        return graph.binary(Ops.SHL, extended, graph.const(low, 32))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from wavesim.compiler.lower.registers import AGPR, HARDWARE_REGISTERS, SCALAR_COUNT, SCC
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError
-from wavesim.pcode.graph import PER_LANE, Node
+from wavesim.pcode.nodes import PER_LANE, SCALAR, VECTOR, Const, Node, Ops
 from wavesim.pcode.types import U32, Type, integer
 from wavesim.pcode.values import Item, Operators, Port, Value, constant
 
@@ -26,10 +26,10 @@ class _File(Port):
         if len(self.path) != depth or self.path[-1].spread == PER_LANE:
             raise PseudocodeError("this is not one register for the whole wave")
         offsets = (self.graph.const(i, 32) for i in range(-(-width // 32)))
-        numbers = [self.graph.binary("add", self.path[-1], offset) for offset in offsets]
-        if numbers[0].op == "const" and numbers[0].data + len(numbers) > self.count:
-            raise PseudocodeError(f"there is no register {numbers[0].data + len(numbers) - 1}")
-        self.segment.traits.alone |= numbers[0].op != "const"
+        numbers = [self.graph.binary(Ops.ADD, self.path[-1], offset) for offset in offsets]
+        if isinstance(numbers[0], Const) and numbers[0].value + len(numbers) > self.count:
+            raise PseudocodeError(f"there is no register {numbers[0].value + len(numbers) - 1}")
+        self.segment.traits.alone |= not isinstance(numbers[0], Const)
         return numbers
 
     def viewed(self, words: list[Node], view: Type | None) -> Value:
@@ -47,29 +47,29 @@ class VectorFile(_File):
         return self.viewed([self.graph.shuffle(word, self.path[0]) for word in words], view)
 
     def _word(self, number: Node) -> Node:
-        if number.op == "const":
-            return self.registers.vector(number.data, exact=True)
-        return self.segment.method("read_vector", number, width=32)
+        if isinstance(number, Const):
+            return self.registers.vector(number.value, exact=True)
+        return self.segment.read_indexed(VECTOR, number)
 
     def write(self, value: Value, guard: Node) -> None:
         graph, numbers, lane = self.graph, self.numbers(2, value.type.width), self.path[0]
-        if lane.op == "lane_id":
-            mask = graph.binary("and", self.registers.exec(), graph.ballot(guard))
+        if lane.op is Ops.LANE_ID:
+            mask = graph.binary(Ops.AND, self.registers.exec(), graph.ballot(guard))
         else:
             graph.crosses_lanes = True
-            lane = graph.binary("and", lane, graph.const(graph.wave_size - 1, 32))
-            hit = graph.binary("shl", graph.const(1, graph.wave_size), lane)
-            mask = graph.binary("and", hit, graph.ballot(guard))
+            lane = graph.binary(Ops.AND, lane, graph.const(graph.wave_size - 1, 32))
+            hit = graph.binary(Ops.SHL, graph.const(1, graph.wave_size), lane)
+            mask = graph.binary(Ops.AND, hit, graph.ballot(guard))
         if mask.spread == PER_LANE:
             raise PseudocodeError("lanes cannot each choose a lane to write")
         node = value.node
         if node.width < 32:
             node = graph.insert(self._word(numbers[0]), 0, node)
         for number, word in zip(numbers, graph.words(node), strict=True):
-            if number.op == "const":
-                self.registers.set_vector(number.data, word, mask)
+            if isinstance(number, Const):
+                self.registers.set_vector(number.value, word, mask)
             else:
-                self.segment.method("write_vector", number, word, self.registers.active(mask))
+                self.segment.write_indexed(VECTOR, number, word, self.registers.active(mask))
 
 
 class ScalarFile(_File):
@@ -79,23 +79,21 @@ class ScalarFile(_File):
         return self.viewed(list(map(self._word, self.numbers(1, view.width if view else 32))), view)
 
     def _word(self, number: Node) -> Node:
-        if number.op == "const":
-            return self.registers.scalar(number.data)
-        graph = self.graph
-        words = self.segment.method("read_scalar", number, width=32, spread=PER_LANE)
-        return graph.shuffle(words, graph.const(0, 32))
+        if isinstance(number, Const):
+            return self.registers.scalar(number.value)
+        return self.graph.first_lane(self.segment.read_indexed(SCALAR, number))
 
     def write(self, value: Value, guard: Node) -> None:
         graph, numbers = self.graph, self.numbers(1, value.type.width)
         for number, word in zip(numbers, graph.words(value.node), strict=True):
             if max(word.spread, guard.spread) == PER_LANE:
                 raise PseudocodeError("a scalar register cannot take a value that differs by lane")
-            if number.op == "const":
+            if isinstance(number, Const):
                 self.registers.set_scalar(
-                    number.data, graph.select(guard, word, self._word(number))
+                    number.value, graph.select(guard, word, self._word(number))
                 )
             else:
-                self.segment.method("write_scalar", number, word, guard)
+                self.segment.write_indexed(SCALAR, number, word, guard)
 
 
 class HardwareRegisters(ScalarFile):

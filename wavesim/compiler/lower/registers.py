@@ -6,7 +6,8 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from wavesim.isa.instruction import EXEC, NULL, Register
-from wavesim.pcode.graph import PER_LANE, PER_WAVE, UNIFORM, Graph, Node
+from wavesim.pcode.graph import Graph
+from wavesim.pcode.nodes import PER_LANE, PER_WAVE, SCALAR, UNIFORM, VECTOR, Node, Ops, RegisterId
 
 # State that is kept with the scalar registers, past those that an operand can name.
 SCC, NEW_MODE, HARDWARE_REGISTERS = 128, 129, 130
@@ -55,10 +56,14 @@ class Registers:
 
     def scalar_input(self, index: int) -> Node:
         spread = PER_WAVE if index in self.arrays else UNIFORM
-        return self.graph.node("input", 1 if index == SCC else 32, (), f"s[{index}]", spread)
+        return self.graph.input(RegisterId(SCALAR, index), 1 if index == SCC else 32, spread)
 
-    def _vector_input(self, index: int) -> Node:
-        return self.graph.node("input", 32, (), f"v[{index}]", PER_LANE)
+    def vector_input(self, index: int) -> Node:
+        return self.graph.input(RegisterId(VECTOR, index), 32, PER_LANE)
+
+    def exec_input(self) -> Node:
+        words = range(self.graph.wave_size // 32)
+        return self.graph.concat([self.scalar_input(EXEC + i) for i in words])
 
     def scalar(self, index: int, count: int = 1) -> Node:
         if index == NULL:
@@ -80,27 +85,28 @@ class Registers:
         return self.scalar(EXEC, self.graph.wave_size // 32)
 
     def active(self, mask: Node) -> Node:
-        return self.graph.node("active", mask.width, self.graph.words(mask), None, PER_LANE)
+        return self.graph.node(Ops.ACTIVE, mask.width, self.graph.words(mask), PER_LANE)
 
     def vector(self, index: int, exact: bool) -> Node:
         pending = self.vectors.get(index)
         if pending is None:
-            return self._vector_input(index)
+            return self.vector_input(index)
         value, mask, base = pending
         if mask.is_const(-1) or value is base or (not exact and mask is self.exec()):
             return value
-        return self.graph.node("blend", 32, (self.active(mask), value, base))
+        return self.graph.node(Ops.BLEND, 32, (self.active(mask), value, base))
 
     def set_vector(self, index: int, value: Node, mask: Node) -> None:
         old = self.vectors.get(index)
         base = old.base if old and old.mask is mask else self.vector(index, exact=True)
         self.vectors[index] = Pending(value, mask, base)
 
-    def outputs(self, live: Live = EVERYTHING) -> Iterator[tuple[str, Node]]:
+    def outputs(self, live: Live = EVERYTHING) -> Iterator[tuple[RegisterId, Node]]:
         """Where the generated code stores each value that changed and is live."""
         for index, node in self.scalars.items():
             if live.scalars >> index & 1 and node is not self.scalar_input(index):
-                yield f"s[{index}]", node
+                yield RegisterId(SCALAR, index), node
         for index in self.vectors:
             if (live.in_active_lanes | live.in_any_lane) >> index & 1:
-                yield f"v[{index}]", self.vector(index, exact=bool(live.in_any_lane >> index & 1))
+                exact = bool((live.in_any_lane >> index) & 1)
+                yield RegisterId(VECTOR, index), self.vector(index, exact)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
+from wavesim.compiler.effects import Event, Indexed, Service
 from wavesim.compiler.lower.registers import Registers
-from wavesim.pcode.graph import PER_LANE, PER_WAVE, UNIFORM, Graph, Node
-from wavesim.pcode.values import Slot
+from wavesim.pcode.graph import Graph
+from wavesim.pcode.nodes import PER_WAVE, UNIFORM, VECTOR, Bank, Node, Ops, reachable
 from wavesim.support.host_floats import check_host_floats
 
 
 @dataclass
 class Traits:
-    event: str = ""  # jump, end, barrier or mode: the scheduler must look at the waves after it
+    event: Event | None = None
     may_fault: bool = False
     has_effects: bool = False  # beyond registers, so it cannot be run twice
     polls: bool = False  # it may be waiting for another wave
@@ -37,30 +38,33 @@ class Segment:
         self.marks: list[tuple[int, str]] = []
 
     def address(self, offset: int) -> Node:
-        start = self.graph.node("input", 64, (), "pc", UNIFORM)
-        return self.graph.binary("add", start, self.graph.const(offset, 64))
+        start = self.graph.node(Ops.PC, 64, ())
+        return self.graph.binary(Ops.ADD, start, self.graph.const(offset, 64))
 
     def jump(self, target: Node) -> None:
-        two_ways = target.op == "select" and all(x.spread <= UNIFORM for x in target.args[1:])
+        two_ways = target.op is Ops.SELECT and all(x.spread <= UNIFORM for x in target.args[1:])
         if two_ways and target.spread == PER_WAVE:
-            target = self.graph.node("branch", 64, target.args)
-        self.next_pc, self.traits.event = target, "jump"
+            target = self.graph.node(Ops.BRANCH, 64, target.args)
+        self.next_pc, self.traits.event = target, Event.JUMP
 
-    def method(self, name: str, *arguments: Any, width: int = 0, spread: int = PER_LANE) -> Node:
-        """A call of `waves.<name>`, in program order. A tuple of nodes is passed as a list."""
-        nodes: list[Node] = []
-        slots = []
-        for argument in arguments:
-            if isinstance(argument, Node):
-                nodes.append(argument)
-                argument = Slot()
-            elif isinstance(argument, tuple):
-                nodes += argument
-                argument = Slot(len(argument))
-            slots.append(argument)
-        return self.graph.effect("method", width, tuple(nodes), (name, tuple(slots)), spread)
+    def read_indexed(self, bank: Bank, number: Node) -> Node:
+        service = Service.READ_VECTOR if bank is VECTOR else Service.READ_SCALAR
+        kind = partial(Indexed, bank=bank, number=number, write=None)
+        return self.graph.effect(service, number, width=32, record=kind)
+
+    def write_indexed(self, bank: Bank, number: Node, value: Node, where: Node) -> None:
+        service = Service.WRITE_VECTOR if bank is VECTOR else Service.WRITE_SCALAR
+        kind = partial(Indexed, bank=bank, number=number, write=(value, where))
+        self.graph.effect(service, number, value, where, record=kind)
+
+    def needed(self) -> list[Node]:
+        """The nodes that its effects, registers and jump depend on, in order."""
+        registers = self.registers
+        roots = [*self.graph.effects, *registers.scalars.values(), *filter(None, [self.next_pc])]
+        roots += [node for value, mask, _ in registers.vectors.values() for node in (value, mask)]
+        return reachable(roots)
 
     def active(self, guard: Node) -> Node:
         """The lanes of EXEC in which `guard` holds."""
-        mask = self.graph.binary("and", self.registers.exec(), self.graph.ballot(guard))
+        mask = self.graph.binary(Ops.AND, self.registers.exec(), self.graph.ballot(guard))
         return self.registers.active(mask)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from wavesim.compiler.effects import Combine
 from wavesim.errors import MemoryFault
 from wavesim.numerics.lanes import Active, Array, as_array, frozen
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from wavesim.machine.batch import Batch
 
 Words = Sequence[Array]  # one array a register; a byte or a half sits in the low bits
-Update = str | Callable[..., Array]  # an atomic operation by name, or as f(old, *operands)
+Update = Combine | Callable[..., Array]  # an atomic operation by name, or as f(old, *operands)
 
 ZERO = frozen(as_array(0, np.uint32))
 SHIFTS = {1: 0, 2: 1, 4: 2, 8: 3}
@@ -25,6 +26,7 @@ class Owner(Protocol):
 
     batch: Batch
     pc: int  # of their instruction if it is observed or run singly, or else of its block
+    runs_singly: bool
     size: int
     slots: Array  # their numbers in the batch
     memo: dict[Any, Any]  # for whatever a space has worked out about these waves
@@ -32,7 +34,7 @@ class Owner(Protocol):
     def blame(self, error: MemoryFault, lanes: Array) -> MemoryFault: ...
 
 
-class Space(Protocol):
+class Addressable(Protocol):
     """Either an access takes effect in all its lanes, or it faults and takes none."""
 
     def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words: ...

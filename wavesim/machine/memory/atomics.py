@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wavesim.compiler.effects import Combine
 from wavesim.machine.memory.access import Update, Words
 from wavesim.numerics.arithmetic import add
 from wavesim.numerics.encoding import has_nan
@@ -15,13 +16,13 @@ from wavesim.numerics.mode import DEFAULT
 
 _ADDRESSES_PER_ROUND = 16  # a round costs about as much as summing this many, one at a time
 
-_COMBINE: dict[str, np.ufunc] = {
-    "add": np.add,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    **dict.fromkeys(["umin", "smin"], np.minimum),
-    **dict.fromkeys(["umax", "smax"], np.maximum),
+_COMBINE: dict[Combine, np.ufunc] = {
+    Combine.ADD: np.add,
+    Combine.AND: np.bitwise_and,
+    Combine.OR: np.bitwise_or,
+    Combine.XOR: np.bitwise_xor,
+    **dict.fromkeys([Combine.UMIN, Combine.SMIN], np.minimum),
+    **dict.fromkeys([Combine.UMAX, Combine.SMAX], np.maximum),
 }
 
 
@@ -31,13 +32,13 @@ def apply_atomic(
     """Update `view[index]`, lane by lane. Gives what each lane found there, if it `returns`."""
     if not index.size:
         return view[:0]
-    if update == "sub":
-        update, operands = "add", [-operands[0]]
+    if update is Combine.SUB:
+        update, operands = Combine.ADD, [-operands[0]]
     kind = view.dtype
-    if update in ("smin", "smax"):
+    if update in (Combine.SMIN, Combine.SMAX):
         view, operands = view.view(f"i{kind.itemsize}"), [operands[0].view(f"i{kind.itemsize}")]
-    if isinstance(update, str) and update != "fadd" and not returns:
-        if update == "swap":
+    if isinstance(update, Combine) and update is not Combine.FADD and not returns:
+        if update is Combine.SWAP:
             view[index] = operands[0]
         else:
             _COMBINE[update].at(view, index, operands[0])
@@ -46,9 +47,9 @@ def apply_atomic(
     index, operands = index[order], [operand[order] for operand in operands]
     starts = np.flatnonzero(np.concatenate([[True], index[1:] != index[:-1]]))
     ends = np.append(starts[1:], index.size)
-    if update == "fadd":
+    if update is Combine.FADD:
         found, final = _summed(view[index[starts]], starts, ends, operands[0], returns)
-    elif isinstance(update, str):
+    elif isinstance(update, Combine):
         found, final = _scanned(view[index[starts]], starts, ends, update, operands[0])
     else:
         found, final = _in_rounds(view[index[starts]], starts, ends, update, operands)
@@ -59,10 +60,10 @@ def apply_atomic(
 
 
 def _scanned(
-    first: Array, starts: Array, ends: Array, name: str, values: Array
+    first: Array, starts: Array, ends: Array, name: Combine, values: Array
 ) -> tuple[Array, Array]:
     """An associative update: a running total over each address's lanes, by doubling."""
-    if name != "swap":
+    if name is not Combine.SWAP:
         combine, lengths = _COMBINE[name], ends - starts
         rank = np.arange(values.size) - np.repeat(starts, lengths)
         values[starts] = combine(first, values[starts])

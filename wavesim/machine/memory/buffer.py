@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from wavesim.compiler.effects import GLOBAL, SCRATCH, Space
 from wavesim.machine.memory.access import ZERO, Update, Words, word_count
 from wavesim.machine.memory.global_memory import Store
 from wavesim.numerics.encoding import greatest
 from wavesim.numerics.lanes import LANE_IDS, Active, Array, select
 
 if TYPE_CHECKING:
-    from wavesim.state import Waves
+    from wavesim.machine.waves import Waves
 
 Field = Any  # an int or a bool while the waves agree on it, and else an array
-Place = tuple[str, Active, int, Field, int]  # the space, lanes, base, offset and size
+Place = tuple[Space, Active, int, Field, int]  # the space, lanes, base, offset and size
 
 
 class Piece(NamedTuple):
@@ -70,7 +71,7 @@ class BufferAccess(NamedTuple):
         for first, (space, active, base, offset, length) in pieces:
             own = words[first : first + word_count(length)]
             waves.store(space, active, base, offset, length, own)
-            if space == "global":
+            if space is GLOBAL:
                 shared.append(Store(active, base, offset, length, own))
         if len(shared) > 1:
             waves.batch.global_memory.settle(waves, shared)
@@ -97,14 +98,14 @@ class BufferAccess(NamedTuple):
                 return None
         if (greatest(offset) if type(offset) is np.ndarray else offset) + size > self.extent:
             return None
-        return "scratch" if private else "global", self.active, base, offset, size
+        return SCRATCH if private else GLOBAL, self.active, base, offset, size
 
     def _pieces(self, size: Field, whole: bool) -> Iterator[Piece]:
         """One piece, unless waves disagree or the dwords of a lane must go their own ways."""
         sizes = np.unique(size).tolist() if isinstance(size, np.ndarray) else [size]
         for own in filter(None, sizes):
             for space, active, record in self._spaces(_where(self.active, size == own)):
-                apart = space == "global" and own > 4 and self._splits()
+                apart = space is GLOBAL and own > 4 and self._splits()
                 for word, lanes, length in self._parts(active, own, whole, apart):
                     if lanes.any:
                         address = self._address(space, record, 4 * word)
@@ -114,17 +115,17 @@ class BufferAccess(NamedTuple):
         """Whether the dwords of an access are swizzled one by one."""
         return _anywhere(self.element) and not self.contiguous
 
-    def _spaces(self, active: Active) -> Iterator[tuple[str, Active, Field]]:
+    def _spaces(self, active: Active) -> Iterator[tuple[Space, Active, Field]]:
         """The lanes whose record is in range, by where they go, and their records."""
         record = self.record
         if _anywhere(self.private):
-            yield "scratch", _where(active, self.private), 0
+            yield SCRATCH, _where(active, self.private), 0
             if not isinstance(self.private, np.ndarray):
                 return
             active = _where(active, ~self.private)
         if _anywhere(self.adds_lane):
             record = record + LANE_IDS[active.wave_size] * self.adds_lane
-        yield "global", _where(active, record < self.records), record
+        yield GLOBAL, _where(active, record < self.records), record
 
     def _parts(
         self, active: Active, size: int, whole: bool, apart: bool
@@ -144,14 +145,14 @@ class BufferAccess(NamedTuple):
         needed = start + size - (size - 1) * self.checks_start
         return _where(active, self.offset <= _signed(self.extent) - needed)
 
-    def _address(self, space: str, record: Field, start: int) -> tuple[int, Field]:
+    def _address(self, space: Space, record: Field, start: int) -> tuple[int, Field]:
         """A base for all lanes, and their offsets. A plain buffer's stay 32 bits wide."""
         base, offset = self.base, self.offset
-        if space == "global" and self._splits():
+        if space is GLOBAL and self._splits():
             offset = _signed(offset) + start
         else:
             base = base + start
-        if space == "global" and (_anywhere(self.element) or _anywhere(record)):
+        if space is GLOBAL and (_anywhere(self.element) or _anywhere(record)):
             record, offset, stride = _signed(record), _signed(offset), _signed(self.stride)
             element, group = _signed(self.element), _signed(self.group)
             # A linear buffer is the swizzled one with groups of one record.

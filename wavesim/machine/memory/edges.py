@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wavesim.compiler.effects import LOAD
 from wavesim.errors import DecodeError, ExecutionError, MemoryFault
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.targets import Target
@@ -93,7 +94,7 @@ class EdgeLoads:
 
     def admit(self, owner: Owner, picked: Picked, edge: EdgeWord) -> bool:
         batch = owner.batch
-        if not (batch.runs_singly or batch.observers):
+        if not (owner.runs_singly or batch.observers):
             return False  # `pc` is not the load's, but a block that faults is run again singly
         if not _nears_swap(self._space, owner.pc, batch.target, batch.wave_size):
             return False
@@ -125,7 +126,7 @@ class EdgeLoads:
     def _fault(self, owner: Owner, slot: int, address: int) -> LateFault:
         load = self._open[slot]
         lanes = load.words[address]
-        fault = stray_access(self._space, np.full(lanes.size, address, np.uint64), 4, "load")
+        fault = stray_access(self._space, np.full(lanes.size, address, np.uint64), 4, LOAD)
         fault.detail = f"{fault.detail}; the wave ran on, as this might have begun a narrow atomic"
         fault.workgroup, fault.wave = owner.batch.identify(slot)
         fault.lanes = tuple(lanes.tolist())

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
 from wavesim.errors import MemoryFault
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.numerics.lanes import Array
 
-_VERBS = {"load": "load", "store": "store", "atomic": "update"}
+_VERBS = {LOAD: "load", STORE: "store", UPDATE: "update"}
 _NULL_PAGE = 1 << 32
 
 
-def stray_access(space: AddressSpace, addresses: Array, size: int, access: str) -> MemoryFault:
+def stray_access(
+    space: AddressSpace, addresses: Array, size: int, access: AccessKind
+) -> MemoryFault:
     """`addresses` are those of the lanes of one wave that are at fault."""
     first, count = int(addresses[0]), addresses.size
     who = f"{count} lanes {_VERBS[access]}" if count > 1 else f"1 lane {_VERBS[access]}s"
@@ -21,7 +24,9 @@ def stray_access(space: AddressSpace, addresses: Array, size: int, access: str) 
         what = "through a null pointer" if first < _NULL_PAGE else "outside every buffer"
         hint = "check the pointer: pass an array for it, or an address that map() gave"
         detail = f"{asked} addresses {low:#x}-{high:#x}"
-        return MemoryFault(f"{who} {what}", access=access, address=first, detail=detail, hint=hint)
+        return MemoryFault(
+            f"{who} {what}", access=access.value, address=first, detail=detail, hint=hint
+        )
     if first < region.base:
         what, hint = "before the start of", "check for a negative index"
     elif first + size > region.end:
@@ -31,7 +36,7 @@ def stray_access(space: AddressSpace, addresses: Array, size: int, access: str) 
     low, high = low - region.base, high - region.base
     return MemoryFault(
         f"{who} {what} buffer '{region.name}' ({region.data.size} bytes)",
-        access=access,
+        access=access.value,
         address=first,
         buffer=region.name,
         detail=f"{asked} bytes {low}{'-' if low >= 0 else ' to '}{high}",

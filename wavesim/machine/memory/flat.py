@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from wavesim.compiler.effects import GLOBAL, LDS, SCRATCH, STORE, Space
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.machine.memory.access import (
     ZERO,
+    Addressable,
     Owner,
-    Space,
     Update,
     Words,
     any_bits,
@@ -20,14 +21,14 @@ from wavesim.machine.memory.scratch import Scratch
 from wavesim.numerics.lanes import Active, Array, select
 
 
-def apertures(active: Active, address: Array) -> Iterator[tuple[str, Active]]:
+def apertures(active: Active, address: Array) -> Iterator[tuple[Space, Active]]:
     """The spaces that some lane uses, each with its lanes. Global memory comes first."""
     if any_bits(address) < SHARED_BASE:
-        yield "global", active
+        yield GLOBAL, active
         return
     high = address >> 32
     shared, private = high == SHARED_BASE >> 32, high == PRIVATE_BASE >> 32
-    for name, lanes in (("global", ~(shared | private)), ("ds", shared), ("scratch", private)):
+    for name, lanes in ((GLOBAL, ~(shared | private)), (LDS, shared), (SCRATCH, private)):
         if (part := active.where(lanes)).any:
             yield name, part
 
@@ -38,15 +39,15 @@ class Flat:
     LDS and scratch are checked first, so that a fault there leaves global memory untouched.
     """
 
-    def __init__(self, global_memory: Space, lds: Lds, scratch: Scratch) -> None:
-        self.apertures: dict[str, Lds | Scratch] = {"ds": lds, "scratch": scratch}
-        self.spaces: dict[str, Space] = {"global": global_memory, **self.apertures}
+    def __init__(self, global_memory: Addressable, lds: Lds, scratch: Scratch) -> None:
+        self.apertures: dict[Space, Lds | Scratch] = {LDS: lds, SCRATCH: scratch}
+        self.spaces: dict[Space, Addressable] = {GLOBAL: global_memory, **self.apertures}
 
     def _parts(
         self, active: Active, base: int, offset: Array
-    ) -> Iterator[tuple[str, Active, int, Array]]:
+    ) -> Iterator[tuple[Space, Active, int, Array]]:
         for name, part in apertures(active, offset):
-            if name == "global":
+            if name is GLOBAL:
                 yield name, part, base, offset
             else:
                 yield name, part, 0, wrapped_sum(base, offset)
@@ -69,7 +70,7 @@ class Flat:
     ) -> None:
         parts = list(self._parts(active, base, offset))
         for name, part, _, own in parts[1:]:
-            self.apertures[name].check(owner, part, own, size, "store")
+            self.apertures[name].check(owner, part, own, size, STORE)
         for name, part, start, own in parts:
             self.spaces[name].store(owner, part, start, own, size, words)
 

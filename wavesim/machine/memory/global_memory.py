@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
 from wavesim.machine.memory.access import (
     SHIFTS,
     ZERO,
@@ -174,7 +175,13 @@ class GlobalMemory:
                 yield edge
 
     def _refuse(
-        self, owner: Owner, picked: Picked, address: Array, stray: Array, size: int, access: str
+        self,
+        owner: Owner,
+        picked: Picked,
+        address: Array,
+        stray: Array,
+        size: int,
+        access: AccessKind,
     ) -> None:
         if stray.size:
             lanes = picked.put(np.isin(np.arange(address.size), stray))
@@ -187,7 +194,7 @@ class GlobalMemory:
     ) -> list[Part]:
         address = picked.take(full_address(base, offset))
         parts, stray = self._by_region(address, size, True)
-        self._refuse(owner, picked, address, stray, size, "store")
+        self._refuse(owner, picked, address, stray, size, STORE)
         return parts
 
     def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
@@ -204,7 +211,7 @@ class GlobalMemory:
             if self.edge_loads.admit(owner, picked, edge):
                 rows[edge.lanes] = edge.read().view(np.uint8)
                 stray = np.setdiff1d(stray, edge.lanes)
-        self._refuse(owner, picked, address, stray, size, "load")
+        self._refuse(owner, picked, address, stray, size, LOAD)
         for region, lanes, start in parts:
             rows[lanes] = region.data[start[:, None] + np.arange(size)]
         return picked.put_bytes(rows)
@@ -264,7 +271,7 @@ class GlobalMemory:
         for edge in edges:
             if edge.confines(update, [value[edge.lanes] for value in values]):
                 stray = np.setdiff1d(stray, edge.lanes)
-        self._refuse(owner, picked, address, stray, size, "atomic")
+        self._refuse(owner, picked, address, stray, size, UPDATE)
         for region, lanes, start in parts:
             skip = -region.base % size  # a buffer need not start on an aligned address
             usable = (region.data.size - skip) // size * size

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from wavesim.compiler.effects import STORE, UPDATE, AccessKind
 from wavesim.errors import MemoryFault
 from wavesim.machine.memory.access import (
     SHIFTS,
@@ -76,7 +77,9 @@ class Lds:
         within = picked.take(address).astype(np.int64)[:, None] + np.arange(size)
         return within + picked.take(self._starts(owner, 1))[:, None], within < self.size
 
-    def check(self, owner: Owner, active: Active, address: Array, size: int, access: str) -> None:
+    def check(
+        self, owner: Owner, active: Active, address: Array, size: int, access: AccessKind
+    ) -> None:
         if self.guarded_to <= self.size:
             return
         past = (address.astype(np.int64) + size > self.size) & (address < self.guarded_to)
@@ -84,7 +87,7 @@ class Lds:
             first = int(np.broadcast_to(address, past.shape)[past][0])
             error = MemoryFault(
                 f"a write to LDS is past the {self.size} bytes that the workgroup has",
-                access=access,
+                access=access.value,
                 address=first,
                 buffer="lds",
                 detail=f"the first lane asked for bytes {first}-{first + size - 1}",
@@ -95,7 +98,7 @@ class Lds:
 
     def check_atomic(self, owner: Owner, active: Active, address: Array, size: int) -> None:
         check_aligned(owner, active, address, size)
-        self.check(owner, active, address, size, "atomic")
+        self.check(owner, active, address, size, UPDATE)
 
     def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
         if place := self._locate(owner, active, base, offset, size, min(size, 4)):
@@ -113,7 +116,7 @@ class Lds:
         self, owner: Owner, active: Active, base: int, offset: Array, size: int
     ) -> None:
         if self.guarded_to and not self._locate(owner, active, base, offset, size, min(size, 4)):
-            self.check(owner, active, wrapped_sum(base, offset), size, "store")
+            self.check(owner, active, wrapped_sum(base, offset), size, STORE)
 
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
@@ -122,7 +125,7 @@ class Lds:
         if place := self._locate(owner, active, base, offset, size, min(size, 4)):
             return scatter(*place, picked, words)
         address = wrapped_sum(base, offset)
-        self.check(owner, active, address, size, "store")
+        self.check(owner, active, address, size, STORE)
         index, inside = self._bytes(owner, picked, address, size)
         self.views[1][index[inside]] = picked.take_bytes(words, size)[inside]
 

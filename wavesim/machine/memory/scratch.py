@@ -6,6 +6,7 @@ from enum import Enum
 
 import numpy as np
 
+from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
 from wavesim.errors import MemoryFault
 from wavesim.machine.memory.access import (
     Owner,
@@ -26,8 +27,8 @@ class Guard(Enum):
     """The accesses that are a fault past the end of scratch."""
 
     NONE = ()  # as on a card
-    WRITES = ("store", "atomic")  # for a compiler's size: it may load more than it needs
-    ALL = ("load", "store", "atomic")  # for a guess at a dynamic stack's depth
+    WRITES = (STORE, UPDATE)  # for a compiler's size: it may load more than it needs
+    ALL = (LOAD, STORE, UPDATE)  # for a guess at a dynamic stack's depth
 
 
 class Scratch:
@@ -66,7 +67,9 @@ class Scratch:
         words = (within >> 2) * self.lanes + picked.take(self._first_words(owner))[:, None]
         return words * 4 + (within & 3), within < self.size
 
-    def check(self, owner: Owner, active: Active, address: Array, size: int, access: str) -> None:
+    def check(
+        self, owner: Owner, active: Active, address: Array, size: int, access: AccessKind
+    ) -> None:
         if access not in self.guarded.value:
             return
         past = (address.astype(np.int64) + size > self.size) & active.bits
@@ -82,7 +85,7 @@ class Scratch:
                 )
             error = MemoryFault(
                 message,
-                access=access,
+                access=access.value,
                 address=first,
                 buffer="scratch",
                 detail=f"the first lane asked for bytes {first}-{first + size - 1}",
@@ -96,7 +99,7 @@ class Scratch:
         address = wrapped_sum(base, offset)
         if (index := self._word_index(owner, active, address, size)) is not None:
             return gather(self.words, index, size, self.lanes)
-        self.check(owner, active, address, size, "load")
+        self.check(owner, active, address, size, LOAD)
         picked = Picked(owner, active)
         index, inside = self._bytes(owner, picked, address, size)
         found = np.zeros(index.shape, np.uint8)
@@ -106,7 +109,7 @@ class Scratch:
     def check_store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int
     ) -> None:
-        self.check(owner, active, wrapped_sum(base, offset), size, "store")
+        self.check(owner, active, wrapped_sum(base, offset), size, STORE)
 
     def store(
         self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
@@ -119,7 +122,7 @@ class Scratch:
         address, picked = wrapped_sum(base, offset), Picked(owner, active)
         if (index := self._word_index(owner, active, address, size)) is not None:
             return scatter(self.words, index, picked, words, self.lanes)
-        self.check(owner, active, address, size, "store")
+        self.check(owner, active, address, size, STORE)
         index, inside = self._bytes(owner, picked, address, size)
         self.words.view(np.uint8)[index[inside]] = picked.take_bytes(words, size)[inside]
 
@@ -130,7 +133,7 @@ class Scratch:
             error = MemoryFault(message, access="atomic", buffer="scratch", detail=detail)
             raise owner.blame(error, active.bits)
         check_aligned(owner, active, address, size)
-        self.check(owner, active, address, size, "atomic")
+        self.check(owner, active, address, size, UPDATE)
 
     def atomic(
         self,

@@ -17,10 +17,10 @@ from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Batch
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.waves import Waves
 from wavesim.manual.check.inputs import operand_words
 from wavesim.numerics.lanes import Array
 from wavesim.pcode.types import Type, find_type, integer
-from wavesim.state import Waves
 from wavesim.support.host_floats import host_floats
 
 CASES = 1 << 14  # lanes for a vector instruction, waves for a scalar one

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavesim.compiler.effects import FLAT, GLOBAL, STORE
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import any_bits, wrapped_sum
 from wavesim.machine.memory.flat import apertures
@@ -18,7 +19,7 @@ from wavesim.numerics.lanes import Array, frozen
 
 def by_space(access: Access) -> Sequence[Access]:
     """A flat access as one for each space that its lanes reach."""
-    if access.space != "flat":
+    if access.space is not FLAT:
         return (access,)
     return [
         access._replace(space=space, active=active)
@@ -28,9 +29,9 @@ def by_space(access: Access) -> Sequence[Access]:
 
 def addresses(access: Access) -> Array:
     """As int64, which holds any that does not fault."""
-    if access.space == "global" and not access.base and access.offset.itemsize == 8:
+    if access.space is GLOBAL and not access.base and access.offset.itemsize == 8:
         return access.offset.view(np.int64)
-    if access.space == "global":
+    if access.space is GLOBAL:
         return full_address(access.base, access.offset).view(np.int64)
     return wrapped_sum(access.base, access.offset).astype(np.int64)
 
@@ -95,7 +96,7 @@ def units_of(access: Access, lanes: Lanes, rows: int, unit: int) -> Units:
         place = place.repeat(count)
         address = (address[:, None] + np.arange(0, access.size, unit)).ravel()
     value: Array = np.zeros(len(place), np.uint8)
-    if access.kind == "store" and access.words:
+    if access.kind is STORE and access.words:
         words = np.stack([lanes.spread(word, (rows, size)) for word in access.words], axis=1)
         value = words.view(f"u{unit}")[:, :count].ravel()
     return Units(place >> size.bit_length() - 1, place & size - 1, address, value)

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE
 from wavesim.isa.instruction import EXEC, M0, VCC, Register
 from wavesim.machine.hooks import Access
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import addresses, by_space
 from wavesim.observers.checks.registers import Relative, all_operands, relative_of
 from wavesim.observers.checks.report import Check, Report, place_facts
-from wavesim.state import Waves
 
 _WIDEST_LOAD = 16
 _FILES = {
@@ -22,14 +23,14 @@ _FILES = {
     "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
     "s": ("SGPRs", ".amdhsa_next_free_sgpr"),
 }
-_OPTIONS = {"ds": "shared_memory", "scratch": "stack_size"}
-_VERBS = {"load": "a load", "store": "a store", "atomic": "an atomic"}
+_OPTIONS = {LDS: "shared_memory", SCRATCH: "stack_size"}
+_VERBS = {LOAD: "a load", STORE: "a store", UPDATE: "an atomic"}
 
 
 class Bounds(Check):
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.sizes = {"ds": report.run.lds_size, "scratch": report.run.scratch_size}
+        self.sizes = {LDS: report.run.lds_size, SCRATCH: report.run.scratch_size}
         self._seen: set[int] = set()
         # A kernel without AGPRs may use their share as VGPRs. These wait for an AGPR to appear.
         self._borrowed: dict[int, Callable[[], object]] = {}
@@ -75,9 +76,9 @@ class Bounds(Check):
             self._borrowed.popitem()[1]()
 
     def access(self, waves: Waves, access: Access) -> None:
-        if access.space != "global" and self.report.wants("bounds", waves.pc):
+        if access.space is not GLOBAL and self.report.wants("bounds", waves.pc):
             for part in by_space(access):
-                if part.space != "global":
+                if part.space is not GLOBAL:
                     self._check_range(waves, part)
 
     def _check_range(self, waves: Waves, access: Access) -> None:
@@ -85,7 +86,7 @@ class Bounds(Check):
         if 0 <= access.base <= size - access.size - int(access.offset.max()):
             return
         address, end = addresses(access), size
-        if access.kind == "load":
+        if access.kind is LOAD:
             # Compilers widen an aligned load past its object, which is harmless if memory is there.
             given = getattr(waves.batch.memory(access.space), "size", size)
             end = min(size + -size % _WIDEST_LOAD, given)
@@ -94,7 +95,7 @@ class Bounds(Check):
             return
         site, row = self.report.first(waves, outside)
         first = int(np.broadcast_to(address, (waves.size, outside.shape[1]))[row, site.lanes[0]])
-        name = "LDS" if access.space == "ds" else "scratch"
+        name = "LDS" if access.space is LDS else "scratch"
         self.report.add(
             "bounds",
             site,

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from enum import StrEnum, auto
 
 import numpy as np
 
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import GLOBAL, LDS, LOAD, STORE, UPDATE, AccessKind, Fact
 from wavesim.isa.instruction import EXEC
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import ZERO, Words, word_count
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Active, Array, lane_bits
 from wavesim.observers.checks.accesses import addresses, by_space
 from wavesim.observers.checks.products import product_of
 from wavesim.observers.checks.registers import VECTORS, register_name
 from wavesim.observers.checks.report import Report, place_facts
 from wavesim.observers.checks.shadow import MemoryShadow, Origin, RegisterShadow
-from wavesim.state import Waves
 
-_SINKS = {
-    "address": "an address",
-    "branch": "a branch",
-    "exec": "EXEC, and so a branch",
-    "store": "a store to global memory",
-}
+
+class Follow(StrEnum):
+    """Each is a method of `Follower`."""
+
+    REACH, PRODUCT, PUT_SCALAR, PUT_VECTOR = auto(), auto(), auto(), auto()
+    GET_ANY, PUT_ANY, LOAD, STORE, ATOMIC = auto(), auto(), auto(), auto(), auto()
+
+
+class Sink(StrEnum):
+    ADDRESS = "an address"
+    BRANCH = "a branch"
+    EXEC = "EXEC, and so a branch"
+    STORE = "a store to global memory"
 
 
 class Follower:
@@ -46,26 +55,26 @@ class Follower:
         self.active = waves.active
         self.undefined = 0  # the set of registers in which it has left undefined bits
 
-    def reach(self, sink: str, active: Active, words: Words, access: Access | None = None) -> None:
+    def reach(self, sink: Sink, active: Active, words: Words, access: Access | None = None) -> None:
         waves, report = self.waves, self.report
         lanes = (words[0] != 0) & active.bits
         if not (self.origin and report.wants("uninitialised", waves.pc) and lanes.any()):
             return
-        site, row = report.first(waves, lanes, self.by_lane or sink == "exec")
+        site, row = report.first(waves, lanes, self.by_lane or sink is Sink.EXEC)
         facts = {}
         if access:
             every = np.broadcast_to(addresses(access), (waves.size, active.wave_size))
-            facts = place_facts("global", int(every[row, (*site.lanes, 0)[0]]))
+            facts = place_facts(GLOBAL, int(every[row, (*site.lanes, 0)[0]]))
         report.add(
             "uninitialised",
             site,
-            f"a value from {self.origin.name}, which nothing wrote, reaches {_SINKS[sink]}",
+            f"a value from {self.origin.name}, which nothing wrote, reaches {sink}",
             "write it first, in every lane and on every path that gets here",
             other=None if self.origin.pc == waves.pc else report.site(self.origin.pc),
             **facts,
         )
 
-    def fact(self, name: str) -> Array:
+    def fact(self, name: Fact) -> Array:
         return self.waves.fact(name)
 
     # Registers
@@ -80,7 +89,7 @@ class Follower:
         if index in (EXEC, EXEC + 1):
             if index == EXEC or size == 64:
                 mask = shadow.astype(self.registers.dtype) << 32 * (index - EXEC)
-                self.reach("exec", Active(mask, size), [lane_bits(mask, size)])
+                self.reach(Sink.EXEC, Active(mask, size), [lane_bits(mask, size)])
             shadow = ZERO
         self._note(index, shadow)
         self.registers.put_scalar(index, self.waves.slots, shadow)
@@ -120,22 +129,22 @@ class Follower:
 
     # Memory. Accesses are numbered in the order in which the instruction makes them.
 
-    def _made(self, number: int, *kinds: str) -> list[Access]:
+    def _made(self, number: int, *kinds: AccessKind) -> list[Access]:
         """That access, unless it was not made: a buffer's lanes may all be out of range."""
         return [access for access in self.accesses[number : number + 1] if access.kind in kinds]
 
     def load(self, number: int, count: int) -> Words:
-        access = next(iter(self._made(number, "load", "atomic")), None)
+        access = next(iter(self._made(number, LOAD, UPDATE)), None)
         words = access and self.memory.load(self.waves, access)
         if not (access and words):
             return [ZERO] * count
-        space = next(part.space for part in by_space(access) if part.space != "global")
-        first = Origin("LDS" if space == "ds" else space, self.waves.pc)
+        space = next(part.space for part in by_space(access) if part.space is not GLOBAL)
+        first = Origin("LDS" if space is LDS else space, self.waves.pc)
         self.origin = self.memory.origins.get(space, first)
         return [*words, *[ZERO] * (count - len(words))]
 
     def store(self, number: int, words: Words) -> None:
-        for access in self._made(number, "store"):
+        for access in self._made(number, STORE):
             words = list(words[: word_count(access.size)])
             words[0] = words[0] & (1 << 8 * min(access.size, 4)) - 1
             merged = self._publish(access, words)
@@ -148,15 +157,15 @@ class Follower:
         for word in words:
             merged = merged | word
         for part in by_space(access):
-            if part.space == "global":
-                self.reach("store", part.active, [merged], part)
+            if part.space is GLOBAL:
+                self.reach(Sink.STORE, part.active, [merged], part)
             elif self.origin and ((merged != 0) & part.active.bits).any():
                 self.memory.origins[part.space] = self.origin
         return merged
 
     def atomic(self, number: int, operands: Words, swaps: bool, width: int) -> Array:
         old = self.load(number, width // 32)
-        for access in self._made(number, "atomic"):
+        for access in self._made(number, UPDATE):
             spoilt = -(self._publish(access, operands) != 0).astype(np.uint32)
             if swaps:
                 self.memory.store(self.waves, access, operands)

@@ -12,21 +12,35 @@ from typing import Any
 
 from wavesim.compiler.blocks import Step
 from wavesim.compiler.codegen_function import Body, compile_function
+from wavesim.compiler.effects import LOAD, STORE, Combine, Indexed, Transfer
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.segment import Segment
 from wavesim.limits import CACHED_INSTRUCTIONS
+from wavesim.observers.checks.follower import Follow, Sink
 from wavesim.observers.checks.products import product_of
 from wavesim.observers.checks.registers import VECTORS, members, register_set
-from wavesim.pcode.graph import PER_LANE, PER_WAVE, Node, ones, reachable
-from wavesim.pcode.values import Slot
+from wavesim.pcode.nodes import (
+    PER_LANE,
+    PER_WAVE,
+    SHADOW,
+    VECTOR,
+    Call,
+    Effect,
+    Element,
+    Extract,
+    Input,
+    Node,
+    Ops,
+    RegisterId,
+    nodes_in,
+    ones,
+)
 
-_MOVES = frozenset(["zext", "sext", "extract", "concat", "not", "lanes", "ballot"])
+_MOVES = frozenset([Ops.ZEXT, Ops.SEXT, Ops.EXTRACT, Ops.CONCAT, Ops.NOT, Ops.LANES, Ops.BALLOT])
 # Primitives that only move the bits of their first arguments between lanes.
 _REARRANGING = frozenset(
     ["lanes.scatter_lanes", "transposes.transpose_eights", "transposes.transpose_sixteens"]
 )
-# How many of a method's last arguments are not part of its address.
-_PAYLOADS = {"load": 0, "store": 1, "atomic": 3}
 
 
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)
@@ -56,22 +70,20 @@ class Shadows:
 
     def follow(self) -> None:
         segment, graph, registers = self.segment, self.graph, self.segment.registers
-        roots = [*graph.effects, *registers.scalars.values(), *filter(None, [segment.next_pc])]
-        roots += [node for value, mask, _ in registers.vectors.values() for node in (value, mask)]
-        for node in reachable(roots):
-            if node.op == "method" or any(arg in self.unknown for arg in node.args):
+        for node in segment.needed():
+            if isinstance(node, Effect) or any(arg in self.unknown for arg in node.args):
                 self.unknown.add(node)
-            shadow = self._method(node) if node.op == "method" else self._rule(node)
+            shadow = self._rule(node)
             if shadow is not None:
                 self.shadows[node] = shadow
         everyone = graph.const(-1, graph.wave_size)
         if segment.next_pc:
-            self._sink("branch", everyone, [segment.next_pc])
+            self._sink(Sink.BRANCH, everyone, [segment.next_pc])
         for index, node in registers.scalars.items():
-            segment.method("put_scalar", index, (graph.resize(self.of(node), 32),))
+            graph.effect(Follow.PUT_SCALAR, index, (graph.resize(self.of(node), 32),))
         for index, (value, mask, _) in registers.vectors.items():
             mask = registers.exec() if mask in self.unknown else mask
-            segment.method("put_vector", index, (self.of(value),), registers.active(mask))
+            graph.effect(Follow.PUT_VECTOR, index, (self.of(value),), registers.active(mask))
 
     def of(self, node: Node) -> Node:
         return self.shadows.get(node) or self.graph.const(0, node.width)
@@ -79,11 +91,11 @@ class Shadows:
     def _any(self, shadows: Iterable[Node]) -> Node:
         graph = self.graph
         words = (w for x in shadows for w in (graph.words(x) if x.width > 64 else [x]))
-        bits = (graph.compare("ne", word, graph.const(0, word.width)) for word in words)
+        bits = (graph.compare(Ops.NE, word, graph.const(0, word.width)) for word in words)
         return self._or(graph.false, *bits)
 
     def _or(self, *nodes: Node) -> Node:
-        return reduce(lambda a, b: self.graph.binary("or", a, b), nodes)
+        return reduce(lambda a, b: self.graph.binary(Ops.OR, a, b), nodes)
 
     def _filled(self, bit: Node, node: Node) -> Node:
         """Every bit of a node that can be set is undefined if `bit` is 1."""
@@ -94,15 +106,22 @@ class Shadows:
 
     def _rule(self, node: Node) -> Node | None:
         op, args = node.op, node.args
-        if op == "input":
-            return None if node.data == "pc" else self._input(node)
-        if op == "item":
-            return self._item(node)
+        match node:
+            case Input():
+                return self._input(node.register, node.width)
+            case Element():
+                return self._element(node)
+            case Transfer():
+                return self._transfer(node)
+            case Indexed():
+                return self._indexed(node)
+            case Effect():
+                return None
         if not any(arg in self.shadows and not self.of(arg).is_const(0) for arg in args):
             return None
-        if op == "call" and node.data[0] in _REARRANGING:
+        if isinstance(node, Call) and node.primitive in _REARRANGING:
             return self._rearranged(node)
-        if op == "active" or (op == "call" and _crosses_lanes(node)):
+        if op is Ops.ACTIVE or (isinstance(node, Call) and node.crosses_lanes):
             return None
         shadows = [self.of(arg) for arg in args]
         if op in _MOVES:
@@ -111,24 +130,22 @@ class Shadows:
         found = rule(self, node, *shadows) if rule else None
         return found or self._filled(self._any(shadows), node)
 
-    def _input(self, node: Node) -> Node | None:
-        index = int(node.data[2:-1]) + VECTORS * (node.data[0] == "v")
-        if not self.undefined >> index & 1:
+    def _input(self, register: RegisterId, width: int) -> Node | None:
+        index = register.number + (VECTORS if register.bank is VECTOR else 0)
+        if not (self.undefined >> index) & 1:
             return None
         spread = PER_LANE if index >= VECTORS else PER_WAVE
-        return self.graph.resize(
-            self.graph.node("input", 32, (), f"u[{index}]", spread), node.width
-        )
+        return self.graph.resize(self.graph.input(RegisterId(SHADOW, index), 32, spread), width)
 
     def _moved(self, node: Node, shadows: Sequence[Node]) -> Node:
         graph, op, first = self.graph, node.op, shadows[0]
-        if op == "concat":
+        if op is Ops.CONCAT:
             return graph.concat(shadows)
-        if op == "extract":
-            return graph.extract(first, node.data, node.width)
-        if op in ("lanes", "ballot"):
-            return graph.lanes(first) if op == "lanes" else graph.ballot(first)
-        return graph.resize(first, node.width, op == "sext")
+        if isinstance(node, Extract):
+            return graph.extract(first, node.low, node.width)
+        if op in (Ops.LANES, Ops.BALLOT):
+            return graph.lanes(first) if op is Ops.LANES else graph.ballot(first)
+        return graph.resize(first, node.width, op is Ops.SEXT)
 
     def _known(self, *nodes: Node) -> bool:
         return self.unknown.isdisjoint(nodes)
@@ -137,47 +154,49 @@ class Shadows:
         """A defined 0 settles an AND, and a defined 1 an OR."""
         graph, result = self.graph, self._or(*shadows)
         for arg, shadow in zip(node.args, shadows, strict=True):
-            if node.op != "xor" and self._known(arg):
-                open_bits = self._or(arg if node.op == "and" else graph.invert(arg), shadow)
-                result = graph.binary("and", result, open_bits)
+            if node.op is not Ops.XOR and self._known(arg):
+                open_bits = self._or(arg if node.op is Ops.AND else graph.invert(arg), shadow)
+                result = graph.binary(Ops.AND, result, open_bits)
         negated, value = node.args  # the later node comes first
-        if node.op == "and" and self._known(value) and negated is self._negated(value):
+        if node.op is Ops.AND and self._known(value) and negated is self._negated(value):
             return graph.select(self._has_lowest_one(value), graph.const(0, node.width), result)
         return result
 
     def _negated(self, node: Node) -> Node:
-        return self.graph.binary("sub", self.graph.const(0, node.width), node)
+        return self.graph.binary(Ops.SUB, self.graph.const(0, node.width), node)
 
     def _surely(self, node: Node) -> Node:
         """Its defined ones."""
-        return self.graph.binary("and", node, self.graph.invert(self.of(node)))
+        return self.graph.binary(Ops.AND, node, self.graph.invert(self.of(node)))
 
     def _has_lowest_one(self, node: Node) -> Node:
         """Whether a defined 1 lies below every undefined bit, which settles `x & -x`."""
         possibly = self._or(node, self.of(node))
-        lowest = self.graph.binary("and", possibly, self._negated(possibly))
-        return self._any([self.graph.binary("and", lowest, self._surely(node))])
+        lowest = self.graph.binary(Ops.AND, possibly, self._negated(possibly))
+        return self._any([self.graph.binary(Ops.AND, lowest, self._surely(node))])
 
-    def _called(self, node: Node, *shadows: Node) -> Node | None:
-        graph, name = self.graph, node.data[0]
+    def _called(self, node: Call, *shadows: Node) -> Node | None:
+        graph, name = self.graph, node.primitive
         if name == "integers.reverse_bits":
-            return graph.node("call", node.width, shadows, node.data)
+            return graph.rewritten(node, self.of)
         if name == "integers.bit_length" and self._known(node):  # a 1 above them settles it
-            return self._filled(graph.compare("ult", self._surely(node.args[0]), shadows[0]), node)
+            return self._filled(
+                graph.compare(Ops.ULT, self._surely(node.args[0]), shadows[0]), node
+            )
         return None
 
     def _carried(self, node: Node, a: Node, b: Node) -> Node:
         graph, either = self.graph, self._or(a, b)
         zero = graph.const(0, node.width)
-        if node.op == "sub" and node.args[0] is node.args[1]:
+        if node.op is Ops.SUB and node.args[0] is node.args[1]:
             return zero
-        upward = self._or(either, graph.binary("sub", zero, either))
+        upward = self._or(either, graph.binary(Ops.SUB, zero, either))
         for arg, shadow in zip(node.args, (a, b), strict=True):
-            if node.op == "mul" and self._known(arg):
+            if node.op is Ops.MUL and self._known(arg):
                 upward = graph.select(
-                    graph.compare("eq", self._or(arg, shadow), zero), zero, upward
+                    graph.compare(Ops.EQ, self._or(arg, shadow), zero), zero, upward
                 )
-        return graph.binary("and", upward, graph.const(ones(node.bits), node.width))
+        return graph.binary(Ops.AND, upward, graph.const(ones(node.bits), node.width))
 
     def _routed(self, node: Node, value: Node, control: Node) -> Node | None:
         """A shift or a shuffle moves the shadow as it does the value."""
@@ -185,28 +204,32 @@ class Shadows:
         if not self._known(by):
             return None
         moved = (
-            graph.shuffle(value, by) if node.op == "shuffle" else graph.binary(node.op, value, by)
+            graph.shuffle(value, by) if node.op is Ops.SHUFFLE else graph.binary(node.op, value, by)
         )
         return self._or(moved, self._filled(self._any([control]), node))
 
-    def _rearranged(self, node: Node) -> Node:
+    def _rearranged(self, node: Call) -> Node:
         """The shadow goes where the value does, and anywhere if a lane's target is undefined."""
         graph = self.graph
-        count = next(slot.words for slot in node.data[1] if isinstance(slot, Slot))
-        data, control = node.args[:count], node.args[count:]
-        arguments = (*map(self.of, data), *control)
-        moved = graph.node("call", node.width, arguments, node.data, PER_LANE)
+        arguments = list(node.arguments)
+        position = next(i for i, x in enumerate(arguments) if isinstance(x, Node | tuple))
+        data, control = nodes_in([arguments[position]]), nodes_in(arguments[position + 1 :])
+        shadows = tuple(map(self.of, data))
+        arguments[position] = shadows if isinstance(arguments[position], tuple) else shadows[0]
+        moved = graph.call(node.primitive, node.width, arguments, PER_LANE)
         if not control:
             return moved
         lost = graph.ballot(self._any(map(self.of, control)))
-        lost = graph.binary("and", lost, self.segment.registers.exec())
+        lost = graph.binary(Ops.AND, lost, self.segment.registers.exec())
         return self._or(moved, self._filled(self._any([lost]), node))
 
     def _selected(self, node: Node, condition: Node, then: Node, otherwise: Node) -> Node | None:
         graph, (choice, *sides) = self.graph, node.args
         if not self._known(choice):
             return None
-        differ = graph.binary("xor", *sides) if self._known(*sides) else graph.const(-1, node.width)
+        differ = (
+            graph.binary(Ops.XOR, *sides) if self._known(*sides) else graph.const(-1, node.width)
+        )
         chosen = graph.select(choice, then, otherwise)
         return graph.select(condition, self._or(differ, then, otherwise), chosen)
 
@@ -215,21 +238,20 @@ class Shadows:
         if not self._known(*node.args):
             return None
         graph, either = self.graph, self._or(a, b)
-        differ = graph.binary("and", graph.binary("xor", *node.args), graph.invert(either))
-        return graph.binary("and", self._any([either]), graph.invert(self._any([differ])))
+        differ = graph.binary(Ops.AND, graph.binary(Ops.XOR, *node.args), graph.invert(either))
+        return graph.binary(Ops.AND, self._any([either]), graph.invert(self._any([differ])))
 
-    def _item(self, node: Node) -> Node | None:
+    def _element(self, node: Element) -> Node | None:
         graph, (whole,) = self.graph, node.args
-        if whole.op == "call" and whole.data[0] not in _REARRANGING:
-            if _crosses_lanes(whole):
+        if isinstance(whole, Call) and whole.primitive not in _REARRANGING:
+            if whole.crosses_lanes:
                 return self._matrix_word(node)
             return self._filled(self._any(map(self.of, whole.args)), node)
         if whole not in self.shadows:
             return None
-        word = graph.node("item", 32, (self.shadows[whole],), node.data)
-        return graph.resize(word, node.width)
+        return graph.resize(graph.element(self.shadows[whole], node.position), node.width)
 
-    def _matrix_word(self, node: Node) -> Node | None:
+    def _matrix_word(self, node: Element) -> Node | None:
         """A product is undefined where its addend is, and in the rows and columns of factors
         that are."""
         graph, operand = self.graph, self.instruction.operand
@@ -240,80 +262,55 @@ class Shadows:
         # A sparse product's last source is its index, and it adds to its result.
         is_addend = addend.type != "b32" and register_set(addend).bit_count() in (0, count)
         own = members(register_set(addend if is_addend else result))
-        shadow = self._register(own[node.data]) if node.data < len(own) else graph.const(0, 32)
+        shadow = graph.const(0, 32)
+        if node.position < len(own):
+            shadow = self._input(RegisterId(VECTOR, own[node.position] - VECTORS), 32) or shadow
         if not self.undefined & product_of(self.step).registers:
             return shadow
         if self._product is None:
-            self._product = self.segment.method("product", width=32 * count)
-        return self._or(shadow, graph.node("item", 32, (self._product,), node.data))
-
-    def _register(self, index: int) -> Node:
-        node = self.graph.node("input", 32, (), f"v[{index - VECTORS}]", PER_LANE)
-        return self._input(node) or self.graph.const(0, 32)
+            self._product = self.graph.effect(Follow.PRODUCT, width=32 * count)
+        return self._or(shadow, graph.element(self._product, node.position))
 
     # Effects
 
-    def _sink(self, kind: str, mask: Node, nodes: Iterable[Node]) -> None:
+    def _sink(self, kind: Sink, mask: Node, nodes: Iterable[Node]) -> None:
         bit = self._any(map(self.of, nodes))
         if not bit.is_const(0):
-            active = mask if mask.op == "active" else self.segment.registers.active(mask)
-            self.segment.method("reach", kind, active, (self.graph.resize(bit, 32),))
+            active = mask if mask.op is Ops.ACTIVE else self.segment.registers.active(mask)
+            self.graph.effect(Follow.REACH, kind, active, (self.graph.resize(bit, 32),))
 
-    def _method(self, node: Node) -> Node | None:
-        segment, graph, (name, slots) = self.segment, self.graph, node.data
-        nodes = iter(node.args)
-        arguments = [
-            [next(nodes) for _ in range(1 if slot.words is None else slot.words)]
-            if isinstance(slot, Slot)
-            else []
-            for slot in slots
-        ]
-        verb, _, form = name.partition("_")
-        if verb in ("read", "write"):
-            return self._relative(node, verb, form)
-        if name != "buffer" and verb not in _PAYLOADS:
-            return None
-        split = len(arguments) - _PAYLOADS.get(verb, 0)
-        place, data = (sum(x, list[Node]()) for x in (arguments[:split], arguments[split:]))
-        first = place[0].args[0] if form == "buffer" else place[0]
-        known = first.op == "active" and self._known(first)
-        mask = first if known else graph.const(1, graph.wave_size)
-        self._sink("address", mask, [x for x in place if x.op not in ("active", "method")])
-        if name == "buffer":
-            return None
+    def _transfer(self, node: Transfer) -> Node | None:
+        graph, lanes, width = self.graph, node.lanes, node.width
+        mask = lanes if lanes and self._known(lanes) else graph.const(1, graph.wave_size)
+        self._sink(Sink.ADDRESS, mask, node.address)
         number, self.accesses = self.accesses, self.accesses + 1
-        words = tuple(w for x in data if x.width for w in graph.words(self.of(x)))
-        if verb == "store":
-            segment.method("store", number, words)
+        words = tuple(word for x in node.data for word in graph.words(self.of(x)))
+        if node.kind is STORE:
+            graph.effect(Follow.STORE, number, words)
             return None
-        spread = PER_WAVE if node.spread < PER_LANE else PER_LANE
-        if verb == "load":
-            return segment.method("load", number, node.width // 32, width=node.width, spread=spread)
-        swaps = "swap" in slots
-        return segment.method("atomic", number, words, swaps, node.width, width=node.width)
+        if node.kind is LOAD:
+            spread = max(node.spread, PER_WAVE)
+            return graph.effect(Follow.LOAD, number, width // 32, width=width, spread=spread)
+        swaps = node.update is Combine.SWAP
+        return graph.effect(Follow.ATOMIC, number, words, swaps, width, width=width)
 
-    def _relative(self, node: Node, verb: str, file: str) -> Node | None:
-        """A register whose number is known only when the instruction runs."""
-        segment, graph, number = self.segment, self.graph, node.args[0]
-        self._sink("address", graph.const(1, graph.wave_size), [number])
-        index = (graph.binary("add", number, graph.const(VECTORS * (file == "vector"), 32)),)
-        if verb == "read":
-            return segment.method("get_any", index, width=32)
-        _, value, wanted = node.args
-        active = wanted if file == "vector" else segment.registers.active(graph.ballot(wanted))
-        segment.method("put_any", index, (self.of(value),), active)
+    def _indexed(self, node: Indexed) -> Node | None:
+        graph, is_vector = self.graph, node.bank is VECTOR
+        self._sink(Sink.ADDRESS, graph.const(1, graph.wave_size), [node.number])
+        index = (graph.binary(Ops.ADD, node.number, graph.const(VECTORS if is_vector else 0, 32)),)
+        if not node.write:
+            return graph.effect(Follow.GET_ANY, index, width=32)
+        value, where = node.write
+        active = where if is_vector else self.segment.registers.active(graph.ballot(where))
+        graph.effect(Follow.PUT_ANY, index, (self.of(value),), active)
         return None
 
 
-def _crosses_lanes(call: Node) -> bool:
-    return any(isinstance(slot, Slot) and slot.words is not None for slot in call.data[1])
-
-
-_RULES: dict[str, Callable[..., Node | None]] = {
-    **dict.fromkeys(["and", "or", "xor"], Shadows._bitwise),
-    **dict.fromkeys(["add", "sub", "mul"], Shadows._carried),
-    **dict.fromkeys(["shl", "lshr", "ashr", "shuffle"], Shadows._routed),
-    **dict.fromkeys(["eq", "ne"], Shadows._equal),
-    **dict.fromkeys(["select", "branch"], Shadows._selected),
-    "call": Shadows._called,
+_RULES: dict[Ops, Callable[..., Node | None]] = {
+    **dict.fromkeys([Ops.AND, Ops.OR, Ops.XOR], Shadows._bitwise),
+    **dict.fromkeys([Ops.ADD, Ops.SUB, Ops.MUL], Shadows._carried),
+    **dict.fromkeys([Ops.SHL, Ops.LSHR, Ops.ASHR, Ops.SHUFFLE], Shadows._routed),
+    **dict.fromkeys([Ops.EQ, Ops.NE], Shadows._equal),
+    **dict.fromkeys([Ops.SELECT, Ops.BRANCH], Shadows._selected),
+    Ops.CALL: Shadows._called,
 }

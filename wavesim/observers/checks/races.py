@@ -9,9 +9,11 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE, AccessKind, Space
 from wavesim.machine.batch import ENDED, Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.places import place_name
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import Buffers, by_space
 from wavesim.observers.checks.counters import Usage
@@ -30,16 +32,15 @@ from wavesim.observers.checks.report import Check, Report, place_facts
 from wavesim.observers.checks.spins import spins
 from wavesim.observers.checks.waits import Waits
 from wavesim.observers.checks.zones import Zone
-from wavesim.state import Waves
 
 SIGNALS = frozenset(["s_barrier", "s_barrier_signal", "s_barrier_signal_isfirst"])
-_VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
+_VERBS = {LOAD: "reads", STORE: "writes", UPDATE: "updates"}
 
 
 def role_of(access: Access, usage: Usage) -> Role:
-    if access.kind == "load":
+    if access.kind is LOAD:
         return WATCH if usage.coherent else READ
-    return ATOMIC if usage.coherent or access.kind == "atomic" else WRITE
+    return ATOMIC if usage.coherent or access.kind is UPDATE else WRITE
 
 
 class Log:
@@ -51,19 +52,19 @@ class Log:
             Buffers(batch.global_memory.space),
             Clocks(batch),
         )
-        self.lds = Zone(batch, self.clocks, "ds", 0, lds_size)
+        self.lds = Zone(batch, self.clocks, LDS, 0, lds_size)
         self.zones = [self.lds]
         self.unlanded: list[Entry] = []  # queued stores that may be outstanding
         self.epochs: tuple[Waves, Array, Array] | None = None  # those of the waves that ran last
         self._by_buffer: dict[int, Zone] = {}
 
     def reached(self, entry: Entry) -> list[Zone]:
-        if entry.access.space == "ds":
+        if entry.access.space is LDS:
             return [self.lds]
         numbers = self.buffers.reached(entry.access, len(entry.slots))
         for number in set(numbers) - self._by_buffer.keys():
             bounds = int(self.buffers.starts[number]), int(self.buffers.ends[number])
-            self._by_buffer[number] = Zone(self.batch, self.clocks, "global", *bounds)
+            self._by_buffer[number] = Zone(self.batch, self.clocks, GLOBAL, *bounds)
             self.zones.append(self._by_buffer[number])
         return [self._by_buffer[number] for number in numbers]
 
@@ -73,7 +74,9 @@ class Races(Check):
         self.report, self.waits = report, waits
         self.logs: dict[Batch, Log] = {}
         self._spinning: dict[int, bool] = {}
-        self._made: dict[tuple[int, str], tuple[str, str]] = {}  # kind and queue, by pc and space
+        self._made: dict[
+            tuple[int, Space], tuple[AccessKind, str]
+        ] = {}  # kind and queue, by pc and space
         self._pc = 0  # of the latest access
 
     def start(self, batch: Batch) -> None:
@@ -90,7 +93,7 @@ class Races(Check):
         self._pc = waves.pc
         with self._judging(log):
             for part in by_space(access):
-                if part.space != "scratch" and part.active.any:
+                if part.space is not SCRATCH and part.active.any:
                     entry = self._entry(waves, part, log)
                     if entry.tickets is not None and not entry.acquires:
                         log.unlanded.append(entry)
@@ -104,9 +107,9 @@ class Races(Check):
     def _entry(self, waves: Waves, access: Access, log: Log) -> Entry:
         batch, slots, usage, pc = waves.batch, waves.slots, self.waits.usage, waves.pc
         role, tickets = role_of(access, usage), None
-        queue = usage.queues[-1 if access.space == "ds" else 0]
+        queue = usage.queues[-1 if access.space is LDS else 0]
         self._made[pc, access.space] = access.kind, queue
-        may_be_late = access.space == "ds" or self.report.run.spans_units
+        may_be_late = access.space is LDS or self.report.run.spans_units
         if role == READ:
             if pc not in self._spinning:
                 self._spinning[pc] = spins(self.report.code, self._step, pc)
@@ -120,7 +123,7 @@ class Races(Check):
             pc=pc,
             time=self.report.time,
             role=role,
-            acquires=role == WATCH or (access.kind == "atomic" and bool(usage.writes)),
+            acquires=role == WATCH or (access.kind is UPDATE and bool(usage.writes)),
             access=access if role == WRITE else access._replace(words=()),
             slots=slots,
             signals=signals,

@@ -10,9 +10,9 @@ from wavesim.compiler.lower.registers import AGPR, vector_index
 from wavesim.isa.instruction import M0, NULL, Instruction, Operand, Register
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.machine.memory.access import ZERO
+from wavesim.machine.waves import Waves
 from wavesim.observers.formula import Formula, Selection, indexed_registers
-from wavesim.pcode.graph import reachable
-from wavesim.state import Waves
+from wavesim.pcode.nodes import reachable
 
 VECTORS = 256  # in a set of registers, the scalar ones come first
 

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from wavesim.compiler.code import Code
+from wavesim.compiler.effects import Space
 from wavesim.errors import ExecutionError
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Observer
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.findings import Finding, Site
 from wavesim.observers.description import Description
-from wavesim.state import Waves
 
 
 class Check(Observer):
@@ -75,6 +76,6 @@ class Report:
         )
 
 
-def place_facts(space: str, address: int) -> dict[str, Any]:
+def place_facts(space: Space, address: int) -> dict[str, Any]:
     """The fields of a finding for an address in one of the engine's spaces."""
-    return {"space": "lds" if space == "ds" else space, "address": address}
+    return {"space": space.value, "address": address}

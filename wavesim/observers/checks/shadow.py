@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavesim.compiler.effects import GLOBAL, LDS, Space
 from wavesim.compiler.lower.registers import NEW_MODE
 from wavesim.isa.instruction import EXEC
 from wavesim.machine.batch import Batch
@@ -14,10 +15,10 @@ from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import ZERO, Words, word_count
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Active, Array, ballot
 from wavesim.observers.checks.accesses import by_space
 from wavesim.observers.checks.registers import VECTORS
-from wavesim.state import Waves
 
 
 class Origin(NamedTuple):
@@ -79,27 +80,27 @@ class MemoryShadow:
 
     def __init__(self, batch: Batch, lds_size: int) -> None:
         self.batch, self.lds_size = batch, lds_size
-        self.spaces: dict[str, Lds | Scratch] = {}
+        self.spaces: dict[Space, Lds | Scratch] = {}
         self.lds_defined = False  # all of it, so that it need not be looked at
-        self.origins: dict[str, Origin] = {}  # of the last undefined value stored in each
+        self.origins: dict[Space, Origin] = {}  # of the last undefined value stored in each
 
-    def _space(self, name: str) -> Lds | Scratch:
+    def _space(self, name: Space) -> Lds | Scratch:
         if name not in self.spaces:
             space = self.spaces[name] = (
-                self.batch.make_lds() if name == "ds" else self.batch.make_scratch()
+                self.batch.make_lds() if name is LDS else self.batch.make_scratch()
             )
-            if name == "ds":
+            if name is LDS:
                 space.data[:, : self.lds_size] = 0xFF
             else:
                 space.data[:] = 0xFFFFFFFF
         return self.spaces[name]
 
     def review(self) -> None:
-        if "ds" in self.spaces and not self.lds_defined:
-            self.lds_defined = not self.spaces["ds"].data.view(np.uint64).any()
+        if LDS in self.spaces and not self.lds_defined:
+            self.lds_defined = not self.spaces[LDS].data.view(np.uint64).any()
 
     def _parts(self, access: Access) -> list[Access]:
-        skipped = ("global", "ds") if self.lds_defined else ("global",)
+        skipped = (GLOBAL, LDS) if self.lds_defined else (GLOBAL,)
         return [part for part in by_space(access) if part.space not in skipped]
 
     def load(self, waves: Waves, access: Access) -> Words | None:
@@ -113,7 +114,7 @@ class MemoryShadow:
         return result
 
     def store(self, waves: Waves, access: Access, words: Words | None = None) -> None:
-        if words is not None and any(part.space == "ds" for part in by_space(access)):
+        if words is not None and any(part.space is LDS for part in by_space(access)):
             self.lds_defined = False
         for _, space, active, base, offset, size, _ in self._parts(access):
             shadow = words or [ZERO] * word_count(size)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import STORE
 from wavesim.compiler.liveness import flow_of
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.registers import SCC
@@ -20,6 +21,7 @@ from wavesim.isa.instruction import EXEC
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Active, Array, as_array
 from wavesim.observers.checks.follower import Follower
 from wavesim.observers.checks.propagation import propagator
@@ -32,7 +34,6 @@ from wavesim.observers.checks.registers import (
 )
 from wavesim.observers.checks.report import Check, Report
 from wavesim.observers.checks.shadow import MemoryShadow, Origin, RegisterShadow
-from wavesim.state import Waves
 
 _SCALARS = (1 << VECTORS) - 1
 _PRIVATE = frozenset(["DS", "SCRATCH", "FLAT", "MUBUF", "MTBUF"])  # may reach LDS or scratch
@@ -182,10 +183,10 @@ class Uninitialised(Check):
     def _move_defined(self, waves: Waves, pending: Pending) -> bool:
         """Record its stores and say so, unless it has loaded something undefined."""
         accesses = pending.accesses
-        if any(a.kind != "store" and self._memory.load(waves, a) for a in accesses):
+        if any(a.kind is not STORE and self._memory.load(waves, a) for a in accesses):
             return False
         for access in accesses:
-            if access.kind == "store":
+            if access.kind is STORE:
                 self._memory.store(waves, access)
         return True
 

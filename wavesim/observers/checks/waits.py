@@ -12,11 +12,11 @@ import numpy as np
 from wavesim.compiler.blocks import Step
 from wavesim.isa.instruction import M0
 from wavesim.machine.batch import Batch
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.counters import SCHEMES, Usage, usage_of
 from wavesim.observers.checks.registers import Relative, halves, register_name, relative_of
 from wavesim.observers.checks.report import Check, Report
-from wavesim.state import Waves
 
 
 class Load(NamedTuple):

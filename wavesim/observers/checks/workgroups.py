@@ -7,9 +7,11 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import GLOBAL, UPDATE
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.places import place_name
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import (
     Buffers,
@@ -26,7 +28,6 @@ from wavesim.observers.checks.races import SIGNALS, role_of
 from wavesim.observers.checks.report import Check, Report, place_facts
 from wavesim.observers.checks.tables import LANE_BITS, Cells, Stamps
 from wavesim.observers.checks.waits import Waits
-from wavesim.state import Waves
 
 
 class LastWrites:
@@ -94,7 +95,7 @@ class Workgroups(Check):
 
     def access(self, waves: Waves, access: Access) -> None:
         for part in by_space(access):
-            if part.space == "global" and part.active.any:
+            if part.space is GLOBAL and part.active.any:
                 role = role_of(part, self.waits.usage)
                 if (role != READ or self._any_acquired) and not self.report.incomplete:
                     try:
@@ -112,7 +113,7 @@ class Workgroups(Check):
                 (self._write if role == WRITE else self._read)(waves, access, buffer, lanes)
         if role in (WRITE, ATOMIC):
             self.wrote[groups] = time
-        if access.kind == "atomic":
+        if access.kind is UPDATE:
             self.released_at[numbers[rows]] = time
             self._stage(waves, rows)
             flushed, staged = (x.reshape(-1, self.width) for x in (self.flushed, self.staged))
@@ -121,7 +122,7 @@ class Workgroups(Check):
         elif role == ATOMIC:
             for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
                 self._write(waves, access, buffer, lanes, plain=False)
-        if role == WATCH or (access.kind == "atomic" and self.waits.usage.writes):
+        if role == WATCH or (access.kind is UPDATE and self.waits.usage.writes):
             self.acquired[groups], self._any_acquired = time, True
 
     def _numbers(self, waves: Waves) -> Array:
@@ -227,8 +228,8 @@ class Workgroups(Check):
         site = report.site(waves.pc, batch, waves.slots[row], units.lane[units.row == row])
         pc, wave = int(stamps["pc"][rivals[0]]), int(stamps["wave"][rivals[0]])
         address = int(units.address[0])
-        place = place_name(batch.global_memory.space, "global", address)
+        place = place_name(batch.global_memory.space, GLOBAL, address)
         other = report.site(pc, batch, wave - self._first_waves[batch])
         report.add(
-            kind, site, message.format(place), hint, other=other, **place_facts("global", address)
+            kind, site, message.format(place), hint, other=other, **place_facts(GLOBAL, address)
         )

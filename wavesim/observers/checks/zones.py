@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wavesim import limits
+from wavesim.compiler.effects import LDS, Space
 from wavesim.machine.batch import Batch
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import Lanes, active_lanes, splits_dwords
@@ -32,7 +33,7 @@ _MOST_SIGNED = 1 << 24  # cells in the table with which a queue is shown to be h
 
 
 class Zone:
-    def __init__(self, batch: Batch, clocks: Clocks, space: str, start: int, end: int) -> None:
+    def __init__(self, batch: Batch, clocks: Clocks, space: Space, start: int, end: int) -> None:
         self.batch, self.clocks, self.space, self.start, self.end = batch, clocks, space, start, end
         self.history: History | None = None
         self.queue: list[Entry] = []
@@ -136,7 +137,7 @@ class Zone:
         shift = 0 if any(splits_dwords(lanes, entry.access) for entry, lanes in parts) else 2
         low = min(int(lanes.address.min()) for _, lanes in parts)
         span = max(int(x.address.max()) + e.access.size for e, x in parts) - low >> shift
-        copies = self.batch.workgroups if self.space == "ds" else 1
+        copies = self.batch.workgroups if self.space is LDS else 1
         if span * copies > _MOST_SIGNED:
             return False
         names = np.zeros(span * copies, np.int16)

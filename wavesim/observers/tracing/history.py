@@ -8,22 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import FLAT, GLOBAL, Event
 from wavesim.compiler.lower.registers import NEW_MODE, SCC
 from wavesim.isa.instruction import EXEC
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.flat import apertures
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.listing import Listing
 from wavesim.observers.rows import of_row, scalar_of
-from wavesim.observers.tracing.snapshot import (
-    Contents,
-    Identity,
-    Marks,
-    Snapshot,
-    live_lds,
-)
+from wavesim.observers.tracing.snapshot import Contents, Identity, Marks, Snapshot, live_lds
 from wavesim.observers.tracing.writes import destinations
-from wavesim.state import Waves
 
 
 class Table:
@@ -156,9 +151,9 @@ class History:
         self.marks.used_vectors.update(vectors)
         self.marks.used_scalars.update(scalars)
         event = step.traits.event
-        self.pc = None if event == "jump" else address + step.size
-        self.mode = scalar_of(waves.s[NEW_MODE], row) if event == "mode" else waves.mode
-        self.count, self.done = index + 1, event == "end"
+        self.pc = None if event is Event.JUMP else address + step.size
+        self.mode = scalar_of(waves.s[NEW_MODE], row) if event is Event.MODE else waves.mode
+        self.count, self.done = index + 1, event is Event.END
 
 
 def dwords(access: Access, row: int) -> Iterator[tuple[str, str, int, int, Array, Array]]:
@@ -167,7 +162,7 @@ def dwords(access: Access, row: int) -> Iterator[tuple[str, str, int, int, Array
     A flat access is given as the spaces that it reached.
     """
     kind, space, active, base, offset, size, words = access
-    parts = apertures(active, offset) if space == "flat" else [(space, active)]
+    parts = apertures(active, offset) if space is FLAT else [(space, active)]
     wide = [of_row(np.atleast_2d(word), row)[:, None].copy() for word in words]
     values = [
         column
@@ -177,10 +172,9 @@ def dwords(access: Access, row: int) -> Iterator[tuple[str, str, int, int, Array
     start = of_row(offset, row).astype(np.uint64) + np.uint64(base % (1 << 64))
     for name, part in parts:
         if lanes := int(of_row(part.mask, row)[0]):
-            chosen, bits = of_row(part.bits, row), 64 if name == "global" else 32
+            chosen, bits = of_row(part.bits, row), 64 if name is GLOBAL else 32
             for at in range(0, size, 4):
                 width = min(size - at, 4)
                 value = values[at // 4] & np.uint32((1 << 8 * width) - 1)
                 addresses = start + np.uint64(at) & np.uint64((1 << bits) - 1)
-                space = "lds" if name == "ds" else name
-                yield kind, space, width, lanes, addresses * chosen, value * chosen
+                yield kind, name, width, lanes, addresses * chosen, value * chosen

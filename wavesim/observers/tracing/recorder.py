@@ -6,17 +6,18 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.blocks import Step
+from wavesim.compiler.effects import FLAT, LDS, LOAD
 from wavesim.errors import ExecutionError
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access, Observer
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.description import Description
 from wavesim.observers.names import wave_number, wave_numbers
 from wavesim.observers.tracing.history import History
 from wavesim.observers.tracing.snapshot import snapshot_in
 from wavesim.observers.tracing.trace import Trace
-from wavesim.state import Waves
 
 
 class Recorder(Observer):
@@ -70,7 +71,7 @@ class Recorder(Observer):
 
     def access(self, waves: Waves, access: Access) -> None:
         self.accesses.append(access)
-        self._lds_version += access.kind != "load" and access.space in ("ds", "flat")
+        self._lds_version += access.kind is not LOAD and access.space in (LDS, FLAT)
 
     def after(self, waves: Waves, step: Step) -> None:
         for row, history in self.followed(waves):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.compiler.effects import LDS
 from wavesim.compiler.lower.registers import AGPR, SCALAR_COUNT, SCC
 from wavesim.errors import UsageTypeError
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
@@ -16,10 +17,10 @@ from wavesim.isa.targets import Target
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.views import RegisterFile
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, frozen
 from wavesim.observers.listing import Listing
 from wavesim.observers.rows import of_row, scalar_of
-from wavesim.state import Waves
 from wavesim.support.displayed import Displayed
 from wavesim.toolchain.loader.source_lines import Source
 
@@ -60,7 +61,7 @@ class Contents:
 
 
 def live_lds(waves: Waves, row: int) -> Array:
-    lds = waves.batch.memory("ds")
+    lds = waves.batch.memory(LDS)
     assert isinstance(lds, Lds)
     data: Array = lds.data[waves.slots[row] // lds.waves_per_group, : lds.size]
     return data

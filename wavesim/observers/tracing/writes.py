@@ -8,9 +8,10 @@ from wavesim import limits
 from wavesim.compiler.blocks import Step
 from wavesim.compiler.lower.dpp import routing
 from wavesim.isa.instruction import EXEC
+from wavesim.machine.waves import Waves
 from wavesim.observers.formula import Formula, Selection, indexed_registers
 from wavesim.observers.tracing.snapshot import Contents
-from wavesim.state import Waves
+from wavesim.pcode.nodes import Ops
 
 
 class Destinations:
@@ -20,8 +21,7 @@ class Destinations:
     def __init__(self, step: Step) -> None:
         segment = step.lowered()
         registers, graph = segment.registers, segment.graph
-        words = range(graph.wave_size // 32)
-        exec_mask = graph.concat([registers.scalar_input(EXEC + i) for i in words])
+        exec_mask = registers.exec_input()
         dpp = routing(graph, step.instruction, lambda: exec_mask)
         self._scalars = list(registers.scalars)
         self._under_exec: list[int] = []
@@ -34,7 +34,7 @@ class Destinations:
         nodes = []
         for is_vector, number_node, mask in self._others:
             enabled = graph.ballot(dpp.writes) if dpp and is_vector else mask
-            nodes += [number_node, graph.binary("and", mask, enabled)]
+            nodes += [number_node, graph.binary(Ops.AND, mask, enabled)]
         self._formula = Formula(segment, nodes) if nodes else None
 
     def of(self, waves: Waves, before: Contents) -> tuple[dict[int, int], set[int]]:

@@ -20,11 +20,11 @@ from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.machine.batch import Batch
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, keep_freed_memory
 from wavesim.pcode.library import Evidence
 from wavesim.runtime.interactive.packing import read_port, write_port
 from wavesim.runtime.interactive.signature import Port, signature_of
-from wavesim.state import Waves
 from wavesim.support import approximations
 from wavesim.support.displayed import Displayed
 from wavesim.support.host_floats import host_floats

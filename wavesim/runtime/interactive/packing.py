@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from wavesim.compiler.lower.registers import SCC
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.runtime.interactive.signature import Port
-from wavesim.state import Waves
 
 
 def write_port(waves: Waves, port: Port, piece: Array, lanes: int) -> None:

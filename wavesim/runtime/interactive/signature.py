@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from wavesim.compiler.effects import Service
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.machine import InstructionMachine, Use
 from wavesim.compiler.lower.operands import SOURCES
@@ -15,7 +16,7 @@ from wavesim.isa.dtypes import has_dtype
 from wavesim.isa.instruction import EXEC, NULL, VCC, Instruction, Register
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
-from wavesim.pcode.graph import Node, reachable
+from wavesim.pcode.nodes import SCALAR, VECTOR, Input, Node, Ops, RegisterId, reachable
 from wavesim.pcode.types import BIT, Type, integer
 
 
@@ -30,9 +31,9 @@ class Port:
     count: int = 1
     low: int | None = None  # None if any field of its width may be the one that is read
 
-    def places(self) -> set[str]:
-        file = "v" if self.file == "v" else "s"
-        return {f"{file}[{self.index + i}]" for i in range(self.count)}
+    def places(self) -> set[RegisterId]:
+        bank = VECTOR if self.file == "v" else SCALAR
+        return {RegisterId(bank, self.index + i) for i in range(self.count)}
 
     def overlaps(self, other: Port) -> bool:
         if not self.places() & other.places():
@@ -76,26 +77,27 @@ class _Reader:
         outputs = tuple(self._outputs())
         needed = reachable(self._value(port) for port in outputs)
         self._refuse_wave_state(outputs, needed)
-        inputs = self._inputs({node.data for node in needed if node.op == "input"})
+        if any(node.op is Ops.PC for node in needed):
+            raise _needs_wave(self.instruction, "uses the state of its wave")
+        inputs = self._inputs({node.register for node in needed if isinstance(node, Input)})
         by_lane = all(port.file != "s" for port in (*inputs, *outputs))
         return Signature(inputs, outputs, by_lane)
 
     def _refuse_wave_state(self, outputs: tuple[Port, ...], needed: list[Node]) -> None:
         results = {place for port in outputs for place in port.places()} | self._exec_places()
-        touched = {f"s[{index}]" for index in self.registers.scalars} - results
-        if self.graph.crosses_lanes or any(node.op in ("lane_id", "table") for node in needed):
+        touched = {RegisterId(SCALAR, index) for index in self.registers.scalars} - results
+        if self.graph.crosses_lanes or any(node.op in (Ops.LANE_ID, Ops.TABLE) for node in needed):
             raise _needs_wave(self.instruction, "works across lanes")
-        acts = any(
-            node.op != "method" or node.data[0] != "approximate" for node in self.graph.effects
-        )
+        acts = any(node.service is not Service.APPROXIMATE for node in self.graph.effects)
         if acts or self.segment.traits.event or touched:
             raise _needs_wave(self.instruction, "uses memory or the state of its wave")
         if not outputs:
             raise _needs_wave(self.instruction, "writes no register")
 
-    def _exec_places(self) -> set[str]:
+    def _exec_places(self) -> set[RegisterId]:
         """Vector instructions run in every lane, and v_cmpx's EXEC repeats its result."""
-        return {f"s[{EXEC + i}]" for i in range(self.graph.wave_size // 32 * self.is_vector)}
+        words = self.graph.wave_size // 32 if self.is_vector else 0
+        return {RegisterId(SCALAR, EXEC + i) for i in range(words)}
 
     def _port(self, name: str, written: bool) -> Port | None:
         operand = self.named[name]
@@ -151,7 +153,7 @@ class _Reader:
         words = [self.registers.vectors[port.index + i].value for i in range(port.count)]
         return self.graph.extract(self.graph.concat(words), port.low or 0, port.type.width)
 
-    def _inputs(self, needed: set[str]) -> tuple[Port, ...]:
+    def _inputs(self, needed: set[RegisterId]) -> tuple[Port, ...]:
         sources = [name for name, operand in self.named.items() if operand.role.startswith("src")]
         sources.sort(key=lambda name: self.instruction.operands.index(self.named[name]))
         ports: list[Port] = []

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from wavesim import limits
+from wavesim.compiler.effects import Fact
 from wavesim.compiler.lower.registers import AGPR, SCALAR_COUNT, SCC
 from wavesim.errors import UsageError
 from wavesim.isa.instruction import EXEC
@@ -17,8 +18,9 @@ from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Guard, Scratch
 from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
-from wavesim.state import Scalar, Waves, as_scalar
+from wavesim.state import Scalar, as_scalar
 
 CODE_BASE = 1 << 34  # below every mapped array
 
@@ -102,9 +104,9 @@ class StoredBatch(Batch):
         words: Array = self.storage.vectors[index].take(slots, axis=0)
         return words
 
-    def fact(self, name: str, slots: Array) -> Array:
+    def fact(self, name: Fact, slots: Array) -> Array:
         numbers = super().fact(name, slots)
-        return numbers + self.storage.clocks[slots] if name == "clock" else numbers
+        return numbers + self.storage.clocks[slots] if name is Fact.CLOCK else numbers
 
     def retire(self, waves: Waves, ended: bool) -> None:
         storage, slots = self.storage, waves.slots

@@ -1,0 +1,272 @@
+"""The waves that stand at one address, and the services that generated code calls on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from wavesim.compiler.effects import (
+    FLAT,
+    GLOBAL,
+    LOAD,
+    STORE,
+    UPDATE,
+    AccessKind,
+    Fact,
+    Halt,
+    Space,
+)
+from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
+from wavesim.isa.instruction import NULL
+from wavesim.machine.hooks import Access
+from wavesim.machine.memory.access import ZERO, Update, Words
+from wavesim.machine.memory.buffer import BufferAccess
+from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
+from wavesim.state import RegisterFile, Scalar, State
+from wavesim.support import approximations
+
+if TYPE_CHECKING:
+    from wavesim.machine.batch import Batch
+
+Error = TypeVar("Error", bound=ExecutionError)
+
+_STOPS = {Halt.UNSUPPORTED: UnsupportedInstruction, Halt.FAULT: MemoryFault}
+
+
+class Waves(State):
+    """`slots` are their numbers in the batch."""
+
+    __slots__ = ("_active", "batch", "memo", "mode", "pc", "runs_singly", "slots", "steps")
+
+    def __init__(self, batch: Batch, slots: Array, pc: int, mode: int) -> None:
+        self.batch, self.slots, self.size = batch, slots, len(slots)
+        self.pc, self.mode = pc, mode
+        self.s = RegisterFile(batch.initial_scalar, slots)
+        self.v = RegisterFile(batch.initial_vector, slots)
+        self.steps = 0  # executed since they were last counted in the batch
+        self.runs_singly = False  # they are in `Block.run_singly`
+        self.memo: dict[Any, Any] = {}
+        self._active: tuple[Any, Any, Any] = (None, None, None)
+
+    # Splitting and merging
+
+    def count_steps(self) -> None:
+        if self.steps:
+            self.batch.steps[self.slots] += self.steps
+            self.steps = 0
+
+    def subset(self, chosen: Array) -> Waves:
+        """The waves at some positions among these."""
+        self.count_steps()
+        part = Waves(self.batch, self.slots[chosen], self.pc, self.mode)
+        part.take(self, chosen)
+        return part
+
+    @staticmethod
+    def merge(groups: Sequence[Waves]) -> Waves:
+        first = groups[0]
+        if len(groups) == 1:
+            return first
+        for group in groups:
+            group.count_steps()
+        slots = np.concatenate([group.slots for group in groups])
+        whole = Waves(first.batch, slots, first.pc, first.mode)
+        whole.join(groups)
+        return whole
+
+    # Lanes
+
+    def active(self, low: Scalar, high: Scalar | None = None) -> Active:
+        """The lanes of a mask, given as one word or two."""
+        last_low, last_high, active = self._active
+        if low is not last_low or high is not last_high:
+            size = self.batch.wave_size
+            if isinstance(low, int) and not isinstance(high, np.ndarray):
+                active = uniform_active(low | (high or 0) << 32, size)
+            elif high is None:
+                active = Active(_array(low, np.uint32), size)
+            else:
+                active = Active(_array(high, np.uint32).astype(np.uint64) << 32 | low, size)
+            self._active = low, high, active
+        return active  # type: ignore[no-any-return]
+
+    def blame(self, error: Error, lanes: Array, by_lane: bool = True) -> Error:
+        """Name the first wave that has any of `lanes`, and those."""
+        lanes = np.broadcast_to(lanes, (self.size, self.batch.wave_size))
+        row = int(lanes.any(axis=1).argmax())
+        error.workgroup, error.wave = self.batch.identify(int(self.slots[row]))
+        error.lanes = tuple(np.flatnonzero(lanes[row]).tolist()) if by_lane else ()
+        return error
+
+    def stop(self, where: Active, by_lane: bool, kind: Halt, reason: str, code: int) -> None:
+        if where.any:
+            error = Trap(reason, code=code) if kind is Halt.TRAP else _STOPS[kind](reason)
+            raise self.blame(error, where.bits, by_lane)
+
+    def approximate(self, where: Active, mnemonic: str) -> None:
+        if where.any:
+            self.note_approximate([mnemonic])
+
+    def note_approximate(self, mnemonics: Collection[str]) -> None:
+        self.batch.approximate.update(mnemonics)
+        approximations.note(mnemonics)
+
+    # Memory
+
+    def _report(self, kind: AccessKind, space: Space, *details: Any) -> None:
+        access = Access(kind, space, *details)
+        for observer in self.batch.observers:
+            observer.access(self, access)
+
+    def load(self, space: Space, active: Active, base: int, offset: Scalar, size: int) -> Words:
+        base, offset = _address(space, base, offset)
+        words = self.batch.memory(space).load(self, active, base, offset, size)
+        if self.batch.observers:
+            self._report(LOAD, space, active, base, offset, size, words)
+        return words
+
+    def store(
+        self, space: Space, active: Active, base: int, offset: Scalar, size: int, words: Words
+    ) -> None:
+        base, offset = _address(space, base, offset)
+        self.batch.memory(space).store(self, active, base, offset, size, words)
+        if self.batch.observers:
+            self._report(STORE, space, active, base, offset, size, words)
+
+    def load_elements(
+        self, active: Active, base: int, index: Array, high: Scalar, wraps: bool, size: int
+    ) -> Words:
+        """A global load of `base + {high, index} * size`: most are elements of one array."""
+        if not self.batch.observers and _is_zero(high):
+            words = self.batch.global_memory.load_elements(base, index, size)
+            if words:
+                return words
+        return self.load(GLOBAL, active, base, _element_offset(index, high, wraps, size), size)
+
+    def store_elements(
+        self,
+        active: Active,
+        base: int,
+        index: Array,
+        high: Scalar,
+        wraps: bool,
+        size: int,
+        words: Words,
+    ) -> None:
+        plain = not self.batch.observers and _is_zero(high)
+        if not (
+            plain
+            and self.batch.global_memory.store_elements(self, active, base, index, size, words)
+        ):
+            self.store(GLOBAL, active, base, _element_offset(index, high, wraps, size), size, words)
+
+    def atomic(
+        self,
+        space: Space,
+        active: Active,
+        base: int,
+        offset: Scalar,
+        size: int,
+        update: Update,
+        operands: Words,
+        returns: bool,
+    ) -> Array:
+        base, offset = _address(space, base, offset)
+        memory = self.batch.memory(space)
+        found = memory.atomic(self, active, base, offset, size, update, operands, returns)
+        if self.batch.observers:
+            self._report(UPDATE, space, active, base, offset, size, operands)
+        return found
+
+    def check_store(
+        self, space: Space, active: Active, base: int, offset: Scalar, size: int
+    ) -> None:
+        """Fault now if the store would, for an instruction that makes several."""
+        self.batch.memory(space).check_store(self, active, *_address(space, base, offset), size)
+
+    buffer = BufferAccess
+
+    def load_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, count: int) -> Words:
+        return buffer.load(self, size, whole, count)
+
+    def store_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, words: Words) -> None:
+        buffer.store(self, size, whole, words)
+
+    def atomic_buffer(
+        self, buffer: BufferAccess, size: int, update: Update, operands: Words, returns: bool
+    ) -> Array:
+        return buffer.atomic(self, size, update, operands, returns)
+
+    def load_scalar(self, wanted: Scalar, base: int, offset: Scalar, size: int) -> Sequence[Scalar]:
+        """Words for the waves in which `wanted` holds: ints, if the arguments are."""
+        uniform = not isinstance(wanted, np.ndarray) and not isinstance(offset, np.ndarray)
+        if uniform and wanted and not self.batch.observers:
+            words = self.batch.global_memory.load_uniform(base + int(offset), size)
+            if words:
+                return words
+        first_lanes = _array(wanted, bool).astype(f"u{self.batch.wave_size // 8}")
+        active = Active(first_lanes, self.batch.wave_size)
+        loaded = self.load(GLOBAL, active, base, offset, size)
+        return [word.item(0) if uniform else word[:, :1].copy() for word in loaded]
+
+    # Registers whose numbers are known only now. Out of range, reads see register 0.
+
+    def _numbers(
+        self, number: Scalar, valid: Callable[[int], bool]
+    ) -> list[tuple[int | None, Array]]:
+        numbers = _array(number, np.uint32)
+        return [(n if valid(n) else None, numbers == n) for n in np.unique(numbers).tolist()]
+
+    def read_vector(self, number: Scalar) -> Array:
+        result = ZERO
+        for index, chosen in self._numbers(number, self.batch.has_vector):
+            result = np.where(chosen, self.v[index or 0], result)
+        return result
+
+    def write_vector(self, number: Scalar, value: Scalar, active: Active) -> None:
+        for index, chosen in self._numbers(number, self.batch.has_vector):
+            if index is not None:
+                self.v[index] = active.where(chosen).blend(_array(value, np.uint32), self.v[index])
+
+    def read_scalar(self, number: Scalar) -> Array:
+        result = ZERO
+        for index, chosen in self._numbers(number, self.batch.has_scalar):
+            result = np.where(chosen, _array(self.s[index or 0], np.uint32), result)
+        return result
+
+    def write_scalar(self, number: Scalar, value: Scalar, wanted: Scalar) -> None:
+        for index, chosen in self._numbers(number, self.batch.has_scalar):
+            if index is not None and index != NULL:
+                new, old = _array(value, np.uint32), _array(self.s[index], np.uint32)
+                merged = select(chosen & _array(wanted, bool), new, old)
+                self.s[index] = merged.item() if len(merged) == 1 else merged
+
+    # The scheduler's side
+
+    def signal_barrier(self) -> None:
+        self.batch.signals[self.slots] += 1
+
+    def fact(self, name: Fact) -> Array:
+        self.count_steps()
+        return self.batch.fact(name, self.slots)[:, None].astype(np.uint64)
+
+
+def _array(value: Scalar, dtype: type) -> Array:
+    return value if isinstance(value, np.ndarray) else as_array(value, dtype)
+
+
+def _address(space: Space, base: int, offset: Scalar) -> tuple[int, Array]:
+    if isinstance(offset, np.ndarray):
+        return base, offset
+    return (base, as_array(offset, np.uint64)) if space is FLAT else (base + offset, ZERO)
+
+
+def _is_zero(value: Scalar) -> bool:
+    return not (np.count_nonzero(value) if isinstance(value, np.ndarray) else value)
+
+
+def _element_offset(index: Array, high: Scalar, wraps: bool, size: int) -> Array:
+    whole = index if wraps else _array(high, np.uint32).astype(np.uint64) << 32 | index
+    return whole << size.bit_length() - 1
