@@ -32,6 +32,7 @@ from wavesim import limits
 from wavesim.errors import CompileError, LaunchError, MemoryFault, UsageError, UsageTypeError
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.machine.memory.space import host_alignment
+from wavesim.numerics.formats import FORMATS
 from wavesim.runtime.launch.arguments import pack_number
 from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.runtime.launch.module import load
@@ -47,7 +48,7 @@ _LAUNCH_OPTIONS = {
 }
 _ELEMENTS = {
     *(dtype.name for dtype in SCALARS.values()),
-    *("bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
+    *(fmt.dtype_name for fmt in FORMATS.values() if fmt.width >= 8),
 }
 _DRIVER_LOCK = threading.RLock()
 

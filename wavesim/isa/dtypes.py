@@ -21,16 +21,6 @@ from wavesim.numerics.lanes import Array
 from wavesim.numerics.mode import DEFAULT
 from wavesim.pcode.types import Type, find_type, integer
 
-_ML_DTYPES = {
-    "bf16": "bfloat16",
-    "fp8": "float8_e4m3fn",
-    "bf8": "float8_e5m2",
-    "fp8fnuz": "float8_e4m3fnuz",
-    "bf8fnuz": "float8_e5m2fnuz",
-    "fp6": "float6_e2m3fn",
-    "bf6": "float6_e3m2fn",
-    "fp4": "float4_e2m1fn",
-}
 _WIDTHS = (8, 16, 32, 64)
 
 
@@ -41,8 +31,10 @@ def has_dtype(type: Type) -> bool:
 def numpy_dtype(type: Type) -> np.dtype[Any]:
     """Of one element."""
     type = type.element or type
-    if type.name in _ML_DTYPES:
-        found: np.dtype[Any] = np.dtype(getattr(import_module("ml_dtypes"), _ML_DTYPES[type.name]))
+    if type.is_float:
+        name = FORMATS[type.name].dtype_name
+        library = np if hasattr(np, name) else import_module("ml_dtypes")
+        found: np.dtype[Any] = np.dtype(getattr(library, name))
         return found
     if type.width == 1:
         return np.dtype(bool)

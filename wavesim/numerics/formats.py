@@ -1,4 +1,4 @@
-"""The float formats, and the encoding of single values in them."""
+"""The one table of float formats, and the encoding of single values in them."""
 
 from __future__ import annotations
 
@@ -16,11 +16,13 @@ class FloatFormat:
     def __init__(
         self,
         name: str,
+        dtype_name: str,
         exponent_bits: int,
         mantissa_bits: int,
         specials: Specials = "ieee",
     ) -> None:
         self.name = name
+        self.dtype_name = dtype_name  # in NumPy, or else in ml_dtypes
         self.exponent_bits = exponent_bits
         self.mantissa_bits = mantissa_bits
         self.specials = specials
@@ -49,10 +51,10 @@ class FloatFormat:
         return self.name
 
 
-F16 = FloatFormat("f16", 5, 10)
-BF16 = FloatFormat("bf16", 8, 7)
-F32 = FloatFormat("f32", 8, 23)
-F64 = FloatFormat("f64", 11, 52)
+F16 = FloatFormat("f16", "float16", 5, 10)
+BF16 = FloatFormat("bf16", "bfloat16", 8, 7)
+F32 = FloatFormat("f32", "float32", 8, 23)
+F64 = FloatFormat("f64", "float64", 11, 52)
 
 FORMATS: dict[str, FloatFormat] = {
     fmt.name: fmt
@@ -61,13 +63,13 @@ FORMATS: dict[str, FloatFormat] = {
         BF16,
         F32,
         F64,
-        FloatFormat("fp8", 4, 3, "nan"),
-        FloatFormat("bf8", 5, 2),
-        FloatFormat("fp8fnuz", 4, 3, "fnuz"),
-        FloatFormat("bf8fnuz", 5, 2, "fnuz"),
-        FloatFormat("fp6", 2, 3, "none"),
-        FloatFormat("bf6", 3, 2, "none"),
-        FloatFormat("fp4", 2, 1, "none"),
+        FloatFormat("fp8", "float8_e4m3fn", 4, 3, "nan"),
+        FloatFormat("bf8", "float8_e5m2", 5, 2),
+        FloatFormat("fp8fnuz", "float8_e4m3fnuz", 4, 3, "fnuz"),
+        FloatFormat("bf8fnuz", "float8_e5m2fnuz", 5, 2, "fnuz"),
+        FloatFormat("fp6", "float6_e2m3fn", 2, 3, "none"),
+        FloatFormat("bf6", "float6_e3m2fn", 3, 2, "none"),
+        FloatFormat("fp4", "float4_e2m1fn", 2, 1, "none"),
     )
 }
 

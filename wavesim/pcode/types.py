@@ -7,23 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from wavesim.errors import PseudocodeError
+from wavesim.numerics.formats import FORMATS
 
 MAX_WIDTH = 4096  # of a type that can be named, and the most elements of an array
 MAX_WORKING_WIDTH = 4 * MAX_WIDTH  # of what operators make of those
-
-FLOAT_WIDTHS = {
-    "f16": 16,
-    "bf16": 16,
-    "f32": 32,
-    "f64": 64,
-    "fp8": 8,
-    "bf8": 8,
-    "fp8fnuz": 8,
-    "bf8fnuz": 8,
-    "fp6": 6,
-    "bf6": 6,
-    "fp4": 4,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +44,8 @@ def integer(kind: str, width: int) -> Type:
 @lru_cache(maxsize=4096)
 def find_type(name: str) -> Type | None:
     """The type spelt `u32`, `f16`, `i8x4`, ..., or None. A bare u, i, b or f has 32 bits."""
-    if name in FLOAT_WIDTHS:
-        return Type(name, "f", FLOAT_WIDTHS[name])
+    if name in FORMATS:
+        return Type(name, "f", FORMATS[name].width)
     if name in ("u", "i", "b", "f"):
         return find_type(name + "32")
     if match := re.fullmatch(r"([uib])([1-9]\d{0,3})", name):
