@@ -122,6 +122,12 @@ def test_a_name_in_an_unknown_encoding_is_not_guessed_at(path):
         load(path)
 
 
+def test_wide_text_without_a_bom_is_refused_with_its_cause(path):
+    path.write_bytes(ADD.encode("utf-16-le"))
+    with pytest.raises(UsageError, match="NUL bytes"):
+        load(path)
+
+
 def test_an_array_of_objects_is_not_unpickled(path):
     np.save(path.with_name("a.npy"), np.array([1, None]))
     path.write_text(ADD + "inputs.arrays = ['a.npy', 'a.npy']")

@@ -28,6 +28,16 @@ def test_no_file_is_replaced_if_one_cannot_be_written(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"), [("new/", "names a folder"), ("no/x", "missing"), ("kept/x", "missing")]
+)
+def test_a_place_that_cannot_hold_a_file_is_refused_with_its_cause(tmp_path, name, cause):
+    (tmp_path / "kept").write_text("old")
+    with pytest.raises(UsageError, match=cause):
+        write_files({f"{tmp_path}/{name}": b"new"})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)

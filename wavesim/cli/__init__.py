@@ -30,6 +30,7 @@ COMMANDS = {
     "coverage": "list the instructions that are modelled, and those that are refused",
     "manual": "check the instructions' definitions against one of AMD's manuals",
 }
+_CHECK_NAMES = re.compile("(?!null)[a-zA-Z, ]+")  # misspelt ones too, but no argument of a kernel
 
 
 class _Parser(argparse.ArgumentParser):
@@ -102,12 +103,13 @@ def _with_values_attached(arguments: list[str]) -> list[str]:
     """argparse would take no value in `-X -O0`, and a file for the value in `--check k.cl`."""
     words: list[str] = []
     for word in arguments:
-        if words[-1:] == ["-X"]:
-            words[-1] += word
-            continue
-        if words[-1:] == ["--check"] and not re.fullmatch(r"(?!null)[a-zA-Z, ]+", word):
-            words[-1] += "=all"
-        words.append(word)
+        match words[-1:]:
+            case ["-X"]:
+                words[-1] += word
+            case ["--check"] if not _CHECK_NAMES.fullmatch(word):
+                words += ["all", word]
+            case _:
+                words.append(word)
     return words
 
 

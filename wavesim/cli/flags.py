@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from wavesim.errors import UsageError
 from wavesim.isa.targets import DEFAULT_ARCH
+from wavesim.support.files import replaced_by_writing
 
 
 def add_target(parser: argparse.ArgumentParser, from_input: bool = True) -> None:
@@ -36,9 +37,7 @@ def check_outputs(outputs: Iterable[str], *, spare: Iterable[str | os.PathLike[s
         if path in seen:
             raise UsageError(f"{name} is named as an output twice")
         seen.add(path)
-        if not _can_write(name):
-            hint = "name a file in a folder that exists and that you can write"
-            raise UsageError(f"cannot write {name}", hint=hint)
+        replaced_by_writing(name)
 
 
 @contextmanager
@@ -53,15 +52,3 @@ def noting_old_files(outputs: Iterable[str]) -> Iterator[None]:
             if os.path.isfile(name) and os.path.samestat(old, os.stat(name)):
                 error.add_note(f"{name} was not written, and holds what it held before")
         raise
-
-
-def _can_write(name: str) -> bool:
-    if os.path.isdir(name) or not os.path.basename(name):
-        return False
-    if os.path.exists(name):
-        if not os.access(name, os.W_OK):
-            return False
-        if not os.path.isfile(name):  # a device or a pipe, which is written in place
-            return True
-    folder = os.path.dirname(os.path.realpath(name))
-    return os.path.isdir(folder) and os.access(folder, os.W_OK)

@@ -26,7 +26,7 @@ from wavesim.matrix.inputs import Arrays, Edges, Exhaustive, Random
 from wavesim.matrix.options import several, text
 from wavesim.matrix.references import Exact, OtherTarget
 from wavesim.matrix.snippets import Snippet
-from wavesim.support.files import FilePath, decode_text, read_file, split_lines
+from wavesim.support.files import FilePath, decode_text, read_file, refuse_binary, split_lines
 
 VERSION = 1
 
@@ -94,7 +94,7 @@ def _matrices(
 def _parsed(source: str) -> Table:
     if "\ufffd" in "".join(line.partition("#")[0] for line in source.splitlines()):
         raise UsageError("it is not UTF-8 text", hint="save it as UTF-8")
-    lines = split_lines(source)
+    lines = split_lines(refuse_binary(source, "it"))
     try:
         return tomllib.loads("\n".join(lines))
     except ValueError as error:

@@ -57,6 +57,7 @@ def test_a_symbol_in_capitals_is_not_taken_for_a_register():
     ("text", "cause"),
     [
         (CLEAN.encode("utf-16-le"), "NUL bytes"),
+        (CLEAN.encode("utf-16") + b"\n", "UTF-16 is damaged"),
         ("v_mov_b32 v0\uff0c v1", "FULLWIDTH COMMA"),
         ("v_mov_b32 \u03bd0, v1", "GREEK SMALL LETTER NU"),
         ("s_nop 0 /* open", r"has no \*/"),

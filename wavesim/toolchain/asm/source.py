@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from dataclasses import dataclass, replace
 
 from wavesim import limits
 from wavesim.errors import AssemblyError, UsageTypeError
 from wavesim.isa.instruction import Instruction
+from wavesim.support.files import decode_text
 
 _SHOWN_WIDTH = 200
 
@@ -123,12 +123,10 @@ def _decode(source: str | bytes, filename: str | None) -> str:
         raise UsageTypeError(f"assembly must be text, not {type(source).__name__}")
     if len(source) > limits.ASSEMBLY_BYTES:
         raise AssemblyError(f"the text is longer than the limit of {limits.ASSEMBLY_BYTES} bytes")
-    if isinstance(source, str):
-        text = source
-    elif source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = source.decode("utf-16", "replace")
-    else:  # surrogates keep the bytes of strings in any 8-bit encoding
-        text = source.decode("utf-8", "surrogateescape")
+    try:  # surrogates keep the bytes of strings in any 8-bit encoding
+        text = source if isinstance(source, str) else decode_text(source, "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise AssemblyError(f"its UTF-16 is damaged: {error.reason}", filename=filename) from None
     if "\0" in text:
         raise AssemblyError(
             f"{filename or 'the text'} holds NUL bytes, so it is not assembly text",

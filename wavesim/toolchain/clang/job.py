@@ -73,6 +73,6 @@ def _read_source(source: FilePath) -> tuple[str, str | None]:
     else:
         text, path = name.removeprefix("\ufeff"), None
     if "\0" in text:
-        hint = "wavesim.load takes code objects"
+        hint = "if it is UTF-16 or UTF-32, save it as UTF-8; wavesim.load takes code objects"
         raise CompileError(f"{path or 'the source'} is not text: it has a NUL byte", hint=hint)
     return text, path and os.path.abspath(path)
