@@ -53,7 +53,7 @@ MANUAL_BYTES = 64 << 20  # a manual's file, packed or unpacked; AMD's are under 
 MANUAL_PAGES = 5000  # pages of a PDF
 MANUAL_PAGE_BYTES = 4 << 20  # one page, unpacked
 MANUAL_PAGE_CHARACTERS = 100_000  # characters on one page
-MANUAL_FONT_CODES = 1 << 20  # characters that all the fonts of a PDF define
+MANUAL_FEWEST_ENTRIES = 900  # the least that a PDF defines in pseudocode; AMD's have 990 or more
 
 # Traces and checks
 

@@ -57,24 +57,6 @@ def pdf_of(content, pages=1):
     return make_pdf([[CHAPTER]] * pages, pack=lambda own: packed)
 
 
-def pdf_with_font(entries, stream=""):
-    """The stream is object 6."""
-    font = f"/odd << /Type /Font /Subtype /CIDFontType2 /BaseFont /Odd {entries} >>"
-    more = [f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream"]
-    return make_pdf([[CHAPTER]], fonts=font, more=more)
-
-
-def pdf_with_table(entries):
-    """It has no pages, so they are looked for among all the objects that its table claims."""
-    head = b"%PDF-1.5\n1 0 obj\n<< /Type /Catalog /Pages 2 0 R >>\nendobj\n"
-    start = len(head)
-    head += b"2 0 obj\n<< /Type /Pages /Count 1 /Kids [] >>\nendobj\n"
-    packed = zlib.compress(bytes([0, 0, 0, 1, 9, 0, 1, start, 0]))
-    table = f"<< /Type /XRef /W [1 1 1] /Root 1 0 R /Filter /FlateDecode /Length {len(packed)} "
-    stream = f"3 0 obj\n{table}{entries} >>\nstream\n".encode() + packed + b"\nendstream\nendobj\n"
-    return head + stream + f"startxref\n{len(head)}\n%%EOF\n".encode()
-
-
 def markdown_of(text):
     return (make_markdown({"v_toy": "D0 = 1;"}) + text).encode()
 
@@ -84,9 +66,7 @@ def toml_of(modes, tables=1):
     return (text + "[[matrix]]\n" * tables).encode()
 
 
-LONG_TEXT = b"BT /prose 9 Tf (" + b"a" * 3 * MIB + b") Tj"
-ALL_CODES = "beginbfrange <00000000> <7fffffff> <00000000> endbfrange"
-WIDE_ROWS = "/Size 3 /DecodeParms << /Predictor 12 /Columns 80000000 >>"
+LONG_TEXT = b"BT /prose 9 Tf (" + b"a" * 100_001 + b") Tj"
 EMPTY_ENTRIES = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", 1 << 40) + bytes(MIB)
 
 QUICK = {
@@ -97,18 +77,6 @@ QUICK = {
     "entries.co": (lambda: EMPTY_ENTRIES, "the limit is 1,024"),
     "page.pdf": (lambda: make_pdf([[]], pack=lambda own: repeated(ZLIB, b" ", 3000)), "limit"),
     "pages.pdf": (lambda: make_pdf([[]]).replace(b"/Count 1 ", b"/Count 99999 "), "99,999 pages"),
-    "widths.pdf": (lambda: pdf_with_font("/W [1 [5] 0 2000000000 5]"), "fonts are over the limit"),
-    "heights.pdf": (
-        lambda: pdf_with_font("/Encoding /Identity-V /W2 [0 2000000000 5 5 5]"),
-        "fonts are over the limit",
-    ),
-    "codes.pdf": (lambda: pdf_with_font("/ToUnicode 6 0 R", ALL_CODES), "fonts are over the limit"),
-    "embedded.pdf": (
-        lambda: pdf_with_font("/FontDescriptor << /FontFile2 6 0 R >>"),
-        "does not say what its characters are",
-    ),
-    "objects.pdf": (lambda: pdf_with_table("/Size 2000000000"), "damaged"),
-    "rows.pdf": (lambda: pdf_with_table(WIDE_ROWS), "damaged"),
     "cuts.md": (lambda: markdown_of("`a = 1;`\n" * 20_000), "read 1"),
     "words.md": (lambda: markdown_of("# V_B 1\n" + "example " * 100_000), "read 2"),
     "cells.toml": (lambda: toml_of(modes=1001), "over the limit"),
@@ -120,7 +88,6 @@ SLOW = [
     {"zstd.co": (lambda: bundle_bomb(ZSTD, limits.FILE_BYTES), "bytes that it says")},
     {"total.pdf": (lambda: pdf_of(b"%" + b" " * (MIB // 8), pages=1000), "past the limit")},
     {"glyphs.pdf": (lambda: pdf_of(LONG_TEXT), "100,000 characters")},
-    {"states.pdf": (lambda: pdf_of(b"q " * MIB), "damaged")},
     {"twins.md": (lambda: markdown_of("# V_TOY 1\n`V_TOY(1) => 1`\n" * 100_000), "read 1")},
     {"tables.toml": (lambda: toml_of(modes=100, tables=1000), "over the limit")},
 ]

@@ -45,6 +45,11 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache" / "manuals"
 
 
+@pytest.fixture(autouse=True)
+def toys_are_long_enough(monkeypatch):
+    monkeypatch.setattr(limits, "MANUAL_FEWEST_ENTRIES", 1)
+
+
 @pytest.fixture
 def save(tmp_path):
     def save(data, name="Jürgen's manual"):
@@ -85,7 +90,7 @@ def test_the_bar_shows_only_on_request_away_from_a_terminal(save, capsys):
 
 
 class TestCache:
-    def test_a_second_reading_needs_no_pdfminer_even_after_a_move(self, save, monkeypatch):
+    def test_a_second_reading_needs_no_pdfplumber_even_after_a_move(self, save, monkeypatch):
         first = read_manual(save(TOY))
         monkeypatch.setitem(sys.modules, "wavesim.manual.pdf", None)
         assert dict(read_manual(save(TOY, "moved"))) == dict(first)
@@ -178,7 +183,8 @@ class TestRefusals:
         ("data", "cause"),
         [
             (b"", "not an instruction set manual"),
-            (b"\x7fELF" + bytes(range(256)), "not an instruction set manual"),
+            (b"\x7fELF" + bytes(range(256)), "NUL bytes"),
+            (make_markdown({"v_toy": "D0 = 1"}).encode("utf-16-le"), "NUL bytes"),
             (make_pdf(PAGES, "A cookery book"), "not an instruction set manual"),
             (TOY[:300], "damaged"),
             (b"%PDF-1.7\n", "damaged"),
@@ -194,6 +200,14 @@ class TestRefusals:
             read_manual(save(data))
         assert not cache.exists()
         assert capsys.readouterr() == ("", "")
+
+    def test_a_pdf_with_too_few_entries_is_refused_and_not_cached(self, save, cache, monkeypatch):
+        monkeypatch.setattr(limits, "MANUAL_FEWEST_ENTRIES", 3)
+        with pytest.raises(ManualError, match="only 2 instructions, not 3 or more"):
+            read_manual(save(TOY))
+        assert not cache.exists()
+        monkeypatch.setattr(limits, "MANUAL_FEWEST_ENTRIES", 2)
+        assert len(read_manual(save(TOY))) == 3
 
     def test_a_damaged_page_is_not_passed_over(self, save):
         middle = TOY.index(b"stream", TOY.index(b"\n9 0 obj")) + 60
@@ -215,7 +229,7 @@ class TestRefusals:
     def test_a_page_or_a_font_that_is_lost_is_not_passed_over(self, save, old, new):
         before, _, after = TOY.rpartition(old)
         assert before
-        with pytest.raises(ManualError, match=r"damaged|lost its text|packed in a way"):
+        with pytest.raises(ManualError, match=r"damaged|lost its text"):
             read_manual(save(before + new + after))
 
     @pytest.mark.parametrize("name", ["missing.pdf", ".", "nul\0"])
@@ -237,7 +251,7 @@ class TestRefusals:
             read_manual(save(TOY))
 
     def test_a_missing_extra_says_what_to_install(self, save, monkeypatch):
-        monkeypatch.setitem(sys.modules, "pdfminer.layout", None)
+        monkeypatch.setitem(sys.modules, "pdfplumber", None)
         monkeypatch.delitem(sys.modules, "wavesim.manual.pdf")
         with pytest.raises(ManualError, match=r"wavesim\[manual\]"):
             read_manual(save(TOY))
@@ -264,7 +278,7 @@ def test_amds_pdf_agrees_with_its_independent_conversion(name, conversion):
     path = real_manual(name)
     manual, converted = read_manual(path), read_manual(real_manual(conversion))
     assert len(manual.examples) == len(converted.examples) == 209
-    assert len(pdf.Document(path.read_bytes()).instruction_pages()) < 500
+    assert len(pdf.Document(path.read_bytes()).instruction_pages) < 500
     assert set(converted) <= set(manual)
     shared = [
         mnemonic

@@ -91,7 +91,7 @@ def test_a_launch_warns_of_nothing_and_imports_no_tool():
         import sys, numpy as np, wavesim
         y = np.ones(4, np.float32)
         wavesim.load(sys.argv[1])["saxpy"].launch(1, 256, [y, np.full(4, 3e38, np.float32), 2.0, 4])
-        tools = "IPython hypothesis matplotlib ml_dtypes pdfminer rich wavesim.debug"
+        tools = "IPython hypothesis matplotlib ml_dtypes pdfplumber rich wavesim.debug"
         tools += " wavesim.toolchain.asm wavesim.observers.checks wavesim.observers.tracing"
         print(y[0], *(name for name in tools.split() if name in sys.modules))"""
     command = [sys.executable, "-W", "error", "-c", script, build(CASES[0].source)]

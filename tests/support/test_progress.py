@@ -18,6 +18,7 @@ def call(request, tmp_path, monkeypatch):
     if request.param == "matrix":
         return lambda progress: Matrix("v_add_f32", inputs=Random(10)).run(progress=progress)
     monkeypatch.setenv("WAVESIM_CACHE", str(tmp_path))
+    monkeypatch.setattr(wavesim.limits, "MANUAL_FEWEST_ENTRIES", 1)
     path = tmp_path / "manual.pdf"
     path.write_bytes(make_pdf([[CHAPTER, ("heading", "V_PAIR 3"), *code("D0 = S0 + S1")]]))
     return lambda progress: wavesim.read_manual(path, progress=progress)

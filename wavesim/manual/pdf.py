@@ -2,99 +2,107 @@
 
 from __future__ import annotations
 
+import io
+import logging
+import zlib
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
+from typing import Any
 
-from pdfminer.layout import LTChar
-from pdfminer.pdfpage import PDFPage
-from pdfminer.pdftypes import resolve1
-from pdfminer.utils import decode_text
+import pdfplumber
+from pdfplumber.page import Page
+from pdfplumber.utils import cluster_objects, resolve
 
 from wavesim import limits
 from wavesim.errors import ManualError
 from wavesim.manual.entries import CHAPTER, Line
-from wavesim.manual.strict_pdf import StrictDocument
 
 _MARGIN = 0.04  # of a page's height; the running head and foot lie within it
 _SAME_LINE = 3  # points between baselines
 _WORD_GAP = 0.2  # of the font's size
 
+# Without a handler, logging would print the libraries' remarks on a damaged file beside our error.
+for _library in ("pdfminer", "pdfplumber"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
 
 class Document:
-    """An open PDF, whose pages count from 1. A damaged one can raise anything from pdfminer."""
+    """An open PDF. A damaged one can raise anything."""
 
     def __init__(self, data: bytes) -> None:
-        self._pdf = StrictDocument(data)
-        count = resolve1(resolve1(self._pdf.catalog["Pages"])["Count"])
+        self._pdf = pdfplumber.open(io.BytesIO(data))
+        count = resolve(resolve(self._pdf.doc.catalog["Pages"])["Count"])
         if count > limits.MANUAL_PAGES:
             raise ManualError(f"it has {count:,} pages, and the limit is {limits.MANUAL_PAGES:,}")
-        self._pages = dict(enumerate(islice(PDFPage.create_pages(self._pdf), count + 1), 1))
-        if len(self._pages) != count:
+        if len(self._pdf.pages) != count:
             raise ValueError(f"it does not have the {count} pages that it says")
+        self.instruction_pages = self._pdf.pages[self._bookmarked() :]
+        # Unpacking is much quicker than reading, so too much is refused before any is read.
+        room = limit = limits.MANUAL_BYTES
+        for page in dict.fromkeys([self._pdf.pages[0], *self.instruction_pages]):
+            if (room := room - _unpacked_size(page)) < 0:
+                raise ManualError(f"its pages unpack past the limit of {limit:,} bytes")
 
     def title(self) -> str:
-        stated = (resolve1(info.get("Title")) for info in self._pdf.info)
-        titles = [decode_text(title) for title in stated if isinstance(title, bytes)]
-        return " ".join([*titles, *(line.text for line in self.read_lines(1))])
-
-    def instruction_pages(self) -> range:
-        """The pages from the chapter of instructions on, or all where no bookmark names it."""
-        try:
-            first = self._bookmarked()
-        except Exception:  # bookmarks only save time
-            first = 1
-        numbers = range(first, len(self._pages) + 1)
-        # Unpacking is much quicker than reading, so too much is refused before any is read.
-        room = limits.MANUAL_BYTES
-        for number in numbers:
-            if (room := room - self._unpacked_size(number)) < 0:
-                raise ManualError(
-                    f"its pages unpack past the limit of {limits.MANUAL_BYTES:,} bytes"
-                )
-        return numbers
+        cover = (line.text for line in read_lines(self._pdf.pages[0]))
+        return " ".join([str(self._pdf.metadata.get("Title", "")), *cover])
 
     def _bookmarked(self) -> int:
-        outline = self._pdf.get_outlines()
-        place = next(place for _, title, place, _, _ in outline if CHAPTER.fullmatch(title))
-        wanted = resolve1(place)[0].objid
-        return next(number for number, page in self._pages.items() if page.pageid == wanted)
-
-    def _unpacked_size(self, number: int) -> int:
-        size = sum(len(resolve1(stream).get_data()) for stream in self._pages[number].contents)
-        if size > (limit := limits.MANUAL_PAGE_BYTES):
-            raise ManualError(f"page {number} unpacks past the limit of {limit:,} bytes")
-        return size
-
-    def read_lines(self, number: int) -> Iterator[Line]:
-        """A page's lines from the top, without its running head and foot, which cut blocks."""
-        self._unpacked_size(number)
-        layout = self._pdf.layout(self._pages[number])
-        glyphs = [item for item in layout if isinstance(item, LTChar)]
-        if not glyphs:
-            yield Line("blank", "", number)
-        low, high = _MARGIN * layout.height, (1 - _MARGIN) * layout.height
-        for row in _rows([glyph for glyph in glyphs if low < glyph.matrix[5] < high]):
-            fonts = {glyph.fontname for glyph in row if glyph.get_text().strip()}
-            if not fonts:
-                continue
-            if all("Mono" in font or "Courier" in font for font in fonts):
-                yield Line("code", _text(row), number)
-            else:
-                bold = all("Bold" in font for font in fonts)
-                yield Line("heading" if bold else "prose", _text(row).strip(), number)
+        """The index of the page where the chapter of instructions starts, or else 0."""
+        try:
+            outline = self._pdf.doc.get_outlines()
+            place = next(place for _, title, place, _, _ in outline if CHAPTER.fullmatch(title))
+            return [page.page_obj.pageid for page in self._pdf.pages].index(resolve(place)[0].objid)
+        except Exception:  # bookmarks only save time
+            return 0
 
 
-def _rows(glyphs: list[LTChar]) -> Iterator[list[LTChar]]:
-    rows: list[list[LTChar]] = []
-    for glyph in sorted(glyphs, key=lambda g: -g.matrix[5]):
-        if not rows or rows[-1][0].matrix[5] - glyph.matrix[5] > _SAME_LINE:
-            rows.append([])
-        rows[-1].append(glyph)
-    return (sorted(row, key=lambda glyph: glyph.x0) for row in rows)
+def _unpacked_size(page: Page) -> int:
+    """pdfplumber would unpack any amount, and pass over the damaged part of a stream."""
+    size, limit = 0, limits.MANUAL_PAGE_BYTES
+    for stream in map(resolve, page.page_obj.contents):
+        data, unpacker = stream.get_rawdata(), zlib.decompressobj()
+        if stream.decipher:
+            data = stream.decipher(stream.objid, stream.genno, data, stream.attrs)
+        packed = bool(stream.get_filters())
+        size += len(unpacker.decompress(data, limit + 1) if packed else data)
+        if size > limit:
+            raise ManualError(f"page {page.page_number} unpacks past the limit of {limit:,} bytes")
+        if packed and not unpacker.eof:
+            raise ValueError("a stream is cut short")
+    return size
 
 
-def _text(row: list[LTChar]) -> str:
-    pieces = [row[0].get_text()]
+def read_lines(page: Page) -> Iterator[Line]:
+    """A page's lines from the top, without its running head and foot, which cut blocks."""
+    glyphs, number = page.chars, page.page_number
+    page.close()  # or it would keep them
+    if len(glyphs) > (limit := limits.MANUAL_PAGE_CHARACTERS):
+        raise ManualError(f"page {number} is over the limit of {limit:,} characters")
+    if not glyphs:
+        yield Line("blank", "", number)
+    body = [glyph for glyph in glyphs if _MARGIN < _baseline(glyph) / page.height < 1 - _MARGIN]
+    for row in reversed(cluster_objects(body, _baseline, _SAME_LINE)):
+        fonts = {glyph["fontname"] for glyph in row if glyph["text"].strip()}
+        if "unknown" in fonts:  # its code would be taken for prose
+            raise ValueError("a font is missing")
+        if not fonts:
+            continue
+        if all("Mono" in font or "Courier" in font for font in fonts):
+            yield Line("code", _text(row), number)
+        else:
+            bold = all("Bold" in font for font in fonts)
+            yield Line("heading" if bold else "prose", _text(row).strip(), number)
+
+
+def _baseline(glyph: dict[str, Any]) -> float:
+    return float(glyph["matrix"][5])
+
+
+def _text(row: list[dict[str, Any]]) -> str:
+    """With its indentation, which pdfplumber's own lines drop."""
+    row = sorted(row, key=lambda glyph: glyph["x0"])
+    text: str = row[0]["text"]
     for before, glyph in pairwise(row):
-        pieces += [" "] * (glyph.x0 - before.x1 > _WORD_GAP * glyph.size) + [glyph.get_text()]
-    return "".join(pieces).replace("\xa0", " ").rstrip()
+        text += " " * (glyph["x0"] - before["x1"] > _WORD_GAP * glyph["size"]) + glyph["text"]
+    return text.replace("\xa0", " ").rstrip()

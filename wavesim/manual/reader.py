@@ -12,7 +12,7 @@ from wavesim.errors import ManualError, UsageTypeError
 from wavesim.manual import cache, markdown
 from wavesim.manual.entries import Entry, Line, read_entries
 from wavesim.manual.manual import ARCHES, Manual
-from wavesim.support.files import decode_text, read_file, split_lines
+from wavesim.support.files import decode_text, read_file, refuse_binary, split_lines
 from wavesim.support.progress import Progress, check_progress, counted, reporting
 
 _TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
@@ -36,9 +36,9 @@ def read_manual(
         if b"%PDF-" in data[:1024]:
             name, entries = _from_pdf(data, progress)
         else:
-            rows = split_lines(decode_text(data))
+            rows = split_lines(refuse_binary(decode_text(data), "it", ManualError))
             name = _identify(markdown.title(rows))
-            entries = _not_empty(read_entries(markdown.read_lines(rows), "line"))
+            entries = _at_least(1, read_entries(markdown.read_lines(rows), "line"))
     except ManualError as error:
         message = f"cannot read the manual {os.fspath(path)!r}: {error.message}"
         raise ManualError(message, hint=error.hint) from error.__cause__
@@ -49,27 +49,26 @@ def _from_pdf(data: bytes, progress: Progress) -> tuple[str, list[Entry]]:
     if found := cache.load(data):
         return found
     try:
-        from wavesim.manual.pdf import Document
+        from wavesim.manual.pdf import Document, read_lines
     except ImportError:
         hint = "pip install 'wavesim[manual]'"
-        raise ManualError("reading a PDF needs pdfminer.six", hint=hint) from None
+        raise ManualError("reading a PDF needs pdfplumber", hint=hint) from None
     with _damage_named():
         document = Document(data)
         name = _identify(document.title())
-        pages = document.instruction_pages()
     lines: list[Line] = []
     with reporting(progress, f"Reading the {name} manual") as report:
-        for page in counted(pages, report):
+        for page in counted(document.instruction_pages, report):
             with _damage_named():
-                lines += document.read_lines(page)
-    entries = _not_empty(read_entries(lines, "page"))
+                lines += read_lines(page)
+    entries = _at_least(limits.MANUAL_FEWEST_ENTRIES, read_entries(lines, "page"))
     cache.store(data, name, entries)
     return name, entries
 
 
 @contextmanager
 def _damage_named() -> Iterator[None]:
-    """pdfminer raises anything at all for a damaged file."""
+    """pdfplumber raises anything at all for a damaged file."""
     try:
         yield
     except ManualError:
@@ -90,8 +89,12 @@ def _identify(title: str) -> str:
     return name
 
 
-def _not_empty(entries: list[Entry]) -> list[Entry]:
-    if not any(entry.pseudocode for entry in entries):
-        hint = "it may be cut short, or scanned; download it again"
+def _at_least(fewest: int, entries: list[Entry]) -> list[Entry]:
+    count = sum(bool(entry.pseudocode) for entry in entries)
+    hint = "it may be cut short, or scanned; download it again"
+    if not count:
         raise ManualError("it has no chapter of instructions with pseudocode", hint=hint)
+    if count < fewest:
+        message = f"it has pseudocode for only {count} instructions, not {fewest} or more"
+        raise ManualError(message, hint=hint)
     return entries
