@@ -168,13 +168,14 @@ def test_instruction_equals_its_model(arch, mnemonic):
     )
 
 
+@pytest.mark.parametrize("stride", [17, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "mnemonic", [m for m in float_mnemonics("gfx1100") if is_unary_16("gfx1100", m)]
 )
-def test_16_bit_unary_instruction_is_right_on_every_input(mnemonic):
-    model, inputs = find_model(mnemonic, "gfx1100"), np.arange(1 << 16, dtype=np.uint16)
+def test_16_bit_unary_instruction_is_right_across_its_inputs(mnemonic, stride):
+    model, inputs = find_model(mnemonic, "gfx1100"), np.arange(0, 1 << 16, stride, np.uint16)
     got = wavesim.op(mnemonic)(inputs)
-    want = [model.lane(x, ref.DEFAULT_MODE) for x in range(1 << 16)]
+    want = [model.lane(x, ref.DEFAULT_MODE) for x in inputs.tolist()]
     ref.assert_bits(got.view(f"u{got.itemsize}"), want, inputs)
 
 

@@ -37,7 +37,7 @@ BOMBS = {
         limits.EXPANDED_LINES,
     ),
     ".irpc x, 0123456789\n" * 9 + "s_nop \\x" + "\n.endr" * 9: ("lines", 40_000),
-    repeats([10**6], ".zero 1000"): ("bytes", 270_000),
+    repeats([10**6], ".zero 1000"): ("bytes", limits.ASSEMBLED_BYTES // 995),
     macro("m", "m") + "m": ("deep", 300),
     recursion("m", r"m \n-1", r"m \n-1") + "m 40": ("calls", 6 * limits.MACRO_CALLS),
     recursion("m", r"m \n-1", r"m \n-2") + "m 60": ("calls", 6 * limits.MACRO_CALLS),
@@ -52,6 +52,12 @@ BOMBS = {
     LAYERS + "m9": ("calls", 6 * limits.MACRO_CALLS),
     macro("m a", r"m \a+\a") + "m 1": ("characters", 30),
     "s_nop " + "(" * 100_000: ("deep", 300),
+}
+# The limit from which each of these bounds follows.
+SCALED_BY = {
+    limits.EXPANDED_LINES: "EXPANDED_LINES",
+    6 * limits.MACRO_CALLS: "MACRO_CALLS",
+    limits.ASSEMBLED_BYTES // 995: "ASSEMBLED_BYTES",
 }
 
 
@@ -69,9 +75,14 @@ def work(monkeypatch):
     return work
 
 
+@pytest.mark.parametrize("shrink", [16, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("text", BOMBS, ids=range(len(BOMBS)))
-def test_a_runaway_expansion_is_refused_after_little_work(text, work):
+def test_a_runaway_expansion_is_refused_after_little_work(text, shrink, work, monkeypatch):
+    """Where the work grows with a limit, the quick form has a smaller limit and a smaller bound."""
     words, most_lines = BOMBS[text]
+    if name := SCALED_BY.get(most_lines):
+        monkeypatch.setattr(limits, name, getattr(limits, name) // shrink)
+        most_lines //= shrink
     with pytest.raises(wavesim.AssemblyError, match=words):
         wavesim.assemble(text)
     assert 0 < work["_first_word"] <= most_lines
