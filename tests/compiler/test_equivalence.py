@@ -49,6 +49,7 @@ def check_program(seed, arch, wave_size):
     for index, alone in enumerate(singles * (error is None)):
         alone.run(program)
         assert_same_state(plain, alone, program, slice(index, index + 1))
+    return error is None
 
 
 def random_kernel(seed, arch, wave_size):
@@ -86,6 +87,7 @@ def check_kernel(seed, arch, wave_size):
     with mock.patch.object(blocks, "FUSE_AFTER", 1):
         assert outcome(pruned, None) == error
     assert_same_state(pruned, plain, program, names=["lds", "scratch", "offsets"])
+    return error is None
 
 
 @settings(max_examples=40)
@@ -100,6 +102,12 @@ def test_fused_batched_and_lone_runs_agree(seed, machine):
     check_program(seed, *machine)
 
 
+@pytest.mark.parametrize("check", [check_program, check_kernel])
+def test_random_programs_do_not_all_stop_at_an_error(check):
+    """One that stops early leaves little to compare."""
+    assert any(check(seed, "gfx1100", 32) for seed in range(6))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("arch", "wave_size"), MACHINES)
 def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
@@ -108,10 +116,31 @@ def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
         check_kernel(seed, arch, wave_size)
 
 
-@pytest.mark.parametrize("seed", [9, 406])
-@pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
-def test_a_refused_matrix_product_is_neither_pruned_nor_replayed(seed, arch):
-    check_kernel(seed, arch, 64)
+# The words of v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[8:15], v[16:23], 0, with a format of 5.
+REFUSED = {
+    "cbsz": (".long 0xd3ad0504, 0x02022108", wavesim.DecodeError, "f8f6f4 cannot have this value"),
+    "blgp": (".long 0xd3ad0004, 0xa2022108", wavesim.DecodeError, "f8f6f4 cannot have this value"),
+    "exec": (
+        "ds_read_b64_tr_b16 v[4:5], v0",
+        wavesim.UnsupportedInstruction,
+        "all lanes are active",
+    ),
+}
+
+
+@pytest.mark.parametrize("fuse_after", [1, 1000], ids=["fused", "singly"])
+@pytest.mark.parametrize(("line", "error", "cause"), REFUSED.values(), ids=REFUSED)
+def test_a_refused_matrix_instruction_is_neither_pruned_nor_replayed(
+    line, error, cause, fuse_after
+):
+    """Nothing reads its result, and the addition before it would show a second run."""
+    wave = wavesim.Wave(arch="gfx950")
+    wave.exec = 0b111
+    wave.load(f"v_mov_b32 v1, 1 \n ds_add_u32 v0, v1 \n {line} \n v_mov_b32 v4, 0 \n s_endpgm")
+    wave._code.fragment = False
+    with mock.patch.object(blocks, "FUSE_AFTER", fuse_after), pytest.raises(error, match=cause):
+        wave.run()
+    assert (wave.pc, wave.lds.view("u4")[0]) == (12, 3)
 
 
 def test_a_hot_block_is_fused_and_gives_the_same_result():

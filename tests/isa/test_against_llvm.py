@@ -114,7 +114,7 @@ def test_we_accept_and_reject_what_llvm_does(arch):
     assert compare_damaged(tables, list(tables.all_forms()) * 4, seed=3) > 200
 
 
-@pytest.mark.parametrize("arch", SOURCES)
+@pytest.mark.parametrize("arch", [arch for arch in SOURCES if arch != "gfx1030"])  # it has none
 def test_older_mnemonics_mean_what_they_do_to_llvm(arch):
     tool(PROGRAM)
     tables = load_tables(TARGETS[arch])
@@ -124,6 +124,7 @@ def test_older_mnemonics_mean_what_they_do_to_llvm(arch):
         lines.append(
             format_instruction(sampler.of_form(form), tables.target).replace(mnemonic, alias)
         )
+    assert lines
     assert unexplained_readings(Llvm(arch, tables.wave_size), tables, lines) == []
 
 

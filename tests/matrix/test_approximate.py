@@ -37,7 +37,9 @@ def test_compiled_subjects_count(clang):
             int i = get_global_id(0); o[i] = {CALL.format("as_half2(a[i])")}; }}""",
         inputs=1,
     )
-    for result in matrix([expression, kernel], np.copy, dtypes="f32").run().results:
+    results = matrix([expression, kernel], np.copy, dtypes="f32").run().results
+    assert len(results) == 2
+    for result in results:
         (mnemonic,) = result.approximate
         assert mnemonic in (DOT, "v_dot2c_f32_f16")
 

@@ -161,6 +161,12 @@ VALID = {
 }
 
 
+def test_the_document_that_is_changed_is_read_as_it_stands(tmp_path, monkeypatch):
+    (tmp_path / "valid.toml").touch()
+    monkeypatch.setattr(tomllib, "loads", lambda text: VALID)
+    assert load(tmp_path / "valid.toml").cells
+
+
 @settings(max_examples=150)
 @given(data=st.data(), value=VALUES)
 def test_any_value_in_any_place_is_read_or_refused(tmp_path_factory, data, value):

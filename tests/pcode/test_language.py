@@ -278,6 +278,11 @@ def mutated_bodies(draw):
     return " ".join(pieces)
 
 
+@pytest.mark.parametrize("body", SEEDS)
+def test_the_pseudocode_that_is_mutated_runs_as_it_stands(body):
+    assert len(run_body(" ".join(PIECE.findall(body)), LANES)) == 32
+
+
 @settings(max_examples=150)
 @given(mutated_bodies())
 def test_mutated_pseudocode_runs_or_is_refused(body):

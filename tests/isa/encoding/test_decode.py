@@ -170,10 +170,11 @@ def decodes_or_is_refused(data, target, wave_size):
     try:
         instruction = decode(data, 0, target, wave_size)
     except DecodeError:
-        return
+        return False
     assert data.startswith(instruction.code)
     assert decode(instruction.code, 0, target, wave_size) == instruction
     assert format_instruction(instruction, target).startswith(instruction.mnemonic)
+    return True
 
 
 @settings(max_examples=500)
@@ -187,9 +188,11 @@ def test_random_bytes_decode_or_raise_decode_error(target, data, more):
 def test_damaged_instructions_decode_or_raise_decode_error(arch, count):
     """Random bytes seldom reach the rarer formats; valid ones with a few bits flipped do."""
     random, tables = Random(0), load_tables(TARGETS[arch])
-    sampler = Sampler(tables, random)
+    sampler, decoded_count = Sampler(tables, random), 0
     for _ in range(count // 10):
         word = int.from_bytes(sampler.instruction().code + random.randbytes(8), "little")
         for _ in range(10):
             word ^= 1 << random.randrange(96)
-            decodes_or_is_refused(word.to_bytes(28, "little"), tables.target, tables.wave_size)
+            data = word.to_bytes(28, "little")
+            decoded_count += decodes_or_is_refused(data, tables.target, tables.wave_size)
+    assert count // 4 < decoded_count < count

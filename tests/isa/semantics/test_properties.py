@@ -19,17 +19,19 @@ NOT_PLAIN_RESULTS = ("movrel", "swap")
 
 
 def check_instruction(instruction, seed, arch, size):
+    """Returns whether it ran. Random operands may fault."""
     code, wave = bytes(instruction), random_wave(seed, arch, size, 2)
     before, singles = np.concatenate([wave.vgpr, wave.agpr], -1), [only(wave, i) for i in range(2)]
     inactive = wave.exec[:, None] >> np.arange(size, dtype=wave.exec.dtype) & 1 == 0
     if outcome(wave, code):
-        return
+        return False
     if not instruction.mnemonic.startswith(IGNORE_EXEC) and "_tr" not in instruction.mnemonic:
         after = np.concatenate([wave.vgpr, wave.agpr], -1)
         assert np.array_equal(after[inactive], before[inactive]), "inactive lanes changed"
     for index, alone in enumerate(singles):
         alone.run(code)
         assert_same_state(wave, alone, code, slice(index, index + 1))
+    return True
 
 
 def check_aliasing(instruction, seed, arch, size):
@@ -37,9 +39,9 @@ def check_aliasing(instruction, seed, arch, size):
     destination = getattr(instruction.operand("vdst"), "value", None)
     source = getattr(instruction.operand("src0") or instruction.operand("vaddr"), "value", None)
     if not all(isinstance(r, Register) and r.file == "v" for r in (destination, source)):
-        return
+        return False
     if instruction.partner or any(word in instruction.mnemonic for word in NOT_PLAIN_RESULTS):
-        return
+        return False
     mnemonic, _, rest = format_instruction(instruction, TARGETS[arch]).partition(" ")
     half, count = rest[: rest.index(",")].partition(".")[2], destination.count
     results = []
@@ -51,20 +53,23 @@ def check_aliasing(instruction, seed, arch, size):
         try:
             error = outcome(wave, text)
         except wavesim.AssemblyError:  # some results must be aligned, or may not overlap a source
-            return
+            return False
         results.append(error or wave.vgpr[..., first : first + count].tolist())
     assert results[0] == results[1], f"{text} differs when its destination is v{source.index}"
+    return True
 
 
 def check_properties(arch, size, names):
+    ran = aliased = 0
     for mnemonic in names:
         random = Random(f"{arch} {size} {mnemonic}")
         instruction, seed = (
             sampler(random, arch, size).instruction(mnemonic),
             random.getrandbits(32),
         )
-        check_instruction(instruction, seed, arch, size)
-        check_aliasing(instruction, seed, arch, size)
+        ran += check_instruction(instruction, seed, arch, size)
+        aliased += check_aliasing(instruction, seed, arch, size)
+    assert ran > len(names) // 2 and aliased > len(names) // 20
 
 
 @pytest.mark.parametrize(("arch", "size"), MACHINES)

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given, reject, settings
 from hypothesis import strategies as st
 
 import wavesim
@@ -160,10 +160,11 @@ def test_text_assembles_to_the_same_instruction_or_is_refused(case):
     arch, data = case
     try:
         instruction = decode(data, 0, TARGETS[arch], TARGETS[arch].wave_size())
-        text = wavesim.disassemble(instruction.code, arch=arch)
-        assert meaning(wavesim.assemble(text, arch=arch).instructions[0]) == meaning(instruction)
     except DecodeError:
-        pass
+        reject()
+    text = wavesim.disassemble(instruction.code, arch=arch)
+    try:
+        assert meaning(wavesim.assemble(text, arch=arch).instructions[0]) == meaning(instruction)
     except AssemblyError as error:
         assert UNSAYABLE.search(error.message), text
 

@@ -63,10 +63,12 @@ def test_copies_of_errors_findings_and_stops_show_the_same(copied):
 
 
 def test_an_error_of_every_class_keeps_its_facts():
-    for kind in vars(errors).values():
-        if isinstance(kind, type) and issubclass(kind, errors.WavesimError):
-            twin = pickled(kind("what", hint="how"))
-            assert (type(twin), twin.message, twin.hint) == (kind, "what", "how")
+    classes = [each for each in vars(errors).values() if isinstance(each, type)]
+    kinds = [each for each in classes if issubclass(each, errors.WavesimError)]
+    assert errors.MemoryFault in kinds
+    for kind in kinds:
+        twin = pickled(kind("what", hint="how"))
+        assert (type(twin), twin.message, twin.hint) == (kind, "what", "how")
 
 
 def test_a_workers_error_arrives_with_its_state_traces_and_findings():

@@ -126,5 +126,6 @@ def test_mutated_text_assembles_or_raises_assembly_error(case):
         patch.setattr(limits, "ASSEMBLED_BYTES", 1 << 20)
         with contextlib.suppress(wavesim.AssemblyError):
             assemble_code_object(text, arch=arch)
+        with contextlib.suppress(wavesim.AssemblyError):
             program = wavesim.assemble(text, arch=arch)
             assert program.instructions.keys() == program.lines.keys()
