@@ -18,7 +18,7 @@ from wavesim.machine.memory.space import AddressSpace
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.listing import Listing
-from wavesim.observers.names import Place
+from wavesim.observers.names import RegisterLanes
 from wavesim.observers.tracing.history import History, dwords
 from wavesim.observers.tracing.snapshot import Snapshot
 from wavesim.support.options import whole
@@ -45,7 +45,7 @@ class Breakpoint(Point):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegisterWatch(Point):
-    place: Place
+    place: RegisterLanes
 
     def is_hit(self, history: History) -> bool:
         marks, (is_vector, numbers, lanes) = history.marks, self.place

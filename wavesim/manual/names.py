@@ -13,7 +13,7 @@ from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Register
 from wavesim.numerics.mode import IEEE
 from wavesim.pcode.types import U32, Type, integer
-from wavesim.pcode.values import Item, Port, Value
+from wavesim.pcode.values import External, Item, Value
 
 LANE_MASKS = ("VCC", "D1")
 
@@ -24,7 +24,7 @@ _NUMBERS = {"SRC0": "S0", "SRC1": "S1", "SRC2": "S2", "DST": "D0", "VDST": "D0"}
 _WHOLE_DWORD = 6  # an SDWA selector
 
 
-class _Record(Port):
+class _Record(External):
     def __init__(self, name: str, members: Mapping[str, Item]) -> None:
         self.name, self.members = name, members
 

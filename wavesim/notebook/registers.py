@@ -16,7 +16,7 @@ from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Register
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.observers.listing import Listing
-from wavesim.observers.names import Place, find_place
+from wavesim.observers.names import RegisterLanes, find_place
 from wavesim.observers.tracing.snapshot import Contents, Marks, Snapshot
 from wavesim.pcode.types import find_type
 from wavesim.runtime.interactive.wave import Wave
@@ -125,7 +125,7 @@ def _columns(
 ) -> tuple[list[Column], int]:
     """The columns to show, and how many more there are."""
 
-    def place(name: str) -> Place:
+    def place(name: str) -> RegisterLanes:
         return find_place(name, None, state._target, state.wave_size)
 
     formats = {place(n): f for n, f in format.items()} if isinstance(format, Mapping) else {}

@@ -25,7 +25,7 @@ _MASKS = {"vcc": VCC, "exec": EXEC}
 _NUMBERED = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9})(?::(\d{1,9}))?\])", re.ASCII)
 
 
-class Place(NamedTuple):
+class RegisterLanes(NamedTuple):
     """Registers, by the engine's numbers, and the lanes of them that are meant."""
 
     is_vector: bool
@@ -33,7 +33,7 @@ class Place(NamedTuple):
     lanes: int
 
 
-def find_place(register: object, lane: object, target: Target, wave_size: int) -> Place:
+def find_place(register: object, lane: object, target: Target, wave_size: int) -> RegisterLanes:
     """A lane of VCC or EXEC picks the word that has its bit. Other scalars ignore it."""
     lanes, words = (1 << wave_size) - 1, range(wave_size // 32)
     if lane is not None:
@@ -41,15 +41,17 @@ def find_place(register: object, lane: object, target: Target, wave_size: int) -
         lanes, words = 1 << number, range(number // 32, number // 32 + 1)
     name = register.lower() if isinstance(register, str) else ""
     if name in _MASKS:
-        return Place(False, range(_MASKS[name] + words.start, _MASKS[name] + words.stop), lanes)
+        return RegisterLanes(
+            False, range(_MASKS[name] + words.start, _MASKS[name] + words.stop), lanes
+        )
     if name in SPECIAL_SCALARS:
-        return Place(False, range(SPECIAL_SCALARS[name], SPECIAL_SCALARS[name] + 1), lanes)
+        return RegisterLanes(False, range(SPECIAL_SCALARS[name], SPECIAL_SCALARS[name] + 1), lanes)
     if match := _NUMBERED.fullmatch(name):
         file, first = match[1], int(match[2] or match[3])
         last, base = int(match[4] or first), AGPR * (file == "a")
         counts = {"v": target.vgpr_count, "s": target.sgpr_count, "a": AGPR * target.agprs}
         if first <= last < counts[file]:
-            return Place(file != "s", range(base + first, base + last + 1), lanes)
+            return RegisterLanes(file != "s", range(base + first, base + last + 1), lanes)
     hint = 'write "v3", "v[2:3]", "s4", "vcc", "exec", "scc" or "m0"'
     raise UsageError(f"{register!r} is not a register of {target.name}", hint=hint)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from wavesim.errors import PseudocodeError
 from wavesim.numerics.formats import FORMATS
 from wavesim.pcode.types import U32, Type, integer
-from wavesim.pcode.values import Item, Port, Value
+from wavesim.pcode.values import External, Item, Value
 
 if TYPE_CHECKING:
     from wavesim.pcode.elaborate import Elaborator
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from wavesim.pcode.nodes import Node
 
 
-class TargetField(Port):
+class TargetField(External):
     """`TARGET`, or with a `field` one of its enums, whose members are true or false."""
 
     def __init__(self, target: Features, field: str = "") -> None:

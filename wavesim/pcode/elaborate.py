@@ -19,7 +19,7 @@ from wavesim.pcode.parser import parse_expression
 from wavesim.pcode.places import Places
 from wavesim.pcode.scope import RESULT, Closure, Frame, Machine, Scope, Variables
 from wavesim.pcode.types import BIT, MAX_WIDTH, Type, find_type, integer
-from wavesim.pcode.values import Item, Operators, Port, Value, constant, is_constant
+from wavesim.pcode.values import External, Item, Operators, Value, constant, is_constant
 
 # The conditions under which a `break` or `return` was reached, and the variables there.
 Exits = list[tuple[tuple[Node, ...], Variables]]
@@ -170,7 +170,7 @@ class Elaborator:
         item = self.evaluate(expression)
         if item is None:
             raise PseudocodeError("this has no value")
-        return item.read(None, self.scope.guard) if isinstance(item, Port) else item
+        return item.read(None, self.scope.guard) if isinstance(item, External) else item
 
     def evaluate(self, expression: tree.Expression) -> Item:
         """As `value`, but a port stays unread."""
@@ -235,7 +235,7 @@ class Elaborator:
             base = self.evaluate(field.base)
         if isinstance(base, Type):
             return type_member(base, name)
-        if isinstance(base, Port):
+        if isinstance(base, External):
             return base.read(view, self.scope.guard) if view else base.member(name)
         if view is None:
             raise PseudocodeError(f"{name} is not a type")
@@ -243,7 +243,7 @@ class Elaborator:
 
     def _index(self, index: tree.Index) -> Item:
         base, position = self.evaluate(index.base), self.value(index.position)
-        if isinstance(base, Port):
+        if isinstance(base, External):
             return base.at(position)
         if isinstance(base, list):
             return self.operators.element(base, position)

@@ -8,7 +8,7 @@ from wavesim.errors import PseudocodeError
 from wavesim.pcode import tree
 from wavesim.pcode.nodes import Const, Node, Ops
 from wavesim.pcode.types import Type, integer
-from wavesim.pcode.values import Item, Port, Value, constant, is_constant
+from wavesim.pcode.values import External, Item, Value, constant, is_constant
 
 if TYPE_CHECKING:
     from wavesim.pcode.elaborate import Elaborator
@@ -52,13 +52,13 @@ class Places:
         self.scope.variables[key] = item
 
     def _fitted(self, item: Item, old: Item) -> Item:
-        if isinstance(old, Port):
+        if isinstance(old, External):
             raise PseudocodeError("this cannot be assigned to")
         return self.operators.assigned(item, old.type) if isinstance(old, Value) else item
 
     def _set_element(self, base: tree.Expression, position: Item, item: Item) -> None:
         whole, operators = self._peek(base), self.operators
-        if isinstance(whole, Port):
+        if isinstance(whole, External):
             whole.at(position).write(operators.typed(item), self.scope.guard)
         elif isinstance(whole, list):
             if is_constant(position):
@@ -102,7 +102,7 @@ class Places:
         if isinstance(target, tree.Name) and is_constant(low):
             self.elaborator.note(target, part.type, constant(low), written=True)
         whole = self._peek(target)
-        if not isinstance(whole, Port):
+        if not isinstance(whole, External):
             return self.assign(target, self._inserted(whole, low, part))
         if not (is_constant(low) and constant(low) == 0):
             part = self._inserted(whole.read(None, self.scope.guard), low, part)

@@ -40,11 +40,11 @@ class Choice:
 
 Plain = int | float | Choice
 
-# A Value or a Plain; or a Type, a string, a list, a record (a dict), a function or a Port.
+# A Value or a Plain; or a Type, a string, a list, a record (a dict), a function or a External.
 Item = Any
 
 
-class Port:
+class External:
     """Something outside the pseudocode's variables, such as memory or the register file."""
 
     def at(self, position: Item) -> Item:

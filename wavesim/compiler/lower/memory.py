@@ -37,7 +37,7 @@ from wavesim.pcode.nodes import (
     reachable,
 )
 from wavesim.pcode.types import Type, integer
-from wavesim.pcode.values import Item, Operators, Port, Value
+from wavesim.pcode.values import External, Item, Operators, Value
 
 if TYPE_CHECKING:
     from wavesim.pcode.elaborate import Elaborator
@@ -68,7 +68,7 @@ class Request(NamedTuple):
     returns: bool = False
 
 
-class Memory(Port):
+class Memory(External):
     """`memory[a][b]` is at a + b, but only `a` picks a flat address's aperture.
 
     A scalar access is made once for a wave.

@@ -7,17 +7,17 @@ from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError
 from wavesim.pcode.nodes import PER_LANE, SCALAR, VECTOR, Const, Node, Ops
 from wavesim.pcode.types import U32, Type, integer
-from wavesim.pcode.values import Item, Operators, Port, Value, constant
+from wavesim.pcode.values import External, Item, Operators, Value, constant
 
 
-class _File(Port):
+class _File(External):
     count: int  # of the registers that a constant can name
 
     def __init__(self, segment: Segment, operators: Operators, path: tuple[Node, ...] = ()) -> None:
         self.segment, self.operators, self.path = segment, operators, path
         self.graph, self.registers = segment.graph, segment.registers
 
-    def at(self, position: Item) -> Port:
+    def at(self, position: Item) -> External:
         node = self.operators.cast(position, U32).node
         return type(self)(self.segment, self.operators, (*self.path, node))
 
@@ -101,5 +101,5 @@ class HardwareRegisters(ScalarFile):
 
     count = SCALAR_COUNT
 
-    def at(self, position: Item) -> Port:
+    def at(self, position: Item) -> External:
         return super().at(HARDWARE_REGISTERS + constant(position))

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from wavesim.machine.waves import Waves
 
 Field = Any  # an int or a bool while the waves agree on it, and else an array
-Place = tuple[Space, Active, int, Field, int]  # the space, lanes, base, offset and size
+PlainAccess = tuple[Space, Active, int, Field, int]  # the space, lanes, base, offset and size
 
 
 class Piece(NamedTuple):
     """A plain access, and the first of the instruction's registers that it moves."""
 
     word: int
-    place: Place
+    place: PlainAccess
 
 
 class BufferAccess(NamedTuple):
@@ -87,7 +87,7 @@ class BufferAccess(NamedTuple):
                 result = select(active.bits, found, result) if returns else result
         return result
 
-    def _plain(self, size: Field) -> Place | None:
+    def _plain(self, size: Field) -> PlainAccess | None:
         """A short cut for raw buffers and spills, when waves agree and every lane is in range."""
         base, offset, private = self.base, self.offset, self.private
         if np.ndarray in map(type, (size, base, private, self.extent)) or not size:

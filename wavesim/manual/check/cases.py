@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wavesim.isa.mode import effective_mode
-from wavesim.manual.check.trial import Place, Trial
+from wavesim.manual.check.trial import RegisterKey, Trial
 from wavesim.numerics import encoding
 from wavesim.numerics.formats import FORMATS, FloatFormat
 from wavesim.pcode.types import U64, Type, find_type
@@ -85,7 +85,7 @@ class Cases:
         trial: Trial,
         result: str,
         chosen: Column,
-        after: tuple[Mapping[Place, Column], Mapping[Place, Column]],
+        after: tuple[Mapping[RegisterKey, Column], Mapping[RegisterKey, Column]],
     ) -> None:
         self.trial, self.result, self.chosen = trial, result, chosen
         self.instruction = trial.instruction
@@ -107,7 +107,7 @@ class Cases:
         names = [name for name in ("S0", "S1", "S2", "SIMM32") if name in operands]
         return [self[name] for name in names if operands[name].type != "mask"]
 
-    def _number(self, name: str, after: Mapping[Place, Column]) -> Number:
+    def _number(self, name: str, after: Mapping[RegisterKey, Column]) -> Number:
         if name not in self.trial.operands and name not in self.trial.outputs():
             return Number(np.zeros(np.count_nonzero(self.chosen), np.uint64), U64)
         type = self.trial.types.get(name, U64)

@@ -18,7 +18,7 @@ from wavesim.isa.targets import find_target
 from wavesim.manual.check.cases import Cases
 from wavesim.manual.check.erratum import EXAMPLE, Erratum
 from wavesim.manual.check.probes import probes
-from wavesim.manual.check.trial import Place, Setting, Trial, operand_types
+from wavesim.manual.check.trial import RegisterKey, Setting, Trial, operand_types
 from wavesim.manual.entries import Example
 from wavesim.manual.manual import Manual
 from wavesim.manual.semantics import ManualSemantics, is_alu
@@ -160,7 +160,7 @@ class Comparison:
             return
         ours = trial.run(built_in())
         words = enumerate(trial.places("D0"))
-        printed: Mapping[Place, Array] = {
+        printed: Mapping[RegisterKey, Array] = {
             place: np.array([[example.result >> 32 * i & 0xFFFFFFFF]], np.uint64)
             for i, place in words
         }

@@ -29,7 +29,7 @@ _PC = 0x7F00_1234_5600
 _B32 = integer("b", 32)
 _STATE = {"SCC": SCC, "M0": M0, "MODE": NEW_MODE}
 
-Place = tuple[str, int]  # "s" or "v", and a register's number
+RegisterKey = tuple[str, int]  # "s" or "v", and a register's number
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Trial(Batch):
         waves = (self.shape[0], 1)
         super().__init__(setting.target, setting.wave_size, waves, 256, AddressSpace())
         self.operands = _tried_operands(instruction)
-        self.initial: dict[Place, Array] = {}
+        self.initial: dict[RegisterKey, Array] = {}
         self._steps: dict[Semantics, Step] = {}
         self._set_wave_state(all_active=bool(fixed))
         for position, name in enumerate(("S0", "S1", "S2", "D0")):
@@ -88,10 +88,10 @@ class Trial(Batch):
                     word = np.full(size, fixed >> 32 * i & 0xFFFFFFFF, np.uint32)
                 self.initial[place] = self._shaped(place, word)
 
-    def _shaped(self, place: Place, word: Array) -> Array:
+    def _shaped(self, place: RegisterKey, word: Array) -> Array:
         return word.reshape(self.shape) if place[0] == "v" else word[: self.size, None]
 
-    def places(self, name: str) -> list[Place]:
+    def places(self, name: str) -> list[RegisterKey]:
         register = self.operands[name].value
         if not isinstance(register, Register):
             return []
@@ -99,7 +99,7 @@ class Trial(Batch):
             return [("s", register.index + i) for i in range(register.count)]
         return [("v", vector_index(register) + i) for i in range(register.count)]
 
-    def before(self, place: Place) -> Array:
+    def before(self, place: RegisterKey) -> Array:
         if place not in self.initial:
             (word,) = operand_words(_B32, 4 + place[1], self.shape[0] * self.shape[1])
             self.initial[place] = self._shaped(place, word)
@@ -117,7 +117,7 @@ class Trial(Batch):
             self._steps[semantics] = compiler.step(self.instruction.code, 0, self.setting.mode)
         return self._steps[semantics]
 
-    def run(self, semantics: Semantics) -> dict[Place, Array]:
+    def run(self, semantics: Semantics) -> dict[RegisterKey, Array]:
         """The registers that the instruction touched, and the next address as `("pc", 0)`."""
         step = self.compile(semantics)
         waves = Waves(self, np.arange(self.size), _PC, self.setting.mode)
@@ -132,7 +132,7 @@ class Trial(Batch):
 
     # One number for each case, in the shape of the cases
 
-    def value(self, name: str, after: Mapping[Place, Array]) -> Array:
+    def value(self, name: str, after: Mapping[RegisterKey, Array]) -> Array:
         """The low 64 bits of an operand or of wave state. Of a lane mask, each lane's own bit."""
         constant = self.operands[name].value if name in self.operands else None
         if isinstance(constant, int | Literal):
@@ -143,14 +143,14 @@ class Trial(Batch):
             value = value >> np.arange(self.shape[1], dtype=np.uint64) & 1
         return np.broadcast_to(value, self.shape)
 
-    def word(self, place: Place, after: Mapping[Place, Array]) -> Array:
+    def word(self, place: RegisterKey, after: Mapping[RegisterKey, Array]) -> Array:
         return after[place] if place in after else self.before(place).astype(np.uint64)
 
     def is_mask(self, name: str) -> bool:
         operand = self.operands.get(name)
         return operand.type == "mask" if operand else self.is_vector and name in ("VCC", "EXEC")
 
-    def outputs(self) -> dict[str, list[Place]]:
+    def outputs(self) -> dict[str, list[RegisterKey]]:
         """The places that have a name."""
         words = range(self.wave_size // 32 if self.is_vector else 2)
         named = {name: self.places(name) for name in sorted(self.operands)}
@@ -158,7 +158,7 @@ class Trial(Batch):
         return named | {name: [("s", i)] for name, i in _STATE.items()} | {"PC": [("pc", 0)]}
 
     def differences(
-        self, ours: Mapping[Place, Array], theirs: Mapping[Place, Array]
+        self, ours: Mapping[RegisterKey, Array], theirs: Mapping[RegisterKey, Array]
     ) -> dict[str, Array]:
         """For each result that differs, the cases in which it does."""
         found: dict[str, Array] = {}

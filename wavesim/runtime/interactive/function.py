@@ -23,8 +23,8 @@ from wavesim.machine.memory.space import AddressSpace
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, keep_freed_memory
 from wavesim.pcode.library import Evidence
-from wavesim.runtime.interactive.packing import read_port, write_port
-from wavesim.runtime.interactive.signature import Port, signature_of
+from wavesim.runtime.interactive.packing import read_binding, write_binding
+from wavesim.runtime.interactive.signature import Binding, signature_of
 from wavesim.support import approximations
 from wavesim.support.displayed import Displayed
 from wavesim.support.host_floats import host_floats
@@ -132,9 +132,10 @@ class Op(Displayed):
     def __repr__(self) -> str:
         inputs, outputs = (
             ", ".join(
-                f"{port.name}: {'bool' if port.type.width == 1 else port.type}" for port in ports
+                f"{binding.name}: {'bool' if binding.type.width == 1 else binding.type}"
+                for binding in bindings
             )
-            for ports in (self._signature.inputs, self._signature.outputs)
+            for bindings in (self._signature.inputs, self._signature.outputs)
         )
         return f"<op {self.text} on {self.arch}: ({inputs}) -> ({outputs})>"
 
@@ -153,16 +154,17 @@ class Op(Displayed):
             message = f"{self.mnemonic} takes {len(inputs)} arguments, not {len(arguments)}"
             raise UsageTypeError(message, hint=f"it is {self!r}")
         arrays = [
-            to_bits(x, port.type, port.name) for x, port in zip(arguments, inputs, strict=True)
+            to_bits(x, binding.type, binding.name)
+            for x, binding in zip(arguments, inputs, strict=True)
         ]
         shape = _common_shape(arrays, inputs)
-        results = [_allocate(shape, port) for port in outputs]
+        results = [_allocate(shape, binding) for binding in outputs]
         approximations.note(step.traits.approximate)
         keep_freed_memory()
         with host_floats():
             columns = (
-                _pieces(array, shape, _axis(port))
-                for array, port in zip(arrays, inputs, strict=True)
+                _pieces(array, shape, _axis(binding))
+                for array, binding in zip(arrays, inputs, strict=True)
             )
             for start, *pieces in zip(range(0, prod(shape), PIECE), *columns, strict=True):
                 self._run(step, pieces, [result[start : start + PIECE] for result in results])
@@ -175,42 +177,44 @@ class Op(Displayed):
         lanes = size if self._signature.by_lane else 1
         waves = Waves(self._batch, _SLOTS[: -(-count // lanes)], 0, step.mode)
         waves.s[EXEC] = waves.s[EXEC + 1] = 0xFFFFFFFF
-        for port, piece in zip(self._signature.inputs, pieces, strict=True):
+        for binding, piece in zip(self._signature.inputs, pieces, strict=True):
             if len(piece) > 1 and count % lanes:
                 piece = np.concatenate(
                     [piece, np.zeros((-count % lanes, *piece.shape[1:]), piece.dtype)]
                 )
-            write_port(waves, port, piece, lanes if len(piece) > 1 else 1)
+            write_binding(waves, binding, piece, lanes if len(piece) > 1 else 1)
         step.run(waves, 0)
-        for port, result in zip(self._signature.outputs, results, strict=True):
-            read_port(waves, port, result, lanes)
+        for binding, result in zip(self._signature.outputs, results, strict=True):
+            read_binding(waves, binding, result, lanes)
 
 
 def _rebuilt(text: str, arch: str, wave_size: int, semantics: Semantics) -> Op:
     return op(text, arch=arch, wave_size=wave_size, semantics=semantics)
 
 
-def _axis(port: Port) -> tuple[int, ...]:
-    count = element_count(port.type)
+def _axis(binding: Binding) -> tuple[int, ...]:
+    count = element_count(binding.type)
     return (count,) if count else ()
 
 
-def _described(port: Port) -> OperandInfo:
-    name = "bool" if port.type.width == 1 else port.type.name
-    return OperandInfo(port.name, name, numpy_dtype(port.type), _axis(port))
+def _described(binding: Binding) -> OperandInfo:
+    name = "bool" if binding.type.width == 1 else binding.type.name
+    return OperandInfo(binding.name, name, numpy_dtype(binding.type), _axis(binding))
 
 
-def _common_shape(arrays: Sequence[Array], ports: Sequence[Port]) -> tuple[int, ...]:
-    shapes = [a.shape[: a.ndim - len(_axis(port))] for a, port in zip(arrays, ports, strict=True)]
+def _common_shape(arrays: Sequence[Array], bindings: Sequence[Binding]) -> tuple[int, ...]:
+    shapes = [
+        a.shape[: a.ndim - len(_axis(binding))] for a, binding in zip(arrays, bindings, strict=True)
+    ]
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
         raise UsageError(f"the shapes {', '.join(map(str, shapes))} do not broadcast") from None
 
 
-def _allocate(shape: tuple[int, ...], port: Port) -> Array:
+def _allocate(shape: tuple[int, ...], binding: Binding) -> Array:
     try:
-        return np.empty((prod(shape), *_axis(port)), numpy_dtype(port.type))
+        return np.empty((prod(shape), *_axis(binding)), numpy_dtype(binding.type))
     except (MemoryError, ValueError):
         message = f"the arguments broadcast to {shape}, and that result does not fit in memory"
         raise UsageError(message, hint="pass them in parts") from None

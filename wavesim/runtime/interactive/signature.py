@@ -21,7 +21,7 @@ from wavesim.pcode.types import BIT, Type, integer
 
 
 @dataclass(frozen=True)
-class Port:
+class Binding:
     """A value in registers: from bit `low` of the `count` that start at `index`."""
 
     name: str
@@ -35,7 +35,7 @@ class Port:
         bank = VECTOR if self.file == "v" else SCALAR
         return {RegisterId(bank, self.index + i) for i in range(self.count)}
 
-    def overlaps(self, other: Port) -> bool:
+    def overlaps(self, other: Binding) -> bool:
         if not self.places() & other.places():
             return False
         if self.low is None or other.low is None:
@@ -45,8 +45,8 @@ class Port:
 
 @dataclass(frozen=True)
 class Signature:
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
+    inputs: tuple[Binding, ...]
+    outputs: tuple[Binding, ...]
     by_lane: bool  # every value is a lane's own, so each lane can take another element
 
 
@@ -75,16 +75,16 @@ class _Reader:
 
     def signature(self) -> Signature:
         outputs = tuple(self._outputs())
-        needed = reachable(self._value(port) for port in outputs)
+        needed = reachable(self._value(binding) for binding in outputs)
         self._refuse_wave_state(outputs, needed)
         if any(node.op is Ops.PC for node in needed):
             raise _needs_wave(self.instruction, "uses the state of its wave")
         inputs = self._inputs({node.register for node in needed if isinstance(node, Input)})
-        by_lane = all(port.file != "s" for port in (*inputs, *outputs))
+        by_lane = all(binding.file != "s" for binding in (*inputs, *outputs))
         return Signature(inputs, outputs, by_lane)
 
-    def _refuse_wave_state(self, outputs: tuple[Port, ...], needed: list[Node]) -> None:
-        results = {place for port in outputs for place in port.places()} | self._exec_places()
+    def _refuse_wave_state(self, outputs: tuple[Binding, ...], needed: list[Node]) -> None:
+        results = {place for binding in outputs for place in binding.places()} | self._exec_places()
         touched = {RegisterId(SCALAR, index) for index in self.registers.scalars} - results
         if self.graph.crosses_lanes or any(node.op in (Ops.LANE_ID, Ops.TABLE) for node in needed):
             raise _needs_wave(self.instruction, "works across lanes")
@@ -99,13 +99,13 @@ class _Reader:
         words = self.graph.wave_size // 32 if self.is_vector else 0
         return {RegisterId(SCALAR, EXEC + i) for i in range(words)}
 
-    def _port(self, name: str, written: bool) -> Port | None:
+    def _binding(self, name: str, written: bool) -> Binding | None:
         operand = self.named[name]
         register = operand.value
         if not isinstance(register, Register) or (register.file, register.index) == ("s", NULL):
             return None
         if operand.type == "mask":
-            return Port(operand.role, BIT, "mask", register.index, register.count)
+            return Binding(operand.role, BIT, "mask", register.index, register.count)
         is_half = operand.type in ("b16", "f16", "bf16") and self.is_vector
         width = 16 if is_half else 32 * register.count
         uses = [use for use in self.uses if use.name == name and use.written == written]
@@ -126,77 +126,87 @@ class _Reader:
         file, index = (
             ("s", register.index) if register.file == "s" else ("v", vector_index(register))
         )
-        return Port(operand.role, type, file, index, register.count, start)
+        return Binding(operand.role, type, file, index, register.count, start)
 
-    def _is_written(self, port: Port) -> bool:
-        return port.index in (
-            self.registers.vectors if port.file == "v" else self.registers.scalars
+    def _is_written(self, binding: Binding) -> bool:
+        return binding.index in (
+            self.registers.vectors if binding.file == "v" else self.registers.scalars
         )
 
-    def _outputs(self) -> Iterator[Port]:
+    def _outputs(self) -> Iterator[Binding]:
         swapped = [
             name
             for name in self.named
             if name[0] == "S" and any(u.written and u.name == name for u in self.uses)
         ]
-        ports = [self._port(name, True) for name in ("D0", "D1", *swapped) if name in self.named]
-        yield from (port for port in ports if port and self._is_written(port))
+        bindings = [
+            self._binding(name, True) for name in ("D0", "D1", *swapped) if name in self.named
+        ]
+        yield from (binding for binding in bindings if binding and self._is_written(binding))
         words = self.graph.wave_size // 32
         if self.is_vector and EXEC in self.registers.scalars and "D0" not in self.named:
-            yield Port("exec", BIT, "mask", EXEC, words)
+            yield Binding("exec", BIT, "mask", EXEC, words)
         if SCC in self.registers.scalars:
-            yield Port("scc", BIT, "s", SCC)
+            yield Binding("scc", BIT, "s", SCC)
 
-    def _value(self, port: Port) -> Node:
-        if port.file != "v":
-            return self.registers.scalar(port.index, port.count)
-        words = [self.registers.vectors[port.index + i].value for i in range(port.count)]
-        return self.graph.extract(self.graph.concat(words), port.low or 0, port.type.width)
+    def _value(self, binding: Binding) -> Node:
+        if binding.file != "v":
+            return self.registers.scalar(binding.index, binding.count)
+        words = [self.registers.vectors[binding.index + i].value for i in range(binding.count)]
+        return self.graph.extract(self.graph.concat(words), binding.low or 0, binding.type.width)
 
-    def _inputs(self, needed: set[RegisterId]) -> tuple[Port, ...]:
+    def _inputs(self, needed: set[RegisterId]) -> tuple[Binding, ...]:
         sources = [name for name, operand in self.named.items() if operand.role.startswith("src")]
         sources.sort(key=lambda name: self.instruction.operands.index(self.named[name]))
-        ports: list[Port] = []
-        for port in filter(None, (self._port(name, False) for name in sources)):
-            ports = self._with(ports, port)
-        needed -= {place for port in ports for place in port.places()} | self._exec_places()
+        bindings: list[Binding] = []
+        for binding in filter(None, (self._binding(name, False) for name in sources)):
+            bindings = self._with(bindings, binding)
+        needed -= {
+            place for binding in bindings for place in binding.places()
+        } | self._exec_places()
         # The old result is an input of its own, even if a constant makes it moot.
         accumulator, words = self._accumulator(), self.graph.wave_size // 32
-        implicit = [accumulator, Port("vcc", BIT, "mask", VCC, words), Port("scc", BIT, "s", SCC)]
-        for port in filter(None, implicit):
-            if port.places() & needed or (port is accumulator and self._reads_result()):
-                ports = self._with(ports, port)
-                needed -= port.places()
+        implicit = [
+            accumulator,
+            Binding("vcc", BIT, "mask", VCC, words),
+            Binding("scc", BIT, "s", SCC),
+        ]
+        for binding in filter(None, implicit):
+            if binding.places() & needed or (binding is accumulator and self._reads_result()):
+                bindings = self._with(bindings, binding)
+                needed -= binding.places()
         if needed:
             raise _needs_wave(self.instruction, "uses the state of its wave")
-        return tuple(ports)
+        return tuple(bindings)
 
-    def _with(self, ports: list[Port], new: Port) -> list[Port]:
+    def _with(self, bindings: list[Binding], new: Binding) -> list[Binding]:
         """A register that is read in ways that no one type covers is taken whole, as plain bits."""
         if new.file != "v" and new.index in (EXEC, EXEC + 1):
             raise _needs_wave(self.instruction, "reads EXEC")
-        shared = [port for port in ports if port.overlaps(new)]
-        if any((port.file, port.places()) != (new.file, new.places()) for port in shared):
+        shared = [binding for binding in bindings if binding.overlaps(new)]
+        if any((binding.file, binding.places()) != (new.file, new.places()) for binding in shared):
             raise _needs_wave(self.instruction, "has sources that partly overlap")
-        if all(self._field(port) == self._field(new) for port in shared):
-            return ports if shared else [*ports, new]
-        first, *others = (port for port in ports if port.places() == new.places())
+        if all(self._field(binding) == self._field(new) for binding in shared):
+            return bindings if shared else [*bindings, new]
+        first, *others = (binding for binding in bindings if binding.places() == new.places())
         whole = replace(first, type=_plain_type("b", 32 * new.count), low=None)
-        return [whole if port is first else port for port in ports if port not in others]
+        return [
+            whole if binding is first else binding for binding in bindings if binding not in others
+        ]
 
-    def _field(self, port: Port) -> tuple[int, int]:
+    def _field(self, binding: Binding) -> tuple[int, int]:
         """The width of a source, and the half of its register that it is in."""
-        if port.type.width >= 32 or port.low is not None or port.name not in SOURCES:
-            return port.type.width, (port.low or 0) // 16
-        return port.type.width, self.instruction.modifier("op_sel") >> SOURCES[port.name] & 1
+        if binding.type.width >= 32 or binding.low is not None or binding.name not in SOURCES:
+            return binding.type.width, (binding.low or 0) // 16
+        return binding.type.width, self.instruction.modifier("op_sel") >> SOURCES[binding.name] & 1
 
     def _reads_result(self) -> bool:
         return any(use.name == "D0" and not use.written for use in self.uses)
 
-    def _accumulator(self) -> Port | None:
+    def _accumulator(self) -> Binding | None:
         if "D0" not in self.named:
             return None
-        return self._port("D0", written=not self._reads_result())
+        return self._binding("D0", written=not self._reads_result())
 
 
 def _span(uses: list[Use], written: bool) -> tuple[Type | None, int]:
