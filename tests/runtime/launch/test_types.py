@@ -75,7 +75,8 @@ def test_a_default_dtype_passes_only_for_what_it_holds(module):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.uint64, "V8", ml_dtypes.float8_e5m2])
 def test_unsigned_void_or_a_format_that_c_lacks_stands_for_its_bits(module, dtype):
-    assert all(takes(module[name], np.zeros(4, dtype)) for name in TAKES if name in module)
+    kernels = [module[name] for name in TAKES if name in module]
+    assert kernels and all(takes(kernel, np.zeros(4, dtype)) for kernel in kernels)
 
 
 CHOSEN = {name: name for name in ("i1", "i2", "i4", "f2", "f4", "c8", "U1")} | {
