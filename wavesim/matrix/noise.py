@@ -16,7 +16,7 @@ from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import find_target
 from wavesim.matrix.datatypes import Array
-from wavesim.matrix.registers import Place
+from wavesim.matrix.registers import TypedRegister
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import Program
 
@@ -33,7 +33,7 @@ class Registers:
     vectors: int = 0
 
     @classmethod
-    def of(cls, places: Iterable[Place]) -> Registers:
+    def of(cls, places: Iterable[TypedRegister]) -> Registers:
         found = cls()
         for file, index in (word for place in places for word in place.words()):
             if file in ("v", "a"):

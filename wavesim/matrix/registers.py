@@ -18,7 +18,7 @@ _SPECIAL = {"vcc": "bool", "exec": "bool", "scc": "bool", "m0": "u32"}
 
 
 @dataclass(frozen=True)
-class Place:
+class TypedRegister:
     """A value that is narrower than its register is the low bits, and spares the others."""
 
     port: Port
@@ -63,7 +63,7 @@ class Place:
         return elements[..., : self.port.count] if self.port.count else elements[..., 0]
 
 
-def place(name: object, type: object = None) -> Place:
+def place(name: object, type: object = None) -> TypedRegister:
     """With no type, a register is its plain bits. The first of a range can stand for it."""
     key = re.sub(r"\s", "", name).lower() if isinstance(name, str) else ""
     key = key.removesuffix("_lo")
@@ -71,14 +71,14 @@ def place(name: object, type: object = None) -> Place:
         port = Port.parse(key, type or _SPECIAL[key])
         if port.count or port.width != (32 if key == "m0" else 1):
             raise UsageError(f"{key} is {_SPECIAL[key]}, not {port.type}")
-        return Place(port, key)
+        return TypedRegister(port, key)
     if not (match := _NUMBERED.fullmatch(key)):
         hint = "write v0, v[2:3], s4, a0, vcc, exec, scc or m0"
         raise UsageError(f"{name!r} is not a register", hint=hint)
     first = int(match[2] or match[3])
     count = int(match[4]) - first + 1 if match[4] else 1
     plain = {1: "b32", 2: "b64"}.get(count, f"b32x{count}")
-    found = Place(Port.parse(key, type or plain), match[1], first)
+    found = TypedRegister(Port.parse(key, type or plain), match[1], first)
     if found.port.dtype.kind == "?" or (match[4] and found.count != count):
         raise UsageError(f"{key} does not suit the type {found.port.type}")
     return found
@@ -94,7 +94,7 @@ def named_types(what: str, registers: object) -> dict[str, object]:
     return dict.fromkeys(names)
 
 
-def places(what: str, registers: object) -> list[Place]:
+def places(what: str, registers: object) -> list[TypedRegister]:
     found = [place(name, type) for name, type in named_types(what, registers).items()]
     taken: dict[tuple[str, int], str] = {}
     for each in found:

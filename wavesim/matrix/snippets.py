@@ -11,7 +11,7 @@ from wavesim.errors import UsageError
 from wavesim.matrix import noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
-from wavesim.matrix.registers import Place, named_types, places
+from wavesim.matrix.registers import TypedRegister, named_types, places
 from wavesim.matrix.subjects import (
     PLACEHOLDER,
     Function,
@@ -90,7 +90,11 @@ class _Variant(Variant):
 
 class _Function(Repeated):
     def __init__(
-        self, source: str, inputs: list[Place], outputs: list[Place], setting: Setting
+        self,
+        source: str,
+        inputs: list[TypedRegister],
+        outputs: list[TypedRegister],
+        setting: Setting,
     ) -> None:
         self._program = assemble(source, arch=setting.arch, wave_size=setting.wave_size)
         self._sources, self._results, self._setting = inputs, outputs, setting

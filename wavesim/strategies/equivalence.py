@@ -18,7 +18,7 @@ from wavesim.matrix import noise
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Value
 from wavesim.matrix.options import step_limit
-from wavesim.matrix.registers import Place, place, places
+from wavesim.matrix.registers import TypedRegister, place, places
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.strategies.assertions import differences
 from wavesim.strategies.states import WaveState, states_of
@@ -86,7 +86,7 @@ def assert_equivalent(
     raise AssertionError(account(simplest))
 
 
-def _refuse_idle(used: noise.Footprint, results: Sequence[Place]) -> None:
+def _refuse_idle(used: noise.Footprint, results: Sequence[TypedRegister]) -> None:
     """With a slip in the name of its output, any rule would hold."""
     if not results:
         raise UsageError("outputs is empty, so there would be nothing to check")
@@ -108,8 +108,8 @@ def _over_noise(state: WaveState, used: noise.Footprint, inverted: bool) -> Wave
 
 
 def _others(
-    programs: Sequence[Program], sources: Sequence[Place], results: Sequence[Place]
-) -> Iterator[Place]:
+    programs: Sequence[Program], sources: Sequence[TypedRegister], results: Sequence[TypedRegister]
+) -> Iterator[TypedRegister]:
     """Left at zero, these could make a wrong rule look right."""
     words = {word for program in programs for word in _named(program)}
     words |= {word for result in results for word in result.words()}

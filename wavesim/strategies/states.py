@@ -13,7 +13,7 @@ from wavesim.errors import UnknownName
 from wavesim.isa.mode import Mode
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix.datatypes import Array, Value, comma
-from wavesim.matrix.registers import Place, places
+from wavesim.matrix.registers import TypedRegister, places
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.strategies.values import Filler, exec_masks
 
@@ -29,7 +29,7 @@ class WaveState:
     wave_size: int
     exec: int
     mode: Mode
-    _contents: Mapping[Place, Array]
+    _contents: Mapping[TypedRegister, Array]
 
     def wave(self, *, semantics: object = None) -> Wave:
         """A new wave in this state."""
@@ -89,7 +89,7 @@ def wave_states(
 
 
 def states_of(
-    filled: Sequence[Place],
+    filled: Sequence[TypedRegister],
     arch: str,
     wave_size: int | None,
     exec: int | st.SearchStrategy[int] | None,
