@@ -66,6 +66,12 @@ def test_a_difference_is_found_wherever_it_hides(save, mnemonic, pseudocode, res
     assert report.unexplained[0].mnemonic == mnemonic
 
 
+def test_a_lane_write_is_tried_within_cdnas_constant_bus(tmp_path):
+    title = "CDNA4 Instruction Set Architecture"
+    (path := tmp_path / "toy.md").write_text(make_markdown({"v_writelane_b32": "D0 = 1"}, title))
+    assert Comparison(read_manual(path), ()).run(["v_writelane_b32"]).unexplained
+
+
 def test_modifiers_vary_when_the_pseudocode_reads_them(save):
     total = " + ".join(f"S0.u8x4[{i}] * S1.u8x4[{i}]" for i in range(4))
     report = compare(save(v_dot4_i32_iu8=f"D0.u32 = S2.u32 + {total} + 0 * NEG[0]"))

@@ -67,6 +67,8 @@ def _operand(slot: Slot, form: Form, constant: int) -> Register | Literal | int:
     for file in "va":
         if file in slot.accepts:
             return Register(file, _VECTOR_HOMES[slot.role] + (form.format == "VOPDY"), slot.count)
+    if (form.mnemonic, slot.role, form.facts.get("bus")) == ("v_writelane_b32", "src1", 1):
+        return Register("s", M0)  # the value takes the constant bus, and only M0 does without
     index = _SCALAR_HOMES[slot.role] if "s" in slot.accepts else M0 if "m" in slot.accepts else NULL
     return Register("s", index, slot.count)
 
