@@ -238,3 +238,14 @@ def test_an_atomic_after_a_barrier_does_not_excuse_a_load_before_it():
     swap = "ds_cmpstore_rtn_b32 v4, v3, v0, v2"
     assert not blamed(text.format(swap), "races", block=64)
     assert blamed(text.format("s_barrier;" + swap), "races,waits", block=64)[0][0] == "races"
+
+
+@pytest.mark.parametrize("grid", [100, 4097, 9000])
+@pytest.mark.parametrize("first", ["v += c[g]", "v += atomic_inc(c + g)", "v += !atomic_inc(c)"])
+def test_atomics_that_do_not_join_two_workgroups_excuse_nothing(grid, first):
+    source = f"""kernel void k(global int *o, volatile global int *c, global int *after) {{
+        int g = get_group_id(0), v = 2 * g; {first};
+        o[g == get_num_groups(0) - 1 ? 0 : g] = v; after[g] = v; }}"""
+    args = [np.zeros(grid, np.int32) for _ in range(3)]
+    with pytest.raises(wavesim.CheckFailed, match="two workgroups write different values"):
+        wavesim.compile(source)["k"].launch(grid, 1, args, check="races")

@@ -34,14 +34,16 @@ class LastWrites:
     """For each unit of a buffer that was written: who made the last store, when, and of what.
 
     Workgroups may store one value, so `echoes` has the store of another that the last repeated.
+    `updates` has the workgroup and the time of the last atomic on each dword.
     """
 
     def __init__(self) -> None:
         self.last, self.echoes, self.stamps = Cells(4, True), Cells(4, True), Stamps()
+        self.updates = Cells(4, True)
 
     @property
     def nbytes(self) -> int:
-        return self.last.nbytes + self.echoes.nbytes + self.stamps.nbytes
+        return self.last.nbytes + self.echoes.nbytes + self.updates.nbytes + self.stamps.nbytes
 
     def units(self, waves: Waves, access: Access, lanes: Lanes) -> Units:
         if self.last.unit == 4 and splits_dwords(lanes, access):
@@ -51,8 +53,8 @@ class LastWrites:
 
 
 class Workgroups(Check):
-    """Order between workgroups is judged by time alone: one that has written to global memory since
-    its store, and one that has read with an atomic since then, may have synchronised."""
+    """Two workgroups may have synchronised since the first one's store if an atomic access of
+    another has met a later write of the first, and one of the second has met a write as late."""
 
     def __init__(self, report: Report, waits: Waits) -> None:
         self.report, self.waits = report, waits
@@ -60,8 +62,9 @@ class Workgroups(Check):
         self._first_waves: dict[Batch, int] = {}
         self._started = 0
         self._any_acquired = False
-        # When each workgroup last wrote, and last read with an atomic.
-        self.wrote, self.acquired = np.zeros((2, 0), np.uint32)
+        # For each workgroup, the times of its last write that another's atomic access met, of the
+        # last write of another that it met so, and of its last atomic read.
+        self.told, self.heard, self.acquired = np.zeros((3, 0), np.uint32)
         # For each wave, the times of its last atomic, of its last wait for stores before a
         # barrier, and of its last such wait that an atomic of its workgroup has followed.
         self.released_at, self.staged, self.flushed = np.zeros((3, 0), np.uint32)
@@ -77,7 +80,9 @@ class Workgroups(Check):
 
     def _make_room(self, more: int) -> None:
         """For more workgroups. A grid may have far more than will ever start."""
-        self.wrote, self.acquired = (np.pad(x, (0, more)) for x in (self.wrote, self.acquired))
+        self.told, self.heard, self.acquired = (
+            np.pad(x, (0, more)) for x in (self.told, self.heard, self.acquired)
+        )
         self.released_at, self.staged, self.flushed = (
             np.pad(x, (0, more * self.width)) for x in (self.released_at, self.staged, self.flushed)
         )
@@ -111,8 +116,9 @@ class Workgroups(Check):
         if role == WRITE or (role in (READ, WATCH) and self.acquired[groups].any()):
             for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
                 (self._write if role == WRITE else self._read)(waves, access, buffer, lanes)
-        if role in (WRITE, ATOMIC):
-            self.wrote[groups] = time
+        if role == WATCH or access.kind is UPDATE:
+            for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
+                self._meet(waves, access, buffer, lanes)
         if access.kind is UPDATE:
             self.released_at[numbers[rows]] = time
             self._stage(waves, rows)
@@ -124,6 +130,31 @@ class Workgroups(Check):
                 self._write(waves, access, buffer, lanes, plain=False)
         if role == WATCH or (access.kind is UPDATE and self.waits.usage.writes):
             self.acquired[groups], self._any_acquired = time, True
+
+    def _meet(self, waves: Waves, access: Access, buffer: int, lanes: Lanes) -> None:
+        """Note the other workgroups whose writes an atomic access finds."""
+        table = self.tables[buffer] = self.tables.get(buffer) or LastWrites()
+        units, updates = table.units(waves, access, lanes), table.updates
+        group = (self._numbers(waves) // self.width).take(units.row)
+
+        def meet(other: Array, then: Array) -> None:
+            met = np.flatnonzero((then != 0) & (other != group))
+            np.maximum.at(self.told, other[met], then[met])
+            np.maximum.at(self.heard, group[met], then[met])
+
+        if table.last.pages.count:
+            stamp = table.last.marks.take(table.last.locate(units.address)) >> LANE_BITS
+            meet(table.stamps["wave"].take(stamp) // self.width, table.stamps["time"].take(stamp))
+        cells = updates.locate(units.address & ~3, add=access.kind is UPDATE)
+        meet(updates.marks.take(cells), updates.values.take(cells))
+        if access.kind is UPDATE:
+            updates.marks[cells], updates.values[cells] = group, self.report.time
+            # Those that update one dword at once have all met.
+            last = updates.marks.take(cells)
+            for together in (group[last != group], last[last != group]):
+                self.told[together] = self.heard[together] = self.report.time
+        if table.nbytes > limits.CHECK_STATE_BYTES:
+            raise MemoryError
 
     def _numbers(self, waves: Waves) -> Array:
         """In the launch."""
@@ -172,7 +203,7 @@ class Workgroups(Check):
     def _supersede(self, waves: Waves, access: Access) -> None:
         """An atomic cannot overtake its own wave's store to the same address, so forget that."""
         for buffer, lanes in self.buffers.split(active_lanes(access, waves.size)):
-            if table := self.tables.get(buffer):
+            if (table := self.tables[buffer]).last.pages.count:
                 units, marks = table.units(waves, access, lanes), table.last
                 cells = marks.locate(units.address)
                 writers = table.stamps["wave"].take(marks.marks.take(cells) >> LANE_BITS)
@@ -190,7 +221,9 @@ class Workgroups(Check):
         same: Array = foreign & ~clash
         if clash.any() and self.report.wants("races", waves.pc):
             then = stamps["time"].take(stamp)
-            clash &= (self.wrote[other] <= then) | (self.acquired[group] <= then)
+            clash &= (
+                np.min([self.told[other], self.heard[group], self.acquired[group]], axis=0) <= then
+            )
             if clash.any():
                 message = "two workgroups write different values to {}"
                 hint = "give each workgroup its own place, or use an atomic"
@@ -199,7 +232,7 @@ class Workgroups(Check):
 
     def _read(self, waves: Waves, access: Access, buffer: int, lanes: Lanes) -> None:
         table = self.tables.get(buffer)
-        if table is None or not self.report.wants("waits", waves.pc):
+        if table is None or not table.last.pages.count or not self.report.wants("waits", waves.pc):
             return
         units, stamps = table.units(waves, access, lanes), table.stamps
         group = (self._numbers(waves) // self.width).take(units.row)
