@@ -79,7 +79,8 @@ def test_operands_shrink_to_one_element():
 
 def test_lanes_shrink_to_zeros_and_the_one_value_that_matters():
     def check(x):
-        ws.assert_same_bits(x[~np.isnan(x)], wavesim.op("v_add_f32")(x[~np.isnan(x)], 0.0))
+        x = np.where(np.isnan(x), np.float32(0), x)
+        ws.assert_same_bits(x, wavesim.op("v_add_f32")(x, 0.0))
 
     bits = falsified(ws.lanes("f32"), check).view(np.uint32)
     assert bits[bits != 0].tolist() == [0x80000000]

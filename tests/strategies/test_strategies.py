@@ -248,3 +248,9 @@ def test_the_example_tells_right_rules_from_wrong_ones(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "peephole_rules.py"))
     verdicts = [x for x in capsys.readouterr().out.split() if x in ("holds", "WRONG")]
     assert verdicts == ["holds", "WRONG", "holds", "WRONG"]
+
+
+@pytest.mark.parametrize("expected", [np.float32([]), 1.0])
+def test_empty_arrays_do_not_pass_for_the_same_bits(expected):
+    with pytest.raises(AssertionError, match="nothing to compare"):
+        ws.assert_same_bits(np.float32([]), expected)

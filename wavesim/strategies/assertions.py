@@ -36,6 +36,8 @@ def assert_same_bits(
     ours, theirs = as_bits(actual, port), as_bits(expected, Port("expected", port.dtype))
     if theirs.ndim and theirs.shape != ours.shape:
         raise AssertionError(f"the shape is {ours.shape}, and {theirs.shape} was expected")
+    if not ours.size:
+        raise AssertionError("the arrays are empty, so there is nothing to compare")
     if not isinstance(inputs, Mapping):
         arrays = [inputs] if isinstance(inputs, np.ndarray | np.generic) else inputs
         inputs = {f"input {n}": array for n, array in enumerate(arrays)}
