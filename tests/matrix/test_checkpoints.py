@@ -63,6 +63,7 @@ REFERENCES = [
     "table = {'g': lambda a: a + K}\nf = lambda a: table['g'](a)",
     "t = [np.zeros(9999, np.uint32)]\nt[0][5000] = K\nf = lambda a: a + t[0][5000]",
     "@functools.cache\ndef g(): return K\nf = lambda a: a + g()",
+    "def f(a):\n from numpy import uint32\n return a + uint32(K)",
     "@np.errstate(all='ignore')\ndef g(a): return a + K\nf = lambda a: g(a)",
     "f = np.vectorize(lambda a: a + K, otypes=[np.uint32])",
     "g = np.frompyfunc(lambda a: a + K, 1, 1)\nf = lambda a: g(a).astype(np.uint32)",
@@ -148,15 +149,68 @@ def test_a_reference_that_cannot_be_compared_runs_again(path):
     assert "cannot be pickled" in matrix.run(checkpoint=path).summary
 
 
-def test_a_file_that_the_reference_reads_counts(path, tmp_path):
-    table = tmp_path / "table.npy"
-    reference = defined(f"f = lambda a: a + np.load({str(table)!r})")
+# Each gives the number in the file k, or 0 if there is none.
+READERS = {
+    "open": "def g():\n try: return np.fromfile('k', 'u1')[0]\n except OSError: return 0",
+    "exists": "import os\ng = lambda: os.path.exists('k')",
+    "renamed": "from os.path import isfile as has\ng = lambda: has('k')",
+    "glob": "import glob\ng = lambda: len(glob.glob('k*'))",
+    "filled cache": "import os\ng = functools.cache(lambda: len(os.listdir()))\ng()",
+    "own cache": "import os\nc = []\ndef g():\n c or c.append(len(os.listdir()))\n return c[0]",
+    "process": "import subprocess\ng = lambda: len(subprocess.check_output('ls').split())",
+    "ctypes": "import ctypes\ng = lambda: ctypes.CDLL(None)['acc' + 'ess'.lower()](b'k', 0) + 1",
+    "sqlite": "import sqlite3\ndef g():\n try: sqlite3.connect('file:k?mode=ro', uri=True)\n"
+    " except sqlite3.Error: return 0\n return 1",
+    "thread": "import os\nfrom concurrent.futures import ThreadPoolExecutor as T\n"
+    "g = lambda: len(T().submit(os.listdir).result())",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_reference_that_looks_outside_python_runs_again(path, tmp_path, monkeypatch, reader):
+    def run(folder):
+        monkeypatch.chdir(folder)
+        reference = defined(f"{READERS[reader]}\nf = lambda a: a + np.uint32(g())")
+        matrix = Matrix("v_mov_b32", reference=reference, inputs=FEW, modes=[None, 0])
+        return matrix.run(checkpoint=path, workers=1).results
+
+    for name in ("empty", "other"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "other" / "k").write_text("1")
+    assert all(result.ok for result in run(tmp_path / "empty"))
+    for result in run(tmp_path / "other"):
+        assert result.status == "fail"
+        assert "reference or `where`" in result.run_again[0]
+
+
+def test_a_reference_that_only_writes_a_file_is_not_called_again(path, tmp_path):
+    calls = tmp_path / "calls"
+
+    def reference(a):
+        with calls.open("a") as file:
+            file.write("x")
+        return a
+
+    for _ in range(2):
+        assert Matrix("v_mov_b32", reference=reference, inputs=FEW).run(checkpoint=path)
+    assert calls.read_text() == "x"
+
+
+def test_a_compiled_package_that_is_not_known_runs_again(path):
+    matrix = Matrix("v_mov_b32", reference=defined("import PIL.Image\nf = lambda a: PIL and a"))
+    assert matrix.run(checkpoint=path).ok
+    assert "uses PIL" in matrix.run(checkpoint=path).summary
+
+
+def test_a_value_of_a_module_that_is_imported_in_the_body_counts(path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "knobs", knobs := type(sys)("knobs"))
+    reference = defined("def f(a):\n from knobs import k\n return a + k")
     matrix, outcomes = Matrix("v_mov_b32", reference=reference, inputs=FEW), []
     for k in (0, 0, 1):
-        np.save(table, np.uint32(k))
+        knobs.k = k
         (result,) = matrix.run(checkpoint=path).results
-        outcomes.append((result.status, result.run_again))
-    assert outcomes == [("pass", ()), ("pass", ()), ("fail", (f"{table} has changed",))]
+        outcomes.append((result.status, bool(result.run_again)))
+    assert outcomes == [("pass", False), ("pass", False), ("fail", True)]
 
 
 def test_an_included_header_counts(path, tmp_path, clang):

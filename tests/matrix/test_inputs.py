@@ -34,9 +34,21 @@ def test_exhaustive_fills_every_element_of_a_packed_type():
     assert len(np.unique(pairs, axis=0)) == len(pairs) == 65536
 
 
-def test_the_last_cases_of_a_32_bit_sweep_are_the_greatest_patterns():
-    halves = Exhaustive()._cases([Port("", TYPES["f16"])] * 2, 2**32 - 2, 2**32)
-    assert [half.tolist() for half in halves] == [[0xFFFE, 0xFFFF], [0xFFFF, 0xFFFF]]
+def test_a_sweep_of_many_chunks_has_every_pattern_once():
+    ports, counts = [Port("", TYPES["u16"]), Port("", TYPES["u8"])], np.zeros((1 << 16, 256), bool)
+    for start in range(0, 2**24, 2**15):
+        counts[tuple(Exhaustive()._cases(ports, start, start + 2**15))] = True
+    assert counts.all()
+
+
+@pytest.mark.parametrize("types", [["u16", "u16"], ["u32", "bool"]])
+def test_every_bit_varies_in_the_last_chunk_of_a_wide_sweep(types):
+    ports = [Port("", TYPES[name]) for name in types]
+    total = 1 << sum(port.width for port in ports)
+    arrays = Exhaustive()._cases(ports, total - 2**15, total)
+    assert len(set(zip(*arrays, strict=True))) == 2**15
+    for array, port in zip(arrays, ports, strict=True):
+        assert np.bitwise_or.reduce(array ^ array[0]) == 2**port.width - 1
 
 
 def test_too_many_cases_is_an_error_of_the_cell():

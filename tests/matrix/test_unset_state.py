@@ -4,8 +4,18 @@ import numpy as np
 import pytest
 
 from wavesim import UsageError
-from wavesim.matrix import Arrays, Exhaustive, KernelTemplate, Matrix, OtherTarget, Random, Snippet
+from wavesim.matrix import (
+    Arrays,
+    Exhaustive,
+    Expression,
+    KernelTemplate,
+    Matrix,
+    OtherTarget,
+    Random,
+    Snippet,
+)
 
+ALL = Exhaustive()
 WITH_SCALAR = {"inputs": {"v0": "u32", "s0": "u32"}, "outputs": {"v1": "u32"}}
 
 
@@ -107,3 +117,56 @@ def test_a_kernel_cannot_pass_on_a_result_that_it_does_not_store(clang):
     kernel = KernelTemplate(source, inputs=1)
     for reference in (np.copy, kernel):
         assert result_of(kernel, reference, Exhaustive(), dtypes="u8").mismatches == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v_readfirstlane_b32 s0, v0\nv_bfi_b32 v1, 0xff, v0, s0",
+        "v_readfirstlane_b32 s0, v0\nv_bfi_b32 v1, 0x7fff, v0, s0",  # only the top bit is shared
+        "v_mbcnt_lo_u32_b32 v2, -1, 0\nv_bfi_b32 v1, 31, v2, v0",
+        "v_and_b32 v1, 0x7fff, v0\nv_cmp_gt_i16 vcc_lo, 0, v0\ns_cbranch_vccz end\n"
+        "v_or_b32 v1, 0x8000, v1\nend:",
+    ],
+)
+def test_code_cannot_rely_on_cases_being_in_counting_order(text):
+    result = result_of(Snippet(text, inputs={"v0": "u16"}, outputs={"v1": "u16"}), np.copy, ALL)
+    assert result.status == "fail"
+    assert "depends on the lane" in result.failures[0].cause
+
+
+def test_nor_can_compiled_code(clang):
+    shared = Expression("a + __builtin_amdgcn_readfirstlane(b)")
+    assert result_of(shared, np.add, ALL, dtypes="u8").status == "fail"
+
+
+def test_code_that_crosses_lanes_on_purpose_passes():
+    swap = unary("v_mov_b32_dpp v1, v0 quad_perm:[1,0,3,2]")
+    assert result_of(swap, lambda a: a.reshape(-1, 2)[:, ::-1].ravel()).ok
+    assert result_of(swap, unary("v_mov_b32_dpp v1, v0 row_xmask:1")).ok
+    assert not result_of(swap, unary("v_mov_b32_dpp v1, v0 row_xmask:2")).ok
+
+
+@pytest.mark.parametrize("inputs", [Arrays([7]), ALL], ids=["one", "all"])
+@pytest.mark.parametrize("register", ["s5", "vcc_lo"])
+@pytest.mark.parametrize("value", [0, -1, 1, 0x80000000, 1000])
+def test_a_branch_on_an_unset_scalar_goes_both_ways(inputs, register, value):
+    text = f"v_mov_b32 v1, v0\ns_cmp_eq_u32 {register}, {value}\ns_cbranch_scc0 end\n"
+    snippet = Snippet(text + "v_mov_b32 v1, 0\nend:", inputs={"v0": "u8"}, outputs={"v1": "u8"})
+    assert "nothing has set" in result_of(snippet, np.copy, inputs).failures[0].cause
+
+
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        ("volatile T s; s += a[i]; o[i] = s;", "uninitialised"),
+        ("l[t] += a[i]; barrier(CLK_LOCAL_MEM_FENCE); o[i] = l[t];", "uninitialised"),
+        ("l[t] = a[i ^ 63]; o[i] = l[t ^ 63];", "no barrier"),
+        ("l[t] = a[i ^ 63]; barrier(CLK_LOCAL_MEM_FENCE); o[i] = l[t ^ 63];", None),
+    ],
+)
+def test_a_kernel_cannot_rely_on_zeros_or_on_waves_in_step(clang, body, found):
+    source = f"""kernel void k(global R *o, global const T *a) {{
+        volatile local T l[64]; int i = get_global_id(0), t = get_local_id(0); {body} }}"""
+    result = result_of(KernelTemplate(source, inputs=1), np.copy, dtypes="u32")
+    assert found in result.error if found else result.ok

@@ -16,8 +16,9 @@ from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
 from wavesim.matrix.catalogue import BUILT_IN
 from wavesim.matrix.definition import joined
 from wavesim.matrix.executors import dask_executor
+from wavesim.matrix.formats import FORMATS, PICTURES, suffix_of
 from wavesim.matrix.formats.plot import new_figure
-from wavesim.matrix.report import PICTURES, suffix_of
+from wavesim.matrix.inputs import Constants
 from wavesim.matrix.toml_files import load_with, parse_mode
 from wavesim.support.markup import printable
 from wavesim.support.options import whole
@@ -60,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help=".html, .json, .xml (JUnit), .txt, or a .png, .svg or .pdf plot; may be repeated",
+        help=f"{', '.join(FORMATS)}: XML is JUnit, and a picture is a plot; may be repeated",
     )
     add("-j", "--workers", type=int, metavar="N", help="processes (default: all cores)")
     add("--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
@@ -105,7 +106,7 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
         if options.exhaustive:
             raise UsageError("--exhaustive leaves nothing for --random or --seed to choose")
         count = 20_000 if options.random is None else whole("--random", options.random, 1)
-        overrides["inputs"] = [Edges(), *_random_halves(count, options.seed or 0)]
+        overrides["inputs"] = [Edges(), *_random_halves(count, options.seed or 0), Constants()]
     elif options.exhaustive:
         overrides["inputs"] = Exhaustive()
     return overrides

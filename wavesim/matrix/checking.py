@@ -5,18 +5,19 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
-from wavesim.matrix import sources
+from wavesim.matrix import noise, outside
 from wavesim.matrix.causes import explain
 from wavesim.matrix.comparison import Compare, judge
 from wavesim.matrix.datatypes import Array, Port, Value
 from wavesim.matrix.inputs import CHUNK, Inputs
-from wavesim.matrix.references import Reference, build_reference, typed
-from wavesim.matrix.subjects import BY_LANE, UNSET, Setting, Variant
+from wavesim.matrix.references import NumPy, Reference, build_reference, typed
+from wavesim.matrix.subjects import BY_LANE, UNSET, Function, Setting, Variant
 from wavesim.matrix.tally import FAILURES, Failure, Tally
 from wavesim.support import approximations
 from wavesim.support.host_floats import host_floats
@@ -33,6 +34,11 @@ class Claim:
     reference: Reference
     compare: Compare | None
     where: Callable[..., Any] | None
+
+    @property
+    def runs_python(self) -> bool:
+        """Of the user's own."""
+        return isinstance(self.reference, NumPy) or self.where is not None
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,12 @@ def check(claim: Claim, spans: Sequence[Span]) -> Tally:
         checker = Checker(claim)
         tally.comparison, tally.code = str(checker.compare), checker.code
         for span in spans:
-            stop = min(span.stop, span.source._total(checker.inputs))
+            source = span.source._knowing(checker.subject.numbers + checker.reference.numbers)
+            stop = min(span.stop, source._total(checker.inputs))
             for start in range(span.start, stop, CHUNK):
                 position = span.number, start
-                arrays = span.source._cases(checker.inputs, start, min(start + CHUNK, stop))
-                with host_floats(), sources.watching_files():
+                arrays = source._cases(checker.inputs, start, min(start + CHUNK, stop))
+                with host_floats():
                     checker.check(arrays, position, tally)
     except Exception as error:
         tally.error = *position, described_error(error)
@@ -102,13 +109,18 @@ class Checker:
         if not len(arrays[0]):
             return
         with approximations.gathered() as approximate:
-            ours, theirs = (
-                side.trials(_recast(arrays, side.inputs)) for side in (self.subject, self.reference)
-            )
+            rounds = self._rounds(arrays)
         tally.approximate |= approximate
         tally.cases += len(arrays[0])
-        pairs = list(map(self._worst_pair, ours, theirs, self.outputs))
-        actual, expected = ([pair[side] for pair in pairs] for side in (0, 1))
+        actual, expected = self._worst(*rounds[0])
+        shuffled: Any = np.zeros(len(arrays[0]), bool)  # the cases that are wrong only if shuffled
+        for trials in rounds[1:]:
+            later = self._worst(*trials)
+            shuffled = self._judged(*later)[0].any(0) & ~self._judged(actual, expected)[0].any(0)
+            actual, expected = (
+                [np.where(shuffled, new.T, old.T).T for old, new in zip(*side, strict=True)]
+                for side in zip((actual, expected), later, strict=True)
+            )
         if all(map(np.array_equal, actual, expected)):
             return
         wrong, ulps = self._judged(actual, expected)
@@ -121,9 +133,36 @@ class Checker:
             inputs = tuple(p.value(a[case]) for p, a in zip(self.inputs, arrays, strict=True))
             index = position[1] + int(case if indices is None else indices[case])
             failure = self._failure(position[0], index, inputs, *results)
-            cause = _unsteady(ours[output][:, :, case], theirs[output][:, :, case])
+            cause = _unsteady(*(side[output][:, :, case] for side in rounds[int(shuffled[case])]))
+            if shuffled[case] and not cause:
+                cause = f"the result or the reference {BY_LANE}"
             found.failures.append(replace(failure, cause=cause or failure.cause))
         tally.add(found)
+
+    def _rounds(self, arrays: list[Array]) -> list[list[list[Array]]]:
+        """The trials of both sides, and those with shuffled cases if that changes any.
+
+        Cases in counting order agree in most of their bits with the rest of their wave. Both sides
+        are shuffled alike, since they may cross lanes on purpose.
+        """
+        sides = self.subject, self.reference
+        first = [side.trials(_recast(arrays, side.inputs)) for side in sides]
+
+        @cache
+        def again(side: Function) -> list[Array]:
+            order, back = noise.shuffle(len(arrays[0]))
+            results = side.retrials(_recast([x.take(order, 0) for x in arrays], side.inputs))
+            return [result.take(back, 2) for result in results]
+
+        for side, results in zip(sides, first, strict=True):
+            pairs = zip(results, again(side), strict=True) if side.sees_lanes else ()
+            if any((old[:1] != new).any() for old, new in pairs):
+                return [first, list(map(again, sides))]
+        return [first]
+
+    def _worst(self, ours: list[Array], theirs: list[Array]) -> tuple[list[Array], list[Array]]:
+        pairs = list(map(self._worst_pair, ours, theirs, self.outputs))
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def _worst_pair(self, ours: Array, theirs: Array, port: Port) -> list[Array]:
         """Of each case's trials. Every fill must agree with every other, lane by lane."""
@@ -155,7 +194,7 @@ class Checker:
             return len(wanted) - len(indices)
 
         if self.claim.where:
-            wanted = np.asarray(self.claim.where(*typed(arrays, self.inputs)))
+            wanted = np.asarray(outside.watched(self.claim.where)(*typed(arrays, self.inputs)))
             if wanted.dtype != bool or wanted.shape != arrays[0].shape[:1]:
                 gave = f"{wanted.dtype} of the shape {wanted.shape}"
                 raise UsageTypeError(f"where must give a bool for each case, not {gave}")

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from wavesim import __version__, limits
 from wavesim.errors import UsageError
 from wavesim.matrix.checking import Checker
-from wavesim.matrix.fingerprints import fingerprints
+from wavesim.matrix.fingerprints import Opaque, fingerprints
 from wavesim.matrix.results import cell_id
 from wavesim.matrix.sources import Present, Source, loaded
 from wavesim.matrix.tally import Tally, exactly
@@ -45,6 +45,7 @@ class Checkpoint:
         self.path, self._plans = os.fspath(path), plans
         self.stale: dict[Key, str] = {}  # after `read`: why a unit's record did not count
         self._fingerprints = list(fingerprints(plans))
+        self.matrix = hashlib.sha256(repr(self._fingerprints).encode()).hexdigest()
         self._ids = list(map(_id_of, plans))
         self._present, self._software = Present(), dict[str, frozenset[Source]]()
         self._uses = Counter[str]()
@@ -59,7 +60,7 @@ class Checkpoint:
         if releases := sorted({record.release for record in records if not record.software}):
             reason = f"wavesim {releases[-1]} did not record what its work rested on"
             self.stale = {(number, 0): reason for number in range(len(self._plans))}
-        known = set(self._fingerprints) - {None}
+        known = set(self._fingerprints)
         for record in records:
             for number in cells.get(record.cell_id, ()):
                 key = number, record.unit
@@ -74,8 +75,10 @@ class Checkpoint:
                     yield key, record.tally
 
     def _objection(self, record: _Record, cell: int) -> str | None:
-        if self._fingerprints[cell] is None:
-            return "its reference or `where` holds a value that cannot be pickled, to compare it"
+        if isinstance(opaque := self._fingerprints[cell], Opaque):
+            return f"its reference or `where` {opaque}"
+        if record.tally.outside:
+            return f"a reference or `where` {record.tally.outside}, which may have changed"
         if change := self._change_in(record.software):
             return change
         if record.fingerprint != self._fingerprints[cell]:
@@ -148,7 +151,8 @@ class Checkpoint:
 
     def _line(self, key: Key, tally: Tally, sources: frozenset[Source]) -> bytes:
         (cell, unit), software = key, _name_of(sources)
-        record: dict[str, Any] = {"cell": self._fingerprints[cell] or "", "id": self._ids[cell]}
+        name = "" if isinstance(self._fingerprints[cell], Opaque) else self._fingerprints[cell]
+        record: dict[str, Any] = {"cell": name, "id": self._ids[cell]}
         record |= {"unit": unit, "wavesim": __version__, "software": software}
         self._uses[software] += 1
         # The list is long, so only its 1st, 2nd, 4th... record has it: enough to outlast damage.

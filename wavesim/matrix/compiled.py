@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 
 from wavesim.errors import UsageError
-from wavesim.matrix import kernels
+from wavesim.matrix import constants, kernels
 from wavesim.matrix.datatypes import DType, Port, comma, find_dtype
 from wavesim.matrix.options import settle, several, text, title
 from wavesim.matrix.subjects import Function, Setting, Subject, Variant, needed
@@ -130,7 +130,10 @@ class _Variant(Variant):
                 for group in dict.fromkeys([self.group, (self.dtype,)])
             ]
         kind = kernels.KernelFunction if isinstance(subject, Expression) else kernels.OwnStores
-        return kind(sources, options, inputs, Port("result", result), setting)
+        built = kind(sources, options, inputs, Port("result", result), setting)
+        code = subject.text if isinstance(subject, Expression) else subject.source
+        built.numbers = tuple(constants.in_text(code, *subject.options))
+        return built
 
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
         subject = replace(self.subject, levels=[self.level])

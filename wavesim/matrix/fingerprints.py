@@ -1,11 +1,13 @@
 """Names a cell by its definition: the arguments of its matrix, with all that its functions capture.
 
 The name is a hash of a pickle, in which whatever differs between processes has a stand-in. What
-cannot be pickled has no name, so its work is never taken from a checkpoint.
+cannot be pickled, or may rest on more than the pickle shows, has no name,
+so its work is never taken from a checkpoint.
 """
 
 from __future__ import annotations
 
+import dis
 import gc
 import hashlib
 import os
@@ -23,7 +25,7 @@ import numpy as np
 from wavesim.manual.manual import Manual
 from wavesim.matrix import work
 from wavesim.matrix.inputs import CHUNK
-from wavesim.matrix.sources import is_library
+from wavesim.matrix.sources import compiled_packages, is_library
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module
 from wavesim.toolchain.asm.program import Program
@@ -31,20 +33,37 @@ from wavesim.toolchain.asm.program import Program
 _IMMUTABLE = (type(None), bool, int, float, str, bytes, tuple)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _CACHED_FUNCTION = type(cache(print))
+# These learn about files with no audit event, import by a computed name, or work on other threads.
+_UNSEEN = {
+    *("stat", "lstat", "access", "exists", "lexists", "getsize", "getmtime", "which"),
+    *("isfile", "isdir", "islink", "is_file", "is_dir", "is_symlink"),
+    *("readlink", "realpath", "resolve", "getcwd", "cwd", "import_module", "__import__"),
+    *("Thread", "ThreadPool", "ThreadPoolExecutor"),
+}
+# The compiled packages that are taken only to compute.
+_COMPUTING = frozenset(["numpy", "ml_dtypes", "scipy", "gmpy2", "torch", "jaxlib"])
 
 
-def fingerprints(plans: Sequence[work.Plan]) -> Iterator[str | None]:
-    known: dict[int, str | None] = {}  # by id, since cells share most of their parts
+class Opaque(Exception):
+    """Why a function has no name, as what it does."""
+
+
+def fingerprints(plans: Sequence[work.Plan]) -> Iterator[str | Opaque]:
+    known: dict[int, str | Opaque] = {}  # by id, since cells share most of their parts
     for plan in plans:
         claim, setting = plan.claim, plan.claim.setting
         parts = claim.variant, claim.reference, claim.compare, claim.where, *plan.inputs
         for part in parts:
             if id(part) not in known:
-                known[id(part)] = None
-                with suppress(Exception):  # pickling runs the user's code
+                try:
                     known[id(part)] = _digest(part)
+                except Opaque as opaque:
+                    known[id(part)] = opaque
+                except Exception:  # pickling runs the user's code
+                    known[id(part)] = Opaque("holds a value that cannot be pickled, to compare it")
         digests = [known[id(part)] for part in parts]
-        yield None if None in digests else _digest((setting, work.UNIT, digests))
+        opaques = [digest for digest in digests if isinstance(digest, Opaque)]
+        yield opaques[0] if opaques else _digest((setting, work.UNIT, digests))
 
 
 def _digest(thing: object) -> str:
@@ -65,8 +84,27 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if id(thing) in self._seen:
             return self._seen[id(thing)][0]
         self._seen[id(thing)] = len(self._seen), thing
+        _refuse_opaque(thing)
         contents = _stand_in(thing)
         return None if contents is None else (type(thing).__name__, contents)
+
+
+def _refuse_opaque(thing: Any) -> None:
+    if isinstance(thing, ModuleType):
+        module = thing.__name__
+    elif callable(thing):
+        module, name = str(getattr(thing, "__module__", "")), str(getattr(thing, "__name__", ""))
+        if name in _UNSEEN:
+            raise Opaque(f"uses {name}, which a checkpoint cannot follow")
+        is_full = isinstance(thing, _CACHED_FUNCTION) and thing.cache_info().currsize
+        if is_full and not module.startswith("wavesim."):
+            raise Opaque(f"uses {name}, whose cache was filled before the run")
+    else:
+        return
+    package = module.partition(".")[0]
+    is_known = package in _COMPUTING or package in sys.stdlib_module_names or package == "wavesim"
+    if not is_known and package in compiled_packages():
+        raise Opaque(f"uses {package}, whose compiled code may read anything")
 
 
 def _stand_in(thing: Any) -> object:
@@ -129,14 +167,29 @@ def _of_function(function: FunctionType) -> object:
         with suppress(ValueError):  # it has no value yet
             captured[variable] = cell.cell_contents
     words = [] if in_library else sorted(set(_words(code)))
+    if unseen := _UNSEEN.intersection(words):
+        raise Opaque(f"uses {min(unseen)}, which a checkpoint cannot follow")
+    imported = [] if in_library else list(_imported(code, function.__globals__))
     if "getenv" in words:
         captured["environ"] = dict(os.environ)
     if {"eval", "exec", "globals"} & set(code.co_names) and not in_library:
         words = sorted(word for word in function.__globals__ if not word.startswith("__"))
     defaults = function.__defaults__ or (), function.__kwdefaults__ or {}
-    given = [*captured.values(), *defaults[0], *defaults[1].values()]
+    given = [*imported, *captured.values(), *defaults[0], *defaults[1].values()]
     scopes = [function.__globals__, *(vars(x) for x in given if isinstance(x, ModuleType))]
-    return name, code, captured, defaults, vars(function), list(_named(words, scopes))
+    return name, code, imported, captured, defaults, vars(function), list(_named(words, scopes))
+
+
+def _imported(code: CodeType, namespace: dict[str, Any]) -> Iterator[ModuleType]:
+    """Makes the code's own imports, since their values count as those of its globals do."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):  # it may be optional
+                yield __import__(step.argval, namespace, None, names.argval, level.argval)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _imported(constant, namespace)
 
 
 def _words(code: CodeType) -> Iterator[str]:

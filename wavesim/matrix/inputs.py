@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from math import prod
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from wavesim import limits
 from wavesim.errors import UsageError
 from wavesim.isa.dtypes import to_bits
-from wavesim.matrix import patterns
+from wavesim.matrix import constants, patterns
 from wavesim.matrix.datatypes import Array, Port, described
 from wavesim.matrix.options import settle
 from wavesim.pcode.types import BIT, find_type
@@ -21,6 +21,7 @@ from wavesim.support.options import one_of, whole
 
 CHUNK = 1 << 15  # cases at a time. Random cases depend on it, so it must never change.
 _STRIDE = 2654435761  # a prime, so its multiples visit every case of a product once
+_RUN = 64  # cases that fill the widest wave
 
 
 class Inputs(ABC):
@@ -39,6 +40,10 @@ class Inputs(ABC):
 
     def _only(self, start: int, stop: int) -> Inputs:
         """What a worker needs in order to make those cases."""
+        return self
+
+    def _knowing(self, numbers: tuple[float, ...]) -> Inputs:
+        """For a cell whose code names these."""
         return self
 
 
@@ -77,6 +82,23 @@ class Edges(Inputs):
             digit = index // (prod(map(len, lists[:position])) % _STRIDE) % len(values)
             arrays.append(values[digit[:, : port.count] if port.count else digit[:, 0]])
         return arrays
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constants(Edges):
+    """As `Edges`, of the numbers in the code of the subject and the reference, if it has any."""
+
+    limit: int = 16384
+    numbers: tuple[float, ...] = ()
+
+    def _knowing(self, numbers: tuple[float, ...]) -> Inputs:
+        return replace(self, numbers=numbers)
+
+    def _lists(self, ports: Sequence[Port]) -> list[Array]:
+        return [constants.near(self.numbers, port.dtype) for port in ports]
+
+    def _total(self, ports: Sequence[Port]) -> int:
+        return super()._total(ports) if self.numbers else 0
 
 
 @dataclass(frozen=True)
@@ -125,7 +147,13 @@ class Exhaustive(Inputs):
         return self._total(ports())
 
     def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
-        index: Array = np.arange(start, stop, dtype=np.uint32 if stop < 1 << 32 else np.uint64)
+        total = self._total(ports)
+        word: type = np.uint32 if total <= 1 << 32 else np.uint64
+        # Cases count up within a wave, but the waves of a chunk come from all over, so that
+        # shuffling it mixes the high bits too.
+        firsts = np.arange(start, stop, _RUN, dtype=np.uint64) * (_STRIDE if total > CHUNK else 1)
+        runs: Array = (firsts % total).astype(word)[:, None] + np.arange(_RUN, dtype=word)
+        index: Array = runs.ravel()[: stop - start]
         arrays = []
         for port in ports:
             elements = []
@@ -195,4 +223,4 @@ def as_bits(value: object, port: Port) -> Array:
     return to_bits(value, find_type(port.type) or BIT, port.name).view(port.dtype.bits)
 
 
-DEFAULT_INPUTS = (Edges(), Random(), Random(weighted=True))
+DEFAULT_INPUTS = (Edges(), Random(), Random(weighted=True), Constants())

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from wavesim.matrix.datatypes import Array, DType, Port
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.options import step_limit
 from wavesim.matrix.subjects import Function, Repeated, Setting
+from wavesim.observers.chosen import Observers
 from wavesim.runtime.compile import compile
 from wavesim.runtime.dispatch import run_dispatch
 from wavesim.runtime.launch.kernel import Kernel
@@ -130,6 +131,8 @@ def _remembered(
 class KernelFunction(Function):
     """Of the first of `sources` that compiles."""
 
+    sees_lanes = True
+
     def __init__(
         self,
         sources: Sequence[str],
@@ -163,7 +166,9 @@ class KernelFunction(Function):
             raise UsageError(f"a kernel template must have one kernel, not {len(module)}")
         return module[name]
 
-    def _launch(self, module: Module, arrays: Sequence[Array], fill: int = _UNWRITTEN) -> Array:
+    def _launch(
+        self, module: Module, arrays: Sequence[Array], fill: int = _UNWRITTEN, check: bool = False
+    ) -> Array:
         count, kernel, setting = len(arrays[0]), self._kernel(module), self._setting
         padded = [np.pad(array, (0, -count % _BLOCK), "edge") for array in arrays]
         results = np.empty(len(padded[0]), self.outputs[0].dtype.bits)
@@ -172,8 +177,17 @@ class KernelFunction(Function):
         dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, None, None)
         if setting.mode is not None:
             dispatch = replace(dispatch, mode=setting.mode)
-        with step_limit() as most:
-            run_dispatch(dispatch, kernel._code, space, max_steps=most, semantics=setting.semantics)
+        describe = partial(kernel._describe, dispatch, setting.semantics)
+        observers = Observers(describe, trace=None, check="all" if check else None)
+        with step_limit() as most, observers.watching():
+            run_dispatch(
+                dispatch,
+                kernel._code,
+                space,
+                max_steps=most,
+                semantics=setting.semantics,
+                observers=observers.all,
+            )
         return results[:count]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
@@ -188,8 +202,15 @@ class KernelFunction(Function):
 
 
 class OwnStores(Repeated, KernelFunction):
-    """A kernel that the user wrote whole, and that may leave a result unwritten, or read it."""
+    """A kernel that the user wrote whole, and that may leave a result unwritten, or read it.
+
+    Its registers and memory start as zeros and its waves keep in step, so only the checks can tell
+    that it relies on either.
+    """
 
     def trials(self, arrays: Sequence[Array]) -> list[Array]:
-        fills = _UNWRITTEN, _UNWRITTEN ^ 0xFF
-        return [np.stack([self._launch(self._module, arrays, fill) for fill in fills])[:, None]]
+        checked = self._launch(self._module, arrays, check=True)
+        return [np.stack([checked, self._launch(self._module, arrays, _UNWRITTEN ^ 0xFF)])[:, None]]
+
+    def retrials(self, arrays: Sequence[Array]) -> list[Array]:
+        return [self._launch(self._module, arrays)[None, None]]

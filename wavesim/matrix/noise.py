@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import find_target
+from wavesim.matrix import constants
 from wavesim.matrix.datatypes import Array
 from wavesim.matrix.registers import TypedRegister
 from wavesim.runtime.interactive.wave import Wave
@@ -23,6 +25,7 @@ from wavesim.toolchain.asm.program import Program
 _SPECIAL = {"vcc": VCC, "exec": EXEC, "scc": SCC, "m0": M0}
 _SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input
 _GOLDEN = 0x9E3779B9
+_EDGES = (0, 0, 0xFFFFFFFF, 1, 1 << 31, 0xFFFF)
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Footprint:
     writes: Registers
     lds: bool
     scratch: bool
+    words: tuple[int, ...] = ()  # its constants
 
     def __or__(self, other: Footprint) -> Footprint:
         reads, writes = self.reads | other.reads, self.writes | other.writes
@@ -88,7 +92,9 @@ def footprint(program: Program, semantics: object = None) -> Footprint:
         if segment.traits.event is Event.MODE or any(isinstance(x, Indexed) for x in effects):
             reads = writes = _EVERYTHING.reads
         spaces.update(x.space for x in effects if isinstance(x, Transfer))
-    return Footprint(reads, writes, bool(spaces & {LDS, FLAT}), bool(spaces & {SCRATCH, FLAT}))
+    lds, scratch = (bool(spaces & {space, FLAT}) for space in (LDS, SCRATCH))
+    words = {int(number) % (1 << 32) for number in constants.in_program(program)}
+    return Footprint(reads, writes, lds, scratch, tuple(sorted(words)))
 
 
 def _mixed(words: Array) -> Array:
@@ -108,26 +114,46 @@ def seeds_of(arrays: Sequence[Array]) -> Array:
     return seeds
 
 
-def fill(wave: Wave, used: Footprint, named: Registers, seeds: Array, *, inverted: bool) -> None:
-    """`seeds` has a word for each lane of each state. Between them, two fills flip every bit."""
+@lru_cache(maxsize=8)
+def shuffle(count: int) -> tuple[Array, Array]:
+    """An order of so many cases, the same on every host, and the one that undoes it."""
+    order = np.argsort(_mixed(np.arange(1, count + 1, dtype=np.uint32)))
+    return order, np.argsort(order)
+
+
+def fill(
+    wave: Wave, used: Footprint, named: Registers, seeds: Array | None, *, inverted: bool
+) -> None:
+    """`seeds` has a word for each lane of each state; without them, all is zeros.
+
+    Between them, two fills flip every bit.
+    """
     storage, wanted = wave._storage, used.reads | named
     flip = np.uint32(0xFFFFFFFF if inverted else 0)
 
-    def noise(seeds: Array, number: int) -> Array:
-        words = _mixed(seeds + np.uint32((number + 1) * _GOLDEN % (1 << 32)))
+    def noise(number: int, lanes: int | slice) -> Array:
+        if seeds is None:
+            return np.asarray(flip)
+        words = _mixed(seeds[:, lanes] + np.uint32((number + 1) * _GOLDEN % (1 << 32)))
         # Half are small, since a large index or address is out of range, and so does nothing.
         short: Array = _mixed(words) >> ((words & 31) * (words >> 31))
+        if lanes == 0:  # a scalar decides branches, so it is often what they compare it with
+            edges = np.array(_EDGES + used.words, np.uint32)
+            short = np.where(words & 0x100, short, edges[(words >> 9) % len(edges)])
         return short ^ flip
 
     for index in range(len(storage.vectors)):
         if (wanted.vectors >> index) & 1:
-            storage.vectors[index] = noise(seeds, index)
+            storage.vectors[index] = noise(index, slice(None))
     for index in _SCALARS:
         if (wanted.scalars >> index) & 1:
-            words = noise(seeds[:, 0], 2 * AGPR + index)
+            words = noise(2 * AGPR + index, 0)
             storage.scalars[:, index] = words & 1 if index == SCC else words
     memories = [storage.lds.view(np.uint32)] if used.lds else []
     memories += [storage.scratch.reshape(storage.count, -1)] if used.scratch else []
     for words in memories:
-        pattern = _mixed(np.arange(words.shape[1], dtype=np.uint32))
-        np.bitwise_xor(pattern, seeds[:, :1] ^ flip, out=words)
+        if seeds is None:
+            words[...] = flip
+        else:
+            pattern = _mixed(np.arange(words.shape[1], dtype=np.uint32))
+            np.bitwise_xor(pattern, seeds[:, :1] ^ flip, out=words)

@@ -15,6 +15,7 @@ import numpy as np
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.targets import find_target
 from wavesim.manual.manual import Manual
+from wavesim.matrix import constants, outside
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Array, Port, comma, described
 from wavesim.matrix.exact import operations
@@ -146,7 +147,9 @@ class NumPy(Reference):
             with suppress(TypeError, ValueError):  # it has no signature
                 if "mode" in inspect.signature(function).parameters:
                     function = partial(function, mode=setting.effective_mode)
-        return Computed((subject.inputs, subject.outputs), function, _checked)
+        built = Computed((subject.inputs, subject.outputs), outside.watched(function), _checked)
+        built.numbers = tuple(constants.in_python(self.function))
+        return built
 
 
 def _ieee_mode(setting: Setting) -> int:

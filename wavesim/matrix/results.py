@@ -1,7 +1,8 @@
-"""What became of one cell."""
+"""What became of one cell, and of a whole matrix."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -93,3 +94,40 @@ class CellResult:
 
     def __repr__(self) -> str:
         return f"<{self.status} {self.id}: {self.summary}>"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MatrixResult:
+    """What became of every cell: all that a format has to show."""
+
+    name: str
+    results: tuple[CellResult, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every cell ran and passed."""
+        return all(result.ok for result in self.results)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def summary(self) -> str:
+        """The totals, in one line."""
+        statuses = Counter(result.status for result in self.results)
+        counts = [f"{statuses['pass']:,} of {len(self.results):,} cells pass"]
+        for status, words in (("fail", "fail"), ("error", "could not run")):
+            if statuses[status]:
+                counts.append(f"{statuses[status]:,} {words}")
+        run, wrong = self._total("cases"), self._total("mismatches")
+        cases = [f"{run:,} case{'s' * (run != 1)}", f"{wrong:,} mismatch{'es' * (wrong != 1)}"]
+        for count, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
+            if left_out := self._total(count):
+                cases.append(f"{left_out:,} left out {reason}")
+        approximate = {name for result in self.results for name in result.approximate}
+        reasons = {reason for result in self.results for reason in result.run_again}
+        totals = f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"
+        return "; ".join([totals, *caveats(approximate, reasons)])
+
+    def _total(self, count: str) -> int:
+        return sum(getattr(result, count) for result in self.results)

@@ -34,7 +34,7 @@ def run(
             if (cell, unit) not in recorded:
                 tallies[cell].run_again |= {reason}
 
-    every = (unit for plan in plans for unit in plan.units(for_checkpoint=bool(journal)))
+    every = (unit for plan in plans for unit in plan.units(journal.matrix if journal else None))
     units = (unit for unit in every if unit.key not in recorded)
     count, total = len(recorded), sum(plan.count for plan in plans)
     seconds = sum(plan.seconds for plan in plans) * (1 - count / max(total, 1))

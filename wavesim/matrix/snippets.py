@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from wavesim.errors import UsageError
-from wavesim.matrix import noise
+from wavesim.matrix import constants, noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
 from wavesim.matrix.registers import TypedRegister, named_types, places
@@ -25,6 +25,7 @@ from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import assemble
 
 _WAVES = 512  # at a time, each with an LDS of its own
+_FEWEST_WAVES = 128  # so that noise takes many values, however few the cases
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class _Variant(Variant):
 
 
 class _Function(Repeated):
+    sees_lanes = True
+
     def __init__(
         self,
         source: str,
@@ -103,6 +106,7 @@ class _Function(Repeated):
         by_lane = all(place.by_lane for place in (*inputs, *outputs))
         self._lanes = self._program.wave_size if by_lane else 1
         self.code = self._program.code + self._program.data
+        self.numbers = (*constants.in_text(source), *constants.in_program(self._program))
         self._used = noise.footprint(self._program, setting.semantics)
         self._named = noise.Registers.of([*inputs, *outputs])
         self.copied = frozenset(self._unwritten())
@@ -117,30 +121,37 @@ class _Function(Repeated):
                 yield place.port.name
 
     def trials(self, arrays: Sequence[Array]) -> list[Array]:
+        waves = -(-len(arrays[0]) // self._lanes)
+        return self._in_pieces(arrays, copies=-(-_FEWEST_WAVES // waves))
+
+    def retrials(self, arrays: Sequence[Array]) -> list[Array]:
+        return self._in_pieces(arrays, copies=None)
+
+    def _in_pieces(self, arrays: Sequence[Array], copies: int | None) -> list[Array]:
         step = _WAVES * self._lanes
         starts = range(0, len(arrays[0]), step)
         run = self._wave_each if self._lanes == 1 else self._lane_each
-        pieces = [run([array[start : start + step] for array in arrays]) for start in starts]
+        pieces = [run([x[start : start + step] for x in arrays], copies) for start in starts]
         return [np.concatenate(column, axis=2) for column in zip(*pieces, strict=True)]
 
-    def _lane_each(self, arrays: Sequence[Array]) -> list[Array]:
+    def _lane_each(self, arrays: Sequence[Array], copies: int | None) -> list[Array]:
         count = len(arrays[0])
         # Spare lanes repeat the last case, since zeros might fault or never finish.
         cases = np.minimum(np.arange(count + -count % self._lanes), count - 1)
         cases = cases.reshape(-1, self._lanes)
         return [
-            bits.reshape(2, 1, -1, *port.axis)[:, :, :count]
-            for port, bits in zip(self.outputs, self._in_both_fills(arrays, cases), strict=True)
+            bits.reshape(len(bits), 1, -1, *port.axis)[:, :, :count]
+            for port, bits in zip(self.outputs, self._in_fills(arrays, copies, cases), strict=True)
         ]
 
-    def _wave_each(self, arrays: Sequence[Array]) -> list[Array]:
+    def _wave_each(self, arrays: Sequence[Array], copies: int | None) -> list[Array]:
         """A case fills its wave. Then it has one lane among other cases, as a further "lane"."""
         own, lanes = np.arange(len(arrays[0])), np.arange(self._program.wave_size)
-        results = self._in_both_fills(arrays, np.repeat(own[:, None], len(lanes), axis=1))
+        results = self._in_fills(arrays, copies, np.repeat(own[:, None], len(lanes), axis=1))
         among_others, lane = results, own % 32
         if all(any(x.by_lane for x in side) for side in (self._sources, self._results)):
             cases = (own[:, None] + lanes - lane[:, None]) % len(own)
-            among_others = self._in_both_fills(arrays, cases, own)
+            among_others = self._in_fills(arrays, copies, cases, own)
         return [
             np.concatenate([mixed[:, None, own, lane], alone.swapaxes(1, 2)], axis=1)
             if place.by_lane
@@ -148,15 +159,25 @@ class _Function(Repeated):
             for place, alone, mixed in zip(self._results, results, among_others, strict=True)
         ]
 
-    def _in_both_fills(
-        self, arrays: Sequence[Array], cases: Array, scalar_cases: Array | None = None
+    def _in_fills(
+        self,
+        arrays: Sequence[Array],
+        copies: int | None,
+        cases: Array,
+        scalar_cases: Array | None = None,
     ) -> list[Array]:
-        """`cases` has the case of each lane of each wave. Results gain a first axis, of fills."""
-        setting, (batch, size) = self._setting, cases.shape
-        scalar_cases = cases[:, 0] if scalar_cases is None else scalar_cases
-        seeds, runs = noise.seeds_of(arrays)[cases], []
-        if self._lanes == 1:
-            seeds += np.arange(size, dtype=np.uint32)
+        """`cases` has the case of each lane of each wave. Results gain a first axis, of fills.
+
+        Each of the `copies` of a wave has its own noise. With None, there are zeros for noise.
+        """
+        setting, (waves, size), seeds, runs = self._setting, cases.shape, None, []
+        copy, rows = np.divmod(np.arange(batch := waves * (copies or 1)), waves)
+        cases = cases[rows]
+        scalar_cases = cases[:, 0] if scalar_cases is None else scalar_cases[rows]
+        if copies:
+            seeds = noise.seeds_of(arrays)[cases] + (size * copy[:, None]).astype(np.uint32)
+            if self._lanes == 1:
+                seeds += np.arange(size, dtype=np.uint32)
         for inverted in (False, True):
             wave = Wave(arch=setting.arch, wave_size=size, batch=batch, semantics=setting.semantics)
             wave.mode = setting.effective_mode
@@ -166,4 +187,5 @@ class _Function(Repeated):
             with step_limit() as most:
                 wave.run(self._program, max_steps=most)
             runs.append([place.read(wave) for place in self._results])
-        return [np.stack(pair) for pair in zip(*runs, strict=True)]
+        results = (np.concatenate(pair) for pair in zip(*runs, strict=True))
+        return [bits.reshape(-1, waves, *bits.shape[1:]) for bits in results]

@@ -1,4 +1,4 @@
-"""The software behind some work: wavesim, each loaded module, and the files that references read.
+"""The software behind some work: wavesim, and each loaded module.
 
 It is noted after the work, by the process that did it, so that late imports are in it.
 """
@@ -14,10 +14,9 @@ import sysconfig
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 from functools import cache
-from importlib import metadata
+from importlib import machinery, metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,9 +40,6 @@ class Source(NamedTuple):
 
 _PYTHON = Source("Python", "", f"{sys.implementation.name} {platform.python_version()}", "")
 _first_seen: dict[str, tuple[object, Source]] = {}  # with the spec, which a reload replaces
-_read: dict[str, tuple[object, Source]] = {}  # by path, with the file's status when it was opened
-_watching = ContextVar("watching files", default=False)
-_DATA = "a data file"
 
 
 def is_library(namespace: Mapping[str, Any]) -> bool:
@@ -59,38 +55,13 @@ def loaded(*, with_script: bool) -> frozenset[Source]:
     for name, path, spec in _modules():
         if with_script or name != "__main__":
             found.add(_as_loaded(name, path, spec))
-    found.update(source for _, source in _read.copy().values() if os.path.exists(source.path))
     return frozenset(found)
 
 
-@cache
-def start_noting_files() -> None:
-    """Python cannot remove the hook, so only runs with a checkpoint add it."""
-    sys.addaudithook(_note_file)
-
-
-@contextmanager
-def watching_files(on: bool = True) -> Iterator[None]:
-    token = _watching.set(on)
-    try:
-        yield
-    finally:
-        _watching.reset(token)
-
-
-def _note_file(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or not _watching.get():
-        return
-    file, _, flags = arguments
-    if isinstance(file, int) or flags & os.O_WRONLY:
-        return
-    path = os.path.abspath(os.fsdecode(file))
-    if path.endswith(".pyc") or is_library({"__file__": path}) or not os.path.isfile(path):
-        return
-    status = os.path.getmtime(path), os.path.getsize(path)
-    if path not in _read or _read[path][0] != status:
-        with watching_files(on=False):
-            _read[path] = status, _on_disk(_DATA, path)
+def compiled_packages() -> set[str]:
+    """Those that have loaded machine code of their own, other than Python's."""
+    suffixes = tuple(machinery.EXTENSION_SUFFIXES)
+    return {name.partition(".")[0] for name, path, _ in _modules() if path.endswith(suffixes)}
 
 
 def _modules() -> Iterator[tuple[str, str, object]]:
@@ -159,7 +130,7 @@ class Present:
 
     def _path(self, old: Source) -> str:
         """Where its name leads now, which may be another file. Nothing is imported."""
-        if old.name in ("__main__", _DATA):
+        if old.name == "__main__":
             return old.path
         if old.name in self._loaded:
             return self._loaded[old.name].path

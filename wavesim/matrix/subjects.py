@@ -21,6 +21,7 @@ from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.mode import Mode
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.matrix import constants
 from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, dtype_label, literal
 from wavesim.matrix.inputs import CHUNK, as_bits
 from wavesim.matrix.options import text
@@ -58,6 +59,8 @@ class Function(ABC):
     outputs: tuple[Port, ...]
     code = b""  # the machine code, where the definition of its subject does not settle that
     copied: frozenset[str] = frozenset()  # the outputs that are inputs, and that it never writes
+    numbers: tuple[float, ...] = ()  # those that its code names
+    sees_lanes = False  # whether a result might depend on the lane of its case, or on others
 
     @abstractmethod
     def __call__(self, arrays: Sequence[Array]) -> list[Array]: ...
@@ -68,6 +71,10 @@ class Function(ABC):
         A fill is one content of what nothing has set. Lanes are those that share a case.
         """
         return [result[None, None] for result in self(arrays)]
+
+    def retrials(self, arrays: Sequence[Array]) -> list[Array]:
+        """As `trials`, for the second round, in which cases are shuffled."""
+        return self.trials(arrays)
 
     def undefined(self, arrays: Sequence[Array]) -> Array | None:
         """Which cases have no defined result, if any may have none."""
@@ -246,7 +253,7 @@ class InstructionFunction(Function):
         )
         self.inputs = tuple(Port.parse(each.name, each.type) for each in self.op.inputs)
         self.outputs = tuple(Port.parse(each.name, each.type) for each in self.op.outputs)
-        self._mode = setting.mode
+        self._mode, self.numbers = setting.mode, tuple(constants.in_text(line))
         if not self.inputs:
             raise UsageError(f"{self.op.mnemonic} has no source registers to give cases to")
 

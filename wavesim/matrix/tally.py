@@ -52,6 +52,7 @@ class Tally:
     run_again: frozenset[str] = frozenset()  # why a checkpoint's records did not count
     # What the work of one unit rests on. These do not add up.
     code: str = ""
+    outside: str = ""  # what a Python function of its matrix got from outside Python
     sources: frozenset[Source] = frozenset()
 
     def add(self, other: Tally) -> None:
@@ -71,7 +72,7 @@ class Tally:
 
     def to_plain(self) -> dict[str, Any]:
         """Of one that has no error, as checkpoints store it: these names cannot change."""
-        names = *_COUNTS, "comparison", "ulp_counts", "worst_by_input", "code"
+        names = *_COUNTS, "comparison", "ulp_counts", "worst_by_input", "code", "outside"
         return {name: getattr(self, name) for name in names} | {
             "failures": list(map(asdict, self.failures)),
             "approximate": sorted(self.approximate),
@@ -89,6 +90,7 @@ class Tally:
             tally.worst_by_input[repr(float(start))] = exactly(int, ulps)
         tally.failures = list(map(_failure, exactly(list, plain["failures"])))
         tally.code = exactly(str, plain.get("code", ""))
+        tally.outside = exactly(str, plain.get("outside", ""))
         mnemonics = exactly(list, plain.get("approximate", []))
         tally.approximate = frozenset(exactly(str, mnemonic) for mnemonic in mnemonics)
         if not len(tally.failures) <= tally.mismatches <= tally.cases:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from wavesim import __version__
 from wavesim.errors import UsageError
-from wavesim.matrix import sources
+from wavesim.matrix import outside, sources
 from wavesim.matrix.checking import Claim, Span, check, described_error
 from wavesim.matrix.inputs import CHUNK, Inputs
 from wavesim.matrix.tally import Tally
@@ -29,7 +29,7 @@ class Unit:
     key: Key
     claim: Claim
     spans: tuple[Span, ...]
-    for_checkpoint: bool
+    matrix: str | None  # its fingerprint, if there is a checkpoint
 
     @property
     def seconds(self) -> float:
@@ -58,12 +58,9 @@ class Plan:
                 stop = min(start + UNIT, size)
                 yield Span(number, source._only(start, stop), start, stop)
 
-    def units(self, *, for_checkpoint: bool = False) -> Iterator[Unit]:
+    def units(self, matrix: str | None = None) -> Iterator[Unit]:
         groups = [tuple(self._spans())] if self.is_small else ((span,) for span in self._spans())
-        return (
-            Unit((self.number, n), self.claim, spans, for_checkpoint)
-            for n, spans in enumerate(groups)
-        )
+        return (Unit((self.number, n), self.claim, spans, matrix) for n, spans in enumerate(groups))
 
 
 def jobs(units: Iterable[Unit]) -> Iterator[list[Unit]]:
@@ -80,13 +77,13 @@ def jobs(units: Iterable[Unit]) -> Iterator[list[Unit]]:
 
 
 def run_job(job: Sequence[Unit]) -> Done:
-    if for_checkpoint := any(unit.for_checkpoint for unit in job):
-        sources.start_noting_files()
-    done = [(unit.key, check(unit.claim, unit.spans)) for unit in job]
-    if for_checkpoint:
-        loaded = sources.loaded(with_script=False)
-        for _, tally in done:
-            tally.sources = loaded
+    if (matrix := job[0].matrix) is None:
+        return [(unit.key, check(unit.claim, unit.spans)) for unit in job]
+    with outside.noting(matrix) as used:
+        done = [(unit.key, check(unit.claim, unit.spans)) for unit in job]
+    loaded = sources.loaded(with_script=False)
+    for unit, (_, tally) in zip(job, done, strict=True):
+        tally.sources, tally.outside = loaded, used[0] if used and unit.claim.runs_python else ""
     return done
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from wavesim import __version__
 from wavesim.matrix.datatypes import Value
-from wavesim.matrix.report import Report
-from wavesim.matrix.results import CellResult
+from wavesim.matrix.results import CellResult, MatrixResult
 from wavesim.matrix.tally import Failure
 
 FORMAT, VERSION = "wavesim-matrix-report", 1
@@ -48,7 +47,7 @@ def _cell(result: CellResult) -> dict[str, Any]:
     }
 
 
-def as_json(report: Report) -> str:
+def as_json(report: MatrixResult) -> str:
     header = {"format": FORMAT, "version": VERSION, "wavesim": __version__}
     body = {"name": report.name, "ok": report.ok, "cells": list(map(_cell, report.results))}
     return json.dumps(header | body, indent=1, allow_nan=False)

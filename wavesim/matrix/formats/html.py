@@ -7,8 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from wavesim.matrix.formats.data import FORMAT, VERSION
 from wavesim.matrix.formats.grid import Grid, grids, legend, mark
-from wavesim.matrix.report import Report
-from wavesim.matrix.results import CellResult
+from wavesim.matrix.results import CellResult, MatrixResult
 from wavesim.support.markup import tag
 
 _STYLE = """
@@ -64,7 +63,7 @@ def _row(result: CellResult) -> list[Element]:
     return [name, tag("td", result.status, class_=result.status), *counts, approximate]
 
 
-def _body(report: Report) -> Element:
+def _body(report: MatrixResult) -> Element:
     bad = [result for result in report.results if not result.ok]
     return tag(
         "div",
@@ -82,11 +81,11 @@ def _body(report: Report) -> Element:
     )
 
 
-def fragment(report: Report) -> str:
+def fragment(report: MatrixResult) -> str:
     return tostring(_body(report), "unicode", method="html")
 
 
-def page(report: Report) -> str:
+def page(report: MatrixResult) -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wavesim.matrix.formats.data import FORMAT, VERSION
-from wavesim.matrix.report import Report
+from wavesim.matrix.results import MatrixResult
 from wavesim.support.markup import printable
 
 _TAGS = {"pass": "system-out", "fail": "failure", "error": "error"}
 
 
-def as_junit(report: Report) -> str:
+def as_junit(report: MatrixResult) -> str:
     statuses, name = [result.status for result in report.results], printable(report.name)
     counts = {"tests": len(statuses), "failures": statuses.count("fail")}
     counts["errors"] = statuses.count("error")
@@ -30,7 +30,7 @@ def as_junit(report: Report) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, "unicode")
 
 
-def _titles(report: Report) -> Iterator[str]:
+def _titles(report: MatrixResult) -> Iterator[str]:
     """Cells can share an id. A viewer that shows one case of each name could hide a failure."""
     seen = Counter[str]()
     for title in (printable(result.id) for result in report.results):

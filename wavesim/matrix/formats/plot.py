@@ -7,8 +7,7 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from wavesim.matrix.report import Report
-from wavesim.matrix.results import CellResult
+from wavesim.matrix.results import CellResult, MatrixResult
 from wavesim.support.extras import need
 from wavesim.support.markup import without_math
 
@@ -34,7 +33,7 @@ def _by_magnitude(result: CellResult) -> dict[int, int]:
     return worst
 
 
-def figure(report: Report) -> Figure:
+def figure(report: MatrixResult) -> Figure:
     drawing = new_figure()
     by_input, by_size = drawing.subplots(1, 2)
     inexact = sorted((x for x in report.results if x.worst_ulp), key=lambda x: -x.worst_ulp)
@@ -67,7 +66,7 @@ def figure(report: Report) -> Figure:
     return drawing
 
 
-def picture(report: Report, kind: str) -> bytes:
+def picture(report: MatrixResult, kind: str) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from wavesim.matrix.formats.grid import Grid, grids, legend, mark
-from wavesim.matrix.report import Report
+from wavesim.matrix.results import MatrixResult
 from wavesim.support.markup import printable
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow"}
@@ -34,7 +34,7 @@ def _rows(grid: Grid) -> Iterator[Text]:
     yield Text()
 
 
-def lines(report: Report) -> Iterator[Text]:
+def lines(report: MatrixResult) -> Iterator[Text]:
     for grid in grids(report.results):
         yield from _rows(grid)
     bad = [result for result in report.results if not result.ok]
@@ -51,9 +51,9 @@ def lines(report: Report) -> Iterator[Text]:
     yield Text(printable(report.summary), _STYLES["fail"] if bad else "bold green")
 
 
-def plain(report: Report) -> str:
+def plain(report: MatrixResult) -> str:
     return "\n".join(line.plain for line in lines(report))
 
 
-def renderable(report: Report) -> RenderableType:
+def renderable(report: MatrixResult) -> RenderableType:
     return Text("\n").join(lines(report))
