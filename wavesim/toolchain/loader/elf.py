@@ -1,4 +1,7 @@
-"""The parts of an ELF file that loading needs, as typed records. pyelftools reads them."""
+"""The parts of an ELF file that loading needs, as typed records. pyelftools reads them.
+
+Its `ELFFile` is passed over, as importing that adds a twentieth to a short program's time.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +10,10 @@ from contextlib import contextmanager
 from io import BytesIO
 from typing import Any, NamedTuple
 
+from elftools.common.utils import parse_cstring_from_stream, struct_parse
 from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
+from elftools.elf.notes import iter_notes
+from elftools.elf.structs import ELFStructs
 
 from wavesim.errors import CodeObjectError
 
@@ -27,7 +32,7 @@ class Section(NamedTuple):
     info: int
     alignment: int
     data: memoryview  # empty for .bss
-    reader: Any = None  # pyelftools' section
+    offset: int = 0  # in the file
 
     @property
     def loaded(self) -> bool:
@@ -101,40 +106,62 @@ class MeteredStream(BytesIO):
 
 class Elf:
     def __init__(self, data: memoryview) -> None:
-        if cut(data, 0, 64, "the ELF header")[4:6] != b"\2\1":
+        if bytes(cut(data, 0, 64, "the ELF header")[4:6]) != b"\2\1":
             raise CodeObjectError("the file is not 64-bit little-endian ELF, as code objects are")
-        with reading("sections"):
-            file: Any = ELFFile(MeteredStream(data, len(data)))
-            self.sections = [_section(section, data) for section in file.iter_sections()]
-        if not self.sections:
+        self.stream = MeteredStream(data, len(data))
+        self.structs: Any = ELFStructs(little_endian=True, elfclass=64)
+        self.structs.create_basic_structs()
+        self.structs.create_advanced_structs()
+        header = struct_parse(self.structs.Elf_Ehdr, self.stream)
+        if not header.e_shnum:
             raise CodeObjectError("the file has no section table", hint="use a copy that has it")
+        self.kind: str | int = header.e_type
+        self.machine: str | int = header.e_machine
+        self.flags: int = header.e_flags
+        self.os_abi, self.abi_version = data[7:9]
+        with reading("section table"):
+            size = header.e_shnum * header.e_shentsize
+            rows = self._rows(self.structs.Elf_Shdr, header.e_shoff, size)
+            names = rows[header.e_shstrndx].sh_offset
+            self.sections = [_section(row, self._string(names + row.sh_name), data) for row in rows]
         if sum(len(section.data) for section in self.sections) > len(data):
             raise corrupt("its sections overlap")
-        self.kind: str | int = file["e_type"]
-        self.machine: str | int = file["e_machine"]
-        self.flags: int = file["e_flags"]
-        self.os_abi, self.abi_version = data[7:9]
 
-    def symbols(self, table: int) -> list[Symbol]:
+    def symbols(self, index: int) -> list[Symbol]:
         with reading("symbols"):
-            return [_symbol(symbol) for symbol in self.sections[table].reader.iter_symbols()]
+            table = self.sections[index]
+            names = self.sections[table.link].offset
+            rows = self._rows(self.structs.Elf_Sym, table.offset, table.size)
+            return [_symbol(row, self._string(names + row.st_name)) for row in rows]
 
     def relocations(self, table: Section) -> list[Relocation]:
         with reading("relocations"):
-            return [
-                Relocation(row["r_offset"], row["r_info_type"], row["r_info_sym"], row["r_addend"])
-                for row in table.reader.iter_relocations()
-            ]
+            rows = self._rows(self.structs.Elf_Rela, table.offset, table.size)
+        return [Relocation(r.r_offset, r.r_info_type, r.r_info_sym, r.r_addend) for r in rows]
 
     def notes(self, owner: str, kind: int) -> list[bytes]:
-        tables = (section.reader for section in self.sections if section.kind == "SHT_NOTE")
+        tables = (section for section in self.sections if section.kind == "SHT_NOTE")
+        file: Any = self  # of which it uses only `stream` and `structs`
         with reading("notes"):
-            notes = (note for table in tables for note in table.iter_notes())
+            notes = (
+                note for table in tables for note in iter_notes(file, table.offset, table.size)
+            )
             return [note.n_desc for note in notes if (note.n_name, note.n_type) == (owner, kind)]
 
+    def _rows(self, layout: Any, offset: int, size: int) -> list[Any]:
+        count, rest = divmod(size, layout.sizeof())
+        if rest:
+            raise corrupt("a table ends in the middle of an entry")
+        self.stream.seek(offset)
+        return [struct_parse(layout, self.stream) for _ in range(count)]
 
-def _section(section: Any, file: memoryview) -> Section:
-    row, name = section.header, section.name
+    def _string(self, offset: int) -> str:
+        if (data := parse_cstring_from_stream(self.stream, offset)) is None:
+            raise corrupt("a name runs past the end")
+        return data.decode(errors="replace")
+
+
+def _section(row: Any, name: str, file: memoryview) -> Section:
     stored = row.sh_type not in ("SHT_NOBITS", "SHT_NULL")
     return Section(
         name=name,
@@ -146,11 +173,10 @@ def _section(section: Any, file: memoryview) -> Section:
         info=row.sh_info,
         alignment=max(row.sh_addralign, 1),
         data=cut(file, row.sh_offset, row.sh_size, f"section {name}") if stored else file[:0],
-        reader=section,
+        offset=row.sh_offset,
     )
 
 
-def _symbol(symbol: Any) -> Symbol:
-    row = symbol.entry
+def _symbol(row: Any, name: str) -> Symbol:
     weak = row.st_info.bind == "STB_WEAK"
-    return Symbol(symbol.name, row.st_info.type, weak, row.st_shndx, row.st_value, row.st_size)
+    return Symbol(name, row.st_info.type, weak, row.st_shndx, row.st_value, row.st_size)
