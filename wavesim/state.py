@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from wavesim.compiler.lower.registers import SCC
+from wavesim.isa.registers import SCC
 from wavesim.numerics.lanes import Array
 
 Scalar = int | Array

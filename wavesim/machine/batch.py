@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Fact, Space
-from wavesim.compiler.lower.registers import AGPR, SCC
+from wavesim.isa.registers import SCC, vector_count
 from wavesim.isa.targets import Target
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.access import ZERO, Addressable
@@ -89,7 +89,8 @@ class Batch:
         return space
 
     def has_vector(self, index: int) -> bool:
-        return index < self.vgpr_count or (self.target.agprs and AGPR <= index < 2 * AGPR)
+        target = self.target
+        return index < self.vgpr_count or target.vgpr_count <= index < vector_count(target)
 
     def has_scalar(self, index: int) -> bool:
         return index < self.target.sgpr_count + 2  # VCC follows them

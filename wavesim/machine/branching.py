@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from wavesim.compiler.lower.registers import NEW_MODE
+from wavesim.isa.registers import NEW_MODE
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.state import Scalar

@@ -11,18 +11,17 @@ import numpy as np
 from wavesim.compiler.blocks import compiler_for
 from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Indexed, Space, Transfer
 from wavesim.compiler.liveness import flow_of
-from wavesim.compiler.lower.registers import AGPR, SCC
 from wavesim.errors import WavesimError
-from wavesim.isa.instruction import EXEC, M0, NULL, VCC
+from wavesim.isa.instruction import M0, NULL, Register
+from wavesim.isa.registers import AGPR_COUNT, SCC, SPECIAL, number_of
 from wavesim.isa.semantics import chosen_semantics
-from wavesim.isa.targets import find_target
+from wavesim.isa.targets import Target, find_target
 from wavesim.matrix import constants
 from wavesim.matrix.datatypes import Array
 from wavesim.matrix.registers import TypedRegister
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import Program
 
-_SPECIAL = {"vcc": VCC, "exec": EXEC, "scc": SCC, "m0": M0}
 _SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input
 _GOLDEN = 0x9E3779B9
 _EDGES = (0, 0, 0xFFFFFFFF, 1, 1 << 31, 0xFFFF)
@@ -36,13 +35,13 @@ class Registers:
     vectors: int = 0
 
     @classmethod
-    def of(cls, places: Iterable[TypedRegister]) -> Registers:
+    def of(cls, places: Iterable[TypedRegister], target: Target) -> Registers:
         found = cls()
         for file, index in (word for place in places for word in place.words()):
             if file in ("v", "a"):
-                found |= cls(vectors=1 << (index + (AGPR if file == "a" else 0)))
+                found |= cls(vectors=1 << number_of(Register(file, index), target))
             else:
-                found |= cls(scalars=1 << _SPECIAL.get(file, index))
+                found |= cls(scalars=1 << (SPECIAL[file].index if file in SPECIAL else index))
         return found
 
     def __or__(self, other: Registers) -> Registers:
@@ -147,7 +146,7 @@ def fill(
             storage.vectors[index] = noise(index, slice(None))
     for index in _SCALARS:
         if (wanted.scalars >> index) & 1:
-            words = noise(2 * AGPR + index, 0)
+            words = noise(storage.target.vgpr_count + AGPR_COUNT + index, 0)
             storage.scalars[:, index] = words & 1 if index == SCC else words
     memories = [storage.lds.view(np.uint32)] if used.lds else []
     memories += [storage.scratch.reshape(storage.count, -1)] if used.scratch else []

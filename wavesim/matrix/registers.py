@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.isa.registers import SPECIAL, parse_register, plain_name
 from wavesim.matrix.datatypes import Array, Port
 from wavesim.matrix.options import several
 from wavesim.runtime.interactive.wave import Wave
 
-_NUMBERED = re.compile(r"([vas])(?:(\d{1,3})|\[(\d{1,3})(?::(\d{1,3}))?\])")
 _SPECIAL = {"vcc": "bool", "exec": "bool", "scc": "bool", "m0": "u32"}
 
 
@@ -65,21 +64,19 @@ class TypedRegister:
 
 def place(name: object, type: object = None) -> TypedRegister:
     """With no type, a register is its plain bits. The first of a range can stand for it."""
-    key = re.sub(r"\s", "", name).lower() if isinstance(name, str) else ""
-    key = key.removesuffix("_lo")
+    key = plain_name(name).removesuffix("_lo")
     if key in _SPECIAL:
         port = Port.parse(key, type or _SPECIAL[key])
         if port.count or port.width != (32 if key == "m0" else 1):
             raise UsageError(f"{key} is {_SPECIAL[key]}, not {port.type}")
         return TypedRegister(port, key)
-    if not (match := _NUMBERED.fullmatch(key)):
+    if key in SPECIAL or not (register := parse_register(key)):
         hint = "write v0, v[2:3], s4, a0, vcc, exec, scc or m0"
         raise UsageError(f"{name!r} is not a register", hint=hint)
-    first = int(match[2] or match[3])
-    count = int(match[4]) - first + 1 if match[4] else 1
+    count = register.count
     plain = {1: "b32", 2: "b64"}.get(count, f"b32x{count}")
-    found = TypedRegister(Port.parse(key, type or plain), match[1], first)
-    if found.port.dtype.kind == "?" or (match[4] and found.count != count):
+    found = TypedRegister(Port.parse(key, type or plain), register.file, register.index)
+    if found.port.dtype.kind == "?" or (":" in key and found.count != count):
         raise UsageError(f"{key} does not suit the type {found.port.type}")
     return found
 

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from wavesim.errors import UsageError
+from wavesim.isa.targets import find_target
 from wavesim.matrix import constants, noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
@@ -108,14 +109,15 @@ class _Function(Repeated):
         self.code = self._program.code + self._program.data
         self.numbers = (*constants.in_text(source), *constants.in_program(self._program))
         self._used = noise.footprint(self._program, setting.semantics)
-        self._named = noise.Registers.of([*inputs, *outputs])
+        self._target = find_target(setting.arch)
+        self._named = noise.Registers.of([*inputs, *outputs], self._target)
         self.copied = frozenset(self._unwritten())
 
     def _unwritten(self) -> Iterator[str]:
         for place in self._results:
-            registers = noise.Registers.of([place])
+            registers = noise.Registers.of([place], self._target)
             if not registers & self._used.writes:
-                if not registers & noise.Registers.of(self._sources):
+                if not registers & noise.Registers.of(self._sources, self._target):
                     hint = "name the register that holds the result"
                     raise UsageError(f"the snippet never writes {place.port.name}", hint=hint)
                 yield place.port.name

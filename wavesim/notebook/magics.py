@@ -16,6 +16,7 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.errors import ExecutionError, UsageError, WavesimError
+from wavesim.isa.registers import SPECIAL, parse_register, plain_name
 from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.notebook.registers import FORMATS
 from wavesim.notebook.results import Namespace, Results
@@ -26,7 +27,6 @@ from wavesim.runtime.launch.arguments import Local
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module, load
 
-_REGISTER = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9}):(\d{1,9})\])(?:\.(\w+))?", re.ASCII)
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
 _KERNEL_NAME = re.compile(r"(?:\bvoid|\.amdhsa_kernel)\s+(\w+)")  # for a cell that does not build
 
@@ -100,14 +100,14 @@ def _wave_parser() -> _Parser:
 
 def _registers(wave: Wave, text: str, value: object = None) -> tuple[object, str, str]:
     """What to get or set an attribute of, that attribute, and the registers' name."""
-    if text in _SPECIAL:
-        return wave, text, ""
-    if not (match := _REGISTER.fullmatch(text)):
+    name, dot, type = text.partition(".")
+    if plain_name(text) in _SPECIAL:
+        return wave, plain_name(text), ""
+    register = parse_register(name)
+    if not register or plain_name(name) in SPECIAL or (dot and not type.isidentifier()):
         raise UsageError(f"{text!r} is not a register", hint="write v1, v1.f32, s[0:1] or exec")
-    first = int(match[2] or match[3])
-    last = int(match[4] or first)
-    registers = getattr(wave, match[1])[first:last]
-    return registers, match[5] or _type_of(value, 32 * (last - first + 1)), text.partition(".")[0]
+    registers = getattr(wave, register.file)[register.index : register.index + register.count - 1]
+    return registers, type or _type_of(value, 32 * register.count), name
 
 
 def _type_of(value: object, width: int) -> str:

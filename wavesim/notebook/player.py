@@ -17,9 +17,9 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.blocks import compiler_for
-from wavesim.compiler.lower.register_names import scalar_name, vector_name
 from wavesim.debug import Snapshot, Trace
 from wavesim.errors import UsageTypeError
+from wavesim.isa.registers import name_of, register_at
 from wavesim.notebook.document import asset
 from wavesim.notebook.registers import FORMATS, check_format, in_use
 from wavesim.numerics.lanes import Array
@@ -188,8 +188,8 @@ def _registers(first: Snapshot, last: Snapshot) -> Mapping[str, object]:
     (vectors, scalars), (later_vectors, later_scalars) = in_use(first), in_use(last)
     vectors, scalars = sorted({*vectors, *later_vectors}), sorted({*scalars, *later_scalars})
     return {
-        "vectors": [[number, vector_name(number)] for number in vectors],
-        "scalars": [[number, scalar_name(number)] for number in scalars],
+        "vectors": [[n, name_of(register_at(True, n, first._target))] for n in vectors],
+        "scalars": [[n, name_of(register_at(False, n, first._target))] for n in scalars],
         "firstVectors": _packed(first._contents.vectors[vectors]),
         "firstScalars": _packed(first._contents.scalars),
     }

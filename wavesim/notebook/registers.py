@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.lower.register_names import scalar_name, vector_name
-from wavesim.compiler.lower.registers import AGPR, SCC, vector_index
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.dtypes import numpy_dtype
 from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Register
+from wavesim.isa.registers import SCC, name_of, number_of, register_at, vector_count
+from wavesim.isa.targets import Target
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.observers.listing import Listing
@@ -33,23 +33,17 @@ class Column(NamedTuple):
     is_vector: bool
     number: int
     format: str
+    target: Target
 
     @property
     def numbers(self) -> range:
-        following = self.number + 1
-        is_last = following % AGPR == 0 if self.is_vector else following in _SCALAR_BOUNDS
-        return range(self.number, following + (self.format in _PAIRS and not is_last))
+        following, target = self.number + 1, self.target
+        ends = (target.vgpr_count, vector_count(target)) if self.is_vector else _SCALAR_BOUNDS
+        return range(self.number, following + (self.format in _PAIRS and following not in ends))
 
     @property
     def name(self) -> str:
-        name = vector_name(self.number) if self.is_vector else scalar_name(self.number)
-        prefix = name.rstrip("0123456789")
-        if len(self.numbers) == 1:
-            return name
-        if prefix == name:
-            return name.removesuffix("_lo")
-        first = int(name[len(prefix) :])
-        return f"{prefix}[{first}:{first + 1}]"
+        return name_of(register_at(self.is_vector, self.number, self.target, len(self.numbers)))
 
 
 def check_format(format: object) -> str:
@@ -93,7 +87,8 @@ def snapshot_of(wave: Wave, index: int) -> Snapshot:
         for value in (operand.value for half in halves for operand in half.operands):
             if isinstance(value, Register):
                 used = marks.used_scalars if value.file == "s" else marks.used_vectors
-                used.update(range(vector_index(value), vector_index(value) + value.count))
+                first = number_of(value, storage.target)
+                used.update(range(first, first + value.count))
     offset = int(storage.offsets[index])
     return Snapshot(
         Contents(vectors, scalars, np.zeros(0, np.uint8)),
@@ -146,7 +141,8 @@ def _columns(
     for is_vector, number in wanted:
         if not (columns and columns[-1].is_vector == is_vector and number in columns[-1].numbers):
             usual = default if is_vector or registers is not None else "hex"
-            columns.append(Column(is_vector, number, chosen.get((is_vector, number), usual)))
+            own = chosen.get((is_vector, number), usual)
+            columns.append(Column(is_vector, number, own, state._target))
     if registers is not None:
         return columns, 0
     lanes = [column for column in columns if column.is_vector]

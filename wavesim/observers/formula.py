@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from wavesim.compiler.codegen_function import compile_function, wave_function
 from wavesim.compiler.effects import Indexed
-from wavesim.compiler.lower.registers import SCC
 from wavesim.compiler.lower.segment import Segment
+from wavesim.isa.registers import SCC
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.rows import scalar_of

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
@@ -10,19 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.lower.register_names import SPECIAL_SCALARS
-from wavesim.compiler.lower.registers import AGPR
 from wavesim.errors import UsageError
-from wavesim.isa.instruction import EXEC, VCC
+from wavesim.isa.registers import AGPR_COUNT, SPECIAL, number_of, parse_register, plain_name
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Dim3
 from wavesim.support.options import whole
 
 WaveName = int | tuple[int | Sequence[int], int]
 Chosen = bool | WaveName | Sequence[WaveName] | None
-
-_MASKS = {"vcc": VCC, "exec": EXEC}
-_NUMBERED = re.compile(r"([vas])(?:(\d{1,9})|\[(\d{1,9})(?::(\d{1,9}))?\])", re.ASCII)
 
 
 class RegisterLanes(NamedTuple):
@@ -35,23 +29,16 @@ class RegisterLanes(NamedTuple):
 
 def find_place(register: object, lane: object, target: Target, wave_size: int) -> RegisterLanes:
     """A lane of VCC or EXEC picks the word that has its bit. Other scalars ignore it."""
-    lanes, words = (1 << wave_size) - 1, range(wave_size // 32)
+    lanes, words = (1 << wave_size) - 1, slice(wave_size // 32)
     if lane is not None:
         number = whole("lane", lane, 0, wave_size - 1)
-        lanes, words = 1 << number, range(number // 32, number // 32 + 1)
-    name = register.lower() if isinstance(register, str) else ""
-    if name in _MASKS:
-        return RegisterLanes(
-            False, range(_MASKS[name] + words.start, _MASKS[name] + words.stop), lanes
-        )
-    if name in SPECIAL_SCALARS:
-        return RegisterLanes(False, range(SPECIAL_SCALARS[name], SPECIAL_SCALARS[name] + 1), lanes)
-    if match := _NUMBERED.fullmatch(name):
-        file, first = match[1], int(match[2] or match[3])
-        last, base = int(match[4] or first), AGPR * (file == "a")
-        counts = {"v": target.vgpr_count, "s": target.sgpr_count, "a": AGPR * target.agprs}
-        if first <= last < counts[file]:
-            return RegisterLanes(file != "s", range(base + first, base + last + 1), lanes)
+        lanes, words = 1 << number, slice(number // 32, number // 32 + 1)
+    counts = {"v": target.vgpr_count, "s": target.sgpr_count, "a": AGPR_COUNT * target.agprs}
+    found, name = parse_register(register), plain_name(register)
+    if found and (name in SPECIAL or found.index + found.count <= counts[found.file]):
+        first = number_of(found, target)
+        numbers, is_mask = range(first, first + found.count), name in ("vcc", "exec")
+        return RegisterLanes(found.file != "s", numbers[words] if is_mask else numbers, lanes)
     hint = 'write "v3", "v[2:3]", "s4", "vcc", "exec", "scc" or "m0"'
     raise UsageError(f"{register!r} is not a register of {target.name}", hint=hint)
 

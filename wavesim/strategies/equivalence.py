@@ -49,7 +49,7 @@ def assert_equivalent(
     programs = [assemble(x, arch=arch, wave_size=wave_size) for x in (original, replacement)]
     results, sources = places("outputs", outputs), places("inputs", inputs)
     used = noise.footprint(programs[0]) | noise.footprint(programs[1])
-    _refuse_idle(used, results)
+    _refuse_idle(used, results, arch)
     states = states_of(
         [*_others(programs, sources, results), *sources], arch, wave_size, exec, mode
     )
@@ -86,11 +86,11 @@ def assert_equivalent(
     raise AssertionError(account(simplest))
 
 
-def _refuse_idle(used: noise.Footprint, results: Sequence[TypedRegister]) -> None:
+def _refuse_idle(used: noise.Footprint, results: Sequence[TypedRegister], arch: str) -> None:
     """With a slip in the name of its output, any rule would hold."""
     if not results:
         raise UsageError("outputs is empty, so there would be nothing to check")
-    idle = [x for x in results if not noise.Registers.of([x]) & used.writes]
+    idle = [x for x in results if not noise.Registers.of([x], find_target(arch)) & used.writes]
     # A special register may be listed to show that it is spared, but not alone.
     if len(idle) == len(results) or (idle := [x for x in idle if x.file in ("v", "a", "s")]):
         names = ", ".join(result.port.name for result in idle)

@@ -11,11 +11,11 @@ from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Event, Fact, Ha
 from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store
 from wavesim.compiler.lower.operands import SOURCES, Operands, is_trap_register
 from wavesim.compiler.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
-from wavesim.compiler.lower.registers import NEW_MODE, SCC, vector_index
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
 from wavesim.isa.instruction import EXEC, M0, VCC, Inline, Instruction, Operand, Register
 from wavesim.isa.mode import effective_mode
+from wavesim.isa.registers import NEW_MODE, SCALAR_COUNT, SCC, number_of
 from wavesim.numerics.mode import OVERRIDES
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.nodes import PER_LANE, Const, Node
@@ -31,7 +31,6 @@ _OPERAND_NAMES = {
 _NUMBER_NAMES = {"SRC0": "S0", "SRC1": "S1", "SRC2": "S2", "DST": "D0", "VDST": "D0"}
 _SCALAR_NAMES = {"SCC": SCC, "M0": M0, "EXEC_LO": EXEC, "EXEC_HI": EXEC + 1}
 _MODIFIER_NAMES = {"CLAMP": "clamp", "OPSEL": "op_sel", "OPSEL_HI": "op_sel_hi"}
-_FILES = {"VGPR": VectorFile, "SGPR": ScalarFile, "HW_REGISTERS": HardwareRegisters}
 
 Named = TypeVar("Named", bound=StrEnum)
 
@@ -97,7 +96,7 @@ class InstructionMachine:
         operand = self.named.get(name)
         if operand is None or not isinstance(register := operand.value, Register):
             raise UnsupportedInstruction(f"{self.instruction.mnemonic} needs a register as {name}")
-        return register.index if register.file == "s" else vector_index(register)
+        return number_of(register, self.operands.target)
 
     def _source_flags(self, flag: str, modifier: str) -> Value:
         """A bit for each source, whether it is written on the operand or as a list."""
@@ -176,11 +175,14 @@ class InstructionMachine:
         guard, mnemonic = e.scope.guard, self.instruction.mnemonic
         if isinstance(guard, Const):
             self.segment.traits.approximate |= {mnemonic}
-        elif self.is_vector and not self.ignores_exec:
-            self.graph.effect(Service.APPROXIMATE, self.segment.active(guard), mnemonic)
         else:
-            lanes = self.registers.active(self.graph.ballot(guard))
+            lanes = self._lanes(guard, self.is_vector and not self.ignores_exec)
             self.graph.effect(Service.APPROXIMATE, lanes, mnemonic)
+
+    def _lanes(self, guard: Node, under_exec: bool) -> Node:
+        if under_exec:
+            return self.segment.active(guard)
+        return self.registers.active(self.graph.ballot(guard))
 
     def event(self, e: Elaborator, name: str) -> None:
         if not isinstance(e.scope.guard, Const):
@@ -198,11 +200,7 @@ class InstructionMachine:
         """Raise an error in the waves, or active lanes, that get here."""
         guard = e.scope.guard
         by_lane = self.is_vector and not isinstance(guard, Const)
-        where = (
-            self.segment.active(guard)
-            if by_lane
-            else self.registers.active(self.graph.ballot(guard))
-        )
+        where = self._lanes(guard, by_lane)
         self.segment.traits.may_fault = True
         self.graph.effect(Service.STOP, where, by_lane, _member(Halt, kind), reason, constant(code))
 
@@ -287,10 +285,6 @@ def _number(name: str, m: InstructionMachine) -> Value:
     return m._unsigned(m._number(name))
 
 
-def _file(kind: Callable[..., Item], m: InstructionMachine) -> Item:
-    return kind(m.segment, m.operators)
-
-
 def _memory(space: Space, m: InstructionMachine, is_scalar: bool = False) -> Memory:
     return Memory(m.segment, m.operators, space, is_scalar)
 
@@ -309,7 +303,9 @@ _READERS: dict[str, Callable[[InstructionMachine], Item]] = {
     **{name: partial(_scalar, index) for name, index in _SCALAR_NAMES.items()},
     **{name: partial(_modifier, modifier) for name, modifier in _MODIFIER_NAMES.items()},
     **{name: partial(_number, operand) for name, operand in _NUMBER_NAMES.items()},
-    **{name: partial(_file, kind) for name, kind in _FILES.items()},
+    "VGPR": lambda m: VectorFile(m.segment, m.operators, m.operands.target.vgpr_count),
+    "SGPR": lambda m: ScalarFile(m.segment, m.operators, SCC),
+    "HW_REGISTERS": lambda m: HardwareRegisters(m.segment, m.operators, SCALAR_COUNT),
     **{f"{space}_memory": partial(_memory, space) for space in (GLOBAL, FLAT, SCRATCH)},
     "ds_memory": partial(_memory, LDS),
     "scalar_memory": partial(_memory, GLOBAL, is_scalar=True),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from wavesim.compiler.lower.constants import constant_bits
 from wavesim.compiler.lower.dpp import routing
-from wavesim.compiler.lower.registers import SCC, vector_index
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
 from wavesim.isa.instruction import (
@@ -19,6 +18,7 @@ from wavesim.isa.instruction import (
     Register,
     Special,
 )
+from wavesim.isa.registers import SCC, number_of
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE, Target
 from wavesim.pcode.nodes import PER_LANE, VECTOR, Node, Ops, ones
 from wavesim.pcode.types import Type, find_type, integer
@@ -98,14 +98,14 @@ class Operands:
         if operand.role in self.indices:
             numbers = self._indexed(operand, register)
             return self.graph.concat([self.segment.read_indexed(VECTOR, n) for n in numbers])
-        first = vector_index(register)
+        first = number_of(register, self.target)
         indices = range(first, first + register.count)
         return self.graph.concat([self.registers.vector(i, self.exact) for i in indices])
 
     def _indexed(self, operand: Operand, register: Register) -> list[Node]:
         """The numbers of an operand's registers, with its index added."""
         graph, index = self.graph, self.indices[operand.role]
-        self.segment.traits.alone, first = True, vector_index(register)
+        self.segment.traits.alone, first = True, number_of(register, self.target)
         return [
             graph.binary(Ops.ADD, index, graph.const(first + i, 32)) for i in range(register.count)
         ]
@@ -216,13 +216,10 @@ class Operands:
         for i, (new, kept) in enumerate(zip(graph.words(node), graph.words(old), strict=True)):
             word = graph.select(self.dpp.writes, new, kept) if self.dpp else new
             if operand.role in self.indices:
-                number, active = (
-                    self._indexed(operand, register)[i],
-                    self.registers.active(exec_mask),
-                )
-                self.segment.write_indexed(VECTOR, number, word, active)
+                number = self._indexed(operand, register)[i]
+                self.segment.write_indexed(VECTOR, number, word, self.registers.active(exec_mask))
             else:
-                self.registers.set_vector(vector_index(register) + i, word, exec_mask)
+                self.registers.set_vector(number_of(register, self.target) + i, word, exec_mask)
 
     def _sdwa_result(self, node: Node, old: Node) -> Node:
         graph, unused = self.graph, self.instruction.modifier("dst_unused")

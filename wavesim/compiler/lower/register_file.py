@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from wavesim.compiler.lower.registers import AGPR, HARDWARE_REGISTERS, SCALAR_COUNT, SCC
+from dataclasses import dataclass, replace
+
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError
+from wavesim.isa.registers import HARDWARE_REGISTERS
 from wavesim.pcode.nodes import PER_LANE, SCALAR, VECTOR, Const, Node, Ops
 from wavesim.pcode.types import U32, Type, integer
 from wavesim.pcode.values import External, Item, Operators, Value, constant
 
 
+@dataclass
 class _File(External):
+    segment: Segment
+    operators: Operators
     count: int  # of the registers that a constant can name
+    path: tuple[Node, ...] = ()
 
-    def __init__(self, segment: Segment, operators: Operators, path: tuple[Node, ...] = ()) -> None:
-        self.segment, self.operators, self.path = segment, operators, path
-        self.graph, self.registers = segment.graph, segment.registers
+    def __post_init__(self) -> None:
+        self.graph, self.registers = self.segment.graph, self.segment.registers
 
     def at(self, position: Item) -> External:
-        node = self.operators.cast(position, U32).node
-        return type(self)(self.segment, self.operators, (*self.path, node))
+        return replace(self, path=(*self.path, self.operators.cast(position, U32).node))
 
     def numbers(self, depth: int, width: int) -> list[Node]:
         """The number of each register that `width` bits take."""
@@ -39,8 +43,6 @@ class _File(External):
 
 class VectorFile(_File):
     """A write to `laneId` obeys EXEC, and a write to a numbered lane does not."""
-
-    count = AGPR
 
     def read(self, view: Type | None, guard: Node) -> Item:
         words = map(self._word, self.numbers(2, view.width if view else 32))
@@ -73,8 +75,6 @@ class VectorFile(_File):
 
 
 class ScalarFile(_File):
-    count = SCC
-
     def read(self, view: Type | None, guard: Node) -> Item:
         return self.viewed(list(map(self._word, self.numbers(1, view.width if view else 32))), view)
 
@@ -98,8 +98,6 @@ class ScalarFile(_File):
 
 class HardwareRegisters(ScalarFile):
     """What s_setreg stores, by the register's id. MODE is not kept here."""
-
-    count = SCALAR_COUNT
 
     def at(self, position: Item) -> External:
         return super().at(HARDWARE_REGISTERS + constant(position))

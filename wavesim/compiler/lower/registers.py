@@ -5,14 +5,10 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from wavesim.isa.instruction import EXEC, NULL, Register
+from wavesim.isa.instruction import EXEC, NULL
+from wavesim.isa.registers import SCC
 from wavesim.pcode.graph import Graph
 from wavesim.pcode.nodes import PER_LANE, PER_WAVE, SCALAR, UNIFORM, VECTOR, Node, Ops, RegisterId
-
-# State that is kept with the scalar registers, past those that an operand can name.
-SCC, NEW_MODE, HARDWARE_REGISTERS = 128, 129, 130
-SCALAR_COUNT = HARDWARE_REGISTERS + 64  # with one for each id that s_setreg can name
-AGPR = 256  # where accumulation registers start among the vector registers
 
 
 class Pending(NamedTuple):
@@ -35,10 +31,6 @@ class Live(NamedTuple):
 
 
 EVERYTHING, NOTHING = Live(-1, -1, -1), Live(0, 0, 0)
-
-
-def vector_index(register: Register) -> int:
-    return register.index + (AGPR if register.file == "a" else 0)
 
 
 class Registers:

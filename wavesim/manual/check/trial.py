@@ -10,9 +10,9 @@ import numpy as np
 from wavesim.compiler.blocks import Compiler, Step
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.machine import name_operands
-from wavesim.compiler.lower.registers import NEW_MODE, SCC, vector_index
 from wavesim.compiler.lower.segment import Segment
 from wavesim.isa.instruction import EXEC, M0, VCC, Instruction, Literal, Operand, Register
+from wavesim.isa.registers import NEW_MODE, SCC, number_of
 from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Batch
@@ -95,9 +95,8 @@ class Trial(Batch):
         register = self.operands[name].value
         if not isinstance(register, Register):
             return []
-        if register.file == "s":
-            return [("s", register.index + i) for i in range(register.count)]
-        return [("v", vector_index(register) + i) for i in range(register.count)]
+        file, first = "s" if register.file == "s" else "v", number_of(register, self.target)
+        return [(file, first + i) for i in range(register.count)]
 
     def before(self, place: RegisterKey) -> Array:
         if place not in self.initial:

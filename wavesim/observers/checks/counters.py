@@ -93,11 +93,11 @@ class Usage(NamedTuple):
     coherent: bool  # a load or store that goes past the caches, as an atomic one does
 
 
-def _named(instruction: Instruction, results: bool) -> int:
-    total = 0
-    for operand in all_operands(instruction):
+def _named(step: Step, results: bool) -> int:
+    total, target = 0, step.compiler.target
+    for operand in all_operands(step.instruction):
         if (operand.role in ("vdst", "sdst")) == results:
-            bits, half = halves(register_set(operand)), getattr(operand.value, "half", None)
+            bits, half = halves(register_set(operand, target)), getattr(operand.value, "half", None)
             total |= bits if half is None else (bits & -bits) << half
     return total
 
@@ -105,7 +105,7 @@ def _named(instruction: Instruction, results: bool) -> int:
 def _registers(step: Step) -> tuple[int, int]:
     """Operands count whether or not their values matter. The graph adds those with no operand."""
     instruction, flow = step.instruction, step.flow
-    reads, writes = _named(instruction, results=False), _named(instruction, results=True)
+    reads, writes = _named(step, results=False), _named(step, results=True)
     reads |= 0 if step.traits.alone else halves(flow.reads.scalars)
     written = halves(flow.scalars_written | flow.vectors_written << VECTORS)
     if not writes:  # a buffer atomic returns into its data

@@ -10,6 +10,7 @@ import numpy as np
 from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import GLOBAL, LDS, LOAD, STORE, UPDATE, AccessKind, Fact
 from wavesim.isa.instruction import EXEC
+from wavesim.isa.registers import AGPR_COUNT
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import ZERO, Words, word_count
 from wavesim.machine.waves import Waves
@@ -107,14 +108,15 @@ class Follower:
 
     def _choices(self, numbers: Words) -> list[tuple[int, Array]]:
         values = np.unique(numbers[0]).tolist()
-        return [(n, numbers[0] == n) for n in values if n < 3 * VECTORS]
+        count = VECTORS + self.waves.batch.target.vgpr_count + AGPR_COUNT
+        return [(n, numbers[0] == n) for n in values if n < count]
 
     def get_any(self, numbers: Words) -> Array:
         result = ZERO
         for index, chosen in self._choices(numbers):
             shadow = self.registers.get(index, self.waves.slots)
             if not self.origin and shadow.any():
-                first = Origin(register_name(index), self.waves.pc)
+                first = Origin(register_name(index, self.waves.batch.target), self.waves.pc)
                 self.origin = self.registers.origins.get(index, first)
             result = np.where(chosen, shadow, result)
         return result

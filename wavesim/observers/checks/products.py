@@ -36,9 +36,9 @@ class Product:
         )
         operands = {name: instruction.operand(role) for name, (role, _) in _SOURCES.items()}
         self.sources = {
-            name: members(register_set(operand))
+            name: members(register_set(operand, compiler.target))
             for name, operand in operands.items()
-            if operand and name in self.layouts and register_set(operand)
+            if operand and name in self.layouts and register_set(operand, compiler.target)
         }
         self.registers = sum({1 << index for own in self.sources.values() for index in own})
         self.lanes = compiler.wave_size

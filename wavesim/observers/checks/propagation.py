@@ -13,7 +13,6 @@ from typing import Any
 from wavesim.compiler.blocks import Step
 from wavesim.compiler.codegen_function import Body, compile_function
 from wavesim.compiler.effects import LOAD, STORE, Combine, Indexed, Transfer
-from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.segment import Segment
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.observers.checks.follower import Follow, Sink
@@ -46,23 +45,20 @@ _REARRANGING = frozenset(
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)
 def propagator(step: Step, undefined: int) -> Callable[..., None]:
     """`undefined` is the set of the registers that it reads in which some bit may be so."""
-    compiler = step.compiler
-    segment = Segment(compiler.wave_size, step.mode, range(VECTORS), lone=False)
-    lower(segment, step.instruction, compiler.target, compiler.semantics)
+    segment = step.lowered(range(VECTORS), lone=False)
     count = len(segment.graph.effects)
     Shadows(segment, step, undefined).follow()
     namespace: dict[str, Any] = {}
     lines = Body(namespace, [], segment.graph.effects[count:]).lines() or ["pass"]
     source = "def run(waves, pc, s, v, u):\n" + "".join(f"    {line}\n" for line in lines)
-    return compile_function(
-        source, f"undefined bits in {compiler.text(step.instruction)}", namespace
-    )
+    return compile_function(source, f"undefined bits in {segment.marks[0][1]}", namespace)
 
 
 class Shadows:
     def __init__(self, segment: Segment, step: Step, undefined: int) -> None:
         self.segment, self.graph = segment, segment.graph
         self.step, self.instruction, self.undefined = step, step.instruction, undefined
+        self.target = step.compiler.target
         self.shadows: dict[Node, Node] = {}
         self.unknown: set[Node] = set()  # their values come from memory, so rules cannot use them
         self.accesses = 0
@@ -258,10 +254,10 @@ class Shadows:
         result, addend = operand("vdst"), operand("src2")
         if not (result and addend):
             return None
-        count = register_set(result).bit_count()
+        results, addends = (members(register_set(x, self.target)) for x in (result, addend))
+        count = len(results)
         # A sparse product's last source is its index, and it adds to its result.
-        is_addend = addend.type != "b32" and register_set(addend).bit_count() in (0, count)
-        own = members(register_set(addend if is_addend else result))
+        own = addends if addend.type != "b32" and len(addends) in (0, count) else results
         shadow = graph.const(0, 32)
         if node.position < len(own):
             shadow = self._input(RegisterId(VECTOR, own[node.position] - VECTORS), 32) or shadow

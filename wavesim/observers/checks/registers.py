@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import lru_cache
 
 from wavesim.compiler.blocks import Step
-from wavesim.compiler.lower.register_names import scalar_name, vector_name
-from wavesim.compiler.lower.registers import AGPR, vector_index
 from wavesim.isa.instruction import M0, NULL, Instruction, Operand, Register
+from wavesim.isa.registers import name_of, number_of, register_at
+from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.machine.memory.access import ZERO
 from wavesim.machine.waves import Waves
@@ -26,20 +26,21 @@ def members(bits: int) -> list[int]:
 
 
 def halves(registers: int) -> int:
-    """From one bit for each register to two."""
-    return 3 * int(f"{registers:b}", 4)
+    """From one bit for each register to two: its halves."""
+    return sum([0b11 << (2 * index) for index in members(registers)])
 
 
-def register_name(index: int) -> str:
-    return scalar_name(index) if index < VECTORS else vector_name(index - VECTORS)
+def register_name(index: int, target: Target) -> str:
+    is_vector = index >= VECTORS
+    return name_of(register_at(is_vector, index - VECTORS if is_vector else index, target))
 
 
-def register_set(operand: Operand) -> int:
+def register_set(operand: Operand, target: Target) -> int:
     register = operand.value
     if not isinstance(register, Register) or (register.file, register.index) == ("s", NULL):
         return 0
-    first = register.index if register.file == "s" else VECTORS + vector_index(register)
-    return (1 << register.count) - 1 << first
+    first = number_of(register, target) + (0 if register.file == "s" else VECTORS)
+    return ((1 << register.count) - 1) << first
 
 
 def all_operands(instruction: Instruction) -> tuple[Operand, ...]:
@@ -66,13 +67,13 @@ class Relative:
 
     def selected(self, waves: Waves, m0: int) -> list[Register]:
         """All that are read or written, whether or not they exist."""
-        registers = []
-        for one, number in zip(self._reads + self._writes, self._numbers(waves, m0), strict=True):
-            if one.is_vector and number >= AGPR and one.exists(waves, number):
-                registers.append(Register("a", number - AGPR))
-            else:
-                registers.append(Register("v" if one.is_vector else "s", number))
-        return registers
+        pairs = zip(self._reads + self._writes, self._numbers(waves, m0), strict=True)
+        return [
+            register_at(one.is_vector, number, waves.batch.target)
+            if one.exists(waves, number)
+            else Register("v" if one.is_vector else "s", number)
+            for one, number in pairs
+        ]
 
     def sets(self, waves: Waves, m0: int) -> tuple[int, int]:
         """With an M0 of 0, they are the operands as the instruction names them."""

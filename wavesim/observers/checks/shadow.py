@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.compiler.effects import GLOBAL, LDS, Space
-from wavesim.compiler.lower.registers import NEW_MODE
 from wavesim.isa.instruction import EXEC
+from wavesim.isa.registers import NEW_MODE
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import ZERO, Words, word_count

@@ -34,7 +34,7 @@ def spins(code: Code, step: Step, pc: int) -> bool:
         if other is step or _read(other) & written:
             varying |= _written(other)
     sources = (o for o in step.instruction.operands if o.role not in ("vdst", "sdst"))
-    return not any(register_set(operand) & varying for operand in sources)
+    return not any(register_set(operand, code.target) & varying for operand in sources)
 
 
 def _read(step: Step) -> int:

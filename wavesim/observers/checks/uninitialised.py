@@ -14,10 +14,8 @@ import numpy as np
 from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import STORE
 from wavesim.compiler.liveness import flow_of
-from wavesim.compiler.lower.instruction import lower
-from wavesim.compiler.lower.registers import SCC
-from wavesim.compiler.lower.segment import Segment
 from wavesim.isa.instruction import EXEC
+from wavesim.isa.registers import SCC
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
@@ -53,15 +51,14 @@ class Footprint(NamedTuple):
 def footprint_of(step: Step) -> Footprint:
     flow, instruction = step.flow, step.instruction
     if step.traits.alone:  # its flow says that it may read anything
-        compiler = step.compiler
-        segment = Segment(compiler.wave_size, step.mode, (), lone=False)
-        lower(segment, instruction, compiler.target, compiler.semantics)
+        segment = step.lowered(lone=False)
         segment.traits.alone = False
         flow = flow_of(segment)
     scalars, vectors, any_lane = flow.reads
     writes = flow.scalars_written | flow.vectors_written << VECTORS
     results = (o for o in all_operands(instruction) if o.role == "vdst")
-    regular = not step.traits.alone and not any(register_set(o) & ~writes for o in results)
+    named = (register_set(operand, step.compiler.target) for operand in results)
+    regular = not step.traits.alone and not any(each & ~writes for each in named)
     private = instruction.encoding in _PRIVATE or "_lds_" in instruction.mnemonic
     private |= bool(instruction.modifier("lds"))
     simple = regular and not private and not writes >> EXEC & 3 and not any_lane
@@ -194,7 +191,7 @@ class Uninitialised(Check):
         self._flush()
         step, registers = pending.step, self._registers
         shadows = {index: registers.get(index, waves.slots) for index in members(pending.undefined)}
-        origin = self._origin(shadows, footprint_of(step).writes, waves.pc)
+        origin = self._origin(shadows, footprint_of(step).writes, waves)
         follower = Follower(
             self.report,
             waves,
@@ -215,12 +212,13 @@ class Uninitialised(Check):
         self._whole &= ~follower.undefined
         self._known &= ~follower.undefined
 
-    def _origin(self, shadows: dict[int, Array], writes: int, pc: int) -> Origin | None:
+    def _origin(self, shadows: dict[int, Array], writes: int, waves: Waves) -> Origin | None:
         """A register that is also written is the last to blame: part of it may only be kept."""
         index = min(shadows, key=lambda index: writes >> index & 1, default=None)
         if index is None:
             return None
-        return self._registers.origins.get(index) or Origin(register_name(index), pc)
+        name = register_name(index, waves.batch.target)
+        return self._registers.origins.get(index) or Origin(name, waves.pc)
 
 
 def _active(waves: Waves) -> Active:

@@ -15,7 +15,7 @@ from wavesim.machine.batch import Batch
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.counters import SCHEMES, Usage, usage_of
-from wavesim.observers.checks.registers import Relative, halves, register_name, relative_of
+from wavesim.observers.checks.registers import Relative, halves, members, register_name, relative_of
 from wavesim.observers.checks.report import Check, Report
 
 
@@ -158,7 +158,7 @@ class Waits(Check):
         site, row = self.report.first(waves, late[:, None], by_lane=False)
         read = load.registers & usage.reads
         shared = read or load.registers & usage.writes
-        name = register_name((shared & -shared).bit_length() - 1 >> 1)
+        name = register_name(members(shared)[0] // 2, waves.batch.target)
         younger = ledger.issued[load.queue][slots[row]] - tickets[row]
         hint = f"wait for {queue.counter}({younger if queue.ordered else 0}) first"
         self.report.add(

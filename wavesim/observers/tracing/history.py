@@ -9,8 +9,8 @@ import numpy as np
 
 from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import FLAT, GLOBAL, Event
-from wavesim.compiler.lower.registers import NEW_MODE, SCC
 from wavesim.isa.instruction import EXEC
+from wavesim.isa.registers import NEW_MODE, SCC
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.flat import apertures
 from wavesim.machine.waves import Waves

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from wavesim.compiler.effects import LDS
-from wavesim.compiler.lower.registers import AGPR, SCALAR_COUNT, SCC
 from wavesim.errors import UsageTypeError
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.mode import Mode
+from wavesim.isa.registers import SCALAR_COUNT, SCC, vector_count
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.lds import Lds
@@ -39,7 +39,7 @@ class Contents:
     def of(cls, waves: Waves, row: int) -> Contents:
         """Those of one of some waves. Registers that they have not used are left unloaded."""
         batch, slot = waves.batch, waves.slots[row : row + 1]
-        count = 2 * AGPR if batch.target.agprs else AGPR
+        count = vector_count(batch.target)
         vectors = np.empty((count, batch.wave_size), np.uint32)
         for number in range(count):
             used = number in waves.v
@@ -114,7 +114,7 @@ class Snapshot(Displayed):
         self.pc, self.mode, self.step, self.done = pc, Mode(mode), step, done
         self.arch, self.wave_size = target.arch, contents.vectors.shape[1]
         vectors, scalars = frozen(contents.vectors).T, frozen(contents.scalars)
-        self.vgpr, self.agpr = vectors[:, :AGPR], vectors[:, AGPR:]
+        self.vgpr, self.agpr = np.split(vectors, [target.vgpr_count], axis=1)
         self.sgpr, self.lds = scalars[: target.sgpr_count], frozen(contents.lds)
         self.v, self.a = RegisterFile("v", self.vgpr), RegisterFile("a", self.agpr)
         self.s = RegisterFile("s", scalars[:NULL])

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavesim.compiler.blocks import Step, compiler_for
-from wavesim.compiler.lower.registers import SCC
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.dtypes import element_count, numpy_dtype, to_bits
 from wavesim.isa.instruction import EXEC, Instruction
 from wavesim.isa.mode import Mode
+from wavesim.isa.registers import SCC
 from wavesim.isa.semantics import Semantics, chosen_semantics
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavesim.compiler.lower.registers import SCC
+from wavesim.isa.registers import SCC
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.runtime.interactive.signature import Binding

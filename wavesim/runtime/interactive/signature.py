@@ -9,11 +9,11 @@ from wavesim.compiler.effects import Service
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.machine import InstructionMachine, Use
 from wavesim.compiler.lower.operands import SOURCES
-from wavesim.compiler.lower.registers import SCC, vector_index
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import UsageError
 from wavesim.isa.dtypes import has_dtype
 from wavesim.isa.instruction import EXEC, NULL, VCC, Instruction, Register
+from wavesim.isa.registers import SCALAR_COUNT, SCC, number_of
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
 from wavesim.pcode.nodes import SCALAR, VECTOR, Input, Node, Ops, RegisterId, reachable
@@ -53,7 +53,7 @@ class Signature:
 def signature_of(
     instruction: Instruction, target: Target, wave_size: int, semantics: Semantics
 ) -> Signature:
-    segment = Segment(wave_size, target.default_mode, range(256), lone=False)
+    segment = Segment(wave_size, target.default_mode, range(SCALAR_COUNT), lone=False)
     if instruction.partner:
         raise _needs_wave(instruction, "is a pair of instructions")
     machine = lower(segment, instruction, target, semantics)
@@ -70,6 +70,7 @@ class _Reader:
         self.segment, self.graph, self.registers = machine.segment, machine.graph, machine.registers
         self.instruction, self.is_vector = machine.instruction, machine.is_vector
         self.named, self.uses, self.held = machine.named, machine.uses, machine.held
+        self.target = machine.operands.target
         # SDWA picks the fields itself.
         self.whole_registers = "src0_sel" in self.instruction.modifiers
 
@@ -123,9 +124,7 @@ class _Reader:
         start = low if written else None
         if register.half is not None:
             start = 16 * register.half + low
-        file, index = (
-            ("s", register.index) if register.file == "s" else ("v", vector_index(register))
-        )
+        file, index = "s" if register.file == "s" else "v", number_of(register, self.target)
         return Binding(operand.role, type, file, index, register.count, start)
 
     def _is_written(self, binding: Binding) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.effects import Fact
-from wavesim.compiler.lower.registers import AGPR, SCALAR_COUNT, SCC
 from wavesim.errors import UsageError
 from wavesim.isa.instruction import EXEC
+from wavesim.isa.registers import SCALAR_COUNT, SCC, vector_count
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Observer
@@ -34,8 +34,7 @@ class Storage:
         self.target, self.wave_size, self.count = target, wave_size, count
         self.lds_size, self.guesses_scratch = lds_size, scratch_size is None
         self.scratch_size = limits.DEFAULT_STACK_SIZE if scratch_size is None else scratch_size
-        registers = 2 * AGPR if target.agprs else target.vgpr_count
-        self.vectors = self._zeros((registers, count, wave_size), np.uint32)
+        self.vectors = self._zeros((vector_count(target), count, wave_size), np.uint32)
         self.scalars = np.zeros((count, SCALAR_COUNT), np.uint32)
         self.scalars[:, EXEC : EXEC + wave_size // 32] = 0xFFFFFFFF
         self.modes = np.full(count, target.default_mode, np.uint32)

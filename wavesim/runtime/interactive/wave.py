@@ -10,12 +10,12 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.compiler.code import Code
-from wavesim.compiler.lower.registers import AGPR, SCC
 from wavesim.errors import UsageError, WavesimError
 from wavesim.exec import Scheduler
 from wavesim.isa.dtypes import to_bits
 from wavesim.isa.instruction import EXEC, M0, VCC, Instruction
 from wavesim.isa.mode import Mode
+from wavesim.isa.registers import SCC
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.machine.hooks import Observer
@@ -121,14 +121,14 @@ class Wave(Displayed):
 
     # Arrays. They stay live across runs, and assigning to one fills it.
 
-    def _vectors(self, first: int) -> Array:
-        words: Array = self._storage.vectors[first : first + AGPR].transpose(1, 2, 0)[self._pick]
+    def _vectors(self, registers: slice) -> Array:
+        words: Array = self._storage.vectors[registers].transpose(1, 2, 0)[self._pick]
         return words
 
     @property
     def vgpr(self) -> Array:
         """The vector registers, as (lanes, registers) of uint32."""
-        return self._vectors(0)
+        return self._vectors(slice(self._storage.target.vgpr_count))
 
     @vgpr.setter
     def vgpr(self, value: object) -> None:
@@ -137,7 +137,7 @@ class Wave(Displayed):
     @property
     def agpr(self) -> Array:
         """CDNA's accumulation registers. Other targets have none."""
-        return self._vectors(AGPR)
+        return self._vectors(slice(self._storage.target.vgpr_count, None))
 
     @agpr.setter
     def agpr(self, value: object) -> None:
