@@ -11,7 +11,8 @@ from typing import Any
 
 import pdfplumber
 from pdfplumber.page import Page
-from pdfplumber.utils import cluster_objects, resolve
+from pdfplumber.utils.clustering import cluster_objects
+from pdfplumber.utils.pdfinternals import resolve
 
 from wavesim import limits
 from wavesim.errors import ManualError

@@ -140,7 +140,8 @@ def unfused_flush(c: Cases) -> Column:
         operands[1:] = operands[2], operands[1]
 
     def flushed(value: Column) -> Column:
-        return np.where(abs(value) < 2.0**-14, value * 0, _rounded(value, operands[0]))
+        # From this tie on, 11 bits round up to the smallest normal number.
+        return np.where(abs(value) < 2.0**-14 - 2.0**-26, value * 0, _rounded(value, operands[0]))
 
     a, b, addend = (flushed(x.value) for x in operands)
     expected = flushed(flushed(a * b) + addend)
