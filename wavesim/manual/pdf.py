@@ -76,10 +76,11 @@ def _unpacked_size(page: Page) -> int:
 
 def read_lines(page: Page) -> Iterator[Line]:
     """A page's lines from the top, without its running head and foot, which cut blocks."""
-    glyphs, number = page.chars, page.page_number
-    page.close()  # or it would keep them
-    if len(glyphs) > (limit := limits.MANUAL_PAGE_CHARACTERS):
+    number, limit = page.page_number, limits.MANUAL_PAGE_CHARACTERS
+    if len(page.layout) > limit:  # before each is described, which costs more
         raise ManualError(f"page {number} is over the limit of {limit:,} characters")
+    glyphs = page.chars
+    page.close()  # or it would keep them
     if not glyphs:
         yield Line("blank", "", number)
     body = [glyph for glyph in glyphs if _MARGIN < _baseline(glyph) / page.height < 1 - _MARGIN]
