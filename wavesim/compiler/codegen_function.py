@@ -131,7 +131,13 @@ def wave_function(
         lines.append(f"{register_text(register)} = {spell(node)}")
     if next_pc:
         lines.append(f"return {body.expressions.plain(next_pc)}")
-    return "def run(waves, pc):\n" + "".join(f"    {line}\n" for line in lines)
+    return "\n    ".join(["def run(waves, pc):", *lines]) + "\n"
+
+
+def shadow_function(effects: Sequence[Node], namespace: dict[str, Any]) -> str:
+    """The source of `run(waves, pc, *banks)`, which only has effects."""
+    lines = Body(namespace, [], effects).lines() or ["pass"]
+    return "\n    ".join([f"def run(waves, pc, {', '.join(BANKS.values())}):", *lines]) + "\n"
 
 
 def compile_function(source: str, title: str, namespace: dict[str, Any]) -> Callable[..., Any]:

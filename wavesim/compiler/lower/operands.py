@@ -134,7 +134,7 @@ class Operands:
         if type.width < 32:
             node = graph.extract(node, 16 * self._half(operand), type.width)
         element = (type.element or type).width
-        signs = sum(1 << top - 1 for top in range(element, node.width + 1, element))
+        signs = sum(1 << (top - 1) for top in range(element, node.width + 1, element))
         if operand.abs:
             node = graph.binary(Ops.AND, node, graph.const(~signs, node.width))
         return graph.binary(Ops.XOR, node, graph.const(signs * operand.neg, node.width))

@@ -11,7 +11,7 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from wavesim.compiler.blocks import Step
-from wavesim.compiler.codegen_function import Body, compile_function
+from wavesim.compiler.codegen_function import compile_function, shadow_function
 from wavesim.compiler.effects import LOAD, STORE, Combine, Indexed, Transfer
 from wavesim.compiler.lower.segment import Segment
 from wavesim.limits import CACHED_INSTRUCTIONS
@@ -49,8 +49,7 @@ def propagator(step: Step, undefined: int) -> Callable[..., None]:
     count = len(segment.graph.effects)
     Shadows(segment, step, undefined).follow()
     namespace: dict[str, Any] = {}
-    lines = Body(namespace, [], segment.graph.effects[count:]).lines() or ["pass"]
-    source = "def run(waves, pc, s, v, u):\n" + "".join(f"    {line}\n" for line in lines)
+    source = shadow_function(segment.graph.effects[count:], namespace)
     return compile_function(source, f"undefined bits in {segment.marks[0][1]}", namespace)
 
 
