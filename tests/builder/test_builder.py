@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,8 @@ def test_an_instruction_for_another_target_or_wave_size_is_refused():
 def test_a_bad_call_says_what_is_wrong(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_builder_can_be_sent_to_another_process():
+    builder = pickle.loads(pickle.dumps(Builder(arch="gfx942")))
+    assert bytes(builder.s_endpgm()) == bytes.fromhex("000081bf")

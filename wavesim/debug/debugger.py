@@ -7,8 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +17,9 @@ from wavesim.compiler.effects import GLOBAL, LDS
 from wavesim.debug import points
 from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans
+from wavesim.machine.batch import Batch
 from wavesim.machine.waves import Waves
+from wavesim.numerics.lanes import Array
 from wavesim.observers.chosen import Observers
 from wavesim.observers.description import Description
 from wavesim.observers.names import WaveName, find_place
@@ -31,10 +32,6 @@ from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.support.displayed import Displayed
 from wavesim.support.host_floats import host_floats
 from wavesim.support.options import whole
-
-if TYPE_CHECKING:
-    from wavesim.machine.batch import Batch
-    from wavesim.numerics.lanes import Array
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -75,12 +72,10 @@ class _Pauser(Recorder):
         self.home: tuple[Batch, int] | None = None  # its batch, and its workgroup there
         self.approximate: frozenset[str] = frozenset()
 
-    def stop(
-        self, *, reason: str, state: Snapshot, detail: str = "", error: ExecutionError | None = None
-    ) -> Stop:
-        return Stop(
-            reason=reason, state=state, detail=detail, error=error, approximate=self.approximate
-        )
+    def stop(self, reason: str, detail: str = "", state: Snapshot | None = None) -> Stop:
+        """A stop here and now, by default about the chosen wave."""
+        state = state or self.history.snapshot()
+        return Stop(reason=reason, state=state, detail=detail, approximate=self.approximate)
 
     @property
     def history(self) -> History:
@@ -93,13 +88,9 @@ class _Pauser(Recorder):
             address = waves.pc - self.listing.origin
             for point in self.points:
                 if isinstance(point, Breakpoint) and point.matches(address, step, self.previous):
-                    stop = self.stop(
-                        reason="breakpoint", detail=point.text, state=history.snapshot()
-                    )
-                    self.hits.append((point, stop))
+                    self.hits.append((point, self.stop("breakpoint", point.text)))
             if history.count == self.goal:
-                reason = "step" if self.goal else "start"
-                self.hits.append((None, self.stop(reason=reason, state=history.snapshot())))
+                self.hits.append((None, self.stop("step" if self.goal else "start")))
         return bool(self.hits) or self.interrupted
 
     def after(self, waves: Waves, step: Step) -> None:
@@ -114,7 +105,7 @@ class _Pauser(Recorder):
         for history in followed.values():
             self.previous = waves.pc - self.listing.origin
             if history.done and self.goal is not None:
-                self.hits.append((None, self.stop(reason="ended", state=history.snapshot())))
+                self.hits.append((None, self.stop("ended")))
 
     def _watch_memory(
         self, point: MemoryWatch, waves: Waves, step: Step, followed: dict[int, History]
@@ -136,7 +127,7 @@ class _Pauser(Recorder):
         detail = f"{point.text} was written by {who}{writer}"
         source = self.listing.source(waves.pc - self.listing.origin)
         detail += f" ({source._replace(text='')})" if source else ""
-        self.hits.append((point, self.stop(reason="watchpoint", detail=detail, state=state)))
+        self.hits.append((point, self.stop("watchpoint", detail, state)))
 
 
 class Debugger(Displayed):
@@ -213,9 +204,7 @@ class Debugger(Displayed):
             if self._ending:
                 self._stop = self._ending
             elif self._pauser.history.done:
-                self._stop = self._pauser.stop(
-                    reason="ended", state=self._pauser.history.snapshot()
-                )
+                self._stop = self._pauser.stop("ended")
             else:
                 self._run(self._pauser.history.count + count)
             return self._stop
@@ -307,9 +296,7 @@ class Debugger(Displayed):
                 return
             if pauser.interrupted:
                 if pauser.histories:
-                    self._stop = self._pauser.stop(
-                        reason="interrupted", state=pauser.history.snapshot()
-                    )
+                    self._stop = pauser.stop("interrupted")
                 raise KeyboardInterrupt
             self._advance()
 
@@ -322,13 +309,11 @@ class Debugger(Displayed):
                 hint = "start a new Debugger"
                 raise UsageError("an exception has ended the launch", hint=hint) from None
             detail = f"{end.value.instructions:,} wave-instructions"
-            state = self._pauser.history.snapshot()
-            self._ending = self._pauser.stop(reason="finished", detail=detail, state=state)
+            self._ending = self._pauser.stop("finished", detail)
         except ExecutionError as error:
             assert error.state
-            self._ending = self._pauser.stop(
-                reason="fault", detail=error.message, state=error.state, error=error
-            )
+            stop = self._pauser.stop("fault", error.message, error.state)
+            self._ending = replace(stop, error=error)
 
     @contextmanager
     def _deferred_interrupts(self) -> Iterator[None]:

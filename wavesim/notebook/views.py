@@ -63,8 +63,20 @@ def show(
         case Trace():
             parts += _trace(thing)
             snapshot = thing.state()
+        case Program():
+            parts += _program(thing)
+        case Kernel():
+            parts += _kernel(thing)
+        case Module():
+            parts += _module(thing)
+        case Run():
+            parts += _run(thing)
+        case Op():
+            parts += _op(thing)
+        case Finding():
+            parts += _finding(thing)
         case _:
-            parts += _without_registers(thing)
+            raise UsageTypeError(f"there is no view of {type(thing).__name__}")
     if snapshot:
         parts += [*_whereabouts(snapshot), *register_parts(snapshot, format, registers)]
     return View(parts)
@@ -73,23 +85,6 @@ def show(
 def show_after(run: Run, wave: Wave, format: Format) -> View:
     """A wave, with the guesses that the run made on the way."""
     return View([*show(wave, format=format)._parts, *_approximate(run.approximate)])
-
-
-def _without_registers(thing: object) -> Iterator[Part]:
-    match thing:
-        case Program():
-            return _program(thing)
-        case Kernel():
-            return _kernel(thing)
-        case Module():
-            return _module(thing)
-        case Run():
-            return _run(thing)
-        case Op():
-            return _op(thing)
-        case Finding():
-            return _finding(thing)
-    raise UsageTypeError(f"there is no view of {type(thing).__name__}")
 
 
 def _whereabouts(state: Snapshot) -> Iterator[Part]:

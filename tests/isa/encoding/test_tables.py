@@ -20,6 +20,10 @@ from wavesim.isa.targets import TARGETS
 FROM_MARKDOWN = [arch for arch, source in SOURCES.items() if source.manual.endswith(".md")]
 
 
+def result_type(form):
+    return next((slot.type for slot in form.slots if slot.role == "vdst"), None)
+
+
 def tables_of(arch, wave_size=None):
     return load_tables(TARGETS[arch], wave_size)
 
@@ -118,8 +122,8 @@ def test_older_generations_types_are_those_that_true16_shows(arch):
     older, newer = tables_of(arch), tables_of("gfx1151")
     for mnemonic in older.mnemonics:
         same = newer.forms(newer.aliases.get(mnemonic, mnemonic))
-        if same and mnemonic.startswith("v_") and (result := same[0].slot("vdst")):
-            assert older.forms(mnemonic)[0].slot("vdst").type == result.type, mnemonic
+        if same and mnemonic.startswith("v_") and (result := result_type(same[0])):
+            assert result_type(older.forms(mnemonic)[0]) == result, mnemonic
 
 
 def test_a_generic_target_lacks_what_only_some_of_its_gpus_have():

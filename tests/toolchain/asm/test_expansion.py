@@ -70,7 +70,7 @@ def work(monkeypatch):
         function = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *args: work.update([name]) or function(*args))
 
-    counted(macros, "_first_word")
+    counted(macros, "_head")
     counted(assembler, "encode_line")
     return work
 
@@ -85,7 +85,7 @@ def test_a_runaway_expansion_is_refused_after_little_work(text, shrink, work, mo
         most_lines //= shrink
     with pytest.raises(wavesim.AssemblyError, match=words):
         wavesim.assemble(text)
-    assert 0 < work["_first_word"] <= most_lines
+    assert 0 < work["_head"] <= most_lines
     assert work["encode_line"] <= limits.EXPANDED_LINES // 64
 
 
@@ -110,7 +110,7 @@ UNEVEN = {
 def test_an_uneven_expansion_just_past_the_limit_is_refused_after_little_work(text, work):
     with pytest.raises(wavesim.AssemblyError, match="passes the limit of 1048576 lines"):
         wavesim.assemble(text)
-    assert 0 < work["_first_word"] <= limits.EXPANDED_LINES // 8
+    assert 0 < work["_head"] <= limits.EXPANDED_LINES // 8
     assert 0 < work["encode_line"] <= limits.EXPANDED_LINES // 64
 
 

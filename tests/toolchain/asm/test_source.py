@@ -5,7 +5,8 @@ import pytest
 import wavesim
 from tests.llvm_tools import CORPUS, build, run_tool
 from tests.toolchain.asm.test_directives import loaded_sections
-from wavesim.toolchain.asm.program import assemble_text
+from wavesim.toolchain.asm.assembler import assemble_unit
+from wavesim.toolchain.asm.program import program_of
 
 CLEAN = """\
 ; caf\u00e9
@@ -46,7 +47,7 @@ VARIANTS = {
 
 @pytest.mark.parametrize("text", VARIANTS.values(), ids=VARIANTS)
 def test_saved_and_pasted_text_gives_the_clean_bytes(text):
-    assert bytes(assemble_text(text)) == CODE
+    assert bytes(program_of(assemble_unit(text, None, None, None))) == CODE
 
 
 def test_a_symbol_in_capitals_is_not_taken_for_a_register():
@@ -65,7 +66,7 @@ def test_a_symbol_in_capitals_is_not_taken_for_a_register():
 )
 def test_text_that_cannot_be_mended_is_refused_with_its_cause(text, cause):
     with pytest.raises(wavesim.AssemblyError, match=cause):
-        assemble_text(text)
+        program_of(assemble_unit(text, None, None, None))
 
 
 @pytest.mark.parametrize("flags", [[], ["--symbolize-operands"]])

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from wavesim.errors import DecodeError
 from wavesim.isa.encoding.forms import LITERAL_CODE, VGPR_CODE, Form, Slot
-from wavesim.isa.encoding.images import specialise
+from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.operand_codes import OperandCodes
 from wavesim.isa.encoding.tables import Tables, load_tables
 from wavesim.isa.instruction import VCC, Instruction, Literal, Operand, Register
@@ -89,7 +89,7 @@ def _find_form(word: int, format_name: str, tables: Tables) -> Form:
     forms = tables.forms_at(format_name, opcode)
     for form in forms:
         if not (word ^ form.bits) & form.mask:
-            return _image_form(form, word) if "addresses" in form.facts else form
+            return _image_form(form, word) if is_template(form) else form
     if not forms:
         where = f" in wave{tables.wave_size}" if format_name.startswith("VOPD") else ""
         raise _Invalid(f"{format_name} has no opcode {opcode}{where}")

@@ -265,8 +265,5 @@ class Form:
     def matches(self, word: int) -> bool:
         return (word ^ self.bits) & self.mask == 0
 
-    def slot(self, role: str) -> Slot | None:
-        return next((slot for slot in self.slots if slot.role == role), None)
-
     def modifier(self, name: str) -> Modifier | None:
         return next((modifier for modifier in self.modifiers if modifier.name == name), None)

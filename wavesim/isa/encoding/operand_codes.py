@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Mapping
 from functools import cached_property
 
 from wavesim.isa.encoding.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Slot
-from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Inline, Literal, Register, Special
+from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, Inline, Literal, Register, Special
+from wavesim.isa.registers import name_of
 
 Value = Register | Inline | Literal | Special
 
@@ -124,15 +126,10 @@ class OperandCodes:
 
     def register_name(self, register: Register) -> str:
         """A register or a range of them as LLVM writes it, without .l or .h."""
-        prefix, first = register.file, register.index
-        if prefix == "s" and first in self._register_names:
-            name = self._register_names[first]
+        if register.file == "s" and register.index in self._register_names:
+            name = self._register_names[register.index]
             return name.removesuffix("_lo") if register.count > 1 else name
-        if prefix == "s" and first > VCC:
-            prefix, first = "ttmp", first - TTMP
-        if register.count == 1:
-            return f"{prefix}{first}"
-        return f"{prefix}[{first}:{first + register.count - 1}]"
+        return name_of(register)
 
     def named_values(self) -> dict[str, Register | Special]:
         """Every operand that is written as a word: vcc, vcc_lo, m0, src_scc, scc, ..."""
@@ -146,9 +143,7 @@ class OperandCodes:
         return values
 
 
-def _key_of(
-    mapping: dict[int, int] | dict[int, float] | dict[int, str], value: object
-) -> int | None:
+def _key_of(mapping: Mapping[int, object], value: object) -> int | None:
     return next((key for key, each in mapping.items() if each == value), None)
 
 

@@ -13,7 +13,6 @@ from wavesim.isa.encoding.forms import AGPR_CODE, LITERAL_CODE, VGPR_CODE, Form,
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import Instruction, Literal
-from wavesim.isa.syntax.immediates import counters
 
 _ATTEMPTS = 500
 _WEIGHTS = {"v": 10, "a": 6, "s": 5, "i": 2, "f": 2, "l": 3}  # the other classes weigh 0.5
@@ -104,7 +103,7 @@ class Sampler:
         named = list(self.tables.symbols(slot.syntax))
         if slot.syntax in ("waitcnt", "depctr") and self.random.random() < 0.7:
             value = 0
-            for field in counters(slot.syntax, self.tables).values():
+            for field in self.tables.counters(slot.syntax).values():
                 value = field.put(value, self._number(field.values))
             return value
         if named and (slot.syntax == "target" or self.random.random() < 0.7):
@@ -120,19 +119,15 @@ class Sampler:
         (letter,) = self.random.choices(letters, [_WEIGHTS.get(each, 0.5) for each in letters])
         if letter in "va":
             last = max(self.registers - slot.count, 0)
-            index = self.random.randint(0, last) & (
-                ~1 if slot.count > 1 and "o" not in slot.accepts else ~0
-            )
+            index = self.random.randint(0, last)
+            if slot.count > 1 and "o" not in slot.accepts:
+                index &= ~1
             return index + (VGPR_CODE if letter == "v" else AGPR_CODE)
         codes = self.tables.codes
-        valid = (
-            [code for code in codes.by_class[letter] if not codes.refusal(slot, code)]
-            if slot.count > 1
-            else codes.by_class[letter]
-        )
-        low = (
-            [code for code in valid if code + slot.count <= self.registers] if letter == "s" else []
-        )
+        valid = codes.by_class[letter]
+        if slot.count > 1:
+            valid = [code for code in valid if not codes.refusal(slot, code)]
+        low = [code for code in valid if letter == "s" and code + slot.count <= self.registers]
         return self.random.choice(low or valid or [LITERAL_CODE])
 
     def _literal(self) -> int:
@@ -150,10 +145,7 @@ def _literal_fits(instruction: Instruction) -> bool:
             word = operand.value.word
             if operand.type in ("b16", "f16", "bf16") and word > 0xFFFF:
                 return False
-            if (
-                operand.type == "f64"
-                and (operand.neg or operand.abs)
-                and word >> 20 & 0x7FF == 0x7FF
-            ):
+            has_sign = operand.neg or operand.abs
+            if operand.type == "f64" and has_sign and word >> 20 & 0x7FF == 0x7FF:
                 return False
     return True

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
-from wavesim.isa.encoding.forms import Form, Format, Slot, parse_field, parse_modifier, parse_slot
+from wavesim.isa.encoding.forms import Field, Form, Format, parse_field, parse_modifier, parse_slot
 from wavesim.isa.encoding.operand_codes import OperandCodes
 from wavesim.isa.targets import Target
 
@@ -56,31 +56,19 @@ class Tables:
         self.codes = OperandCodes({int(code): name for code, name in sections["codes"].items()})
         self._sections = sections
         self._lacking = frozenset(sections["lacks"].get(target.name, "").split())
-        # These fill as entries are used. A race only parses an entry twice.
-        self._by_prefix: dict[int, list[Format]] = {}
-        self._by_opcode: dict[tuple[str, int], tuple[Form, ...]] = {}
-        self._slots: dict[str, Slot] = {}
+        # Entries are parsed as they are used. A race only parses one twice.
+        self._formats_at = cache(self._find_formats)
+        self._slot = cache(partial(parse_slot, wave_size=wave_size))
+        self.forms_at = cache(self._parse_opcode)
+
+    def __reduce__(self) -> tuple[object, ...]:  # the caches cannot be pickled
+        return load_tables, (self.target, self.wave_size)
 
     def format_of(self, word: int) -> Format | None:
-        prefix = word & _PREFIX
-        candidates = self._by_prefix.get(prefix)
-        if candidates is None:
-            candidates = self._by_prefix[prefix] = [
-                each
-                for each in self.formats.values()
-                if not (prefix ^ each.bits) & each.mask & _PREFIX
-            ]
-        for candidate in candidates:  # the table lists narrower formats first
+        for candidate in self._formats_at(word & _PREFIX):  # narrower formats come first
             if word & candidate.mask == candidate.bits:
                 return candidate
         return None
-
-    def forms_at(self, format_name: str, opcode: int) -> tuple[Form, ...]:
-        """The forms of an opcode, in the order to try them on a word."""
-        forms = self._by_opcode.get((format_name, opcode))
-        if forms is None:
-            forms = self._by_opcode[format_name, opcode] = self._parse_opcode(format_name, opcode)
-        return forms
 
     def forms(self, mnemonic: str) -> tuple[Form, ...]:
         """The forms of a mnemonic (no suffix, no alias), shortest first; none if it is unknown."""
@@ -111,6 +99,14 @@ class Tables:
         """The inverse of `symbols`, with older names too."""
         return _symbols(self._sections["symbols"].get(kind, ""))[1]
 
+    def counters(self, kind: str) -> dict[str, Field]:
+        """The fields of `waitcnt` or `depctr`. Each holds its largest value unless it is named."""
+        fields = {}
+        for name, mask in self.numbers(kind).items():
+            bits = [bit for bit in range(16) if mask >> bit & 1]
+            fields[name] = Field(tuple((bit, 1, at) for at, bit in enumerate(bits)))
+        return fields
+
     @cached_property
     def _places(self) -> dict[str, list[tuple[str, int]]]:
         places: dict[str, list[tuple[str, int]]] = {}
@@ -121,7 +117,12 @@ class Tables:
                 places.setdefault(mnemonic, []).append((format_name, int(opcode)))
         return places
 
+    def _find_formats(self, prefix: int) -> list[Format]:
+        formats = self.formats.values()
+        return [each for each in formats if not (prefix ^ each.bits) & each.mask & _PREFIX]
+
     def _parse_opcode(self, format_name: str, opcode: int) -> tuple[Form, ...]:
+        """The forms of an opcode, in the order to try them on a word."""
         entry = self._sections["opcodes"].get(f"{format_name} {opcode}", "\t")
         mnemonic, shapes = entry.split("\t")
         if mnemonic in self._lacking:
@@ -144,12 +145,6 @@ class Tables:
             tuple([parse_modifier(text) for text in modifiers.strip("-").split()]),
             {name: int(value, 0) for name, value in (fact.split("=") for fact in facts)},
         )
-
-    def _slot(self, text: str) -> Slot:
-        slot = self._slots.get(text)
-        if slot is None:
-            slot = self._slots[text] = parse_slot(text, self.wave_size)
-        return slot
 
 
 def load_tables(target: Target, wave_size: int | None = None) -> Tables:

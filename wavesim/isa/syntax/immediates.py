@@ -6,11 +6,12 @@ Readers raise ValueError with a message for the user. `evaluate` gives an expres
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 
-from wavesim.isa.encoding.forms import Field, Slot
+from wavesim.isa.encoding.forms import Slot
 from wavesim.isa.encoding.tables import Tables
 
 Evaluate = Callable[[str], int]
@@ -37,7 +38,7 @@ def write_immediate(slot: Slot, value: int, tables: Tables) -> str:
     if slot.syntax in _WRITERS:
         with suppress(ValueError, LookupError):
             text = _WRITERS[slot.syntax](value, tables)
-            if read_immediate(slot, text, tables, parse_integer) == value:
+            if read_immediate(slot, text, tables, partial(int, base=0)) == value:
                 return text
     if slot.syntax == "signed" and value > slot.field.values >> 1:
         return hex(value - slot.field.values - 1)
@@ -63,17 +64,14 @@ def read_immediate(slot: Slot, text: str, tables: Tables, evaluate: Evaluate) ->
     return check_range("the operand", value, 0, slot.field.values)
 
 
-def parse_integer(text: str) -> int:
-    return int(text, 0)
-
-
 def check_range(what: str, value: int, low: int, high: int) -> int:
     if not low <= value <= high:
         raise ValueError(f"{what} must be from {low} to {high}, not {value}")
     return value
 
 
-def look_up(what: str, name: str, numbers: Mapping[str, int]) -> int:
+def look_up(what: str, name: str, numbers: Mapping[str, int] | Sequence[str]) -> int:
+    """The number of a name. In a sequence, that is its position."""
     name = name.strip()
     if name not in numbers:
         from difflib import get_close_matches
@@ -81,7 +79,7 @@ def look_up(what: str, name: str, numbers: Mapping[str, int]) -> int:
         close = get_close_matches(name.upper(), numbers, 1) or get_close_matches(name, numbers, 1)
         advice = f"; did you mean {close[0]}?" if close else ""
         raise ValueError(f"this target has no {what} {name!r}{advice}")
-    return numbers[name]
+    return numbers.index(name) if isinstance(numbers, Sequence) else numbers[name]
 
 
 def call_arguments(function: str, text: str) -> list[str] | None:
@@ -187,17 +185,8 @@ def _read_sendmsg(text: str, tables: Tables, evaluate: Evaluate) -> int | None:
     return value
 
 
-def counters(kind: str, tables: Tables) -> dict[str, Field]:
-    """The fields of `waitcnt` or `depctr` by name. Each holds its largest value unless named."""
-    fields = {}
-    for name, mask in tables.numbers(kind).items():
-        bits = [bit for bit in range(16) if mask >> bit & 1]
-        fields[name] = Field(tuple((bit, 1, at) for at, bit in enumerate(bits)))
-    return fields
-
-
 def _write_counters(kind: str, value: int, tables: Tables) -> str:
-    fields = counters(kind, tables)
+    fields = tables.counters(kind)
     waits = [name for name, field in fields.items() if field.get(value) != field.values]
     return " ".join(f"{name}({fields[name].get(value)})" for name in waits or fields)
 
@@ -206,7 +195,7 @@ def _read_counters(kind: str, text: str, tables: Tables, evaluate: Evaluate) -> 
     calls = _calls(text)
     if calls is None:
         return None
-    fields, masks = counters(kind, tables), tables.numbers(kind)
+    fields, masks = tables.counters(kind), tables.numbers(kind)
     value = sum(masks.values()) | tables.numbers(f"{kind}_spare").get("ones", 0)
     if kind == "depctr" and len(dict(calls)) < len(calls):
         raise ValueError("a counter is named twice")
@@ -234,7 +223,7 @@ def _read_delay(text: str, tables: Tables, evaluate: Evaluate) -> int | None:
         return None
     value = 0
     for name, argument in calls:
-        look_up("delay field", name, dict.fromkeys(_DELAYS, 0))
+        look_up("delay field", name, list(_DELAYS))
         kind, shift, _ = _DELAYS[name]
         value |= look_up(f"{kind} value", argument, tables.numbers(kind)) << shift
     return value
@@ -250,8 +239,8 @@ def _read_index_modes(text: str, tables: Tables, evaluate: Evaluate) -> int:
         return check_range("the index mode", evaluate(text), 0, 15)
     if len(set(arguments)) < len(arguments):
         raise ValueError("an index mode is named twice")
-    bits = {name: 1 << bit for bit, name in enumerate(_INDEX_MODES)}
-    return sum(look_up("index mode", name, bits) for name in arguments if arguments != [""])
+    names = [] if arguments == [""] else arguments
+    return sum(1 << look_up("index mode", name, _INDEX_MODES) for name in names)
 
 
 def _write_version(value: int, tables: Tables) -> str:
@@ -278,8 +267,8 @@ def _read_attribute(text: str, tables: Tables, evaluate: Evaluate) -> int:
 _WRITERS: dict[str, Callable[[int, Tables], str]] = {
     "hwreg": _write_hwreg,
     "sendmsg": _write_sendmsg,
-    "waitcnt": lambda value, tables: _write_counters("waitcnt", value, tables),
-    "depctr": lambda value, tables: _write_counters("depctr", value, tables),
+    "waitcnt": partial(_write_counters, "waitcnt"),
+    "depctr": partial(_write_counters, "depctr"),
     "delay_alu": _write_delay,
     "gpr_idx": _write_index_modes,
     "version": _write_version,
@@ -290,14 +279,12 @@ _WRITERS: dict[str, Callable[[int, Tables], str]] = {
 _READERS: dict[str, Callable[[str, Tables, Evaluate], int | None]] = {
     "hwreg": _read_hwreg,
     "sendmsg": _read_sendmsg,
-    "waitcnt": lambda *arguments: _read_counters("waitcnt", *arguments),
-    "depctr": lambda *arguments: _read_counters("depctr", *arguments),
+    "waitcnt": partial(_read_counters, "waitcnt"),
+    "depctr": partial(_read_counters, "depctr"),
     "delay_alu": _read_delay,
     "gpr_idx": _read_index_modes,
     "version": _read_version,
     "attr": _read_attribute,
     "target": lambda text, tables, _: look_up("export target", text, tables.numbers("target")),
-    "interp_slot": lambda text, *_: look_up(
-        "slot", text, {n: i for i, n in enumerate(_INTERP_SLOTS)}
-    ),
+    "interp_slot": lambda text, *_: look_up("slot", text, _INTERP_SLOTS),
 }

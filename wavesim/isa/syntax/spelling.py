@@ -13,6 +13,8 @@ from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.syntax.immediates import Evaluate, check_range, look_up, split_list
 from wavesim.isa.syntax.swizzle import read_swizzle, write_swizzle
 
+Items = Mapping[str, str | None]  # the modifiers of a line: key, then argument
+
 _DPP_KEYS = (
     "quad_perm row_shl row_shr row_ror row_mirror row_half_mirror row_share row_xmask row_bcast "
     "row_newbcast wave_shl wave_shr wave_rol wave_ror"
@@ -72,20 +74,16 @@ def write_modifier(modifier: Modifier, values: Mapping[str, int], tables: Tables
 
 
 def read_modifier(
-    modifier: Modifier,
-    key: str,
-    items: Mapping[str, str | None],
-    tables: Tables,
-    evaluate: Evaluate,
+    modifier: Modifier, key: str, items: Items, tables: Tables, evaluate: Evaluate
 ) -> int:
-    """The value that `key` gives. `items` has every modifier of the line: key, then argument."""
+    """The value that `key` gives."""
     argument = items[key]
     bare = modifier.syntax == "flag" or key in ("row_mirror", "row_half_mirror")
     if bare != (argument is None):
         raise ValueError(f"{key} takes no value" if bare else f"{key} needs a colon and a value")
     if modifier.syntax == "flag":
         return int(key == modifier.name)
-    value = _read_value(modifier, key, (argument or "").strip(), items, tables, evaluate)
+    value = _read_value(modifier, key, items, tables, evaluate)
     if modifier.allows(value) and not modifier.unspoken:
         return value
     if modifier.syntax in ("number", "hex", "swizzle") and not modifier.ranges:
@@ -95,14 +93,9 @@ def read_modifier(
 
 
 def _read_value(
-    modifier: Modifier,
-    key: str,
-    argument: str,
-    items: Mapping[str, str | None],
-    tables: Tables,
-    evaluate: Evaluate,
+    modifier: Modifier, key: str, items: Items, tables: Tables, evaluate: Evaluate
 ) -> int:
-    syntax = modifier.syntax
+    syntax, argument = modifier.syntax, (items[key] or "").strip()
     if syntax == "list":
         return _read_bits(modifier, argument, evaluate)
     if key in ("quad_perm", "dpp8"):
@@ -115,7 +108,7 @@ def _read_value(
         names = _ENUMERATIONS[syntax].split()
         if syntax != "dim" and not argument[:1].isalpha():
             return check_range(key, evaluate(argument), 0, len(names) - 1)
-        return look_up(key, argument.removeprefix(_DIM), {name: n for n, name in enumerate(names)})
+        return look_up(key, argument.removeprefix(_DIM), names)
     if key == "th":
         return _read_hint(syntax, argument, (items.get("scope") or "").strip(), tables)
     if syntax == "format":
@@ -186,7 +179,7 @@ def _read_format(argument: str, tables: Tables, evaluate: Evaluate) -> int:
     if len(names) == 1 and names[0].startswith("BUF_FMT"):
         return look_up("format", names[0], unified)
     for name in names:
-        look_up("format", name, dict.fromkeys(_DATA + _NUMBER, 0))
+        look_up("format", name, _DATA + _NUMBER)
     data, number = ([name for name in names if name in kind] for kind in (_DATA, _NUMBER))
     if len(data) > 1 or len(number) > 1:
         raise ValueError("a format has one data format and one number format")

@@ -9,7 +9,6 @@ from wavesim.compiler.blocks import Step
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.features import WaitCounters
 from wavesim.isa.instruction import Instruction
-from wavesim.isa.syntax.immediates import counters
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.observers.checks.registers import VECTORS, all_operands, halves, register_set
@@ -138,7 +137,7 @@ def _counts(instruction: Instruction, target: Target, queues: dict[str, Queue]) 
     ):
         return {queue.counter: 0 for queue in queues.values()}
     if mnemonic == "s_waitcnt":
-        fields = counters("waitcnt", load_tables(target, target.wave_size()))
+        fields = load_tables(target).counters("waitcnt")
         return {name: field.get(value) for name, field in fields.items()}
     return {name: (value >> shift) & 63 for name, shift in _WAITS.get(mnemonic, {}).items()}
 

@@ -36,14 +36,14 @@ def assemble_unit(
     check_host_floats()
     lines = list_lines(source) if isinstance(source, list) else read_lines(source, filename)
     unit = Unit(arch, wave_size, _written_wave_size(lines))
-    error = _error_of(lines, unit)
+    error = _assemble(lines, unit)
     # A kernel's descriptor comes after its code, which cannot be read without the wave size. If a
     # macro, a condition or an included file hides it, the text is read again with the other size.
     is_in_doubt = error is not None or _stated_wave_size(unit) not in (None, unit.wave_size)
     if wave_size is None and is_in_doubt and any(_MAY_STATE.search(line.text) for line in lines):
         for size in set(unit.target.wave_sizes) - {unit.wave_size}:
             other = Unit(arch, None, size)
-            other_error = _error_of(lines, other)
+            other_error = _assemble(lines, other)
             got_further = other_error and len(other.statements) > len(unit.statements)
             if got_further or (_stated_wave_size(other) == size and not other_error):
                 unit, error = other, other_error
@@ -52,22 +52,19 @@ def assemble_unit(
     return unit
 
 
-def _error_of(lines: list[Line], unit: Unit) -> AssemblyError | None:
+def _assemble(lines: list[Line], unit: Unit) -> AssemblyError | None:
+    """Fills the unit, up to the first error."""
+    expander, is_rehearsed = Expander(lines, unit), False
     try:
-        _assemble(lines, unit)
+        for line, start in _instructions(expander, unit):
+            if not is_rehearsed and expander.nesting.lines > limits.EXPANDED_LINES * _LARGE:
+                _rehearse(lines, Rehearsal(unit))
+                is_rehearsed = True
+            _add_instruction(unit, line, start)
+        unit.finish()
     except AssemblyError as error:
         return error
     return None
-
-
-def _assemble(lines: list[Line], unit: Unit) -> None:
-    expander, is_rehearsed = Expander(lines, unit), False
-    for line, start in _instructions(expander, unit):
-        if not is_rehearsed and expander.nesting.lines > limits.EXPANDED_LINES * _LARGE:
-            _rehearse(lines, Rehearsal(unit))
-            is_rehearsed = True
-        _add_instruction(unit, line, start)
-    unit.finish()
 
 
 def _rehearse(lines: list[Line], unit: Rehearsal) -> None:
@@ -127,5 +124,5 @@ def _add_instruction(unit: Unit, line: Line, start: int) -> None:
         unit.fixups.append(
             Fixup(section, len(section.data) - 4, 4, encoded.literal, line, "literal")
         )
-    unit.next_free["v"] = max(unit.next_free["v"], encoded.next_vgpr)
-    unit.next_free["s"] = max(unit.next_free["s"], encoded.next_sgpr)
+    for file in "vs":
+        unit.next_free[file] = max(unit.next_free[file], encoded.next_free[file])

@@ -9,12 +9,15 @@ from functools import cache
 
 from wavesim.isa.encoding.encode import Refusal
 from wavesim.isa.encoding.forms import Slot
-from wavesim.isa.encoding.operand_codes import INLINE_FLOATS, INVERSE_TWO_PI, INVERSE_TWO_PI_F64
+from wavesim.isa.encoding.operand_codes import INLINE_FLOAT_BITS, INLINE_FLOATS, INVERSE_TWO_PI
 from wavesim.isa.instruction import Inline, Literal
 from wavesim.toolchain.asm.sections import fits
 
 _FLOAT_FORMATS = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23)}  # exponent and fraction bits
-_INVERSE_TWO_PI_BITS = {"bf16": 0x3E22, "f64": INVERSE_TWO_PI_F64}  # cut short, not rounded
+_INLINE_FLOATS = {
+    name: dict(zip(bits, INLINE_FLOATS.values(), strict=True))
+    for name, bits in INLINE_FLOAT_BITS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,6 @@ def _kind(type_: str, count: int) -> _Kind:
     if element in ("f64", "b64") or (element == "mask" and count == 2):
         return _Kind(64, "f64", element == "f64")
     return _Kind(16 if type_ == "b16" else 32, "f32", element == "f32")
-
-
-@cache
-def _inline_floats(name: str) -> dict[int, float]:
-    exact = {_float_bits(value, name): value for value in INLINE_FLOATS.values()}
-    if name in _INVERSE_TWO_PI_BITS:
-        del exact[_float_bits(INVERSE_TWO_PI, name)]
-        exact[_INVERSE_TWO_PI_BITS[name]] = INVERSE_TWO_PI
-    return exact
 
 
 def constant(
@@ -62,21 +56,19 @@ def constant(
         return inline
     if kind.width < 64:
         return Literal(bits & 0xFFFFFFFF)
-    if kind.is_float and (isinstance(number, float) or fits(number, 32)):
-        if not isinstance(number, float):
-            return Literal(number & 0xFFFFFFFF)
-        if bits & 0xFFFFFFFF:
-            near = struct.unpack("<d", struct.pack("<Q", bits >> 32 << 32))[0]
-            raise Refusal(
-                f"a literal holds only the high 32 bits of a 64-bit float, and {number} needs more",
-                f"write {near!r}, or put the exact value in two registers",
-            )
-        return Literal(bits >> 32)
-    if isinstance(number, float):
+    if not isinstance(number, float):
+        if not fits(number, 32):
+            raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
+        return Literal(number & 0xFFFFFFFF)
+    if not kind.is_float:
         raise Refusal("a 64-bit integer operand takes only the floats that are inline constants")
-    if not fits(number, 32):
-        raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
-    return Literal(number & 0xFFFFFFFF)
+    if bits & 0xFFFFFFFF:
+        near = struct.unpack("<d", struct.pack("<Q", bits >> 32 << 32))[0]
+        raise Refusal(
+            f"a literal holds only the high 32 bits of a 64-bit float, and {number} needs more",
+            f"write {near!r}, or put the exact value in two registers",
+        )
+    return Literal(bits >> 32)
 
 
 def _from_integer(number: int, kind: _Kind) -> int:
@@ -89,7 +81,7 @@ def _from_integer(number: int, kind: _Kind) -> int:
 
 def _from_float(number: float, kind: _Kind) -> int:
     if kind.floats == "bf16" and abs(number - INVERSE_TWO_PI) < 1e-8 and number != INVERSE_TWO_PI:
-        return _INVERSE_TWO_PI_BITS["bf16"]  # the eight digits that LLVM prints for it
+        return INLINE_FLOAT_BITS["bf16"][-1]  # the eight digits that LLVM prints for it
     if kind.width == 16 and not kind.is_float:
         _float_bits(number, "f16")  # it must be in f16's range, although the bits are f32's
     return _float_bits(number, kind.floats)
@@ -101,7 +93,7 @@ def _inline(bits: int, kind: _Kind) -> Inline | None:
     signed = bits - (bits >> width - 1 << width)
     if -16 <= signed <= 64:
         return Inline(signed)
-    value = _inline_floats(kind.floats).get(bits)
+    value = _INLINE_FLOATS[kind.floats].get(bits)
     return None if value is None else Inline(value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,10 +30,9 @@ _LONGEST_CACHED = 300  # characters
 @dataclass(frozen=True, slots=True)
 class Encoded:
     instruction: Instruction  # with zeros in place of `branch` and `literal`
-    next_vgpr: int
-    next_sgpr: int
-    branch: Value | None
-    literal: Value | None
+    next_free: dict[str, int]
+    branch: Value | None = None
+    literal: Value | None = None
 
 
 class _NeedsSymbols(Exception):
@@ -93,18 +93,18 @@ def _as_built(instruction: Instruction, line: Line, unit: Unit) -> Encoded:
             f"this instruction was not built for {unit.target.name} in wave{unit.wave_size}",
             hint="give wavesim.builder.Builder and assemble the same arch and wave_size",
         )
-    return Encoded(instruction, *_next_free(instruction, unit.target), None, None)
+    return Encoded(instruction, _next_free(instruction, unit.target))
 
 
-def _next_free(instruction: Instruction, target: Target) -> tuple[int, int]:
-    """One past the highest VGPR, and the highest SGPR, that an instruction names."""
+def _next_free(instruction: Instruction, target: Target) -> dict[str, int]:
+    """One past the highest register of each file that an instruction names."""
     ends = {"v": 0, "s": 0, "a": 0}
     partner = instruction.partner.operands if instruction.partner else ()
     for operand in (*instruction.operands, *partner):
         value = operand.value
         if isinstance(value, Register) and (value.file != "s" or value.index < target.sgpr_count):
             ends[value.file] = max(ends[value.file], value.index + value.count)
-    return ends["v"], ends["s"]
+    return ends
 
 
 def _as_listed(matcher: Matcher, listed: bytes) -> Encoded | None:
@@ -140,9 +140,7 @@ def _encode(matcher: Matcher) -> Encoded:
         raise tokens.error(error.message.partition(": ")[2], 0) from None
     if problem := violation(instruction, tables):
         raise tokens.error(problem, 0)
-    return Encoded(
-        instruction, *_next_free(instruction, tables.target), match.branch, match.literal
-    )
+    return Encoded(instruction, _next_free(instruction, tables.target), match.branch, match.literal)
 
 
 def _join(matcher: Matcher, first: Match) -> None:
@@ -179,10 +177,8 @@ def _match_half(matcher: Matcher, wrong_half: str) -> Match:
     for form in candidates:  # LLVM lets the text leave out a vcc that the encoding implies
         is_ambiguous = form.format == "VOPC" and form.modifier("src0_sel")  # src1 can be scalar
         if not is_ambiguous and any(slot.syntax == "vcc" for slot in form.slots):
-            try:
+            with suppress(Mismatch):
                 return matcher.match(form, at + 1, skip_vcc=True)
-            except Mismatch:
-                pass
     assert best is not None
     raise tokens.error(best.refusal.message, best.at, best.refusal.hint)
 

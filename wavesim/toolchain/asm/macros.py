@@ -68,7 +68,7 @@ class Expander:
         self.drops_instructions = isinstance(unit, Rehearsal)
 
     def __iter__(self) -> Iterator[tuple[Line, str, int]]:
-        nesting, add_label = self.nesting, self._add_label
+        nesting = self.nesting
         while self.frames:
             frame = self.frames[-1]
             line = next(frame.lines, None)
@@ -78,7 +78,11 @@ class Expander:
                 self.frames.pop()
                 continue
             active = not frame.conditions or frame.conditions[-1].active
-            word, end = _first_word(line, add_label if active else None)
+            labels, word, end = _head(line.text)
+            for label in labels if active else ():
+                nesting.effects += 1
+                name = Tokens(line.rewritten(label, None)).name() if label[0] == '"' else label
+                self.unit.add_label(name, line)
             directive = word.lower() if word[:1] == "." else ""
             if (directive and self._condition(line, directive, end, active)) or not active:
                 continue
@@ -94,15 +98,11 @@ class Expander:
                 nesting.effects += 1
                 yield line, word, end
 
-    def _add_label(self, name: str, line: Line) -> None:
-        self.nesting.effects += 1
-        self.unit.add_label(name, line)
-
     def block(self, start: Line, openers: tuple[str, ...], closers: tuple[str, ...]) -> list[Line]:
         """The lines up to the directive that closes a block, as they stand."""
         body, depth = [], 1
         for line in self.frames[-1].lines:
-            word, end = _first_word(line, None)
+            _, word, end = _head(line.text)
             depth += (word.lower() in openers) - (word.lower() in closers)
             if depth == 0:
                 if labels := line.text[: end - len(word)].strip():
@@ -295,17 +295,9 @@ _HANDLERS: dict[str, Callable[[Expander, Tokens, str], None]] = {
 DIRECTIVES = (*_HANDLERS, *_CONDITIONS, ".else", ".elseif", ".endif")
 
 
-def _first_word(line: Line, label: Callable[[str, Line], None] | None) -> tuple[str, int]:
-    """The word after a line's labels, and where it ends."""
-    labels, word, end = _head(line.text)
-    if label is not None:
-        for name in labels:
-            label(Tokens(line.rewritten(name, None)).name() if name[0] == '"' else name, line)
-    return word, end
-
-
 @lru_cache(maxsize=256)  # a repeat reads the same lines again and again
 def _head(text: str) -> tuple[tuple[str, ...], str, int]:
+    """A line's labels, the word after them, and where that ends."""
     labels, start = [], 0
     while match := _LABEL.match(text, start):
         labels.append(match[1])

@@ -64,25 +64,13 @@ def assemble(
     `arch` defaults to the text's `.amdgcn_target`, or else to gfx1100. `wave_size` defaults to that
     of the text's kernels, or else to the target's.
     """
-    if isinstance(source, str):
-        return assemble_text(source, arch=arch, wave_size=wave_size)
     if isinstance(source, bytes | bytearray | memoryview) or not isinstance(source, Iterable):
         raise UsageTypeError(
             f"assemble takes text or a list of instructions, not {type(source).__name__}",
             hint="for a file, pass its text, or use wavesim.load",
         )
-    return program_of(assemble_unit(list(source), arch, wave_size, None))
-
-
-def assemble_text(
-    source: str | bytes,
-    *,
-    arch: str | None = None,
-    wave_size: int | None = None,
-    filename: str | None = None,
-) -> Program:
-    """Assemble text, or the bytes of a text file."""
-    return program_of(assemble_unit(source, arch, wave_size, filename))
+    lines = source if isinstance(source, str) else list(source)
+    return program_of(assemble_unit(lines, arch, wave_size, None))
 
 
 def program_of(unit: Unit) -> Program:
