@@ -28,7 +28,7 @@ from wavesim.machine.memory.flat import apertures
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Scratch
 from wavesim.machine.waves import Waves
-from wavesim.numerics.lanes import Active, Array, as_array
+from wavesim.numerics.lanes import Active, Array
 from wavesim.state import Scalar
 
 _EXEC_WORDS = 3 << EXEC
@@ -60,8 +60,7 @@ class _FrozenWaves(Waves):
     ) -> None:
         parts = [(space, active)]
         if space is FLAT:
-            address = offset if isinstance(offset, np.ndarray) else as_array(offset, np.uint64)
-            parts = list(apertures(active, address))
+            parts = list(apertures(active, self.reach(space, active, base, offset, size).offset))
         for reached, lanes in parts:
             if reached is SCRATCH:
                 super().store(space, lanes, base, offset, size, words)

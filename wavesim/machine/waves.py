@@ -21,7 +21,7 @@ from wavesim.compiler.effects import (
 from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
 from wavesim.isa.instruction import NULL
 from wavesim.machine.hooks import Access
-from wavesim.machine.memory.access import ZERO, Update, Words
+from wavesim.machine.memory.access import ZERO, Atomic, Reach, Update, Words
 from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
 from wavesim.state import RegisterFile, Scalar, State
@@ -115,25 +115,32 @@ class Waves(State):
 
     # Memory
 
-    def _report(self, kind: AccessKind, space: Space, *details: Any) -> None:
-        access = Access(kind, space, *details)
+    def reach(self, space: Space, active: Active, base: int, offset: Scalar, size: int) -> Reach:
+        if isinstance(offset, np.ndarray):
+            return Reach(self, active, base, offset, size)
+        if space is FLAT:  # its offset alone picks the aperture
+            return Reach(self, active, base, as_array(offset, np.uint64), size)
+        return Reach(self, active, base + offset, ZERO, size)
+
+    def _report(self, kind: AccessKind, space: Space, at: Reach, words: Words) -> None:
+        access = Access(kind, space, at.active, at.base, at.offset, at.size, words)
         for observer in self.batch.observers:
             observer.access(self, access)
 
     def load(self, space: Space, active: Active, base: int, offset: Scalar, size: int) -> Words:
-        base, offset = _address(space, base, offset)
-        words = self.batch.memory(space).load(self, active, base, offset, size)
+        at = self.reach(space, active, base, offset, size)
+        words = self.batch.memory(space).load(at)
         if self.batch.observers:
-            self._report(LOAD, space, active, base, offset, size, words)
+            self._report(LOAD, space, at, words)
         return words
 
     def store(
         self, space: Space, active: Active, base: int, offset: Scalar, size: int, words: Words
     ) -> None:
-        base, offset = _address(space, base, offset)
-        self.batch.memory(space).store(self, active, base, offset, size, words)
+        at = self.reach(space, active, base, offset, size)
+        self.batch.memory(space).store(at, words)
         if self.batch.observers:
-            self._report(STORE, space, active, base, offset, size, words)
+            self._report(STORE, space, at, words)
 
     def load_elements(
         self, active: Active, base: int, index: Array, high: Scalar, wraps: bool, size: int
@@ -173,18 +180,17 @@ class Waves(State):
         operands: Words,
         returns: bool,
     ) -> Array:
-        base, offset = _address(space, base, offset)
-        memory = self.batch.memory(space)
-        found = memory.atomic(self, active, base, offset, size, update, operands, returns)
+        at = self.reach(space, active, base, offset, size)
+        found = self.batch.memory(space).atomic(at, Atomic(update, operands, returns))
         if self.batch.observers:
-            self._report(UPDATE, space, active, base, offset, size, operands)
+            self._report(UPDATE, space, at, operands)
         return found
 
     def check_store(
         self, space: Space, active: Active, base: int, offset: Scalar, size: int
     ) -> None:
         """Fault now if the store would, for an instruction that makes several."""
-        self.batch.memory(space).check_store(self, active, *_address(space, base, offset), size)
+        self.batch.memory(space).check_store(self.reach(space, active, base, offset, size))
 
     buffer = BufferAccess
 
@@ -255,12 +261,6 @@ class Waves(State):
 
 def _array(value: Scalar, dtype: type) -> Array:
     return value if isinstance(value, np.ndarray) else as_array(value, dtype)
-
-
-def _address(space: Space, base: int, offset: Scalar) -> tuple[int, Array]:
-    if isinstance(offset, np.ndarray):
-        return base, offset
-    return (base, as_array(offset, np.uint64)) if space is FLAT else (base + offset, ZERO)
 
 
 def _is_zero(value: Scalar) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -34,31 +34,45 @@ class Owner(Protocol):
     def blame(self, error: MemoryFault, lanes: Array) -> MemoryFault: ...
 
 
+class Reach(NamedTuple):
+    """`size` bytes at `base + offset`, in each active lane of some waves."""
+
+    owner: Owner
+    active: Active
+    base: int
+    offset: Array
+    size: int
+
+    def picked(self) -> Picked:
+        return Picked(self.owner, self.active)
+
+    def short_address(self) -> Array:
+        return wrapped_sum(self.base, self.offset)
+
+    def refuse(self, message: str, lanes: Array, **facts: object) -> MemoryFault:
+        """The fault of those lanes whose 32-bit addresses are out of range."""
+        first = int(np.broadcast_to(self.short_address(), lanes.shape)[lanes][0])
+        detail = f"the first lane asked for bytes {first}-{first + self.size - 1}"
+        return self.owner.blame(MemoryFault(message, address=first, detail=detail, **facts), lanes)
+
+
+class Atomic(NamedTuple):
+    update: Update
+    operands: Words
+    returns: bool
+
+
 class Addressable(Protocol):
     """Either an access takes effect in all its lanes, or it faults and takes none."""
 
-    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words: ...
+    def load(self, at: Reach) -> Words: ...
 
-    def store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
-    ) -> None: ...
+    def store(self, at: Reach, words: Words) -> None: ...
 
-    def check_store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int
-    ) -> None:
+    def check_store(self, at: Reach) -> None:
         """Fault if the store would."""
 
-    def atomic(
-        self,
-        owner: Owner,
-        active: Active,
-        base: int,
-        offset: Array,
-        size: int,
-        update: Update,
-        operands: Words,
-        returns: bool,
-    ) -> Array: ...
+    def atomic(self, at: Reach, atomic: Atomic) -> Array: ...
 
 
 class Picked:
@@ -133,11 +147,10 @@ def wrapped_sum(base: int, offset: Array) -> Array:
     return low + np.uint32(base & 0xFFFFFFFF) if base else low
 
 
-def check_aligned(owner: Owner, active: Active, address: Array, size: int) -> None:
-    if any_bits(address) % size and (wrong := (address % size != 0) & active.bits).any():
+def check_aligned(at: Reach, address: Array) -> None:
+    if any_bits(address) % at.size and (wrong := (address % at.size != 0) & at.active.bits).any():
         first = int(np.broadcast_to(address, wrong.shape)[wrong][0])
-        detail = f"address {first:#x} is not a multiple of {size}"
-        message = f"an atomic of {size} bytes is misaligned"
-        raise owner.blame(
-            MemoryFault(message, access="atomic", address=first, detail=detail), wrong
-        )
+        detail = f"address {first:#x} is not a multiple of {at.size}"
+        message = f"an atomic of {at.size} bytes is misaligned"
+        error = MemoryFault(message, access="atomic", address=first, detail=detail)
+        raise at.owner.blame(error, wrong)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wavesim.compiler.effects import Combine
-from wavesim.machine.memory.access import Update, Words
+from wavesim.machine.memory.access import Atomic, Picked, Update, Words
 from wavesim.numerics.arithmetic import add
 from wavesim.numerics.encoding import has_nan
 from wavesim.numerics.formats import F32, F64
@@ -24,6 +24,13 @@ _COMBINE: dict[Combine, np.ufunc] = {
     **dict.fromkeys([Combine.UMIN, Combine.SMIN], np.minimum),
     **dict.fromkeys([Combine.UMAX, Combine.SMAX], np.maximum),
 }
+
+
+def apply_in_lanes(view: Array, index: Array, picked: Picked, atomic: Atomic) -> Array:
+    """As `apply_atomic`, from and to the arrays of whole waves."""
+    values = [picked.take(operand) for operand in atomic.operands]
+    found = apply_atomic(view, picked.take(index), atomic.update, values, atomic.returns)
+    return picked.put(found) if atomic.returns else found
 
 
 def apply_atomic(

@@ -9,7 +9,6 @@ import numpy as np
 
 from wavesim.compiler.effects import GLOBAL, SCRATCH, Space
 from wavesim.machine.memory.access import ZERO, Update, Words, word_count
-from wavesim.machine.memory.global_memory import Store
 from wavesim.numerics.encoding import greatest
 from wavesim.numerics.lanes import LANE_IDS, Active, Array, select
 
@@ -71,10 +70,10 @@ class BufferAccess(NamedTuple):
         for first, (space, active, base, offset, length) in pieces:
             own = words[first : first + word_count(length)]
             waves.store(space, active, base, offset, length, own)
-            if space is GLOBAL:
-                shared.append(Store(active, base, offset, length, own))
+            if space is GLOBAL and len(pieces) > 1:
+                shared.append((waves.reach(space, active, base, offset, length), own))
         if len(shared) > 1:
-            waves.batch.global_memory.settle(waves, shared)
+            waves.batch.global_memory.settle(shared)
 
     def atomic(
         self, waves: Waves, size: int, update: Update, operands: Words, returns: bool

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wavesim.compiler.effects import GLOBAL, LDS, SCRATCH, STORE, Space
+from wavesim.compiler.effects import GLOBAL, LDS, SCRATCH, Space
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.machine.memory.access import (
     ZERO,
     Addressable,
-    Owner,
-    Update,
+    Atomic,
+    Reach,
     Words,
     any_bits,
     word_count,
-    wrapped_sum,
 )
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Scratch
@@ -43,55 +42,37 @@ class Flat:
         self.apertures: dict[Space, Lds | Scratch] = {LDS: lds, SCRATCH: scratch}
         self.spaces: dict[Space, Addressable] = {GLOBAL: global_memory, **self.apertures}
 
-    def _parts(
-        self, active: Active, base: int, offset: Array
-    ) -> Iterator[tuple[Space, Active, int, Array]]:
-        for name, part in apertures(active, offset):
-            if name is GLOBAL:
-                yield name, part, base, offset
-            else:
-                yield name, part, 0, wrapped_sum(base, offset)
+    def _parts(self, at: Reach) -> list[tuple[Space, Reach]]:
+        parts = []
+        for name, lanes in apertures(at.active, at.offset):
+            own = at if name is GLOBAL else at._replace(base=0, offset=at.short_address())
+            parts.append((name, own._replace(active=lanes)))
+        return parts
 
-    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
+    def load(self, at: Reach) -> Words:
         result: Words = ()
-        for name, part, start, own in self._parts(active, base, offset):
-            words = self.spaces[name].load(owner, part, start, own, size)
-            result = list(map(part.blend, words, result)) if result else words
-        return result or [ZERO] * word_count(size)
+        for name, part in self._parts(at):
+            words = self.spaces[name].load(part)
+            result = list(map(part.active.blend, words, result)) if result else words
+        return result or [ZERO] * word_count(at.size)
 
-    def check_store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int
-    ) -> None:
-        for name, part, start, own in self._parts(active, base, offset):
-            self.spaces[name].check_store(owner, part, start, own, size)
+    def check_store(self, at: Reach) -> None:
+        for name, part in self._parts(at):
+            self.spaces[name].check_store(part)
 
-    def store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
-    ) -> None:
-        parts = list(self._parts(active, base, offset))
-        for name, part, _, own in parts[1:]:
-            self.apertures[name].check(owner, part, own, size, STORE)
-        for name, part, start, own in parts:
-            self.spaces[name].store(owner, part, start, own, size, words)
+    def store(self, at: Reach, words: Words) -> None:
+        parts = self._parts(at)
+        for name, part in parts[1:]:
+            self.apertures[name].check_store(part)
+        for name, part in parts:
+            self.spaces[name].store(part, words)
 
-    def atomic(
-        self,
-        owner: Owner,
-        active: Active,
-        base: int,
-        offset: Array,
-        size: int,
-        update: Update,
-        operands: Words,
-        returns: bool,
-    ) -> Array:
-        parts = list(self._parts(active, base, offset))
-        for name, part, _, own in parts[1:]:
-            self.apertures[name].check_atomic(owner, part, own, size)
-        result = ZERO.astype(f"u{size}")
-        for name, part, start, own in parts:
-            found = self.spaces[name].atomic(
-                owner, part, start, own, size, update, operands, returns
-            )
-            result = select(part.bits, found, result) if returns else result
+    def atomic(self, at: Reach, atomic: Atomic) -> Array:
+        parts = self._parts(at)
+        for name, part in parts[1:]:
+            self.apertures[name].check_atomic(part)
+        result = ZERO.astype(f"u{at.size}")
+        for name, part in parts:
+            found = self.spaces[name].atomic(part, atomic)
+            result = select(part.active.bits, found, result) if atomic.returns else result
         return result

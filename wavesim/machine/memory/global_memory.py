@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
 from wavesim.machine.memory.access import (
     SHIFTS,
     ZERO,
+    Atomic,
     Owner,
     Picked,
-    Update,
+    Reach,
     Words,
     any_bits,
     check_aligned,
@@ -43,14 +45,6 @@ class Part(NamedTuple):
     region: Region
     lanes: Array
     start: Array
-
-
-class Store(NamedTuple):
-    active: Active
-    base: int
-    offset: int | Array
-    size: int
-    words: Words
 
 
 def _split(region: Region, address: Array, lanes: Array, size: int) -> tuple[Part, Array]:
@@ -125,13 +119,12 @@ class GlobalMemory:
             column[index] = picked.take(word)
         return True
 
-    def _locate(
-        self, active: Active, base: int, offset: Array, unit: int, write: bool
-    ) -> tuple[Array, Array] | None:
-        """Elements of `unit` bytes and each lane's index, if that is aligned in one buffer.
+    def _locate(self, at: Reach, write: bool) -> tuple[Array, Array] | None:
+        """Elements of at most a dword and each lane's index, if that is aligned in one buffer.
 
         The buffer is found from one lane. An index is never negative, but may be past the end.
         """
+        active, base, offset, unit = at.active, at.base, at.offset, min(at.size, 4)
         if active.all or offset.size == 1:
             first = offset.item(0)
         else:
@@ -174,104 +167,77 @@ class GlobalMemory:
             if edge.is_writable:
                 yield edge
 
-    def _refuse(
-        self,
-        owner: Owner,
-        picked: Picked,
-        address: Array,
-        stray: Array,
-        size: int,
-        access: AccessKind,
-    ) -> None:
+    def _refuse(self, at: Reach, address: Array, stray: Array, access: AccessKind) -> None:
         if stray.size:
-            lanes = picked.put(np.isin(np.arange(address.size), stray))
+            lanes = at.picked().put(np.isin(np.arange(address.size), stray))
             wave = lanes.any(axis=1).argmax()
-            error = stray_access(self.space, picked.put(address)[wave][lanes[wave]], size, access)
-            raise owner.blame(error, lanes)
+            asked = at.picked().put(address)[wave][lanes[wave]]
+            raise at.owner.blame(stray_access(self.space, asked, at.size, access), lanes)
 
-    def _stored_parts(
-        self, owner: Owner, picked: Picked, base: int, offset: Array, size: int
-    ) -> list[Part]:
-        address = picked.take(full_address(base, offset))
-        parts, stray = self._by_region(address, size, True)
-        self._refuse(owner, picked, address, stray, size, STORE)
+    def _stored_parts(self, at: Reach, picked: Picked) -> list[Part]:
+        address = picked.take(full_address(at.base, at.offset))
+        parts, stray = self._by_region(address, at.size, True)
+        self._refuse(at, address, stray, STORE)
         return parts
 
-    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
-        if not active.any:
-            return [ZERO] * word_count(size)
-        if place := self._locate(active, base, offset, min(size, 4), False):
+    def load(self, at: Reach) -> Words:
+        if not at.active.any:
+            return [ZERO] * word_count(at.size)
+        if place := self._locate(at, False):
             with suppress(IndexError):
-                return gather(*place, size)
-        picked = Picked(owner, active)
-        address = picked.take(full_address(base, offset))
-        parts, stray = self._by_region(address, size, False)
-        rows = np.empty((address.size, size), np.uint8)
-        for edge in self._edges(address, stray, size):
-            if self.edge_loads.admit(owner, picked, edge):
+                return gather(*place, at.size)
+        picked = at.picked()
+        address = picked.take(full_address(at.base, at.offset))
+        parts, stray = self._by_region(address, at.size, False)
+        rows = np.empty((address.size, at.size), np.uint8)
+        for edge in self._edges(address, stray, at.size):
+            if self.edge_loads.admit(at.owner, picked, edge):
                 rows[edge.lanes] = edge.read().view(np.uint8)
                 stray = np.setdiff1d(stray, edge.lanes)
-        self._refuse(owner, picked, address, stray, size, LOAD)
+        self._refuse(at, address, stray, LOAD)
         for region, lanes, start in parts:
-            rows[lanes] = region.data[start[:, None] + np.arange(size)]
+            rows[lanes] = region.data[start[:, None] + np.arange(at.size)]
         return picked.put_bytes(rows)
 
-    def check_store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int
-    ) -> None:
-        self._stored_parts(owner, Picked(owner, active), base, offset, size)
+    def check_store(self, at: Reach) -> None:
+        self._stored_parts(at, at.picked())
 
-    def store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
-    ) -> None:
-        if not active.any:
+    def store(self, at: Reach, words: Words) -> None:
+        if not at.active.any:
             return
-        picked = Picked(owner, active)
-        place = self._locate(active, base, offset, min(size, 4), True)
+        picked, place = at.picked(), self._locate(at, True)
         if place and place[1].max() + len(words) <= place[0].size:
             return scatter(*place, picked, words)
-        rows = picked.take_bytes(words, size)
-        parts = self._stored_parts(owner, picked, base, offset, size)
+        rows, parts = picked.take_bytes(words, at.size), self._stored_parts(at, picked)
         if _alias([part.region for part in parts]):
             return _write_in_order([(part, rows[part.lanes]) for part in parts])
         for region, lanes, start in parts:
-            region.data[start[:, None] + np.arange(size)] = rows[lanes]
+            region.data[start[:, None] + np.arange(at.size)] = rows[lanes]
 
-    def settle(self, owner: Owner, stores: Sequence[Store]) -> None:
+    def settle(self, stores: Sequence[tuple[Reach, Words]]) -> None:
         """One access was made as several stores. Give each byte that they share its last lane's."""
         ordered = []
-        for active, base, offset, size, words in stores:
-            if not isinstance(offset, np.ndarray):
-                base, offset = base + offset, ZERO
-            picked = Picked(owner, active)
-            rows = picked.take_bytes(words, size)
-            numbers = picked.take(np.arange(owner.size * active.wave_size).reshape(picked.shape))
-            for part in self._stored_parts(owner, picked, base, offset, size):
+        for at, words in stores:
+            picked = at.picked()
+            rows = picked.take_bytes(words, at.size)
+            numbers = picked.take(np.arange(prod(picked.shape)).reshape(picked.shape))
+            for part in self._stored_parts(at, picked):
                 ordered.append((part._replace(lanes=numbers[part.lanes]), rows[part.lanes]))
         if ordered:
             _write_in_order(ordered)
 
-    def atomic(
-        self,
-        owner: Owner,
-        active: Active,
-        base: int,
-        offset: Array,
-        size: int,
-        update: Update,
-        operands: Words,
-        returns: bool,
-    ) -> Array:
-        picked, address = Picked(owner, active), full_address(base, offset)
-        check_aligned(owner, active, address, size)
+    def atomic(self, at: Reach, atomic: Atomic) -> Array:
+        (update, operands, returns), size = atomic, at.size
+        picked, address = at.picked(), full_address(at.base, at.offset)
+        check_aligned(at, address)
         address, values = picked.take(address), [picked.take(operand) for operand in operands]
-        self.edge_loads.swapped(owner, picked, address, update, values)
+        self.edge_loads.swapped(at.owner, picked, address, update, values)
         parts, stray = self._by_region(address, size, True)
         found, edges = np.empty(address.size, f"u{size}"), list(self._edges(address, stray, size))
         for edge in edges:
             if edge.confines(update, [value[edge.lanes] for value in values]):
                 stray = np.setdiff1d(stray, edge.lanes)
-        self._refuse(owner, picked, address, stray, size, UPDATE)
+        self._refuse(at, address, stray, UPDATE)
         for region, lanes, start in parts:
             skip = -region.base % size  # a buffer need not start on an aligned address
             usable = (region.data.size - skip) // size * size

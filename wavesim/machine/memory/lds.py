@@ -5,21 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from wavesim.compiler.effects import STORE, UPDATE, AccessKind
-from wavesim.errors import MemoryFault
 from wavesim.machine.memory.access import (
     SHIFTS,
+    Atomic,
     Owner,
     Picked,
-    Update,
+    Reach,
     Words,
     any_bits,
     check_aligned,
     gather,
     scatter,
-    wrapped_sum,
 )
-from wavesim.machine.memory.atomics import apply_atomic
-from wavesim.numerics.lanes import Active, Array
+from wavesim.machine.memory.atomics import apply_in_lanes
+from wavesim.numerics.lanes import Array
 
 _MEMO_SIZE = 16
 
@@ -58,96 +57,66 @@ class Lds:
         found: tuple[Array, int] | None = owner.memo[key][1]
         return found
 
-    def _locate(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int, unit: int
-    ) -> tuple[Array, Array] | None:
+    def _locate(self, at: Reach, widest: int = 4) -> tuple[Array, Array] | None:
         """Elements and indices, if all active lanes are aligned and in range."""
+        owner, active, base, offset, size = at
+        unit = min(size, widest)
         found = None if base % unit else self._index(owner, offset, unit)
         if found and base + found[1] + size <= self.size:
             return self.views[unit][base // unit :], found[0]
-        address = wrapped_sum(base, offset)
-        address = address if active.all else address & active.words
+        address = at.short_address() if active.all else at.short_address() & active.words
         found = self._index(owner, address, unit)
         return (self.views[unit], found[0]) if found and found[1] + size <= self.size else None
 
-    def _bytes(
-        self, owner: Owner, picked: Picked, address: Array, size: int
-    ) -> tuple[Array, Array]:
+    def _bytes(self, at: Reach, picked: Picked) -> tuple[Array, Array]:
         """For each active lane and byte: its index, and whether it is in range."""
-        within = picked.take(address).astype(np.int64)[:, None] + np.arange(size)
-        return within + picked.take(self._starts(owner, 1))[:, None], within < self.size
+        within = picked.take(at.short_address()).astype(np.int64)[:, None] + np.arange(at.size)
+        return within + picked.take(self._starts(at.owner, 1))[:, None], within < self.size
 
-    def check(
-        self, owner: Owner, active: Active, address: Array, size: int, access: AccessKind
-    ) -> None:
+    def _check(self, at: Reach, access: AccessKind) -> None:
         if self.guarded_to <= self.size:
             return
-        past = (address.astype(np.int64) + size > self.size) & (address < self.guarded_to)
-        if (past := past & active.bits).any():
-            first = int(np.broadcast_to(address, past.shape)[past][0])
-            error = MemoryFault(
-                f"a write to LDS is past the {self.size} bytes that the workgroup has",
-                access=access.value,
-                address=first,
-                buffer="lds",
-                detail=f"the first lane asked for bytes {first}-{first + size - 1}",
-                hint="launch with shared_memory (--shared-memory) for dynamic LDS, or check the "
-                "index and the size of each Local; with shared_memory=0 the write vanishes",
+        address = at.short_address().astype(np.int64)
+        past = (address + at.size > self.size) & (address < self.guarded_to) & at.active.bits
+        if past.any():
+            message = f"a write to LDS is past the {self.size} bytes that the workgroup has"
+            hint = (
+                "launch with shared_memory (--shared-memory) for dynamic LDS, or check the "
+                "index and the size of each Local; with shared_memory=0 the write vanishes"
             )
-            raise owner.blame(error, past)
+            raise at.refuse(message, past, access=access.value, buffer="lds", hint=hint)
 
-    def check_atomic(self, owner: Owner, active: Active, address: Array, size: int) -> None:
-        check_aligned(owner, active, address, size)
-        self.check(owner, active, address, size, UPDATE)
+    def check_atomic(self, at: Reach) -> None:
+        check_aligned(at, at.short_address())
+        self._check(at, UPDATE)
 
-    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
-        if place := self._locate(owner, active, base, offset, size, min(size, 4)):
-            return gather(*place, size)
-        picked = Picked(owner, active)
-        index, inside = self._bytes(owner, picked, wrapped_sum(base, offset), size)
+    def load(self, at: Reach) -> Words:
+        if place := self._locate(at):
+            return gather(*place, at.size)
+        index, inside = self._bytes(at, picked := at.picked())
         # A load, or a dword of it, that is partly out of range gives nothing.
-        unit = min(size, 4) if self.checks_dwords else size
+        unit = min(at.size, 4) if self.checks_dwords else at.size
         whole = inside[:, unit - 1 :: unit].repeat(unit, axis=1)
         rows = np.zeros(index.shape, np.uint8)
         rows[whole] = self.views[1][index[whole]]
         return picked.put_bytes(rows)
 
-    def check_store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int
-    ) -> None:
-        if self.guarded_to and not self._locate(owner, active, base, offset, size, min(size, 4)):
-            self.check(owner, active, wrapped_sum(base, offset), size, STORE)
+    def check_store(self, at: Reach) -> None:
+        if self.guarded_to and not self._locate(at):
+            self._check(at, STORE)
 
-    def store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
-    ) -> None:
-        picked = Picked(owner, active)
-        if place := self._locate(owner, active, base, offset, size, min(size, 4)):
-            return scatter(*place, picked, words)
-        address = wrapped_sum(base, offset)
-        self.check(owner, active, address, size, STORE)
-        index, inside = self._bytes(owner, picked, address, size)
-        self.views[1][index[inside]] = picked.take_bytes(words, size)[inside]
+    def store(self, at: Reach, words: Words) -> None:
+        if place := self._locate(at):
+            return scatter(*place, at.picked(), words)
+        self._check(at, STORE)
+        index, inside = self._bytes(at, picked := at.picked())
+        self.views[1][index[inside]] = picked.take_bytes(words, at.size)[inside]
 
-    def atomic(
-        self,
-        owner: Owner,
-        active: Active,
-        base: int,
-        offset: Array,
-        size: int,
-        update: Update,
-        operands: Words,
-        returns: bool,
-    ) -> Array:
-        if place := self._locate(owner, active, base, offset, size, size):
-            view, index = place
-        else:
-            address = wrapped_sum(base, offset)
-            self.check_atomic(owner, active, address, size)
-            active = active.where(address.astype(np.int64) + size <= self.size)
-            view, index = self.views[size], (address >> SHIFTS[size]) + self._starts(owner, size)
-        picked = Picked(owner, active)
-        values = [picked.take(operand) for operand in operands]
-        found = apply_atomic(view, picked.take(index), update, values, returns)
-        return picked.put(found) if returns else found
+    def atomic(self, at: Reach, atomic: Atomic) -> Array:
+        if place := self._locate(at, at.size):
+            return apply_in_lanes(*place, at.picked(), atomic)
+        self.check_atomic(at)
+        address, size = at.short_address(), at.size
+        picked = Picked(at.owner, at.active.where(address.astype(np.int64) + size <= self.size))
+        index = (address >> SHIFTS[size]) + self._starts(at.owner, size)
+        return apply_in_lanes(self.views[size], index, picked, atomic)

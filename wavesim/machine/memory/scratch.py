@@ -9,18 +9,18 @@ import numpy as np
 from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
 from wavesim.errors import MemoryFault
 from wavesim.machine.memory.access import (
+    Atomic,
     Owner,
     Picked,
-    Update,
+    Reach,
     Words,
     any_bits,
     check_aligned,
     gather,
     scatter,
-    wrapped_sum,
 )
-from wavesim.machine.memory.atomics import apply_atomic
-from wavesim.numerics.lanes import LANE_IDS, Active, Array
+from wavesim.machine.memory.atomics import apply_in_lanes
+from wavesim.numerics.lanes import LANE_IDS, Array
 
 
 class Guard(Enum):
@@ -40,41 +40,36 @@ class Scratch:
         self.size, self.lanes = data.shape[1] * 4, data.shape[2]
         self.words = data.reshape(-1)
 
-    def _rows(self, base: int, offset: Array, size: int) -> range | None:
+    def _rows(self, at: Reach) -> range | None:
         """The dwords of an access that has one address for all lanes, as a spill has."""
-        if offset.size > 1 or size < 4:
+        if at.offset.size > 1 or at.size < 4:
             return None
-        address = base + offset.item() & 0xFFFFFFFF
-        fits = address % 4 == 0 and address + size <= self.size
-        return range(address // 4, (address + size) // 4) if fits else None
+        address = at.base + at.offset.item() & 0xFFFFFFFF
+        fits = address % 4 == 0 and address + at.size <= self.size
+        return range(address // 4, (address + at.size) // 4) if fits else None
 
     def _first_words(self, owner: Owner) -> Array:
         starts: Array = owner.slots[:, None] * (self.size // 4 * self.lanes) + LANE_IDS[self.lanes]
         return starts
 
-    def _word_index(self, owner: Owner, active: Active, address: Array, size: int) -> Array | None:
-        address = address if active.all else address & active.words
-        if size < 4 or any_bits(address) % 4 or int(address.max()) + size > self.size:
+    def _word_index(self, at: Reach) -> Array | None:
+        address = at.short_address() if at.active.all else at.short_address() & at.active.words
+        if at.size < 4 or any_bits(address) % 4 or int(address.max()) + at.size > self.size:
             return None
-        index: Array = (address >> 2) * np.uint32(self.lanes) + self._first_words(owner)
+        index: Array = (address >> 2) * np.uint32(self.lanes) + self._first_words(at.owner)
         return index
 
-    def _bytes(
-        self, owner: Owner, picked: Picked, address: Array, size: int
-    ) -> tuple[Array, Array]:
+    def _bytes(self, at: Reach, picked: Picked) -> tuple[Array, Array]:
         """For each active lane and byte: its index, and whether it is in range."""
-        within = picked.take(address).astype(np.int64)[:, None] + np.arange(size)
-        words = (within >> 2) * self.lanes + picked.take(self._first_words(owner))[:, None]
+        within = picked.take(at.short_address()).astype(np.int64)[:, None] + np.arange(at.size)
+        words = (within >> 2) * self.lanes + picked.take(self._first_words(at.owner))[:, None]
         return words * 4 + (within & 3), within < self.size
 
-    def check(
-        self, owner: Owner, active: Active, address: Array, size: int, access: AccessKind
-    ) -> None:
+    def _check(self, at: Reach, access: AccessKind) -> None:
         if access not in self.guarded.value:
             return
-        past = (address.astype(np.int64) + size > self.size) & active.bits
+        past = (at.short_address().astype(np.int64) + at.size > self.size) & at.active.bits
         if past.any():
-            first = int(np.broadcast_to(address, past.shape)[past][0])
             message = f"the stack overflows its {self.size} bytes a lane"
             hint = f"give a larger {self.option}"
             if self.guarded is Guard.WRITES:
@@ -83,72 +78,48 @@ class Scratch:
                     "check the index into a private array, or give a recursive kernel a "
                     "stack_size (--stack-size); with stack_size=0 the write vanishes"
                 )
-            error = MemoryFault(
-                message,
-                access=access.value,
-                address=first,
-                buffer="scratch",
-                detail=f"the first lane asked for bytes {first}-{first + size - 1}",
-                hint=hint,
-            )
-            raise owner.blame(error, past)
+            raise at.refuse(message, past, access=access.value, buffer="scratch", hint=hint)
 
-    def load(self, owner: Owner, active: Active, base: int, offset: Array, size: int) -> Words:
-        if rows := self._rows(base, offset, size):
-            return [self.data[owner.slots, row] for row in rows]
-        address = wrapped_sum(base, offset)
-        if (index := self._word_index(owner, active, address, size)) is not None:
-            return gather(self.words, index, size, self.lanes)
-        self.check(owner, active, address, size, LOAD)
-        picked = Picked(owner, active)
-        index, inside = self._bytes(owner, picked, address, size)
+    def load(self, at: Reach) -> Words:
+        if rows := self._rows(at):
+            return [self.data[at.owner.slots, row] for row in rows]
+        if (index := self._word_index(at)) is not None:
+            return gather(self.words, index, at.size, self.lanes)
+        self._check(at, LOAD)
+        index, inside = self._bytes(at, picked := at.picked())
         found = np.zeros(index.shape, np.uint8)
         found[inside] = self.words.view(np.uint8)[index[inside]]
         return picked.put_bytes(found)
 
-    def check_store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int
-    ) -> None:
-        self.check(owner, active, wrapped_sum(base, offset), size, STORE)
+    def check_store(self, at: Reach) -> None:
+        self._check(at, STORE)
 
-    def store(
-        self, owner: Owner, active: Active, base: int, offset: Array, size: int, words: Words
-    ) -> None:
-        if rows := self._rows(base, offset, size):
+    def store(self, at: Reach, words: Words) -> None:
+        if rows := self._rows(at):
             for row, word in zip(rows, words, strict=True):
-                new = word if active.all else active.blend(word, self.data[owner.slots, row])
-                self.data[owner.slots, row] = new
+                place = at.owner.slots, row
+                self.data[place] = (
+                    word if at.active.all else at.active.blend(word, self.data[place])
+                )
             return
-        address, picked = wrapped_sum(base, offset), Picked(owner, active)
-        if (index := self._word_index(owner, active, address, size)) is not None:
-            return scatter(self.words, index, picked, words, self.lanes)
-        self.check(owner, active, address, size, STORE)
-        index, inside = self._bytes(owner, picked, address, size)
-        self.words.view(np.uint8)[index[inside]] = picked.take_bytes(words, size)[inside]
+        if (index := self._word_index(at)) is not None:
+            return scatter(self.words, index, at.picked(), words, self.lanes)
+        self._check(at, STORE)
+        index, inside = self._bytes(at, picked := at.picked())
+        self.words.view(np.uint8)[index[inside]] = picked.take_bytes(words, at.size)[inside]
 
-    def check_atomic(self, owner: Owner, active: Active, address: Array, size: int) -> None:
-        if size > 4 and active.any:
-            message = f"an atomic of {size} bytes cannot be done on private memory"
+    def check_atomic(self, at: Reach) -> None:
+        if at.size > 4 and at.active.any:
+            message = f"an atomic of {at.size} bytes cannot be done on private memory"
             detail = "a lane's dwords are not next to each other there"
             error = MemoryFault(message, access="atomic", buffer="scratch", detail=detail)
-            raise owner.blame(error, active.bits)
-        check_aligned(owner, active, address, size)
-        self.check(owner, active, address, size, UPDATE)
+            raise at.owner.blame(error, at.active.bits)
+        check_aligned(at, at.short_address())
+        self._check(at, UPDATE)
 
-    def atomic(
-        self,
-        owner: Owner,
-        active: Active,
-        base: int,
-        offset: Array,
-        size: int,
-        update: Update,
-        operands: Words,
-        returns: bool,
-    ) -> Array:
-        address = wrapped_sum(base, offset)
-        self.check_atomic(owner, active, address, size)
-        picked = Picked(owner, active.where(address < self.size))
-        index = picked.take((address >> 2) * np.uint32(self.lanes) + self._first_words(owner))
-        values = [picked.take(operand) for operand in operands]
-        return picked.put(apply_atomic(self.words, index, update, values, returns))
+    def atomic(self, at: Reach, atomic: Atomic) -> Array:
+        self.check_atomic(at)
+        address = at.short_address()
+        picked = Picked(at.owner, at.active.where(address < self.size))
+        index = (address >> 2) * np.uint32(self.lanes) + self._first_words(at.owner)
+        return apply_in_lanes(self.words, index, picked, atomic)

@@ -12,7 +12,7 @@ from wavesim.isa.instruction import EXEC
 from wavesim.isa.registers import NEW_MODE
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
-from wavesim.machine.memory.access import ZERO, Words, word_count
+from wavesim.machine.memory.access import ZERO, Reach, Words, word_count
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Scratch
 from wavesim.machine.waves import Waves
@@ -107,7 +107,7 @@ class MemoryShadow:
         """None if all that the active lanes read is defined."""
         result: Words | None = None
         for _, space, active, base, offset, size, _ in self._parts(access):
-            words = self._space(space).load(waves, active, base, offset, size)
+            words = self._space(space).load(Reach(waves, active, base, offset, size))
             words = words if active.all else [word & active.words for word in words]
             if any(word.any() for word in words):
                 result = list(map(np.bitwise_or, words, result)) if result else words
@@ -118,4 +118,4 @@ class MemoryShadow:
             self.lds_defined = False
         for _, space, active, base, offset, size, _ in self._parts(access):
             shadow = words or [ZERO] * word_count(size)
-            self._space(space).store(waves, active, base, offset, size, shadow)
+            self._space(space).store(Reach(waves, active, base, offset, size), shadow)
