@@ -14,21 +14,22 @@ from scripts.tablegen import names, relatives, table
 from scripts.tablegen.layouts import Family, written_fields
 from scripts.tablegen.manuals import absent_opcodes, read_tables
 from scripts.tablegen.probe import Machine
-from wavesim.isa.encoding.tables import DATA, Tables, parse_sections
+from wavesim.isa.encoding.tables import DATA, INHERITED, REMOVED, Sections, Tables, read_sections
 from wavesim.isa.targets import TARGETS
 
 
 class Source(NamedTuple):
     family: str
     manual: str
+    base: str | None = None  # a table that has most of the same lines
 
 
 SOURCES = {
     "gfx1100": Source("rdna3", "AMD_rdna3_isa.pdf"),
-    "gfx1151": Source("rdna3", "AMD_rdna3_5_isa.pdf"),
+    "gfx1151": Source("rdna3", "AMD_rdna3_5_isa.pdf", base="gfx1100"),
     "gfx1201": Source("rdna4", "rdna4.md"),
     "gfx942": Source("cdna", "cdna3.md"),
-    "gfx950": Source("cdna", "cdna4.md"),
+    "gfx950": Source("cdna", "cdna4.md", base="gfx942"),
     "gfx1030": Source("rdna2", "rdna2.md"),
 }
 
@@ -37,25 +38,24 @@ SOURCES = {
 _ONLY_IN_MANUALS = [("VOP3", 386, "v_readfirstlane_b32")]
 
 
-def generate(arch: str, manuals: Path) -> str:
-    """The text of a target's table."""
+def generate(arch: str, manuals: Path) -> Sections:
     source = SOURCES[arch]
     if not source.manual.endswith(".pdf"):
         return _probe(arch, Family(source.family, written_fields(source.family)))
     manual = read_tables(manuals / source.manual)
-    text = _probe(arch, Family(source.family, manual.fields))
-    absent = absent_opcodes(manual, Tables(TARGETS[arch], 32, parse_sections(text)))
+    sections = _probe(arch, Family(source.family, manual.fields))
+    absent = absent_opcodes(manual, Tables(TARGETS[arch], 32, sections))
     if absent != _ONLY_IN_MANUALS:
         raise ValueError(f"{source.manual} and llvm-mc disagree on {absent}")
-    return text
+    return sections
 
 
-def _probe(arch: str, family: Family) -> str:
+def _probe(arch: str, family: Family) -> Sections:
     machine = Machine.of(arch, family.rules.wave_sizes)
     drafts = table.find_forms(machine, family)
     forms = [table.form_of(draft) for draft in drafts]
     opcodes, shapes = table.form_sections(forms)
-    sections = {
+    return {
         "formats": table.format_section(family, forms),
         "codes": {str(code): name for code, name in machine.codes.names.items()},
         "symbols": names.find_symbols(machine.llvm, drafts),
@@ -64,6 +64,17 @@ def _probe(arch: str, family: Family) -> str:
         "opcodes": opcodes,
         "shapes": shapes,
     }
+
+
+def file_text(arch: str, sections: Sections) -> str:
+    if base := SOURCES[arch].base:
+        sections = {"base": {"table": base}} | sections
+        for title in INHERITED:
+            theirs = read_sections(base)[title]
+            ours = dict.fromkeys(theirs, REMOVED) | sections[title]
+            sections[title] = {
+                key: value for key, value in ours.items() if value != theirs.get(key)
+            }
     blocks = [
         "\n".join([f"[{title}]", *(f"{key}\t{value}" for key, value in entries.items())])
         for title, entries in sections.items()
@@ -76,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=", ".join(SOURCES))
     for arch in parser.parse_args().targets or SOURCES:
-        text = generate(arch, Path(os.environ.get("WAVESIM_MANUALS", ".")))
+        text = file_text(arch, generate(arch, Path(os.environ.get("WAVESIM_MANUALS", "."))))
         Path(DATA, f"{arch}.txt").write_text(text, encoding="ascii", newline="\n")
 
 

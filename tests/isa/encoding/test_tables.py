@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scripts.generate_tables import SOURCES, generate
+from scripts.generate_tables import SOURCES, file_text, generate
 from scripts.tablegen.layouts import written_fields
 from scripts.tablegen.llvm import PROGRAM
 from scripts.tablegen.manuals import absent_opcodes, read_tables
@@ -14,7 +14,7 @@ from tests.llvm_tools import assemble_with_llvm, tool
 from tests.manual.books import real_manual
 from wavesim.errors import UsageError
 from wavesim.isa.encoding.forms import parse_field, parse_modifier, parse_slot
-from wavesim.isa.encoding.tables import DATA, load_tables, parse_sections
+from wavesim.isa.encoding.tables import DATA, load_tables, read_sections
 from wavesim.isa.targets import TARGETS
 
 FROM_MARKDOWN = [arch for arch, source in SOURCES.items() if source.manual.endswith(".md")]
@@ -49,7 +49,7 @@ def test_putting_a_field_changes_only_that_field(word, value):
 
 @pytest.mark.parametrize("arch", SOURCES)
 def test_slots_and_modifiers_print_as_they_were_read(arch):
-    shapes = parse_sections(Path(DATA, f"{arch}.txt").read_text())["shapes"].values()
+    shapes = read_sections(arch)["shapes"].values()
     slots, modifiers = (
         {w for s in shapes for w in s.split("\t")[n].split()} - {"-"} for n in (1, 2)
     )
@@ -186,5 +186,5 @@ def test_the_written_fields_are_the_manuals(arch):
 def test_the_committed_table_is_what_the_script_makes(arch):
     tool(PROGRAM)
     folder = Path() if arch in FROM_MARKDOWN else manual_path(arch).parent
-    made = generate(arch, folder).splitlines()
+    made = file_text(arch, generate(arch, folder)).splitlines()
     assert made == Path(DATA, f"{arch}.txt").read_text().splitlines()

@@ -16,6 +16,8 @@ from wavesim.isa.targets import Target
 DATA = os.path.join(os.path.dirname(__file__), "data")
 _PREFIX = 0xFF800000  # the bits that nearly always settle the format
 
+INHERITED, REMOVED = ("aliases", "opcodes", "shapes"), "-"
+
 Sections = dict[str, dict[str, str]]
 
 
@@ -28,9 +30,15 @@ def parse_sections(text: str) -> Sections:
 
 
 @cache
-def _read(name: str) -> Sections:
+def read_sections(name: str) -> Sections:
+    """A whole table. The file of one with a base has only what differs in its long sections."""
     with open(os.path.join(DATA, f"{name}.txt"), encoding="ascii") as file:
-        return parse_sections(file.read())
+        sections = parse_sections(file.read())
+    if base := sections.pop("base", None):
+        for title in INHERITED:
+            merged = read_sections(base["table"])[title] | sections[title]
+            sections[title] = {key: value for key, value in merged.items() if value != REMOVED}
+    return sections
 
 
 def _parse_format(name: str, text: str) -> Format:
@@ -154,4 +162,4 @@ def load_tables(target: Target, wave_size: int | None = None) -> Tables:
 
 @cache
 def _load(target: Target, wave_size: int) -> Tables:
-    return Tables(target, wave_size, _read(target.tables))
+    return Tables(target, wave_size, read_sections(target.tables))
