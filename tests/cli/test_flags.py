@@ -5,7 +5,7 @@ import pytest
 from wavesim.cli import COMMANDS, command_parser
 
 TARGET = "--arch= --wave-size="
-PROGRAM = f"-k/--kernel= -X= {TARGET}"
+PROGRAM = f"-k/--kernel= -X= --compiler= --language= {TARGET}"
 PINNED = {  # a flag that takes a value ends in =
     "matrix": "--arch= --mode= --select= --exhaustive --random= --seed= --list -o/--output= "
     "-j/--workers= --scheduler= --checkpoint=",

@@ -21,7 +21,7 @@ def add_program_options(parser: argparse.ArgumentParser, required: bool = True) 
         type=Path,
         nargs=None if required else "?",
         metavar="FILE",
-        help="a code object, bundle, HIP program, or .s, .cl or .hip source",
+        help="a code object, bundle, HIP program, or .s, .cl, .hip, .ll or .bc source",
     )
     parser.add_argument("-k", "--kernel", metavar="NAME", help="one of the file's kernels")
     add_target(parser)
@@ -33,23 +33,37 @@ def add_program_options(parser: argparse.ArgumentParser, required: bool = True) 
         metavar="OPTION",
         help="an option for clang, such as -X-DN=64 or -X-O0",
     )
+    parser.add_argument("--compiler", metavar="CLANG", help="the clang to use, such as clang-19")
+    parser.add_argument(
+        "--language",
+        choices=sorted(set(LANGUAGES.values())),
+        help="compile the file as this, whatever its suffix",
+    )
 
 
 def load_program(options: argparse.Namespace) -> Module:
-    module = _compiled(options) if options.file.suffix.lower() in LANGUAGES else _loaded(options)
+    is_source = options.language or options.file.suffix.lower() in LANGUAGES
+    module = _compiled(options) if is_source else _loaded(options)
     if not (module or module.globals or any(functions_of(module, None))):
         raise UsageError(f"{options.file} has no code")
     return module
 
 
 def _compiled(options: argparse.Namespace) -> Module:
-    arch, wave_size = options.arch or DEFAULT_ARCH, options.wave_size
-    return compile(options.file, arch=arch, wave_size=wave_size, options=options.clang_options)
+    return compile(
+        options.file,
+        language=options.language,
+        arch=options.arch or DEFAULT_ARCH,
+        wave_size=options.wave_size,
+        options=options.clang_options,
+        compiler=options.compiler,
+    )
 
 
 def _loaded(options: argparse.Namespace) -> Module:
-    if options.clang_options:
-        raise UsageError(f"-X is for OpenCL C and HIP source, which {options.file} is not")
+    if options.clang_options or options.compiler:
+        flag = "-X" if options.clang_options else "--compiler"
+        raise UsageError(f"{flag} is for OpenCL C, HIP and LLVM IR, which {options.file} is not")
     module = load(options.file, arch=options.arch)
     if options.wave_size and any(k.wave_size != options.wave_size for k in module.values()):
         raise UsageError(f"{options.file} is not built for wave{options.wave_size}")

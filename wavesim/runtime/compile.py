@@ -1,4 +1,4 @@
-"""From OpenCL C or HIP source to a code object, with no ROCm.
+"""From OpenCL C, HIP or LLVM IR to a code object, with no ROCm.
 
 Nothing is linked: the loader takes clang's relocatable object as it is.
 """
@@ -25,13 +25,15 @@ def compile(
     arch: str = DEFAULT_ARCH,
     wave_size: int | None = None,
     options: Sequence[str] = (),
+    compiler: FilePath | None = None,
 ) -> Module:
-    """Compile OpenCL C or HIP device code, given as text or as a path, and load it.
+    """Compile OpenCL C, HIP device code or LLVM IR, given as text or as a path, and load it.
 
-    `language` is "opencl" or "hip". Without it a file's suffix decides, and text is HIP if it has
-    `__global__` in it. `options` go to clang after our own, which include -O2.
+    `language` is "opencl", "hip" or "llvm". Without it a file's suffix decides, and text is IR if
+    it has a `define`, or HIP if it has `__global__`. IR goes to the back end as written, as with
+    llc. `options` go to clang after our own, which include -O2. `compiler` names the clang to use.
     """
-    job = make_job(source, language, arch, wave_size, options)
+    job = make_job(source, language, arch, wave_size, options, compiler)
     data = code_object(job)
     try:
         module = load(data)
@@ -40,5 +42,8 @@ def compile(
         undefined = "does not define" in error.message
         raise CompileError(error.message, hint=hint if undefined else error.hint) from None
     module._texts[job.path or NO_FILE] = job.text
-    module._debug_build = lambda: code_object(replace(job, options=(*job.options, *_WITH_TYPES)))
+    if job.language != "llvm":
+        module._debug_build = lambda: code_object(
+            replace(job, options=(*job.options, *_WITH_TYPES))
+        )
     return module

@@ -186,7 +186,7 @@ def test_what_needs_a_device_library_is_refused(source, cause):
 @pytest.mark.parametrize(
     ("source", "options", "cause"),
     [
-        (OPENCL, {"language": "cuda"}, "'opencl' or 'hip'"),
+        (OPENCL, {"language": "cuda"}, "'opencl', 'hip' or 'llvm'"),
         (OPENCL, {"options": "-O2"}, "list of strings"),
         (OPENCL, {"options": None}, "list of strings"),
         (OPENCL, {"options": iter(["-O0"])}, "list of strings"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from wavesim import limits
 from wavesim.errors import CompileError
 from wavesim.support.files import read_file
-from wavesim.toolchain.clang import compilers, headers
+from wavesim.toolchain.clang import compilers, headers, llvm_ir
 from wavesim.toolchain.clang.compilers import Command
 from wavesim.toolchain.clang.job import NO_FILE, Job
 
@@ -83,6 +83,35 @@ class Build:
         flags = ["-x", "hip", "-std=c++17", "--cuda-device-only", "--no-gpu-bundle-output"]
         flags += [f"--offload-arch={self.job.arch}", "-nogpulib", "-nogpuinc", *self._wave64]
         return [*flags, "-Xclang", "-fbfloat16-excess-precision=none"]  # HIP rounds each step
+
+
+class BackEndBuild(Build):
+    """Of LLVM IR, which needs no header and no preprocessor."""
+
+    def files(self) -> dict[str, str]:
+        return {_SOURCE: self.job.text}
+
+    def steps(self) -> list[list[str | Path]]:
+        flags = [*llvm_ir.AS_WRITTEN, *self._machine, "-O2", "-fno-color-diagnostics"]
+        flags += ["-fno-crash-diagnostics", *self.job.options]
+        return [[*flags, self.folder / _SOURCE, "-c", "-o", self.folder / "kernel.o"]]
+
+    def preprocessed(self, command: Command) -> bytes:
+        return self._read(_SOURCE)
+
+    def code_object(self, command: Command) -> bytes:
+        try:
+            return super().code_object(command)
+        except CompileError as error:  # IR has no #line
+            ours, name = str(self.folder / _SOURCE), self.job.path or NO_FILE
+            message, diagnostics = (
+                x.replace(ours, name) for x in (error.message, error.diagnostics)
+            )
+            raise CompileError(message, diagnostics=diagnostics) from None
+
+
+def build_for(job: Job, folder: Path) -> Build:
+    return (BackEndBuild if job.language == "llvm" else Build)(job, folder)
 
 
 def _split_definitions(options: Sequence[str]) -> tuple[str, list[str]]:

@@ -23,11 +23,13 @@ def install_hint(arch: str) -> str:
     return f"install clang {version} or newer, or wavesim's [compile] extra (pip install ziglang)"
 
 
-def candidates() -> list[Command]:
-    """$WAVESIM_CLANG alone if it is set. Else clang, clang-NN from newest to oldest, and Zig's."""
-    if chosen := os.environ.get("WAVESIM_CLANG"):
-        if (path := shutil.which(chosen)) is None:
-            raise CompileError(f"WAVESIM_CLANG names {chosen!r}, which is not a program")
+def candidates(compiler: str | None = None) -> list[Command]:
+    """`compiler` or $WAVESIM_CLANG alone. Else clang, clang-NN from newest to oldest, and Zig's."""
+    if chosen := compiler or os.environ.get("WAVESIM_CLANG"):
+        path = shutil.which(chosen) or (_wheels_zig() if chosen == "zig" else None)
+        if path is None:
+            option = "compiler" if compiler else "WAVESIM_CLANG"
+            raise CompileError(f"{option} names {chosen!r}, which is not a program")
         return [(path, "clang") if Path(path).stem == "zig" else (path,)]
     versions = {
         int(match[1])
@@ -37,10 +39,14 @@ def candidates() -> list[Command]:
     }
     names = ["clang", *(f"clang-{v}" for v in sorted(versions, reverse=True) if v >= OLDEST)]
     found: list[Command] = [(path,) for name in names if (path := shutil.which(name))]
-    spec = find_spec("ziglang")
-    if spec and spec.origin and (zig := shutil.which("zig", path=os.path.dirname(spec.origin))):
+    if zig := _wheels_zig():
         found.append((zig, "clang"))
     return found
+
+
+def _wheels_zig() -> str | None:
+    spec = find_spec("ziglang")
+    return shutil.which("zig", path=os.path.dirname(spec.origin)) if spec and spec.origin else None
 
 
 def _names_in(folder: str) -> list[str]:
@@ -56,8 +62,8 @@ def identity(command: Command) -> tuple[str, int, int]:
     return os.path.realpath(command[0]), status.st_size, status.st_mtime_ns
 
 
-def run(command: Command, *args: str | Path) -> None:
-    """Raises CompileError, with the compiler's own words, unless it succeeds."""
+def run(command: Command, *args: str | Path) -> bytes:
+    """What it printed. Raises CompileError, with the compiler's own words, unless it succeeds."""
     try:
         done = subprocess.run(
             [*command, *args],
@@ -72,6 +78,7 @@ def run(command: Command, *args: str | Path) -> None:
     if done.returncode:
         diagnostics = done.stderr.decode(errors="replace").strip()
         raise CompileError(_summary(diagnostics, done.returncode), diagnostics=diagnostics)
+    return done.stdout
 
 
 def _summary(diagnostics: str, status: int) -> str:

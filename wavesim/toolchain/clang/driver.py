@@ -9,7 +9,7 @@ from wavesim import limits
 from wavesim.errors import CompileError
 from wavesim.support.disk_cache import DiskCache
 from wavesim.toolchain.clang import compilers, inputs
-from wavesim.toolchain.clang.build import Build
+from wavesim.toolchain.clang.build import Build, build_for
 from wavesim.toolchain.clang.compilers import Command
 from wavesim.toolchain.clang.job import Job
 
@@ -18,13 +18,13 @@ _CACHE = DiskCache("kernels", limits.CACHED_KERNEL_BYTES)
 
 def code_object(job: Job) -> bytes:
     """A relocatable code object, from the cache if nothing that went into it has changed."""
-    commands = compilers.candidates()
+    commands = compilers.candidates(job.compiler)
     key = inputs.key_of(job, commands)
     if not inputs.may_include(job) and (data := _CACHE.get(key)):
         return data
     try:
         with tempfile.TemporaryDirectory(prefix="wavesim-") as scratch:
-            build = Build(job, Path(scratch))
+            build = build_for(job, Path(scratch))
             build.write_files()
             return _build_with_any(commands, build, key)
     except OSError as cause:

@@ -11,7 +11,7 @@ from wavesim import limits
 from wavesim.errors import UsageError
 from wavesim.support.files import read_file
 from wavesim.toolchain.clang import compilers, headers
-from wavesim.toolchain.clang.build import Build
+from wavesim.toolchain.clang.build import build_for
 from wavesim.toolchain.clang.compilers import Command
 from wavesim.toolchain.clang.job import Job
 
@@ -26,7 +26,7 @@ def key_of(job: Job, commands: list[Command]) -> bytes:
     """All but the headers that the preprocessor finds."""
     named = [option.removeprefix("@").rpartition("=")[2] for option in job.options]
     files = [_digest(name) for name in (*job.options, *named) if os.path.isfile(name)]
-    build = Build(job, Path())
+    build = build_for(job, Path())
     compiler = [*map(compilers.identity, commands), os.environ.get("CCC_OVERRIDE_OPTIONS")]
     key = repr([compiler, build.steps(), build.files(), files]).encode()
     return key + b"".join(path.read_bytes() for path in sorted(headers.INCLUDE.iterdir()))
