@@ -7,17 +7,21 @@ one matrix is broadcast against a column of another.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from wavesim.numerics.encoding import Bits
-from wavesim.numerics.layouts import Layout
+from wavesim.numerics.layouts import Indices, Layout
 
 # A register tuple: a list with an array for each register, or one array of up to 64 bits.
 Registers = Sequence[Bits] | Bits
+# From some waves' registers of each input to the result's stacked registers, or None to decline.
+Shortcut = Callable[..., Bits | None]
 
 _TILE_ELEMENTS = 16384  # results computed together: their float64 arrays stay in cache
 _TILE_WAVES = 32  # but fewer waves than this make the inner loops too short
+_SHORTCUT_ELEMENTS = 131072  # in narrow types, the cost of a call counts for more than the cache
 
 
 class Fragment:
@@ -28,24 +32,38 @@ class Fragment:
         self.words = layout.register * lanes + layout.lane
         self.shifts = layout.low_bit.astype(np.uint32)[..., None]
         self.straddles = bool((layout.low_bit + layout.bits > 32).any())
+        # The bits at which elements start, and each element's row once the words are cut there.
+        starts, field = np.unique(layout.low_bit, return_inverse=True)
+        self.starts: list[int] = starts.tolist()
+        self.rows = field.reshape(self.words.shape) * self.count * lanes + self.words
 
-    def stack(self, registers: Registers, waves: int) -> Bits:
-        """Registers as (register and lane, wave). A constant fills the whole tuple."""
-        given = _listed(registers)
-        stacked = np.empty((self.count, self.lanes, waves), np.uint32)
-        for index in range(self.count):
-            stacked[index] = given[index % len(given)].T
-        return stacked.reshape(-1, waves)
+    def spread(self, registers: Sequence[Bits], waves: int) -> list[Bits]:
+        """Each register as (wave, lane). A constant fills the whole tuple."""
+        shape = (waves, self.lanes)
+        whole = [r if r.shape == shape else np.broadcast_to(r, shape) for r in registers]
+        return [whole[index % len(whole)] for index in range(self.count)]
+
+    def stack(self, registers: Sequence[Bits] | Bits) -> Bits:
+        """Spread registers as (register and lane, wave)."""
+        stacked = np.empty((self.count, self.lanes, len(registers[0])), np.uint32)
+        for index, register in enumerate(registers):
+            stacked[index] = register.T
+        return stacked.reshape(self.count * self.lanes, -1)
 
     def read(self, stacked: Bits) -> Bits:
-        words = stacked.take(self.words, 0)
+        if self.bits >= 32 and not self.straddles:
+            return stacked.take(self.words, 0)
         if self.straddles:
-            words = words | stacked.take(self.words + self.lanes, 0, mode="wrap").astype("u8") << 32
-        if self.bits < 32:
-            words >>= self.shifts
-            words = words.astype(np.uint32, copy=False)
-            words &= (1 << self.bits) - 1
-        return words
+            above = stacked.take(self.words + self.lanes, 0, mode="wrap").astype(np.uint64)
+            words = stacked.take(self.words, 0) | above << 32
+            if self.bits > 32:
+                return words
+            return (words >> self.shifts).astype(np.uint32) & (1 << self.bits) - 1
+        fields = np.empty((len(self.starts), *stacked.shape), np.uint32)
+        for field, start in zip(fields, self.starts, strict=True):
+            np.right_shift(stacked, start, out=field)
+        fields &= (1 << self.bits) - 1
+        return fields.reshape(-1, stacked.shape[1]).take(self.rows, 0)
 
     def write(self, elements: Bits) -> Bits:
         """The inverse of `read`. Bits that hold no element are zero."""
@@ -53,7 +71,7 @@ class Fragment:
         if self.bits == 32:
             stacked[self.words] = elements
             return stacked
-        for shift in np.unique(self.shifts).tolist():
+        for shift in self.starts:
             chosen = self.shifts[..., 0] == shift
             words, part = self.words[chosen], elements[chosen]
             stacked[words] |= (part << shift).astype(np.uint32, copy=False)
@@ -62,23 +80,83 @@ class Fragment:
         return stacked
 
 
+@dataclass(frozen=True)
+class Wiring:
+    """The fragments of a matrix instruction. C's is D's, and a sparse A has an `index`."""
+
+    a: Fragment
+    b: Fragment
+    d: Fragment
+    index: Fragment | None = None
+    scales: tuple[Fragment, Fragment] | None = None
+
+    @property
+    def inputs(self) -> tuple[Fragment, ...]:
+        return self.a, self.b, self.d, *([self.index] if self.index else self.scales or ())
+
+
+def sparse_partners(index: Bits, first: int, b_shape: tuple[int, ...]) -> Indices:
+    """Where in B each stored element of A, from number `first` on, finds its partner.
+
+    Each picks among four rows. The rest are not read.
+    """
+    rows = np.arange(first, first + len(index)).reshape(-1, 1, 1, 1, 1) // 2 * 4
+    within_row = np.arange(np.prod(b_shape[1:])).reshape(b_shape[1:])
+    return (rows + index) * within_row.size + within_row
+
+
 def apply(
-    compute: Callable[..., Bits], result: Fragment, *inputs: tuple[Fragment, Registers]
+    compute: Callable[..., Bits],
+    result: Fragment,
+    *inputs: tuple[Fragment, Registers],
+    shortcut: Shortcut | None = None,
 ) -> list[Bits]:
-    """The registers of a result, from a function of the elements of the inputs."""
-    waves = max(len(register) for _, registers in inputs for register in _listed(registers))
-    stacks = [(fragment, fragment.stack(registers, waves)) for fragment, registers in inputs]
+    """The registers of a result, from a function of the elements of the inputs.
+
+    A `shortcut` is offered each tile of waves first, and must give the same bits.
+    """
+    fragments, tuples = [fragment for fragment, _ in inputs], [listed(given) for _, given in inputs]
+    waves = max(len(register) for registers in tuples for register in registers)
+    spread = [
+        fragment.spread(registers, waves)
+        for fragment, registers in zip(fragments, tuples, strict=True)
+    ]
     output = np.empty((result.count, waves, result.lanes), np.uint32)
-    tile = max(_TILE_ELEMENTS // result.words.size, _TILE_WAVES)
-    for start in range(0, waves, tile):
-        part = slice(start, start + tile)
-        elements = compute(*(fragment.read(stacked[:, part]) for fragment, stacked in stacks))
-        stacked = result.write(elements).reshape(result.count, result.lanes, -1)
-        output[:, part] = stacked.swapaxes(1, 2)
+
+    def take(part: slice) -> list[list[Bits]]:
+        return [[register[part] for register in registers] for registers in spread]
+
+    def put(part: slice, stacked: Bits) -> None:
+        output[:, part] = stacked.reshape(result.count, result.lanes, -1).swapaxes(1, 2)
+
+    def run_plainly(span: slice) -> None:
+        for part in _tiles(span, max(_TILE_ELEMENTS // result.words.size, _TILE_WAVES)):
+            given = zip(fragments, take(part), strict=True)
+            put(
+                part,
+                result.write(compute(*(fragment.read(fragment.stack(r)) for fragment, r in given))),
+            )
+
+    if shortcut is None:
+        run_plainly(slice(0, waves))
+        return list(output)
+    for part in _tiles(slice(0, waves), _SHORTCUT_ELEMENTS // max(f.words.size for f in fragments)):
+        if (stacked := shortcut(*take(part))) is None:
+            run_plainly(part)
+        else:
+            put(part, stacked)
     return list(output)
 
 
-def _listed(registers: Registers) -> Sequence[Bits]:
+def _tiles(span: slice, most: int) -> list[slice]:
+    """The fewest parts, of about equal size, that have up to `most` waves."""
+    waves = span.stop - span.start
+    count = -(-waves // most)
+    edges = [span.start + waves * n // count for n in range(count + 1)]
+    return list(map(slice, edges, edges[1:]))
+
+
+def listed(registers: Registers) -> Sequence[Bits]:
     if not isinstance(registers, np.ndarray):
         return registers
     if registers.itemsize == 8:

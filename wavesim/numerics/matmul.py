@@ -20,9 +20,12 @@ from wavesim.numerics.arithmetic import fma
 from wavesim.numerics.dot import accumulate, factors
 from wavesim.numerics.encoding import Bits, Floats, flush_input
 from wavesim.numerics.formats import F32, F64, FORMATS, FloatFormat
-from wavesim.numerics.fragments import Fragment, Registers, apply
+from wavesim.numerics.fragments import Fragment, Registers, Wiring, apply, listed, sparse_partners
 from wavesim.numerics.layouts import Indices, Layout, Shape
 from wavesim.numerics.mode import DEFAULT, FP16_OVFL, saturates
+from wavesim.numerics.narrow_adders import NARROW
+from wavesim.numerics.narrow_factors import XF32_MASK
+from wavesim.numerics.narrow_sums import NarrowSum
 
 # A float format, or one of the names below. Modifiers say whether iu8 and iu4 are signed.
 Element = FloatFormat | str
@@ -30,7 +33,26 @@ Arithmetic = Callable[[Bits, Bits, Bits], Bits]
 
 _WIDTHS = {"xf32": 32, "i32": 32, "i8": 8, "iu8": 8, "iu4": 4}
 _SMALL_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # as cbsz and blgp number them
-_XF32_MASK = 0xFFFFE000
+
+
+@dataclass(frozen=True)
+class FloatSum:
+    """The arithmetic of an adder. An f32 factor is cut to xf32."""
+
+    adder: Adder
+    a_fmt: FloatFormat
+    b_fmt: FloatFormat
+    result: FloatFormat
+    saturate: bool
+
+    def __call__(
+        self, a: Bits, b: Bits, c: Bits, a_scale: Bits | None = None, b_scale: Bits | None = None
+    ) -> Bits:
+        if self.a_fmt is F32:
+            a, b = a & XF32_MASK, b & XF32_MASK
+        x = factors(self.adder, self.a_fmt, a, _gain(a_scale))
+        y = factors(self.adder, self.b_fmt, b, _gain(b_scale))
+        return accumulate(self.adder, x, y, self.result, c, self.saturate)
 
 
 def width(element: Element) -> int:
@@ -63,9 +85,10 @@ def wmma_rdna3(
     wiring = _wire(shape, width(factor), width(factor), width(result), high_half=bool(high_half))
     if isinstance(result, str):
         step = 16 // width(factor) if clamp else None
-        return wiring.run(partial(_integer_sum, width(factor), neg_lo, step), a, b, c)
-    add = partial(_float_sum, adders.RDNA3, factor, factor, result, saturates(result, mode))
-    return wiring.run(partial(_negated, add, factor, result, neg_lo, neg_hi), a, b, c)
+        return run(wiring, partial(_integer_sum, width(factor), neg_lo, step), a, b, c)
+    add = _float_sum(adders.RDNA3, factor, factor, result, saturates(result, mode))
+    a, c = _negated(a, c, result, neg_lo, neg_hi)
+    return run(wiring, add, a, b, c)
 
 
 def copies_differ(a: Sequence[Bits], b: Sequence[Bits]) -> Bits:
@@ -99,11 +122,11 @@ def wmma_rdna4(
         step = shape.stored_depth // 2 if clamp else None
         add = partial(_integer_sum, width(a_type), neg_lo, step)
     elif width(a_type) == 8:
-        add = partial(_float_sum, adders.RDNA4_BYTES, a_type, b_type, result, False)
+        add = _float_sum(adders.RDNA4_BYTES, a_type, b_type, result, False)
     else:
-        add = partial(_float_sum, adders.RDNA4, a_type, b_type, result, saturates(result, mode))
-        add = partial(_negated, add, a_type, result, neg_lo, neg_hi)
-    return wiring.run(add, a, b, c, index)
+        add = _float_sum(adders.RDNA4, a_type, b_type, result, saturates(result, mode))
+        a, c = _negated(a, c, result, neg_lo, neg_hi)
+    return run(wiring, add, a, b, c, *([] if index is None else [index]))
 
 
 def mfma(
@@ -122,9 +145,9 @@ def mfma(
 ) -> list[Bits]:
     shape = Shape("cdna", 64, size, depth, blocks)
     if a_type is F64:
-        return _wire(shape, 64, 64, 64).run(partial(_double_sum, blgp), a, b, c)
+        return run(_wire(shape, 64, 64, 64), partial(_double_sum, blgp), a, b, c)
     wiring = _wire(shape, width(a_type), width(b_type), 32, broadcast=(cbsz, abid, blgp))
-    return wiring.run(_cdna_arithmetic(a_type, b_type, mode), a, b, c)
+    return run(wiring, _cdna_arithmetic(a_type, b_type, mode), a, b, c)
 
 
 def smfmac(
@@ -141,7 +164,7 @@ def smfmac(
 ) -> list[Bits]:
     shape = Shape("cdna", 64, size, depth, sparse=True)
     wiring = _wire(shape, width(a_type), width(b_type), 32, key=key)
-    return wiring.run(_cdna_arithmetic(a_type, b_type, mode), a, b, c, index)
+    return run(wiring, _cdna_arithmetic(a_type, b_type, mode), a, b, c, index)
 
 
 def mfma_scaled(
@@ -159,31 +182,24 @@ def mfma_scaled(
     """Each scale is an exponent in the low byte, biased by 127."""
     shape = Shape("cdna", 64, size, depth)
     a_fmt, b_fmt = small_format(a_code), small_format(b_code)
-    wiring = _wire(shape, a_fmt.width, b_fmt.width, 32)
+    wiring = _wire(shape, a_fmt.width, b_fmt.width, 32, scaled=True)
     adder = adders.CDNA4_BYTES if 8 in (a_fmt.width, b_fmt.width) else adders.CDNA4_SUB_BYTES
-
-    def add(a: Bits, b: Bits, c: Bits, a_scale: Bits, b_scale: Bits) -> Bits:
-        x, y = factors(adder, a_fmt, a, _gain(a_scale)), factors(adder, b_fmt, b, _gain(b_scale))
-        return accumulate(adder, x, y, F32, c, bool(mode & FP16_OVFL))
-
-    fragments = (wiring.a, wiring.b, wiring.d, *_scale_fragments(shape))
-    return apply(add, wiring.d, *zip(fragments, (a, b, c, a_scale, b_scale), strict=True))
+    add = FloatSum(adder, a_fmt, b_fmt, F32, bool(mode & FP16_OVFL))
+    return run(wiring, add, a, b, c, a_scale, b_scale)
 
 
-@dataclass(frozen=True)
-class _Wiring:
-    a: Fragment
-    b: Fragment
-    d: Fragment
-    index: Fragment | None
+def run(wiring: Wiring, add: Arithmetic, *operands: Registers) -> list[Bits]:
+    """D's registers, from those of A, B and C, and then of the index or the scales."""
+    shortcut = _shortcut(wiring, add) if isinstance(add, FloatSum) else None
+    compute = partial(_sparse, add) if wiring.index else add
+    return apply(compute, wiring.d, *zip(wiring.inputs, operands, strict=True), shortcut=shortcut)
 
-    def run(
-        self, add: Arithmetic, a: Registers, b: Registers, c: Registers, index: Bits | None = None
-    ) -> list[Bits]:
-        inputs = (self.a, a), (self.b, b), (self.d, c)
-        if self.index is None or index is None:
-            return apply(add, self.d, *inputs)
-        return apply(partial(_sparse, add), self.d, *inputs, (self.index, index))
+
+@lru_cache(maxsize=256)
+def _shortcut(wiring: Wiring, add: FloatSum) -> NarrowSum | None:
+    if add.result is not F32 or add.adder not in NARROW:
+        return None
+    return NarrowSum(wiring, add.adder, add.a_fmt, add.b_fmt)
 
 
 @lru_cache(maxsize=256)
@@ -196,7 +212,8 @@ def _wire(
     high_half: bool = False,
     key: int = 0,
     broadcast: tuple[int, int, int] = (0, 0, 0),
-) -> _Wiring:
+    scaled: bool = False,
+) -> Wiring:
     a, b = layouts.routed_factors(shape, a_bits, b_bits, *broadcast)
     d = layouts.result_layout(shape, d_bits, high_half)
     if shape.family == "rdna3":
@@ -204,10 +221,12 @@ def _wire(
         rows = np.arange(16).reshape(-1, shape.lanes // 16).T
         a, d = _pick(a, (rows % len(rows), rows)), _pick(d, (0, rows))
     index = _a_fragment(layouts.index_layout(shape, a_bits, key), shape) if shape.sparse else None
-    return _Wiring(_a_fragment(a, shape), _b_fragment(b, shape), Fragment(d, shape.lanes), index)
+    scales = _scale_fragments(shape) if scaled else None
+    return Wiring(
+        _a_fragment(a, shape), _b_fragment(b, shape), Fragment(d, shape.lanes), index, scales
+    )
 
 
-@lru_cache(maxsize=2)
 def _scale_fragments(shape: Shape) -> tuple[Fragment, Fragment]:
     scales = layouts.scale_layout(shape, 0)
     each = _pick(scales, (..., np.arange(shape.depth) // layouts.SCALE_BLOCK))
@@ -233,47 +252,32 @@ def _b_fragment(b: Layout, shape: Shape) -> Fragment:
 
 
 def _sparse(add: Arithmetic, a: Bits, b: Bits, c: Bits, index: Bits) -> Bits:
-    """Each stored element of A picks its partner among four rows of B. The rest are not read."""
-    first = np.arange(len(a)).reshape(-1, 1, 1, 1, 1) // 2 * 4
-    within_row = np.arange(b[0].size).reshape(b[0].shape)
-    return add(a, b.take((first + index) * within_row.size + within_row), c)
+    return add(a, b.take(sparse_partners(index, 0, b.shape)), c)
 
 
 def _float_sum(
-    adder: Adder,
-    a_fmt: Element,
-    b_fmt: Element,
-    result: FloatFormat,
-    saturate: bool,
-    a: Bits,
-    b: Bits,
-    c: Bits,
-) -> Bits:
-    if isinstance(a_fmt, str) or isinstance(b_fmt, str):
-        a_fmt, b_fmt, a, b = F32, F32, a & _XF32_MASK, b & _XF32_MASK
-    x, y = factors(adder, a_fmt, a), factors(adder, b_fmt, b)
-    return accumulate(adder, x, y, result, c, saturate)
+    adder: Adder, a_type: Element, b_type: Element, result: FloatFormat, saturate: bool
+) -> FloatSum:
+    a_fmt, b_fmt = (F32 if isinstance(each, str) else each for each in (a_type, b_type))
+    return FloatSum(adder, a_fmt, b_fmt, result, saturate)
 
 
 def _negated(
-    add: Arithmetic,
-    factor: Element,
-    result: FloatFormat,
-    neg_lo: int,
-    neg_hi: int,
-    a: Bits,
-    b: Bits,
-    c: Bits,
-) -> Bits:
-    """The low bits negate even products and the high bits odd ones. For C they are neg and abs."""
-    for odd, bits in enumerate((neg_lo, neg_hi)):
-        if (bits ^ bits >> 1) & 1:
-            a[odd::2] ^= 1 << width(factor) - 1
+    a: Registers, c: Registers, result: FloatFormat, neg_lo: int, neg_hi: int
+) -> tuple[Registers, Registers]:
+    """The low bits negate even products and the high bits odd ones. For C they are neg and abs.
+
+    The even elements of a 16-bit A are the low halves of its registers.
+    """
+    even, odd = ((bits ^ bits >> 1) & 1 for bits in (neg_lo, neg_hi))
+    if even or odd:
+        a = [register ^ np.uint32(even << 15 | odd << 31) for register in listed(a)]
+    signs = np.uint32(result.sign | F32.sign)
     if neg_hi & 4:
-        c &= result.magnitude_mask
+        c = [register & ~signs for register in listed(c)]
     if neg_lo & 4:
-        c ^= result.sign
-    return add(a, b, c)
+        c = [register ^ signs for register in listed(c)]
+    return a, c
 
 
 def _integer_sum(bits: int, signed: int, step: int | None, a: Bits, b: Bits, c: Bits) -> Bits:
@@ -297,7 +301,7 @@ def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
         return partial(_single_sum, mode)
     if a_type == "i8":
         return partial(_integer_sum, 8, 3, 16 if saturate else None)
-    return partial(_float_sum, _cdna_adder(a_type), a_type, b_type, F32, saturate)
+    return _float_sum(_cdna_adder(a_type), a_type, b_type, F32, saturate)
 
 
 def _cdna_adder(factor: Element) -> Adder:
@@ -327,5 +331,7 @@ def _double_sum(negate: int, a: Bits, b: Bits, c: Bits) -> Bits:
     return c
 
 
-def _gain(scale: Bits) -> Floats:
+def _gain(scale: Bits | None) -> Floats | None:
+    if scale is None:
+        return None
     return np.where(scale == 255, np.nan, np.ldexp(1.0, scale.view(np.int32) - 127))

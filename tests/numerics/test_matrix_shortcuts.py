@@ -1,0 +1,221 @@
+"""The fast paths of matrix instructions give the bits of the plain adders."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+from tests.numerics.placement import CASES, bits_of
+from wavesim.numerics import fragments, matmul
+from wavesim.numerics.formats import F32, FORMATS
+
+SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
+ADDED = [case for case in CASES if case.d == "f32" and case.a != "f32" and case.arch != "gfx1151"]
+ADDED += [
+    case._replace(a=a, b=b)
+    for case in ADDED
+    if "scale" in case.mnemonic
+    for a, b in [("bf8", "bf8"), ("fp4", "fp8"), ("bf8", "bf6")]
+]
+# One for each way of adding, and of reading the operands. The slow run takes them all.
+ONE_OF_EACH = {
+    (c.family, c.a, c.sparse, c.blocks > 1, "scale" in c.mnemonic, c.b[-1]): c for c in ADDED
+}.values()
+
+
+def every(cases):
+    listed = [pytest.param(c, marks=() if c in ONE_OF_EACH else pytest.mark.slow) for c in cases]
+    return pytest.mark.parametrize("case", listed, ids=lambda c: f"{c}-{c.a}-{c.b}")
+
+
+def one(arch, mnemonic):
+    return next(c for c in ADDED if (c.arch, c.mnemonic) == (arch, mnemonic))
+
+
+def execute(case, a, b, c, extra):
+    """`extra` is two registers, for the index of a sparse A or for the scales."""
+    x, y = FORMATS.get(case.a, case.a), FORMATS.get(case.b, case.b)
+    a, b, c = list(a), list(b), list(c)
+    if case.family == "rdna3":
+        return matmul.wmma_rdna3(x, F32, case.lanes, a, b, c, 0, 0, 0, 0, 0)
+    if case.family == "rdna4":
+        index = extra[0] if case.sparse else None
+        return matmul.wmma_rdna4(x, y, F32, case.depth, case.lanes, a, b, c, 0, 0, 0, 0, index)
+    if case.sparse:
+        return matmul.smfmac(x, y, case.size, case.depth, a, b, c, extra[0], 0, 0)
+    if "f8f6f4" in case.mnemonic:
+        codes = SMALL_FORMATS.index(case.a), SMALL_FORMATS.index(case.b)
+        return matmul.mfma_scaled(case.size, case.depth, a, b, c, *codes, *extra, 0)
+    return matmul.mfma(x, y, case.size, case.depth, case.blocks, a, b, c, 0, 0, 0, 0)
+
+
+class Trial:
+    """Random operands of an instruction, as (wave, lane, item) arrays of patterns."""
+
+    def __init__(self, case, monkeypatch, waves=12):
+        self.case, self.monkeypatch, self.waves = case, monkeypatch, waves
+        self.rng = np.random.default_rng(zlib.crc32(repr(case).encode()))
+        self.formats = [FORMATS.get(name, F32) for name in (case.a, case.b)]
+        self.extra = self.rng.integers(0, 2**32, (2, waves, case.lanes), np.uint32)
+        if not case.sparse:
+            self.extra = self.extra % 7 + 124
+
+    def shape(self, elements):
+        return self.waves, self.case.lanes, elements // self.case.lanes
+
+    def numbers(self, fmt, shape, low, high, mantissa):
+        """With exponents from `low` to `high`, as far as the format has finite ones."""
+        fields = self.rng.integers(low, high + 1, shape) + fmt.bias
+        fractions = self.rng.integers(0, fmt.smallest_normal, shape)
+        if mantissa == "full":
+            fractions = fmt.mantissa_mask - fractions % 2
+        elif mantissa == "sparse":  # these make ties, and sums that cancel
+            fractions = 1 << fractions % (2 * fmt.mantissa_bits) & fmt.mantissa_mask
+        size = np.minimum(fields.clip(0) << fmt.mantissa_bits | fractions, fmt.largest)
+        signs = self.rng.integers(0, 2, shape) * fmt.sign
+        return size | (signs * (size > 0) if fmt.specials == "fnuz" else signs)
+
+    def factors(self, low, high, mantissa="any"):
+        rows = self.case.copies * self.case.size
+        depths = self.case.stored_depth, self.case.depth
+        return [
+            self.numbers(fmt, self.shape(rows * depth), low, high, mantissa)
+            for fmt, depth in zip(self.formats, depths, strict=True)
+        ]
+
+    def accumulators(self, low, high, mantissa="any"):
+        return self.numbers(
+            F32, self.shape(self.case.blocks * self.case.size**2), low, high, mantissa
+        )
+
+    def zeroed(self, fmt, patterns):
+        """From none of a wave's elements to all, keeping their signs."""
+        share = np.linspace(-0.1, 1.1, self.waves)[self.rng.permutation(self.waves), None, None]
+        zeros = patterns & fmt.sign * (fmt.specials != "fnuz")
+        return np.where(self.rng.random(patterns.shape) < share, zeros, patterns)
+
+    def result(self, a, b, c, shortcut):
+        operands = map(packed, (a, b, c), (bits_of(self.case.a), bits_of(self.case.b), 32))
+        with self.monkeypatch.context() as patch, np.errstate(all="ignore"):
+            patch.setattr(matmul, "_shortcut", shortcut)
+            return np.stack(execute(self.case, *operands, self.extra), -1)
+
+    def plain(self, a, b, c):
+        return self.result(a, b, c, lambda *_: None)
+
+    def compare(self, a, b, c):
+        """For each tile of waves, whether the fast path took it."""
+        taken, real = [], matmul._shortcut
+
+        def watched(wiring, add):
+            def shortcut(*registers):
+                stacked = real(wiring, add)(*registers)
+                taken.append(stacked is not None)
+                return stacked
+
+            return shortcut
+
+        np.testing.assert_array_equal(self.result(a, b, c, watched), self.plain(a, b, c))
+        assert taken
+        return taken
+
+
+def packed(patterns, bits):
+    """As (register, wave, lane)."""
+    spread = (patterns[..., None] >> np.arange(bits) & 1).astype(np.uint8)
+    rows = np.packbits(spread.reshape(*patterns.shape[:2], -1), -1, bitorder="little")
+    return np.moveaxis(rows.view(np.uint32), -1, 0).copy()
+
+
+@every(ADDED)
+@pytest.mark.parametrize("mantissa", ["any", "sparse"])
+def test_ordinary_sums_are_fast_and_the_same(case, mantissa, monkeypatch):
+    trial = Trial(case, monkeypatch)
+    assert all(trial.compare(*trial.factors(-4, 1, mantissa), trial.accumulators(0, 12, mantissa)))
+    # These reach the denormals of f16 and of bytes, and C is from far below to far above.
+    wide = trial.factors(-17, 15, mantissa)
+    assert all(trial.compare(*wide, trial.accumulators(-40, 70, mantissa)))
+
+
+@every(ADDED)
+def test_sums_that_cancel_are_fast_and_the_same(case, monkeypatch):
+    trial = Trial(case, monkeypatch)
+    a, b = trial.factors(-9, 2, "sparse")
+    nothing = 0 * trial.accumulators(0, 0)
+    total = trial.plain(a, b, nothing).astype(np.int64)
+    nudge = trial.rng.integers(0, 4, total.shape) * (total != 0)
+    assert all(trial.compare(a, b, total ^ F32.sign ^ nudge))
+    assert all(trial.compare(*trial.factors(0, 0, "sparse"), nothing))
+
+
+@every(ADDED)
+def test_the_largest_significands_overflow_no_count(case, monkeypatch):
+    trial = Trial(case, monkeypatch)
+    trial.extra = trial.extra if case.sparse else trial.extra * 0 + 127
+    a, b = trial.factors(0, 0, "full")
+    a, b = a & trial.formats[0].magnitude_mask, b & trial.formats[1].magnitude_mask
+    a[::2] |= trial.formats[0].sign
+    small = trial.factors(-14, -6)[0]
+    a = np.where(trial.rng.random(a.shape) < 0.05, small, a)
+    assert all(trial.compare(a, b, trial.accumulators(2, 9)))
+    assert all(trial.compare(a, b, trial.accumulators(26, 32, "sparse")))
+
+
+@every(ADDED)
+def test_zeros_of_either_sign_are_fast_and_the_same(case, monkeypatch):
+    trial = Trial(case, monkeypatch)
+    a, b = map(trial.zeroed, trial.formats, trial.factors(-16, 3))
+    c = trial.zeroed(F32, trial.accumulators(-60, 10, "sparse"))
+    assert all(trial.compare(a, b, c))
+    assert all(trial.compare(a * 0, b, c))
+
+
+@every(ADDED)
+def test_what_is_not_finite_or_is_a_denormal_f32_takes_the_plain_path(case, monkeypatch):
+    trial = Trial(case, monkeypatch, waves=1)
+    specials = [(2, bits) for bits in (1, 0x807FFFFF, F32.largest, F32.infinity, F32.default_nan)]
+    for n, fmt in enumerate(trial.formats):
+        specials += [(n, fmt.infinity), (n, fmt.default_nan)] * (fmt.specials != "none")
+        specials += [(n, fmt.quiet_bit)] * (fmt.exponent_bits == 8)
+    for operand, bits in specials:
+        operands = [*trial.factors(-2, 2), trial.accumulators(-2, 2)]
+        operands[operand][0, 0, 0] = bits
+        assert not any(trial.compare(*operands))
+
+
+@every([case for case in ADDED if case.a == "bf16" and not case.sparse])
+def test_sums_are_the_same_on_both_sides_of_the_admitted_ranges(case, monkeypatch):
+    trial, taken = Trial(case, monkeypatch, waves=3), []
+    edges = [(low, low + 2, 2 * low + 3) for low in (*range(-51, -45), *range(53, 58), 62)]
+    edges += [(low, 30, 0) for low in range(-36, -31)]
+    edges += [(0, 0, c_low) for c_low in (*range(-98, -92), *range(109, 114), 125)]
+    for low, high, c_low in edges:
+        a, b = map(trial.zeroed, trial.formats, trial.factors(low, high, "sparse"))
+        c = trial.zeroed(F32, trial.accumulators(c_low, c_low + 2))
+        taken += trial.compare(a, b, c)
+    assert 10 < sum(taken) < len(taken) - 10
+
+
+def test_scales_are_admitted_by_the_factors_that_they_scale(monkeypatch):
+    trial = Trial(one("gfx950", "v_mfma_scale_f32_32x32x64_f8f6f4"), monkeypatch, waves=2)
+    (a, b), c = trial.factors(-3, 3), trial.accumulators(-3, 3)
+    for scale, zeros, admitted in [(0, 1, 1), (254, 1, 1), (255, 1, 0), (0, 0, 0), (254, 0, 0)]:
+        trial.extra[0, 0] = scale
+        blocks = a * np.array([not zeros, 1])[:, None, None]
+        assert trial.compare(blocks, b, c) == [admitted]
+
+
+def test_a_nan_slows_only_its_own_tile_of_waves(monkeypatch):
+    monkeypatch.setattr(fragments, "_SHORTCUT_ELEMENTS", 4096)
+    trial = Trial(one("gfx942", "v_mfma_f32_32x32x8_f16"), monkeypatch, waves=11)
+    c = trial.accumulators(0, 4)
+    c[5, 0, 0] = F32.default_nan
+    assert sorted(trial.compare(*trial.factors(-3, 3), c)) == [False, True, True]
+
+
+def test_kept_factors_are_not_mistaken_for_others_that_differ_in_one_element(monkeypatch):
+    trial = Trial(one("gfx1201", "v_wmma_f32_16x16x16_f16"), monkeypatch)
+    (a, b), c = trial.factors(-3, 3), trial.accumulators(0, 4)
+    for wave in range(trial.waves):
+        a[wave, 7, 3] ^= 0x100
+        assert all(trial.compare(a, b, c))

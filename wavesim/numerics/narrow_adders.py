@@ -1,0 +1,223 @@
+"""The adders of `adders.py` again, in float32, int32 and bytes, which are ten times as fast.
+
+They give the same bits for an f32 result, but only within the ranges that `narrow_sums.py` admits:
+there a product is exact in float32, and no unit, term or total is denormal or overflows.
+
+An exponent is a byte, biased as in an f32. Each adder takes the factors of one step, and C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavesim.numerics import adders
+from wavesim.numerics.adders import Adder
+from wavesim.numerics.encoding import FLOAT32, INT32, UINT32, Floats, greatest
+
+Bytes = NDArray[np.uint8]
+Counts = NDArray[np.int32]
+
+UINT8 = np.dtype(np.uint8)
+SIGNIFICAND_BITS = 12  # below the point of an integer factor, so a product has the adders' 24
+
+_BYTE = [np.array(n, UINT8) for n in range(256)]
+_INT = [np.array(n, INT32) for n in range(33)]
+
+
+class Factors(NamedTuple):
+    """A's or B's, with the products along the first axis."""
+
+    value: Floats | Counts
+    rank: Bytes  # the exponent plus an offset, or 0 for a zero
+    negative: Bytes
+
+    def at(self, index: slice) -> Factors:
+        return Factors(self.value[index], self.rank[index], self.negative[index])
+
+
+class Ranking(NamedTuple):
+    """How the sum of two ranks becomes an exponent."""
+
+    # If any factor is zero: the rank that zero products are raised to, in C's shape. NumPy's
+    # maximum of bytes is ten times as slow with a scalar.
+    lowest: Bytes | None
+    offset: int
+
+    def exponent(self, rank: Bytes, plus: int = 0) -> Bytes:
+        return np.add(rank, _BYTE[(self.offset + plus) % 256])
+
+
+class Sum(NamedTuple):
+    """A count of units that lie 24 bits below the exponent of `rank`."""
+
+    count: Counts
+    rank: Bytes
+
+
+class NarrowAdder(NamedTuple):
+    add: Callable[[Factors, Factors, Ranking, Floats], Floats]
+    takes_integers: bool = False  # a factor's value is its signed significand
+
+
+def add_rdna3(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
+    rank = _highest(a.rank + b.rank, ranking)
+    exponent = np.maximum(ranking.exponent(rank, 2), exponents(c))
+    exponent -= _BYTE[26]
+    unit = powers(exponent)
+    total = np.divide(c, unit).astype(INT32)
+    for k in range(2):
+        total += _truncated(a.value[k], b.value[k], unit)
+    # Each product whose sign is not C's takes a unit from C's side, unless both are zero.
+    signs = a.negative ^ b.negative
+    lost = np.signbit(c).view(UINT8)
+    lost += lost
+    lost -= signs[0]
+    lost -= signs[1]
+    if ranking.lowest is not None:
+        lost *= np.not_equal(rank, ranking.lowest).view(UINT8)
+    total += lost.view(np.int8).astype(INT32)
+    return _rounded(total, unit)
+
+
+def add_rdna4(a: Factors, b: Factors, ranking: Ranking, c: Floats, group: int) -> Floats:
+    first, second = (
+        _floored_sum(a.at(part), b.at(part), ranking) for part in (np.s_[:group], np.s_[group:])
+    )
+    own = exponents(c)
+    tops = [ranking.exponent(part.rank, 2) for part in (first, second)]
+    top = np.maximum(*tops)
+    np.maximum(top, own, out=top)
+    total = _shifted(first.count, top - tops[0])
+    total += _shifted(second.count, top - tops[1])
+    top -= _BYTE[26]
+    unit = powers(top)
+    total += _floored(c, unit, lost=own < top)
+    return _rounded(total, unit)
+
+
+def add_cdna(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
+    return _accumulate_cdna(_truncated_sum(a, b, ranking), ranking, c)
+
+
+def add_cdna3_bytes(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
+    sums = [_truncated_sum(a.at(part), b.at(part), ranking) for part in (np.s_[::2], np.s_[1::2])]
+    return _accumulate_cdna(_joined(sums), ranking, c, near_only=True)
+
+
+def add_cdna4_bytes(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
+    runs = [_truncated_sum(a.at(run), b.at(run), ranking, 13) for run in (np.s_[:8], np.s_[8:])]
+    return _accumulate_cdna(_joined(runs), ranking, c, near_only=True)
+
+
+def _accumulate_cdna(dot: Sum, ranking: Ranking, c: Floats, near_only: bool = False) -> Floats:
+    """Hardware's total has 32 bits, and an int32 has room for those down to 29 below C's first.
+
+    If the products reach lower, the total has at least 26 bits. So the rest can only break a tie,
+    and one sticky bit stands for them.
+    """
+    own, products = exponents(c), ranking.exponent(dot.rank, 5)
+    top = np.maximum(own, products)
+    places = np.subtract(top, products).astype(INT32)
+    total = dot.count >> places
+    top -= _BYTE[29]
+    unit = powers(top)
+    total += _floored(c, unit, lost=own < top - _BYTE[1] if near_only else None)
+    # Of the bits shifted out, a total below 2**29 keeps three, one below 2**30 two, and others one.
+    np.subtract(_INT[32], places, out=places)
+    rest = np.left_shift(dot.count, places, out=dot.count).view(UINT32)
+    np.abs(total, out=places)
+    places >>= _INT[29]
+    places += _INT[29]
+    rest >>= places.view(UINT32)
+    total |= np.sign(rest, out=rest).view(INT32)
+    return _rounded(total, unit)
+
+
+def _truncated_sum(a: Factors, b: Factors, ranking: Ranking, bits: int = 24) -> Sum:
+    rank = _highest(a.rank + b.rank, ranking)
+    unit = powers(ranking.exponent(rank, -bits))
+    total = _truncated(a.value[0], b.value[0], unit)
+    for x, y in zip(a.value[1:], b.value[1:], strict=True):
+        total += _truncated(x, y, unit)
+    if bits < 24:
+        total <<= _INT[24 - bits]
+    return Sum(total, rank)
+
+
+def _floored_sum(a: Factors, b: Factors, ranking: Ranking) -> Sum:
+    places = a.rank + b.rank
+    rank = _highest(places, ranking)
+    np.subtract(rank, places, out=places)
+    total = _shifted(np.multiply(a.value[0], b.value[0]), places[0])
+    for k in range(1, len(places)):
+        total += _shifted(np.multiply(a.value[k], b.value[k]), places[k])
+    return Sum(total, rank)
+
+
+def _joined(sums: Sequence[Sum]) -> Sum:
+    first, second = sums
+    rank = np.maximum(first.rank, second.rank)
+    total = _shifted(first.count, rank - first.rank)
+    total += _shifted(second.count, rank - second.rank)
+    return Sum(total, rank)
+
+
+def _highest(ranks: Bytes, ranking: Ranking) -> Bytes:
+    rows = [*ranks] if ranking.lowest is None else [*ranks, ranking.lowest]
+    rank: Bytes = np.maximum(rows[0], rows[1])
+    for row in rows[2:]:
+        np.maximum(rank, row, out=rank)
+    return rank
+
+
+def _truncated(x: Floats, y: Floats, unit: Floats) -> Counts:
+    """How many whole units a product has."""
+    product: Floats = np.multiply(x, y)
+    product /= unit
+    return product.astype(INT32)
+
+
+def _floored(c: Floats, unit: Floats, lost: NDArray[np.bool_] | None) -> Counts:
+    units: Floats = np.divide(c, unit)
+    np.floor(units, out=units)
+    if lost is not None and greatest(lost):
+        units *= ~lost
+    return units.astype(INT32)
+
+
+def _shifted(count: Counts, places: Bytes) -> Counts:
+    """In place. NumPy leaves only the sign after 32 places or more, so this always rounds down."""
+    count >>= places.astype(INT32)
+    return count
+
+
+def _rounded(total: Counts, unit: Floats) -> Floats:
+    result = total.astype(FLOAT32)
+    result *= unit
+    return result
+
+
+def exponents(value: Floats) -> Bytes:
+    return np.right_shift(value.view(INT32), _INT[23]).astype(UINT8)
+
+
+def powers(exponent: Bytes) -> Floats:
+    bits = exponent.astype(INT32)
+    bits <<= _INT[23]
+    return bits.view(FLOAT32)
+
+
+NARROW: dict[Adder, NarrowAdder] = {
+    adders.RDNA3: NarrowAdder(add_rdna3),
+    adders.RDNA4: NarrowAdder(partial(add_rdna4, group=2), takes_integers=True),
+    adders.RDNA4_BYTES: NarrowAdder(partial(add_rdna4, group=4), takes_integers=True),
+    adders.CDNA: NarrowAdder(add_cdna),
+    adders.CDNA_XF32: NarrowAdder(add_cdna),
+    adders.CDNA3_BYTES: NarrowAdder(add_cdna3_bytes),
+    adders.CDNA4_BYTES: NarrowAdder(add_cdna4_bytes),
+}
