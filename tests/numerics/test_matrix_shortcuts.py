@@ -7,7 +7,9 @@ import pytest
 
 from tests.numerics.placement import CASES, bits_of
 from wavesim.numerics import fragments, matmul
-from wavesim.numerics.formats import F32, FORMATS
+from wavesim.numerics.exact_sums import ExactFloatSum, ExactIntegerSum
+from wavesim.numerics.formats import F32, FORMATS, encode
+from wavesim.numerics.narrow_sums import NarrowSum
 
 SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
 ADDED = [case for case in CASES if case.d == "f32" and case.a != "f32" and case.arch != "gfx1151"]
@@ -17,9 +19,13 @@ ADDED += [
     if "scale" in case.mnemonic
     for a, b in [("bf8", "bf8"), ("fp4", "fp8"), ("bf8", "bf6")]
 ]
+SUB_BYTES = [c._replace(a=a, b="fp4") for c in ADDED if c.a == "fp4" for a in ("fp4", "fp6")]
+EXACT = [c for c in ADDED + SUB_BYTES if not c.sparse and c.family != "rdna3" and c.a != "xf32"]
+INTEGERS = [c for c in CASES if c.d == "i32" and not c.sparse and c.arch != "gfx1151"]
 # One for each way of adding, and of reading the operands. The slow run takes them all.
 ONE_OF_EACH = {
-    (c.family, c.a, c.sparse, c.blocks > 1, "scale" in c.mnemonic, c.b[-1]): c for c in ADDED
+    (c.family, c.a, c.sparse, c.blocks > 1, "scale" in c.mnemonic, c.b[-1]): c
+    for c in ADDED + SUB_BYTES + INTEGERS
 }.values()
 
 
@@ -32,27 +38,30 @@ def one(arch, mnemonic):
     return next(c for c in ADDED if (c.arch, c.mnemonic) == (arch, mnemonic))
 
 
-def execute(case, a, b, c, extra):
+def execute(case, a, b, c, extra, signed, clamp):
     """`extra` is two registers, for the index of a sparse A or for the scales."""
     x, y = FORMATS.get(case.a, case.a), FORMATS.get(case.b, case.b)
-    a, b, c = list(a), list(b), list(c)
+    a, b, c, d = list(a), list(b), list(c), FORMATS.get(case.d, case.d)
     if case.family == "rdna3":
-        return matmul.wmma_rdna3(x, F32, case.lanes, a, b, c, 0, 0, 0, 0, 0)
+        return matmul.wmma_rdna3(x, d, case.lanes, a, b, c, 0, signed, 0, clamp, 0)
     if case.family == "rdna4":
         index = extra[0] if case.sparse else None
-        return matmul.wmma_rdna4(x, y, F32, case.depth, case.lanes, a, b, c, 0, 0, 0, 0, index)
+        return matmul.wmma_rdna4(
+            x, y, d, case.depth, case.lanes, a, b, c, signed, 0, clamp, 0, index
+        )
     if case.sparse:
         return matmul.smfmac(x, y, case.size, case.depth, a, b, c, extra[0], 0, 0)
     if "f8f6f4" in case.mnemonic:
         codes = SMALL_FORMATS.index(case.a), SMALL_FORMATS.index(case.b)
         return matmul.mfma_scaled(case.size, case.depth, a, b, c, *codes, *extra, 0)
-    return matmul.mfma(x, y, case.size, case.depth, case.blocks, a, b, c, 0, 0, 0, 0)
+    return matmul.mfma(x, y, case.size, case.depth, case.blocks, a, b, c, 0, 0, 0, clamp << 23)
 
 
 class Trial:
     """Random operands of an instruction, as (wave, lane, item) arrays of patterns."""
 
-    def __init__(self, case, monkeypatch, waves=12):
+    def __init__(self, case, monkeypatch, waves=12, path=NarrowSum):
+        self.path, self.signed, self.clamp = path, 0, 0
         self.case, self.monkeypatch, self.waves = case, monkeypatch, waves
         self.rng = np.random.default_rng(zlib.crc32(repr(case).encode()))
         self.formats = [FORMATS.get(name, F32) for name in (case.a, case.b)]
@@ -61,7 +70,7 @@ class Trial:
             self.extra = self.extra % 7 + 124
 
     def shape(self, elements):
-        return self.waves, self.case.lanes, elements // self.case.lanes
+        return self.waves, self.case.lanes, max(elements // self.case.lanes, 1)
 
     def numbers(self, fmt, shape, low, high, mantissa):
         """With exponents from `low` to `high`, as far as the format has finite ones."""
@@ -94,26 +103,27 @@ class Trial:
         zeros = patterns & fmt.sign * (fmt.specials != "fnuz")
         return np.where(self.rng.random(patterns.shape) < share, zeros, patterns)
 
-    def result(self, a, b, c, shortcut):
+    def result(self, a, b, c, shortcuts):
         operands = map(packed, (a, b, c), (bits_of(self.case.a), bits_of(self.case.b), 32))
         with self.monkeypatch.context() as patch, np.errstate(all="ignore"):
-            patch.setattr(matmul, "_shortcut", shortcut)
-            return np.stack(execute(self.case, *operands, self.extra), -1)
+            patch.setattr(matmul, "_shortcuts", shortcuts)
+            return np.stack(execute(self.case, *operands, self.extra, self.signed, self.clamp), -1)
 
     def plain(self, a, b, c):
-        return self.result(a, b, c, lambda *_: None)
+        return self.result(a, b, c, lambda *_: ())
 
     def compare(self, a, b, c):
         """For each tile of waves, whether the fast path took it."""
-        taken, real = [], matmul._shortcut
+        taken, real = [], matmul._shortcuts
 
         def watched(wiring, add):
-            def shortcut(*registers):
-                stacked = real(wiring, add)(*registers)
-                taken.append(stacked is not None)
-                return stacked
+            [path] = [each for each in real(wiring, add) if isinstance(each, self.path)]
 
-            return shortcut
+            def shortcut(*arguments):
+                taken.append(path(*arguments))
+                return taken[-1]
+
+            return [shortcut]
 
         np.testing.assert_array_equal(self.result(a, b, c, watched), self.plain(a, b, c))
         assert taken
@@ -194,6 +204,61 @@ def test_sums_are_the_same_on_both_sides_of_the_admitted_ranges(case, monkeypatc
         c = trial.zeroed(F32, trial.accumulators(c_low, c_low + 2))
         taken += trial.compare(a, b, c)
     assert 10 < sum(taken) < len(taken) - 10
+
+
+@every(EXACT)
+def test_small_integers_go_to_blas(case, monkeypatch):
+    trial = Trial(case, monkeypatch, path=ExactFloatSum)
+    trial.extra = trial.extra % 2 + 127
+    a, b = (
+        trial.zeroed(fmt, trial.rng.choice([encode(fmt, n) for n in range(-4, 5)], like.shape))
+        for fmt, like in zip(trial.formats, trial.factors(0, 0), strict=True)
+    )
+    c = trial.rng.integers(-(2**24), 2**24, trial.accumulators(0, 0).shape).astype(np.float32)
+    assert all(trial.compare(a, b, trial.zeroed(F32, c.view(np.uint32))))
+    for special in (1, F32.infinity, F32.default_nan):
+        c.view(np.uint32)[-1, 0, 0] = special
+        assert not all(trial.compare(a, b, c.view(np.uint32)))
+    if trial.formats[0].specials != "none":
+        a[-1, 0, 0] = trial.formats[0].default_nan
+        assert not all(trial.compare(a, b, 0 * c.view(np.uint32)))
+
+
+@every(EXACT)
+def test_blas_is_refused_before_any_cut_can_lose_a_bit(case, monkeypatch):
+    """The spread of the factors, the size of C and its last bit each cross their bound."""
+    trial, taken = Trial(case, monkeypatch, waves=2, path=ExactFloatSum), []
+    trial.extra = trial.extra * 0 + 127
+
+    def attempt(low, c_high, c_grain):
+        a, b = trial.factors(low, 1)
+        a, b = (x & ~(fmt.mantissa_mask >> 2) for x, fmt in zip((a, b), trial.formats, strict=True))
+        c = trial.accumulators(c_high - 9, c_high).astype(np.uint32).view(np.float32)
+        c = np.round(c * 2.0**-c_grain) * 2.0**c_grain
+        taken.extend(trial.compare(a, b, c.view(np.uint32)))
+
+    for low in (-3, -4, -5, -8, -9, -10, -11):
+        attempt(low, 2, -10)
+    for c_high in (16, 17, 18, 19, 20, 21, 22, 23, 24, 26, 30, 34):
+        attempt(-3, c_high, -2)
+    for c_grain in (-20, -21, -22, -23, -24, -26):
+        attempt(-3, -2, c_grain)
+    assert 3 < sum(taken) < len(taken) - 3
+
+
+@every(INTEGERS)
+@pytest.mark.parametrize("signed", range(4))
+def test_integers_go_to_blas_unless_they_may_saturate(case, signed, monkeypatch):
+    trial = Trial(case, monkeypatch, path=ExactIntegerSum)
+    trial.signed, bits = signed, bits_of(case.a)
+    shape = (*trial.shape(0)[:2], max(trial.factors(0, 0)[0].shape[2], 32 // bits))
+    a, b = trial.rng.integers(0, 2**bits, (2, *shape))
+    a[0] = b[0] = 2**bits - 1
+    c = trial.rng.integers(-200, 200, trial.accumulators(0, 0).shape)
+    assert all(trial.compare(a, b, c + 2**31))
+    trial.clamp = 1
+    assert all(trial.compare(a, b, c))
+    assert not any(trial.compare(a, b, c + 2**31))
 
 
 def test_scales_are_admitted_by_the_factors_that_they_scale(monkeypatch):

@@ -8,16 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from wavesim.numerics.encoding import Bits
 from wavesim.numerics.layouts import Indices, Layout
+from wavesim.support.threads import share
 
 # A register tuple: a list with an array for each register, or one array of up to 64 bits.
 Registers = Sequence[Bits] | Bits
-# From some waves' registers of each input to the result's stacked registers, or None to decline.
-Shortcut = Callable[..., Bits | None]
+# Takes an array for some waves of the result's registers, and the same waves of each input's. It
+# fills the array and returns True, or declines.
+Shortcut = Callable[..., bool]
 
 _TILE_ELEMENTS = 16384  # results computed together: their float64 arrays stay in cache
 _TILE_WAVES = 32  # but fewer waves than this make the inner loops too short
@@ -50,6 +53,10 @@ class Fragment:
             stacked[index] = register.T
         return stacked.reshape(self.count * self.lanes, -1)
 
+    def unstack(self, stacked: Bits, out: Bits) -> None:
+        """The inverse of `stack`, into an array of (register, wave, lane)."""
+        out[...] = stacked.reshape(self.count, self.lanes, -1).swapaxes(1, 2)
+
     def read(self, stacked: Bits) -> Bits:
         if self.bits >= 32 and not self.straddles:
             return stacked.take(self.words, 0)
@@ -78,6 +85,39 @@ class Fragment:
             if shift + self.bits > 32:
                 stacked[words + self.lanes] |= (part >> 32 - shift).astype(np.uint32, copy=False)
         return stacked
+
+    def read_by_wave(self, registers: Sequence[Bits]) -> Bits:
+        """The elements of spread registers, with the waves first."""
+        joined = np.concatenate(registers, 1)
+        runs = joined.reshape(len(joined), -1, self._run).take(self._runs, 1)
+        words = runs.reshape(len(joined), *self.words.shape)
+        if self.bits < 32:
+            shifts = self.shifts[..., 0]
+            words >>= shifts
+            if self.straddles:
+                words |= joined.take(self.words + self.lanes, 1, mode="wrap") << 32 - shifts
+            words &= (1 << self.bits) - 1
+        return words
+
+    def write_by_wave(self, elements: Bits, out: Bits) -> None:
+        """Its inverse for 32-bit elements, into an array of (register, wave, lane)."""
+        waves = len(elements)
+        runs = elements.reshape(waves, -1, self._run).take(self._runs.argsort(), 1)
+        out[...] = runs.reshape(waves, self.count, self.lanes).swapaxes(0, 1)
+
+    @cached_property
+    def _run(self) -> int:
+        """How many elements at a time lie in neighbouring lanes, and so can be copied together."""
+        words = self.words.ravel()
+        position = np.arange(len(words))
+        for run in (32, 16, 4):
+            if np.array_equal(words, words[position // run * run] // run * run + position % run):
+                return run
+        return 1
+
+    @cached_property
+    def _runs(self) -> Indices:
+        return self.words.ravel()[:: self._run] // self._run
 
 
 @dataclass(frozen=True)
@@ -109,11 +149,11 @@ def apply(
     compute: Callable[..., Bits],
     result: Fragment,
     *inputs: tuple[Fragment, Registers],
-    shortcut: Shortcut | None = None,
+    shortcuts: Sequence[Shortcut] = (),
 ) -> list[Bits]:
     """The registers of a result, from a function of the elements of the inputs.
 
-    A `shortcut` is offered each tile of waves first, and must give the same bits.
+    The `shortcuts` are offered each tile of waves first, in order, and must give the same bits.
     """
     fragments, tuples = [fragment for fragment, _ in inputs], [listed(given) for _, given in inputs]
     waves = max(len(register) for registers in tuples for register in registers)
@@ -126,25 +166,17 @@ def apply(
     def take(part: slice) -> list[list[Bits]]:
         return [[register[part] for register in registers] for registers in spread]
 
-    def put(part: slice, stacked: Bits) -> None:
-        output[:, part] = stacked.reshape(result.count, result.lanes, -1).swapaxes(1, 2)
-
-    def run_plainly(span: slice) -> None:
-        for part in _tiles(span, max(_TILE_ELEMENTS // result.words.size, _TILE_WAVES)):
+    def run_tile(tile: slice) -> None:
+        operands = take(tile)
+        if any(shortcut(output[:, tile], *operands) for shortcut in shortcuts):
+            return
+        for part in _tiles(tile, max(_TILE_ELEMENTS // result.words.size, _TILE_WAVES)):
             given = zip(fragments, take(part), strict=True)
-            put(
-                part,
-                result.write(compute(*(fragment.read(fragment.stack(r)) for fragment, r in given))),
-            )
+            elements = compute(*(each.read(each.stack(registers)) for each, registers in given))
+            result.unstack(result.write(elements), output[:, part])
 
-    if shortcut is None:
-        run_plainly(slice(0, waves))
-        return list(output)
-    for part in _tiles(slice(0, waves), _SHORTCUT_ELEMENTS // max(f.words.size for f in fragments)):
-        if (stacked := shortcut(*take(part))) is None:
-            run_plainly(part)
-        else:
-            put(part, stacked)
+    largest = max(fragment.words.size for fragment in fragments)
+    share(run_tile, _tiles(slice(0, waves), _SHORTCUT_ELEMENTS // largest))
     return list(output)
 
 

@@ -19,8 +19,17 @@ from wavesim.numerics.adders import Adder
 from wavesim.numerics.arithmetic import fma
 from wavesim.numerics.dot import accumulate, factors
 from wavesim.numerics.encoding import Bits, Floats, flush_input
+from wavesim.numerics.exact_sums import REACH, ExactFloatSum, ExactIntegerSum, integers
 from wavesim.numerics.formats import F32, F64, FORMATS, FloatFormat
-from wavesim.numerics.fragments import Fragment, Registers, Wiring, apply, listed, sparse_partners
+from wavesim.numerics.fragments import (
+    Fragment,
+    Registers,
+    Shortcut,
+    Wiring,
+    apply,
+    listed,
+    sparse_partners,
+)
 from wavesim.numerics.layouts import Indices, Layout, Shape
 from wavesim.numerics.mode import DEFAULT, FP16_OVFL, saturates
 from wavesim.numerics.narrow_adders import NARROW
@@ -55,6 +64,28 @@ class FloatSum:
         return accumulate(self.adder, x, y, self.result, c, self.saturate)
 
 
+@dataclass(frozen=True)
+class IntegerSum:
+    """`signed` has a bit for A and one for B. The sum saturates every `step` products, or wraps."""
+
+    bits: int
+    signed: int
+    step: int | None
+
+    @property
+    def signs(self) -> tuple[bool, bool]:
+        return bool(self.signed & 1), bool(self.signed & 2)
+
+    def __call__(self, a: Bits, b: Bits, c: Bits) -> Bits:
+        x, y = map(integers, (a, b), (self.bits, self.bits), self.signs)
+        total, step = c.view(np.int32).astype(np.int64), self.step or len(x)
+        for start in range(0, len(x), step):
+            total += np.einsum("k...,k...->...", x[start : start + step], y[start : start + step])
+            if self.step:
+                np.clip(total, -(2**31), 2**31 - 1, out=total)
+        return total.astype(np.uint32)
+
+
 def width(element: Element) -> int:
     return _WIDTHS[element] if isinstance(element, str) else element.width
 
@@ -85,7 +116,7 @@ def wmma_rdna3(
     wiring = _wire(shape, width(factor), width(factor), width(result), high_half=bool(high_half))
     if isinstance(result, str):
         step = 16 // width(factor) if clamp else None
-        return run(wiring, partial(_integer_sum, width(factor), neg_lo, step), a, b, c)
+        return run(wiring, IntegerSum(width(factor), neg_lo, step), a, b, c)
     add = _float_sum(adders.RDNA3, factor, factor, result, saturates(result, mode))
     a, c = _negated(a, c, result, neg_lo, neg_hi)
     return run(wiring, add, a, b, c)
@@ -120,7 +151,7 @@ def wmma_rdna4(
     add: Arithmetic
     if isinstance(result, str):
         step = shape.stored_depth // 2 if clamp else None
-        add = partial(_integer_sum, width(a_type), neg_lo, step)
+        add = IntegerSum(width(a_type), neg_lo, step)
     elif width(a_type) == 8:
         add = _float_sum(adders.RDNA4_BYTES, a_type, b_type, result, False)
     else:
@@ -190,16 +221,26 @@ def mfma_scaled(
 
 def run(wiring: Wiring, add: Arithmetic, *operands: Registers) -> list[Bits]:
     """D's registers, from those of A, B and C, and then of the index or the scales."""
-    shortcut = _shortcut(wiring, add) if isinstance(add, FloatSum) else None
+    inputs = zip(wiring.inputs, operands, strict=True)
     compute = partial(_sparse, add) if wiring.index else add
-    return apply(compute, wiring.d, *zip(wiring.inputs, operands, strict=True), shortcut=shortcut)
+    shortcuts = _shortcuts(wiring, add) if isinstance(add, FloatSum | IntegerSum) else ()
+    return apply(compute, wiring.d, *inputs, shortcuts=shortcuts)
 
 
 @lru_cache(maxsize=256)
-def _shortcut(wiring: Wiring, add: FloatSum) -> NarrowSum | None:
-    if add.result is not F32 or add.adder not in NARROW:
-        return None
-    return NarrowSum(wiring, add.adder, add.a_fmt, add.b_fmt)
+def _shortcuts(wiring: Wiring, add: FloatSum | IntegerSum) -> Sequence[Shortcut]:
+    """The fast paths that may apply, fastest first."""
+    is_dense = wiring.index is None
+    found: list[Shortcut] = []
+    if isinstance(add, IntegerSum):
+        if is_dense:
+            found.append(ExactIntegerSum(wiring, *add.signs, saturates=add.step is not None))
+    elif add.result is F32:
+        if is_dense and add.adder in REACH:
+            found.append(ExactFloatSum(wiring, add.adder, add.a_fmt, add.b_fmt))
+        if add.adder in NARROW:
+            found.append(NarrowSum(wiring, add.adder, add.a_fmt, add.b_fmt))
+    return found
 
 
 @lru_cache(maxsize=256)
@@ -280,27 +321,12 @@ def _negated(
     return a, c
 
 
-def _integer_sum(bits: int, signed: int, step: int | None, a: Bits, b: Bits, c: Bits) -> Bits:
-    """`signed` has a bit for A and one for B. The sum saturates every `step` products, or wraps."""
-    x, y = (
-        (factor << 32 - bits).view(np.int32) >> 32 - bits if signed & bit else factor.view(np.int32)
-        for factor, bit in ((a, 1), (b, 2))
-    )
-    total = c.view(np.int32).astype(np.int64)
-    for start in range(0, len(x), step or len(x)):
-        part = slice(start, start + (step or len(x)))
-        total += np.einsum("k...,k...->...", x[part], y[part])
-        if step:
-            np.clip(total, -(2**31), 2**31 - 1, out=total)
-    return total.astype(np.uint32)
-
-
 def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
     saturate = bool(mode & FP16_OVFL)
     if a_type is F32:
         return partial(_single_sum, mode)
     if a_type == "i8":
-        return partial(_integer_sum, 8, 3, 16 if saturate else None)
+        return IntegerSum(8, 3, 16 if saturate else None)
     return _float_sum(_cdna_adder(a_type), a_type, b_type, F32, saturate)
 
 

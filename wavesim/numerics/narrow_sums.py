@@ -37,24 +37,22 @@ class NarrowSum:
         self.a = Source(a_fmt, wiring.a, a_scale, as_integers, diagonals)
         self.b = Source(b_fmt, wiring.b, b_scale, as_integers)
 
-    def __call__(
-        self, a: Sequence[Bits], b: Sequence[Bits], c: Sequence[Bits], *more: Sequence[Bits]
-    ) -> Bits | None:
-        """D's stacked registers, or None if the inputs need the plain path."""
+    def __call__(self, out: Bits, *operands: Sequence[Bits]) -> bool:
+        a, b, c, *more = operands
         wiring = self.wiring
         if wiring.scales:
             a, b = [*a, *more[0]], [*b, *more[1]]
         x, y = decode(self.a, a), decode(self.b, b)
         if x is None or y is None:
-            return None
+            return False
         low, high = x.low + y.low - F32.bias, x.high + y.high - F32.bias
         # Zero products align here. That must be too low to cut any other product, or C.
         floor = max(high - TOP_RANK, LOWEST)
         if low <= floor or high > HIGHEST:
-            return None
+            return False
         stacked = wiring.d.stack(c)
         if not _is_within(stacked, floor + 2, HIGHEST):
-            return None
+            return False
 
         total = stacked.take(self.words, 0).view(FLOAT32)
         offset, lowest = high - 2 * TOP_RANK, None
@@ -71,7 +69,8 @@ class NarrowSum:
                 partners = Factors(*(part.take(chosen) for part in y.factors))
             total = self.add(x.factors.at(step), partners, ranking, total)
         result = total.view(UINT32).reshape(stacked.shape)
-        return result.take(self.places, 0, out=stacked, mode="wrap")
+        wiring.d.unstack(result.take(self.places, 0, out=stacked, mode="wrap"), out)
+        return True
 
 
 def _is_within(c: Bits, low: int, high: int) -> bool:

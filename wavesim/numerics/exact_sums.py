@@ -1,0 +1,177 @@
+"""The fastest path of a dense matrix instruction: BLAS, where no adder would cut a bit.
+
+That holds for integers, for floats that are small integers, and for most 8-bit floats. The order in
+which BLAS adds cannot matter, since every partial sum is exact. Its matrices are far too small for
+it to start threads. Arrays here have the waves on their first axis.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavesim.numerics import adders
+from wavesim.numerics.adders import Adder
+from wavesim.numerics.encoding import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    UINT32,
+    Bits,
+    Floats,
+    doubles,
+    greatest,
+    least,
+)
+from wavesim.numerics.formats import F32, FloatFormat
+from wavesim.numerics.fragments import Fragment, Wiring
+
+_NO_BIT = 1000  # the lowest set bit of a zero
+
+
+class Reach(NamedTuple):
+    """How many bits an adder surely keeps."""
+
+    below_products: int  # below the largest exponent of a product
+    below_total: int  # below the leading bit of C, or of the total
+
+
+# RDNA3 is absent, since it takes a unit from a negative term even if it cuts nothing.
+REACH: dict[Adder, Reach] = {
+    adders.RDNA4: Reach(24, 26),
+    adders.RDNA4_BYTES: Reach(24, 26),
+    adders.CDNA: Reach(24, 31),
+    adders.CDNA3_BYTES: Reach(24, 31),
+    adders.CDNA4_BYTES: Reach(13, 31),
+    adders.CDNA4_SUB_BYTES: Reach(13, 31),
+}
+
+
+class _Factors(NamedTuple):
+    value: Floats
+    largest: float
+    top: int  # the highest exponent by which one is aligned
+    grain: int  # all are multiples of two to this power
+
+
+@dataclass(frozen=True)
+class ExactFloatSum:
+    """A x B + C as f32, for an adder of `REACH`. Only the rounding after each step is left."""
+
+    wiring: Wiring
+    adder: Adder
+    a_fmt: FloatFormat
+    b_fmt: FloatFormat
+
+    def __call__(self, out: Bits, *operands: Sequence[Bits]) -> bool:
+        wiring, reach = self.wiring, REACH[self.adder]
+        # Most inputs that will not do show it in the first wave.
+        if len(out[0]) > 1 and not self._factors([[r[:1] for r in each] for each in operands]):
+            return False
+        if not (found := self._factors(operands)):
+            return False
+        a, b = found
+        c = wiring.d.read_by_wave(operands[2]).view(FLOAT32)
+        depth = a.value.shape[1]
+        # The margin is for the roundings on the way.
+        bound = 1.001 * (greatest(np.abs(c)) + depth * a.largest * b.largest)
+        if not bound < 2.0**120:
+            return False
+        unit = max(a.top + b.top - 24, _exponent(bound) - reach.below_total, -120)
+        if unit > a.grain + b.grain or not _are_multiples(c, unit):
+            return False
+        x, y = _as_matrices(a.value, b.value)
+        for start in range(0, depth, self.adder.width):
+            step = slice(start, start + self.adder.width)
+            total = x[..., step] @ y[..., step, :]
+            total += c
+            c = total.astype(FLOAT32)
+        c += 0  # turns -0 into +0
+        wiring.d.write_by_wave(c.view(UINT32), out)
+        return True
+
+    def _factors(self, operands: Sequence[Sequence[Bits]]) -> tuple[_Factors, _Factors] | None:
+        """A and B, if they are finite and their products lose nothing to one another."""
+        wiring = self.wiring
+        a_scale = b_scale = None
+        if wiring.scales:
+            a_scale, b_scale = map(Fragment.read_by_wave, wiring.scales, operands[3:])
+        a = _decode(self.a_fmt, wiring.a.read_by_wave(operands[0]), a_scale)
+        b = _decode(self.b_fmt, wiring.b.read_by_wave(operands[1]), b_scale)
+        if a and b and a.top + b.top - REACH[self.adder].below_products <= a.grain + b.grain:
+            return a, b
+        return None
+
+
+@dataclass(frozen=True)
+class ExactIntegerSum:
+    """A x B + C as i32. Up to 256 products of bytes add up exactly in float32."""
+
+    wiring: Wiring
+    a_signed: bool
+    b_signed: bool
+    saturates: bool
+
+    def __call__(self, out: Bits, a: Sequence[Bits], b: Sequence[Bits], c: Sequence[Bits]) -> bool:
+        wiring = self.wiring
+        total = wiring.d.read_by_wave(c).view(INT32)
+        if self.saturates and max(greatest(total), -least(total)) >= 2**31 - 2**24:
+            return False
+        left = integers(wiring.a.read_by_wave(a), wiring.a.bits, self.a_signed)
+        right = integers(wiring.b.read_by_wave(b), wiring.b.bits, self.b_signed)
+        x, y = _as_matrices(left.astype(FLOAT32), right.astype(FLOAT32))
+        total += (x @ y).astype(INT32)
+        wiring.d.write_by_wave(total.view(UINT32), out)
+        return True
+
+
+def integers(bits: Bits, width: int, signed: bool) -> NDArray[np.int32]:
+    spare = 32 - width
+    return (bits << spare).view(INT32) >> spare if signed else bits.view(INT32)
+
+
+def _as_matrices(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """From (wave, product, block, row, column) to views with each block's matrix at the end."""
+    return a[..., 0].transpose(0, 2, 3, 1), b[..., 0, :].transpose(0, 2, 1, 3)
+
+
+def _decode(fmt: FloatFormat, bits: Bits, scale: Bits | None) -> _Factors | None:
+    index = bits.astype(np.intp)
+    value, grain = (table.take(index) for table in _tables(fmt))
+    smallest_exponent = 1 - fmt.bias
+    if scale is not None:
+        if greatest(scale) == 255:
+            return None
+        places = scale.view(INT32) - F32.bias
+        value, grain = np.ldexp(value, places), grain + places
+        smallest_exponent += greatest(places)
+    largest = max(greatest(value), -least(value))
+    if not math.isfinite(largest):
+        return None
+    return _Factors(value, largest, max(_exponent(largest), smallest_exponent), least(grain))
+
+
+@cache
+def _tables(fmt: FloatFormat) -> tuple[Floats, NDArray[np.int16]]:
+    """Each pattern's value, and the place of that value's lowest set bit."""
+    value = doubles(fmt, np.arange(1 << fmt.width, dtype=UINT32))
+    fraction, exponent = np.frexp(np.where(np.isfinite(value), value, 0))
+    whole = np.ldexp(fraction, 16).astype(INT32)
+    lowest = exponent - 16 + np.bitwise_count((whole & -whole) - 1)
+    return value, np.where(whole == 0, _NO_BIT, lowest).astype(np.int16)
+
+
+def _exponent(value: float) -> int:
+    return math.frexp(value)[1] - 1 if value else -_NO_BIT
+
+
+def _are_multiples(c: Floats, unit: int) -> bool:
+    """Of 2**unit. Scaling down in float32 could turn a tiny C into a zero, which would pass."""
+    units = c * np.array(2.0**-unit, FLOAT32 if unit <= 0 else FLOAT64)
+    return not greatest(units != np.floor(units))
