@@ -58,6 +58,11 @@ LLVM_CANNOT_READ_OURS = [
         r"^(flat|global)_atomic_(add|min|max)_f64 a.* sc1",
         mend=(" sc1", ""),
     ),
+    Excuse(
+        "RDNA4's manual lets both halves of a VOPD read one VGPR, and later LLVMs emit that",
+        r"^v_dual.*\b(v\d+)\b.* :: .*\b\1\b",
+        llvm_says="src[01] operands must use different VGPR banks",
+    ),
 ]
 WE_READ_LLVMS_DIFFERENTLY = [
     *LLVM_CANNOT_READ_OURS,

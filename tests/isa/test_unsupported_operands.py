@@ -25,3 +25,11 @@ def test_only_a_wave_that_reaches_them_is_refused(arch, text, flip, rule):
     assert caught.value.pc == len(good)
     end = bytes(wavesim.assemble("s_endpgm", arch=arch))
     assert wavesim.Wave(arch=arch).run(good + end + bad).instructions == 2
+
+
+def test_both_halves_of_a_dual_issue_may_read_one_vgpr_on_rdna4():
+    """RDNA4's manual allows it and Triton emits it, though LLVM 22's assembler refuses it."""
+    wave = wavesim.Wave(arch="gfx1201")
+    wave.v[4].f32, wave.v[5].f32 = 3, 5
+    wave.run("v_dual_add_f32 v0, v4, v5 :: v_dual_mul_f32 v1, v4, v5")
+    assert (wave.v[0].f32[0], wave.v[1].f32[0]) == (8, 15)

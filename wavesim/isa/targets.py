@@ -81,7 +81,7 @@ _RDNA2 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
-    dual_moves_share_banks=False, deallocates_vgprs=False,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _RDNA3 = Target(
     name="gfx1100", generation="rdna3", tables="gfx1100", elf_machine=0x41, generic="gfx11-generic",
@@ -103,7 +103,7 @@ _RDNA3 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
-    dual_moves_share_banks=False, deallocates_vgprs=True,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=True,
 )  # fmt: skip
 _RDNA3_5 = Target(
     name="gfx1151", generation="rdna3.5", tables="gfx1151", elf_machine=0x4A,
@@ -125,7 +125,7 @@ _RDNA3_5 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
-    dual_moves_share_banks=False, deallocates_vgprs=True,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=True,
 )  # fmt: skip
 _RDNA4 = Target(
     name="gfx1201", generation="rdna4", tables="gfx1201", elf_machine=0x4E, generic="gfx12-generic",
@@ -147,7 +147,7 @@ _RDNA4 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
-    dual_moves_share_banks=True, deallocates_vgprs=True,
+    dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
 )  # fmt: skip
 _CDNA3 = Target(
     name="gfx942", generation="cdna3", tables="gfx942", elf_machine=0x4C, generic="gfx9-4-generic",
@@ -169,7 +169,7 @@ _CDNA3 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=True,
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
-    dual_moves_share_banks=False, deallocates_vgprs=False,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _CDNA4 = Target(
     name="gfx950", generation="cdna4", tables="gfx950", elf_machine=0x4F, generic="gfx9-4-generic",
@@ -191,7 +191,7 @@ _CDNA4 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=True,
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
-    dual_moves_share_banks=False, deallocates_vgprs=False,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 
 # Targets that run another's instructions, less any that its table says they lack.

@@ -91,6 +91,8 @@ def _pair_violation(x: Instruction, y: Instruction, tables: Tables) -> str | Non
     ports = _ports(x), _ports(y)
     for role, banks in zip(_SOURCES, (4, 4, 2), strict=True):
         first, second = (each.get(role) for each in ports)
+        if first == second and role != "src2" and tables.target.dual_halves_share_sources:
+            continue
         if first is not None and second is not None and first % banks == second % banks:
             return f"{role} operands v{first} and v{second} are in the same VGPR bank"
     return None
