@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,9 +21,23 @@ Part = TypeVar("Part")
 VARIABLE = "WAVESIM_THREADS"
 _MOST_BY_DEFAULT = 4  # each holds the GIL between NumPy's calls, so more would only queue for it
 
+_alone = ContextVar("alone", default=False)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For one of several workers, which already have a core each: share nothing."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
 
 def thread_count() -> int:
     """How many threads may share one instruction, counting the caller's."""
+    if _alone.get():
+        return 1
     text = os.environ.get(VARIABLE, "").strip()
     if not text:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
