@@ -14,6 +14,7 @@ from itertools import islice
 from wavesim import __version__
 from wavesim.errors import UsageError, WavesimError
 from wavesim.matrix.work import Done, Unit, pack, run_job, run_packed
+from wavesim.support import threads
 from wavesim.support.extras import need
 
 _CONNECT_SECONDS = 15
@@ -31,7 +32,7 @@ def finished(executor: Executor, jobs: Iterable[list[Unit]], ahead: int) -> Iter
 
     def submit(job: list[Unit]) -> Future[Done]:
         if isinstance(executor, ThreadPoolExecutor):
-            return executor.submit(run_job, job)
+            return executor.submit(threads.alone()(run_job), job)
         return executor.submit(run_packed, __version__, pack(job))
 
     waiting, out = iter(jobs), set[Future[Done]]()

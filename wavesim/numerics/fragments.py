@@ -62,7 +62,7 @@ class Fragment:
             return stacked.take(self.words, 0)
         if self.straddles:
             above = stacked.take(self.words + self.lanes, 0, mode="wrap").astype(np.uint64)
-            words = stacked.take(self.words, 0) | above << 32
+            words: Bits = stacked.take(self.words, 0) | above << 32
             if self.bits > 32:
                 return words
             return (words >> self.shifts).astype(np.uint32) & (1 << self.bits) - 1

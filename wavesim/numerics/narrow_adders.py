@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,9 @@ class Factors(NamedTuple):
     def at(self, index: slice) -> Factors:
         return Factors(self.value[index], self.rank[index], self.negative[index])
 
+    def moved(self, move: Callable[[NDArray[Any]], NDArray[Any]]) -> Factors:
+        return Factors(*map(move, self))
+
 
 class Ranking(NamedTuple):
     """How the sum of two ranks becomes an exponent."""
@@ -55,7 +58,7 @@ class Ranking(NamedTuple):
 class Sum(NamedTuple):
     """A count of units that lie 24 bits below the exponent of `rank`."""
 
-    count: Counts
+    units: Counts
     rank: Bytes
 
 
@@ -92,8 +95,8 @@ def add_rdna4(a: Factors, b: Factors, ranking: Ranking, c: Floats, group: int) -
     tops = [ranking.exponent(part.rank, 2) for part in (first, second)]
     top = np.maximum(*tops)
     np.maximum(top, own, out=top)
-    total = _shifted(first.count, top - tops[0])
-    total += _shifted(second.count, top - tops[1])
+    total = _shifted(first.units, top - tops[0])
+    total += _shifted(second.units, top - tops[1])
     top -= _BYTE[26]
     unit = powers(top)
     total += _floored(c, unit, lost=own < top)
@@ -123,13 +126,13 @@ def _accumulate_cdna(dot: Sum, ranking: Ranking, c: Floats, near_only: bool = Fa
     own, products = exponents(c), ranking.exponent(dot.rank, 5)
     top = np.maximum(own, products)
     places = np.subtract(top, products).astype(INT32)
-    total = dot.count >> places
+    total = dot.units >> places
     top -= _BYTE[29]
     unit = powers(top)
     total += _floored(c, unit, lost=own < top - _BYTE[1] if near_only else None)
     # Of the bits shifted out, a total below 2**29 keeps three, one below 2**30 two, and others one.
     np.subtract(_INT[32], places, out=places)
-    rest = np.left_shift(dot.count, places, out=dot.count).view(UINT32)
+    rest = np.left_shift(dot.units, places, out=dot.units).view(UINT32)
     np.abs(total, out=places)
     places >>= _INT[29]
     places += _INT[29]
@@ -162,8 +165,8 @@ def _floored_sum(a: Factors, b: Factors, ranking: Ranking) -> Sum:
 def _joined(sums: Sequence[Sum]) -> Sum:
     first, second = sums
     rank = np.maximum(first.rank, second.rank)
-    total = _shifted(first.count, rank - first.rank)
-    total += _shifted(second.count, rank - second.rank)
+    total = _shifted(first.units, rank - first.rank)
+    total += _shifted(second.units, rank - second.rank)
     return Sum(total, rank)
 
 

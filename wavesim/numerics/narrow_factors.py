@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +89,7 @@ def _decode(source: Source, contents: _Contents) -> Decoded | None:
     exponent *= present
     factors = Factors(value, exponent, negative)
     if diagonals:
-        factors = Factors(*(_along_diagonals(part, diagonals) for part in factors))
+        factors = factors.moved(partial(_along_diagonals, columns=diagonals))
     return Decoded(factors, low, high, not least(present))
 
 
@@ -118,4 +118,5 @@ def _pack(fmt: FloatFormat, bits: Bits, as_integers: bool) -> NDArray[np.int32]:
     if as_integers:
         significand = np.ldexp(value, SIGNIFICAND_BITS + F32.bias - exponent.astype(INT32))
         words = significand.astype(INT32) << 8
-    return words | exponent
+    words |= exponent
+    return words

@@ -7,6 +7,7 @@ left to `dot.accumulate`, which is the reference.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from wavesim.numerics.adders import Adder
 from wavesim.numerics.encoding import FLOAT32, UINT32, Bits, greatest, least, magnitude
 from wavesim.numerics.formats import F32, FloatFormat
 from wavesim.numerics.fragments import Wiring, sparse_partners
-from wavesim.numerics.narrow_adders import NARROW, UINT8, Factors, Ranking
+from wavesim.numerics.narrow_adders import NARROW, UINT8, Ranking
 from wavesim.numerics.narrow_factors import HIGHEST, LOWEST, TOP_RANK, Source, decode
 
 
@@ -66,7 +67,7 @@ class NarrowSum:
                 partners = y.factors.at(step)
             else:
                 chosen = sparse_partners(index[step], start, y.factors.value.shape)
-                partners = Factors(*(part.take(chosen) for part in y.factors))
+                partners = y.factors.moved(partial(np.take, indices=chosen))
             total = self.add(x.factors.at(step), partners, ranking, total)
         result = total.view(UINT32).reshape(stacked.shape)
         wiring.d.unstack(result.take(self.places, 0, out=stacked, mode="wrap"), out)
