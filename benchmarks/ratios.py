@@ -1,4 +1,4 @@
-"""Start-up, `op`, WMMA, growth, targets and cores, each as a ratio from one run.
+"""Start-up, `op`, snippets, WMMA, growth, targets and cores, each as a ratio from one run.
 
 python -m benchmarks.ratios --peer tinygrad=test.mockgpu.amd.emu
 """
@@ -23,6 +23,7 @@ from tests.corpus import check_results, fresh_arguments
 from tests.corpus.cases import BENCHMARKS
 from tests.llvm_tools import CORPUS, build
 from wavesim.isa.coverage import main_targets
+from wavesim.matrix import Matrix, Random, Snippet
 
 Rows = Iterator[tuple[str, str]]
 
@@ -53,6 +54,16 @@ def array_function(peers: dict[str, str]) -> Rows:
     plain, *ours = medians(partial(np.add, a, b), *jobs)
     for op, seconds in zip((add, fma, rcp, exp), ours, strict=True):
         yield f"`{op.mnemonic}` on 2^24 elements, against `np.add`", ratio(seconds, plain)
+
+
+def scalar_matrix(peers: dict[str, str]) -> Rows:
+    def run(text: str, argument: str, result: str) -> None:
+        snippet = Snippet(text, inputs={argument: "u32"}, outputs={result: "u32"})
+        assert Matrix(snippet, reference=lambda a: a * a ^ a, inputs=Random(1 << 21)).run(workers=1)
+
+    scalar = partial(run, "s_mul_i32 s1, s0, s0 \n s_xor_b32 s1, s1, s0", "s0", "s1")
+    vector = partial(run, "v_mul_lo_u32 v1, v0, v0 \n v_xor_b32 v1, v1, v0", "v0", "v1")
+    yield "2^21 cases of a scalar snippet, against a vector one", ratio(*medians(scalar, vector))
 
 
 def matrix_multiply(peers: dict[str, str]) -> Rows:
@@ -127,7 +138,8 @@ def two_cores(peers: dict[str, str]) -> Rows:
 
 
 MEASURES = {
-    f.__name__: f for f in (start_up, array_function, matrix_multiply, growth, targets, two_cores)
+    f.__name__: f
+    for f in (start_up, array_function, scalar_matrix, matrix_multiply, growth, targets, two_cores)
 }
 
 

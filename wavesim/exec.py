@@ -15,6 +15,7 @@ from wavesim.compiler.blocks import Block
 from wavesim.compiler.code import Code
 from wavesim.compiler.effects import Event
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
+from wavesim.isa.registers import RETURN_ADDRESS
 from wavesim.isa.semantics import Semantics
 from wavesim.machine.batch import ENDED, Batch
 from wavesim.machine.branching import follow, split
@@ -22,7 +23,7 @@ from wavesim.machine.deadlock import Watchdog
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.edges import LateFault
 from wavesim.machine.waves import Waves
-from wavesim.state import Scalar
+from wavesim.state import Scalar, as_scalar
 
 # A turn is this many instructions. One that may be waiting for another wave counts for many.
 TURN, POLL = 1 << 14, 1 << 11
@@ -138,6 +139,8 @@ class Scheduler:
             if block.approximate:
                 waves.note_approximate(block.approximate)
             waves.pc = pc + block.size
+            if waves.pc in self.code.returns and target is not None:
+                target = self._returned(waves, target)
             if type(target) is int:
                 waves.pc = target
             elif block.event and not self._event(block.event, waves, target):
@@ -146,6 +149,17 @@ class Scheduler:
                 return self.resting.append(waves)
             if waves.pc >= meeting:
                 return self._enqueue(waves)
+
+    def _returned(self, waves: Waves, target: Scalar) -> Scalar:
+        """The end of the code, for waves that leave it for the address that they were given."""
+        low, high = (
+            np.asarray(self.batch.initial_scalar(RETURN_ADDRESS + word, waves.slots), np.uint64)
+            for word in (0, 1)
+        )
+        code, address = self.code, np.asarray(target, np.uint64)
+        is_callers = address >> 2 == (low | (high << 32)) >> 2  # a jump drops the low bits
+        leaves = is_callers & ((address < code.base) | (address > code.end))
+        return as_scalar(np.where(leaves, np.uint64(code.end), address).reshape(-1, 1))
 
     def _observed(self, block: Block, waves: Waves) -> Generator[Waves, None, Scalar | None]:
         befores, afters, target = self.befores, self.afters, None

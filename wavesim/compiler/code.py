@@ -33,14 +33,16 @@ class Code:
         *,
         origin: int | None = None,
         fragment: bool = False,
+        returns: frozenset[int] = frozenset(),
     ) -> None:
         """`symbols` gives the addresses of functions and labels, for error messages.
 
         `origin` is the address that users know as 0, if that is not `base`.
-        A `fragment` ends where its bytes do, and its registers are looked at afterwards.
+        A `fragment` ends where its bytes do, and its registers are looked at afterwards. It also
+        ends where it returns to its caller: `returns` has the address after each such jump.
         """
         self.data, self.base, self.target, self.wave_size = data, base, target, wave_size
-        self.symbols, self.fragment = symbols, fragment
+        self.symbols, self.fragment, self.returns = symbols, fragment, returns
         self.origin, self.end = base if origin is None else origin, base + len(data)
         self._blocks: dict[Semantics, Blocks] = {}
         self._liveness: dict[tuple[Semantics, int], Liveness] = {}

@@ -15,6 +15,7 @@ from wavesim.isa.targets import Target
 SCC, NEW_MODE, HARDWARE_REGISTERS = 128, 129, 130
 SCALAR_COUNT = HARDWARE_REGISTERS + 64  # with one for each id that s_setreg can name
 AGPR_COUNT = 256
+RETURN_ADDRESS, STACK_POINTER = 30, 32  # s[30:31] and s32, in LLVM's calling convention
 
 SPECIAL = {
     **{

@@ -11,14 +11,16 @@ import numpy as np
 from wavesim.compiler.blocks import compiler_for
 from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Indexed, Space, Transfer
 from wavesim.compiler.liveness import flow_of
+from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import WavesimError
-from wavesim.isa.instruction import M0, NULL, Register
-from wavesim.isa.registers import AGPR_COUNT, SCC, SPECIAL, number_of
+from wavesim.isa.instruction import EXEC, M0, NULL, Register
+from wavesim.isa.registers import AGPR_COUNT, RETURN_ADDRESS, SCC, SPECIAL, STACK_POINTER, number_of
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import Target, find_target
 from wavesim.matrix import constants
 from wavesim.matrix.datatypes import Array
 from wavesim.matrix.registers import TypedRegister
+from wavesim.runtime.interactive.returns import returns_in
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import Program
 
@@ -63,26 +65,41 @@ class Footprint:
     lds: bool
     scratch: bool
     words: tuple[int, ...] = ()  # its constants
+    returns: bool = False  # it is a function, so its caller has set the stack and where to return
 
     def __or__(self, other: Footprint) -> Footprint:
         reads, writes = self.reads | other.reads, self.writes | other.writes
-        return Footprint(reads, writes, self.lds or other.lds, self.scratch or other.scratch)
+        lds, scratch = self.lds or other.lds, self.scratch or other.scratch
+        return Footprint(reads, writes, lds, scratch, returns=self.returns or other.returns)
+
+    @property
+    def is_scalar(self) -> bool:
+        return not (self.reads.vectors or self.writes.vectors or self.lds or self.scratch)
 
 
 _EVERYTHING = Footprint(Registers(-1, -1), Registers(-1, -1), lds=True, scratch=True)
 
 
-def footprint(program: Program, semantics: object = None) -> Footprint:
-    instructions, target = program.instructions.values(), find_target(program.arch)
-    if sum(len(each.code) for each in instructions) != len(program.code):
-        return _EVERYTHING  # some are written as data
+def _segments(program: Program, semantics: object) -> dict[int, Segment] | None:
+    """What each instruction does, by its offset, if that can be told of them all."""
+    instructions, target = program.instructions, find_target(program.arch)
+    if sum(len(each.code) for each in instructions.values()) != len(program.code):
+        return None  # some are written as data
     compiler = compiler_for(target, program.wave_size, chosen_semantics(semantics))
+    try:
+        return {
+            offset: compiler.step(each.code, 0, target.default_mode).lowered()
+            for offset, each in instructions.items()
+        }
+    except WavesimError:
+        return None  # it is an error only if a wave gets there
+
+
+def footprint(program: Program, semantics: object = None) -> Footprint:
+    if (segments := _segments(program, semantics)) is None:
+        return _EVERYTHING
     reads, writes, spaces = Registers(), Registers(), set[Space]()
-    for instruction in instructions:
-        try:
-            segment = compiler.step(instruction.code, 0, target.default_mode).lowered()
-        except WavesimError:
-            return _EVERYTHING  # it is an error only if a wave gets there
+    for segment in segments.values():
         flow = flow_of(segment)
         reads |= Registers(flow.reads.scalars, flow.reads.in_active_lanes)
         writes |= Registers(flow.scalars_written, sum(1 << n for n in segment.registers.vectors))
@@ -93,7 +110,36 @@ def footprint(program: Program, semantics: object = None) -> Footprint:
         spaces.update(x.space for x in effects if isinstance(x, Transfer))
     lds, scratch = (bool(spaces & {space, FLAT}) for space in (LDS, SCRATCH))
     words = {int(number) % (1 << 32) for number in constants.in_program(program)}
-    return Footprint(reads, writes, lds, scratch, tuple(sorted(words)))
+    return Footprint(reads, writes, lds, scratch, tuple(sorted(words)), bool(returns_in(program)))
+
+
+def cannot_matter(
+    program: Program,
+    inputs: Sequence[TypedRegister],
+    outputs: Sequence[TypedRegister],
+    semantics: object,
+) -> bool:
+    """Whether scalar code is shown to make its results from its inputs alone, on every path."""
+    segments, target = _segments(program, semantics), find_target(program.arch)
+    if segments is None or any(
+        each.graph.effects or each.traits.event not in (None, Event.JUMP, Event.END)
+        for each in segments.values()
+    ):
+        return False
+    flows = {offset: flow_of(segment) for offset, segment in segments.items()}
+    results = Registers.of(outputs, target).scalars
+    # The registers that may yet be read at each offset. Where a jump is not followed, all may.
+    live, changed = dict.fromkeys(flows, 0) | {len(program.code): results}, True
+    while changed:
+        changed = False
+        for offset, flow in reversed(flows.items()):
+            after = -1 if flow.targets is None else 0 if flow.targets else results
+            for distance in flow.targets or ():
+                after |= live.get(offset + distance, -1)
+            before = flow.reads.scalars | (after & ~flow.scalars_written)
+            changed, live[offset] = changed or before != live[offset], before
+    whole = [x for x in inputs if x.port.width % 32 == 0 or x.file == "scc"]  # with no spare bits
+    return not live[0] & ~(Registers.of(whole, target).scalars | (3 << EXEC))
 
 
 def _mixed(words: Array) -> Array:
@@ -120,6 +166,33 @@ def shuffle(count: int) -> tuple[Array, Array]:
     return order, np.argsort(order)
 
 
+def _flip(inverted: bool) -> Array:
+    return np.asarray(0xFFFFFFFF if inverted else 0, np.uint32)
+
+
+def _noise(seeds: Array, number: int, edges: Sequence[int] = ()) -> Array:
+    words = _mixed(seeds + np.uint32((number + 1) * _GOLDEN % (1 << 32)))
+    # Half are small, since a large index or address is out of range, and so does nothing.
+    short: Array = _mixed(words) >> ((words & 31) * (words >> 31))
+    if edges:
+        return np.where(words & 0x100, short, np.array(edges, np.uint32)[(words >> 9) % len(edges)])
+    return short
+
+
+def scalar(
+    index: int, target: Target, wave_size: int, used: Footprint, seeds: Array | None, inverted: bool
+) -> Array:
+    """What a scalar register starts with. `seeds` has a word for each state."""
+    if index not in _SCALARS or (index == STACK_POINTER and used.returns and used.scratch):
+        return _flip(EXEC <= index < EXEC + wave_size // 32)
+    words = _flip(inverted)
+    if seeds is not None:  # a scalar decides branches, so it is often what they compare it with
+        words = words ^ _noise(seeds, target.vgpr_count + AGPR_COUNT + index, _EDGES + used.words)
+    if index == RETURN_ADDRESS + 1 and used.returns:
+        return words | 0x100  # far from the code
+    return words & 1 if index == SCC else words
+
+
 def fill(
     wave: Wave, used: Footprint, named: Registers, seeds: Array | None, *, inverted: bool
 ) -> None:
@@ -127,27 +200,15 @@ def fill(
 
     Between them, two fills flip every bit.
     """
-    storage, wanted = wave._storage, used.reads | named
-    flip = np.uint32(0xFFFFFFFF if inverted else 0)
-
-    def noise(number: int, lanes: int | slice) -> Array:
-        if seeds is None:
-            return np.asarray(flip)
-        words = _mixed(seeds[:, lanes] + np.uint32((number + 1) * _GOLDEN % (1 << 32)))
-        # Half are small, since a large index or address is out of range, and so does nothing.
-        short: Array = _mixed(words) >> ((words & 31) * (words >> 31))
-        if lanes == 0:  # a scalar decides branches, so it is often what they compare it with
-            edges = np.array(_EDGES + used.words, np.uint32)
-            short = np.where(words & 0x100, short, edges[(words >> 9) % len(edges)])
-        return short ^ flip
-
+    storage, wanted, flip = wave._storage, used.reads | named, _flip(inverted)
     for index in range(len(storage.vectors)):
         if (wanted.vectors >> index) & 1:
-            storage.vectors[index] = noise(index, slice(None))
+            storage.vectors[index] = flip if seeds is None else _noise(seeds, index) ^ flip
+    firsts = None if seeds is None else seeds[:, 0]
     for index in _SCALARS:
         if (wanted.scalars >> index) & 1:
-            words = noise(storage.target.vgpr_count + AGPR_COUNT + index, 0)
-            storage.scalars[:, index] = words & 1 if index == SCC else words
+            words = scalar(index, storage.target, storage.wave_size, used, firsts, inverted)
+            storage.scalars[:, index] = words
     memories = [storage.lds.view(np.uint32)] if used.lds else []
     memories += [storage.scratch.reshape(storage.count, -1)] if used.scratch else []
     for words in memories:

@@ -35,6 +35,12 @@ class TypedRegister:
     def words(self) -> set[tuple[str, int]]:
         return {(self.file, self.first + i) for i in range(self.count)}
 
+    @property
+    def scalar_numbers(self) -> range:
+        """Of one that is not in a vector file."""
+        first = SPECIAL[self.file].index if self.file in SPECIAL else self.first
+        return range(first, first + self.count)
+
     def _words_of(self, wave: Wave) -> Array:
         words: Array = getattr(wave, f"{self.file}gpr")[..., self.first : self.first + self.count]
         if words.shape[-1] != self.count:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from wavesim.matrix import constants, noise
 from wavesim.matrix.datatypes import Array, comma, dtype_label
 from wavesim.matrix.options import settle, step_limit, text, title
 from wavesim.matrix.registers import TypedRegister, named_types, places
+from wavesim.matrix.scalar_runs import ScalarRuns
 from wavesim.matrix.subjects import (
     PLACEHOLDER,
     Function,
@@ -23,7 +25,7 @@ from wavesim.matrix.subjects import (
     needed,
 )
 from wavesim.runtime.interactive.wave import Wave
-from wavesim.toolchain.asm.program import assemble
+from wavesim.toolchain.asm.program import Program, assemble
 
 _WAVES = 512  # at a time, each with an LDS of its own
 _FEWEST_WAVES = 128  # so that noise takes many values, however few the cases
@@ -82,7 +84,10 @@ class _Variant(Variant):
 
     def build(self, setting: Setting) -> Function:
         source, inputs, outputs = self._parts()
-        return _Function(source, places("inputs", inputs), places("outputs", outputs), setting)
+        program = assemble(source, arch=setting.arch, wave_size=setting.wave_size)
+        built = as_function(program, places("inputs", inputs), places("outputs", outputs), setting)
+        built.numbers = (*constants.in_text(source), *built.numbers)
+        return built
 
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
         call = comma([*arguments, *setting.keywords("arch", "wave_size", "mode")])
@@ -90,25 +95,34 @@ class _Variant(Variant):
         return f"{snippet}({call})"
 
 
+def as_function(
+    program: Program, inputs: list[TypedRegister], outputs: list[TypedRegister], setting: Setting
+) -> Function:
+    used = noise.footprint(program, setting.semantics)
+    has_lanes = not used.is_scalar or any(place.by_lane for place in (*inputs, *outputs))
+    kind = _Function if has_lanes or setting.check else _ScalarFunction  # checks watch a `Wave`
+    return kind(program, used, inputs, outputs, setting)
+
+
 class _Function(Repeated):
     sees_lanes = True
 
     def __init__(
         self,
-        source: str,
+        program: Program,
+        used: noise.Footprint,
         inputs: list[TypedRegister],
         outputs: list[TypedRegister],
         setting: Setting,
     ) -> None:
-        self._program = assemble(source, arch=setting.arch, wave_size=setting.wave_size)
+        self._program, self._used = program, used
         self._sources, self._results, self._setting = inputs, outputs, setting
         self.inputs = tuple(place.port for place in inputs)
         self.outputs = tuple(place.port for place in outputs)
         by_lane = all(place.by_lane for place in (*inputs, *outputs))
         self._lanes = self._program.wave_size if by_lane else 1
         self.code = self._program.code + self._program.data
-        self.numbers = (*constants.in_text(source), *constants.in_program(self._program))
-        self._used = noise.footprint(self._program, setting.semantics)
+        self.numbers = tuple(constants.in_program(program))
         self._target = find_target(setting.arch)
         self._named = noise.Registers.of([*inputs, *outputs], self._target)
         self.copied = frozenset(self._unwritten())
@@ -187,7 +201,40 @@ class _Function(Repeated):
             for place, bits in zip(self._sources, arrays, strict=True):
                 place.write(wave, bits[cases if place.by_lane else scalar_cases])
             with step_limit() as most:
-                wave.run(self._program, max_steps=most)
+                wave.run(self._program, max_steps=most, check=(copies and setting.check) or None)
             runs.append([place.read(wave) for place in self._results])
         results = (np.concatenate(pair) for pair in zip(*runs, strict=True))
         return [bits.reshape(-1, waves, *bits.shape[1:]) for bits in results]
+
+
+class _ScalarFunction(_Function):
+    """All cases run at once, and only once if the code shows that nothing else can reach them."""
+
+    def __init__(
+        self,
+        program: Program,
+        used: noise.Footprint,
+        inputs: list[TypedRegister],
+        outputs: list[TypedRegister],
+        setting: Setting,
+    ) -> None:
+        super().__init__(program, used, inputs, outputs, setting)
+        for place in (*inputs, *outputs):
+            if place.file == "s" and place.scalar_numbers.stop > self._target.sgpr_count:
+                port = place.port
+                raise UsageError(f"{setting.arch} has no {port.name} of type {port.type}")
+        self._run = ScalarRuns(program, inputs, outputs, setting)
+        self.sees_lanes = not noise.cannot_matter(program, inputs, outputs, setting.semantics)
+
+    def _in_pieces(self, arrays: Sequence[Array], copies: int | None) -> list[Array]:
+        count, size, seeds = len(arrays[0]), self._program.wave_size, None
+        if copies and self.sees_lanes:
+            seeds = (noise.seeds_of(arrays) + size * np.arange(copies, dtype="u4")[:, None]).ravel()
+            arrays = [np.concatenate([array] * copies) for array in arrays]
+        unset = partial(noise.scalar, target=self._target, wave_size=size, used=self._used)
+        runs = [
+            self._run(arrays, partial(unset, seeds=seeds, inverted=inverted))
+            for inverted in ((False, True) if self.sees_lanes else (False,))
+        ]
+        results = (np.concatenate(column) for column in zip(*runs, strict=True))
+        return [bits.reshape(-1, 1, count, *bits.shape[1:]) for bits in results]

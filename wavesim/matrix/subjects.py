@@ -40,6 +40,7 @@ class Setting:
     wave_size: int | None = None
     mode: int | None = None
     semantics: Any = None
+    check: tuple[str, ...] = ()
 
     @property
     def effective_mode(self) -> Mode:

@@ -17,7 +17,7 @@ from wavesim.isa.instruction import EXEC, M0, VCC, Instruction
 from wavesim.isa.mode import Mode
 from wavesim.isa.registers import SCC
 from wavesim.isa.semantics import chosen_semantics
-from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.machine.views import RegisterFile, assign
@@ -25,6 +25,7 @@ from wavesim.numerics.lanes import Array, ballot, frozen
 from wavesim.observers.chosen import Observers
 from wavesim.observers.description import Description
 from wavesim.pcode.types import BIT, integer
+from wavesim.runtime.interactive.returns import returns_in
 from wavesim.runtime.interactive.storage import CODE_BASE, Storage, StoredBatch
 from wavesim.runtime.result import Run
 from wavesim.support.displayed import Displayed
@@ -278,9 +279,7 @@ class Wave(Displayed):
         self._storage.interrupted = False
 
     def _install(self, program: Program, image: bytearray) -> None:
-        labels = {name: CODE_BASE + offset for name, offset in program.labels.items()}
-        target = self._storage.target
-        self._code = Code(program.code, CODE_BASE, target, self.wave_size, labels, fragment=True)
+        self._code = code_of(program, self._storage.target)
         self._program, self._image = program, np.frombuffer(image, np.uint8)
 
     def run(
@@ -291,7 +290,7 @@ class Wave(Displayed):
         trace: Chosen = None,
         check: str | Iterable[str] | None = None,
     ) -> Run:
-        """Run a program to s_endpgm or its end. With none, go on with the loaded one.
+        """Run a program to s_endpgm, a function's return or its end. With none, go on.
 
         After an error, the registers are as they were at its instruction, and `pc` is there.
         `trace` keeps history in the result: True, or in a batch the numbers of some states.
@@ -357,6 +356,13 @@ class Wave(Displayed):
                 batch.retire(waves, ended=False)
             self._storage.clocks += batch.steps
         return Run(instructions=int(batch.steps.sum()), approximate=frozenset(batch.approximate))
+
+
+def code_of(program: Program, target: Target) -> Code:
+    labels = {name: CODE_BASE + offset for name, offset in program.labels.items()}
+    returns = frozenset(CODE_BASE + offset for offset in returns_in(program))
+    size = program.wave_size
+    return Code(program.code, CODE_BASE, target, size, labels, fragment=True, returns=returns)
 
 
 def _holds_bools(value: object) -> bool:
