@@ -1,18 +1,13 @@
-"""Runs the AMD binary of a `@triton.jit` function on NumPy arrays.
+"""Runs the AMD binaries of `@triton.jit` functions on arrays in the host's memory.
 
+Call `install` and launch as on a GPU, run tests with `pytest -p wavesim.triton`, or call `launch`.
 Triton's own runtime binds, specialises and compiles, so the binary is the one that a GPU would get.
-We stand in for its driver while it does, and then for its launcher.
 """
 
 from __future__ import annotations
 
-import copy
 import inspect
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -21,130 +16,109 @@ if find_spec("triton") is None:
         "wavesim.triton needs Triton: pip install 'wavesim[triton]'", name="triton"
     )
 
-import numpy as np
-from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
-from triton import JITFunction
-from triton.backends.compiler import GPUTarget
-from triton.runtime import Autotuner, Heuristics, driver
+from triton import JITFunction, knobs
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime import Autotuner, Heuristics
 
-from wavesim import limits
-from wavesim.errors import CompileError, LaunchError, MemoryFault, UsageError, UsageTypeError
-from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
-from wavesim.machine.memory.space import host_alignment
-from wavesim.numerics.formats import FORMATS
-from wavesim.runtime.launch.arguments import pack_number
+from wavesim.errors import CompileError, LaunchError, UsageError, UsageTypeError, WavesimError
+from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.runtime.launch.kernel import Extent, Kernel
-from wavesim.runtime.launch.module import load
-from wavesim.runtime.launch.types import SCALARS
 from wavesim.runtime.result import Run
+from wavesim.runtime.triton.driver import Driver, activate, installed, standing_in
+from wavesim.runtime.triton.launcher import refusal, run_compiled
+from wavesim.runtime.triton.tensors import Tensor, adapt
 
-__all__ = ["compile", "launch"]
+__all__ = ["compile", "install", "launch"]
 
 _LAUNCH_OPTIONS = {
     name
     for name, parameter in inspect.signature(Kernel.launch).parameters.items()
     if parameter.kind == parameter.KEYWORD_ONLY and name != "shared_memory"
 }
-_ELEMENTS = {
-    *(dtype.name for dtype in SCALARS.values()),
-    *(fmt.dtype_name for fmt in FORMATS.values() if fmt.width >= 8),
-}
-_DRIVER_LOCK = threading.RLock()
+# Types, constants, functions and descriptors, which Triton takes for any parameter.
+_OWN = ("triton.language", "triton.runtime.jit", "triton.tools", "triton.experimental.gluon")
+
+
+def install(arch: str = DEFAULT_ARCH, **options: Any) -> None:
+    """Run every later `kernel[grid](...)` on wavesim, with these options of `Kernel.launch`.
+
+    Call it again to change the target or the options.
+    """
+    if unknown := options.keys() - _LAUNCH_OPTIONS:
+        hint = "it has arch, " + ", ".join(sorted(_LAUNCH_OPTIONS))
+        raise UsageTypeError(f"install has no option {min(unknown)!r}", hint=hint)
+    if knobs.runtime.interpret:
+        message = "Triton's interpreter would run the kernels, and wavesim none of them"
+        raise UsageError(message, hint="unset TRITON_INTERPRET")
+    activate(Driver(find_target(arch), options))
 
 
 def launch(
     kernel: Any, grid: Extent | Callable[[dict[str, Any]], Extent], /, *args: Any, **kwargs: Any
 ) -> Run:
-    """Do what `kernel[grid](*args, **kwargs)` does on a GPU, in place on NumPy arrays.
+    """Do what `kernel[grid](*args, **kwargs)` does on a GPU, in place on CPU arrays.
 
     Keywords are the kernel's parameters, Triton's options such as `num_warps`, `arch`, and the
     options of `Kernel.launch` such as `max_steps`. The kernel's parameters come first.
+    What `install` was given, if it was called, fills in the rest.
     """
     call = _Call(kernel, args, kwargs)
     sizes = grid(dict(call.arguments)) if callable(grid) else grid
-    compiled = call.compile()
-    if isinstance(sizes, tuple | list) and 0 in sizes:
-        return Run(instructions=0)
-    metadata = compiled.metadata
-    if metadata.global_scratch_size or metadata.profile_scratch_size:
-        raise LaunchError(f"{call.name} needs scratch buffers from Triton's allocator")
-    loaded, values = _bind(_load(compiled.kernel), list(call.passed(compiled.src.signature)))
-    try:
-        return loaded.launch(
-            sizes,
-            metadata.num_warps * metadata.warp_size,
-            [*values, None, None],  # the two scratch buffers
-            shared_memory=metadata.shared,
-            **call.launch_options,
-        )
-    except MemoryFault as fault:
-        if fault.buffer is None and "__ockl_printf" in compiled.asm.get("llir", ""):
-            fault.hint = "a device_print or a failed device_assert ends here: there is no printf"
-        raise
+    return run_compiled(call.compiled, sizes, call.passed, call.driver.options)
 
 
 def compile(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Triton's `CompiledKernel` that `launch` runs for these arguments: see its `asm`."""
-    return _Call(kernel, args, kwargs).compile()
+    return _Call(kernel, args, kwargs).compiled
 
 
 class _Call:
-    """One call's arguments, sorted into the kernel's, Triton's and ours."""
+    """One call's arguments, sorted into the kernel's, Triton's and ours, and its binary."""
 
     def __init__(self, kernel: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self.function = _jit_function(kernel)
-        self.name = self.function.__name__
-        names = self.function.arg_names
+        self.name, names = self.function.__name__, self.function.arg_names
         ours = {key for key in kwargs if key in {"arch", *_LAUNCH_OPTIONS} and key not in names}
-        self.launch_options = {key: kwargs.pop(key) for key in ours}
-        self.target = find_target(self.launch_options.pop("arch", DEFAULT_ARCH))
-        if self.target.generation == "rdna2":  # Triton would fail late, with pages of IR
-            hint = "choose a later arch, such as gfx1100"
-            raise CompileError(f"Triton cannot compile for {self.target.name} (RDNA2)", hint=hint)
-        while kernel is not self.function:
-            _decorate(kernel, dict(zip(names, args, strict=False)), kwargs)
-            kernel = kernel.fn
-        self.options = {key: kwargs.pop(key) for key in list(kwargs) if key not in names}
+        defaults = installed() or Driver(find_target(DEFAULT_ARCH))
+        options = {**defaults.options, **{key: kwargs.pop(key) for key in ours}}
+        self.driver = Driver(find_target(options.pop("arch", defaults.target.arch)), options)
+        skipped = None
+        for keywords in _decorated(kernel, dict(zip(names, args, strict=False)), kwargs):
+            try:
+                self._build(args, keywords)
+            except CompileError as error:
+                if not isinstance(error.__cause__, CompileTimeAssertionFailure):
+                    raise
+                skipped = error
+                continue
+            skipped = None
+            if self.compiled.metadata.shared <= self.driver.target.max_lds:
+                break
+        if skipped:
+            raise skipped
+
+    def _build(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        names, signature = self.function.arg_names, self.function.signature
+        options = {key: value for key, value in kwargs.items() if key not in names}
         try:
-            bound = self.function.signature.bind(*args, **kwargs)
+            bound = signature.bind(*args, **{key: kwargs[key] for key in names if key in kwargs})
         except TypeError as error:
             hint = f"it is {self.name}({', '.join(names)})"
             raise LaunchError(f"{self.name}: {error}", hint=hint) from None
         bound.apply_defaults()
-        self.arguments: dict[str, Any] = bound.arguments
-        self.bound = self.function.signature.bind_partial()
+        self.arguments = dict(bound.arguments)
         for parameter in self.function.params:
-            value = self.arguments[parameter.name]
-            self.bound.arguments[parameter.name] = self._adapt(parameter, value)
+            try:
+                value = bound.arguments[parameter.name] = adapt(self.arguments[parameter.name])
+                _check(parameter, value)
+            except UsageError as error:
+                raise refusal(self.name, parameter.name, error) from None
+        self.passed = list(bound.arguments.values())
+        self.compiled = self._compile(bound.args, bound.kwargs | options)
 
-    def _adapt(self, parameter: Any, value: Any) -> Any:
-        """An argument in a form that Triton's runtime knows."""
-        if isinstance(value, tuple):
-            items = [self._adapt(parameter, item) for item in value]
-            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-        if isinstance(value, np.generic):
-            return value.item()
+    def _compile(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         try:
-            if isinstance(value, np.ndarray):
-                if parameter.is_constexpr:
-                    raise UsageError("an array cannot be a constexpr")
-                return _Tensor(parameter.name, value.dtype.name, _memory_of(value))
-            known = value is None or isinstance(value, int | float | str)
-            if not (known or parameter.is_constexpr or type(value).__module__.startswith(_OWN)):
-                hint = "pass a NumPy array, a number, None, or a tuple of those"
-                raise UsageError(f"a kernel cannot take a {type(value).__name__}", hint=hint)
-        except UsageError as error:
-            raise self._refusal(parameter.name, error) from None
-        return value
-
-    def _refusal(self, name: str, error: UsageError) -> LaunchError:
-        return LaunchError(f"argument {name!r} of {self.name}: {error.message}", hint=error.hint)
-
-    def compile(self) -> Any:
-        args, kwargs = self.bound.args, self.bound.kwargs | self.options
-        try:
-            with _standing_in(self.target):
+            with standing_in(self.driver):
                 compiled = self.function.run(*args, grid=None, warmup=True, **kwargs)
         except Warning:
             raise
@@ -155,23 +129,27 @@ class _Call:
                 )
                 raise LaunchError(f"{self.name}: {error.args[0]}", hint=hint) from None
             text = "\n".join(map(str, _causes(error)))
-            message = f"Triton cannot compile {self.name} for {self.target.name}: {text}"
+            message = f"Triton cannot compile {self.name} for {self.driver.target.name}: {text}"
             raise CompileError(message, diagnostics=text) from error
         if compiled is None:
             raise CompileError(f"a jit_cache_hook kept Triton from compiling {self.name}")
         return compiled
 
-    def passed(self, signature: dict[str, Any]) -> Iterator[Any]:
-        """The arguments that specialisation has left for the launch."""
-        for name, value in self.bound.arguments.items():
-            try:
-                yield from _flatten(signature[name], value)
-            except UsageError as error:
-                raise self._refusal(name, error) from None
 
-
-# Types, constants and functions, which Triton takes for any parameter.
-_OWN = ("triton.language", "triton.runtime.jit", "triton.experimental.gluon.language")
+def _check(parameter: Any, value: Any) -> None:
+    if isinstance(value, tuple):
+        for item in value:
+            _check(parameter, item)
+    elif parameter.is_constexpr:
+        if isinstance(value, Tensor):
+            raise UsageError("an array cannot be a constexpr")
+    elif not (
+        isinstance(value, int | float | str | None)
+        or hasattr(value, "data_ptr")
+        or type(value).__module__.startswith(_OWN)
+    ):
+        hint = "pass an array, a number, None, or a tuple of those"
+        raise UsageError(f"a kernel cannot take a {type(value).__name__}", hint=hint)
 
 
 def _jit_function(kernel: Any) -> Any:
@@ -186,24 +164,33 @@ def _jit_function(kernel: Any) -> Any:
     return kernel
 
 
-def _decorate(decorator: Any, positional: dict[str, Any], kwargs: dict[str, Any]) -> None:
-    """Add to `kwargs` what a decorator would. With no time to tune for, the first config wins."""
-    if isinstance(decorator, Heuristics):
-        for name, heuristic in decorator.values.items():
-            kwargs[name] = heuristic(positional | kwargs)
-        return
-    configs = decorator.configs
-    if decorator.early_config_prune and len(configs) > 1:
-        configs = list(decorator.early_config_prune(configs, positional, **kwargs))
-    if not configs:
-        raise LaunchError("early_config_prune left no config to launch")
-    chosen = configs[0].all_kwargs()
-    if twice := chosen.keys() & kwargs.keys():
-        hint = "to choose a config, launch kernel.fn with **config.all_kwargs()"
-        raise LaunchError(f"@triton.autotune sets {', '.join(sorted(twice))} already", hint=hint)
-    kwargs.update(chosen)
-    if configs[0].pre_hook:
-        configs[0].pre_hook(positional | kwargs)
+def _decorated(
+    kernel: Any, positional: dict[str, Any], kwargs: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """The keywords that the decorators would pass on, for each config in turn.
+
+    Triton's autotuner would run the kernel for each, and `launch` runs it once.
+    """
+    if isinstance(kernel, Heuristics):
+        for name, heuristic in kernel.values.items():
+            kwargs = kwargs | {name: heuristic(positional | kwargs)}
+        yield from _decorated(kernel.fn, positional, kwargs)
+    elif isinstance(kernel, Autotuner):
+        configs = kernel.configs
+        if kernel.early_config_prune and len(configs) > 1:
+            configs = list(kernel.early_config_prune(configs, positional, **kwargs))
+        if not configs:
+            raise LaunchError("early_config_prune left no config")
+        for config in configs:
+            chosen = config.all_kwargs()
+            if twice := chosen.keys() & kwargs.keys():
+                hint = "to choose for yourself, launch kernel.fn"
+                raise LaunchError(f"@triton.autotune sets {min(twice)} already", hint=hint)
+            if config.pre_hook:
+                config.pre_hook(positional | kwargs | chosen)
+            yield from _decorated(kernel.fn, positional, kwargs | chosen)
+    else:
+        yield kwargs
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -213,100 +200,32 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-@dataclass(frozen=True)
-class _Driver:
-    """As much of a driver as compiling asks for. It is also its own device, which keys caches."""
-
-    target: Target
-
-    def get_current_device(self) -> _Driver:
-        return self
-
-    def get_current_stream(self, device: object) -> None:
-        return None
-
-    def get_current_target(self) -> Any:
-        return GPUTarget("hip", self.target.name, self.target.wave_size())
+def pytest_addoption(parser: Any) -> None:
+    add = parser.getgroup("wavesim").addoption
+    add("--wavesim-arch", default=DEFAULT_ARCH, help="the GPU that runs Triton's kernels")
+    add("--wavesim-check", action="append", help="a check for every launch, or all; may repeat")
+    add("--wavesim-max-steps", type=int, help="the most instructions that one wave may run")
 
 
-@contextmanager
-def _standing_in(target: Target) -> Iterator[None]:
-    with _DRIVER_LOCK:
-        previous = driver._active  # reading `active` would look for a GPU
-        driver.set_active(_Driver(target))
-        try:
-            yield
-        finally:
-            driver.set_active(previous)
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    """A conftest.py may ask Triton for its target as it is imported."""
+    _install_for_pytest(early_config.known_args_namespace)
 
 
-@dataclass(frozen=True, eq=False)
-class _Tensor:
-    """An array as Triton's runtime wants to see it."""
-
-    name: str
-    dtype: str
-    memory: NDArray[Any]
-
-    def data_ptr(self) -> int:
-        return self.memory.ctypes.data
-
-    def ptr_range(self) -> int:
-        return self.memory.nbytes
+def pytest_configure(config: Any) -> None:
+    """A conftest.py that names us in `pytest_plugins` does so too late for the hook above."""
+    _install_for_pytest(config.option)
 
 
-def _memory_of(array: NDArray[Any]) -> NDArray[Any]:
-    """Everything from an array's first element to its last, so that strided views work in place."""
-    size = array.itemsize
-    if array.dtype.name not in _ELEMENTS or not array.dtype.isnative:
-        hint = "it has " + ", ".join(sorted(_ELEMENTS))
-        raise UsageError(f"Triton has no element type for {array.dtype}", hint=hint)
-    if array.flags.c_contiguous:
-        return array
-    axes = [axis for axis in zip(array.shape, array.strides, strict=True) if axis[0] > 1]
-    if any(stride < 0 or stride % size for _, stride in axes):
-        hint = "pass np.ascontiguousarray(array), and copy results back from it"
-        raise UsageError(f"strides {array.strides} are negative or not whole elements", hint=hint)
-    last = sum((count - 1) * stride for count, stride in axes) // size
-    return as_strided(array.view(f"u{size}"), (last + 1,), (size,))
+def pytest_report_header(config: Any) -> str:
+    return f"wavesim runs Triton's kernels as {config.option.wavesim_arch}"
 
 
-def _flatten(kind: Any, value: Any) -> Iterator[Any]:
-    if isinstance(kind, tuple):
-        for pair in zip(kind, value, strict=True):
-            yield from _flatten(*pair)
-    elif kind.startswith("*"):
-        if not (value is None or isinstance(value, _Tensor)):
-            raise UsageError(f"it is a pointer, and {value!r} is no array")
-        yield value
-    elif kind != "constexpr":
-        yield _scalar(kind, value)
+def _install_for_pytest(given: Any) -> None:
+    import pytest
 
-
-def _scalar(kind: str, value: Any) -> np.generic:
-    """The bits that Triton's launcher would pass."""
-    if not isinstance(value, int | float):
-        raise UsageError(f"it has type {kind}, so it needs a number")
-    if kind == "bf16":  # the launcher truncates
-        return np.uint16(_scalar("fp32", value).view(np.uint32) >> 16)
-    dtype = SCALARS["bool" if kind in ("i1", "u1") else kind.replace("fp", "f")]
-    with np.errstate(all="ignore"):
-        data = dtype.type(value).tobytes() if dtype.kind == "f" else pack_number(value, dtype)
-    scalar: np.generic = np.frombuffer(data, dtype)[0]
-    return scalar
-
-
-@lru_cache(limits.CACHED_TRITON_KERNELS)
-def _load(binary: bytes) -> Kernel:
-    (kernel,) = load(binary).values()
-    return kernel
-
-
-def _bind(kernel: Kernel, values: list[Any]) -> tuple[Kernel, list[Any]]:
-    """A copy of the kernel that sees the arrays under their names, and its arguments."""
-    kernel = copy.copy(kernel)
-    space = kernel._space = kernel._module._space.copy()
-    tensors = [value for value in values if isinstance(value, _Tensor)]
-    tensors.sort(key=lambda tensor: -host_alignment(tensor.memory))
-    addresses = {tensor: np.uint64(space.map(tensor.memory, tensor.name)) for tensor in tensors}
-    return kernel, [addresses[value] if isinstance(value, _Tensor) else value for value in values]
+    options = {"check": given.wavesim_check, "max_steps": given.wavesim_max_steps}
+    try:
+        install(given.wavesim_arch, **{k: v for k, v in options.items() if v is not None})
+    except WavesimError as error:
+        raise pytest.UsageError(str(error)) from None

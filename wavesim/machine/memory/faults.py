@@ -19,7 +19,7 @@ def stray_access(
     who = f"{count} lanes {_VERBS[access]}" if count > 1 else f"1 lane {_VERBS[access]}s"
     asked = f"the lane{'s' * (count > 1)} asked for"
     low, high = int(addresses.min()), int(addresses.max()) + size - 1
-    region = None if first < _NULL_PAGE else space.nearest(first)
+    region = space.nearest(first)
     if region is None:
         what = "through a null pointer" if first < _NULL_PAGE else "outside every buffer"
         hint = "check the pointer: pass an array for it, or an address that map() gave"

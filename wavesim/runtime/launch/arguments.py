@@ -7,13 +7,15 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wavesim.errors import LaunchError, UsageError
-from wavesim.machine.memory.space import AddressSpace
+from wavesim.machine.memory.space import AddressSpace, host_alignment
 from wavesim.runtime.launch.types import is_float, is_slip, named_type, pointee
+from wavesim.support.foreign_arrays import as_numpy
+from wavesim.support.intervals import Intervals
 from wavesim.support.options import whole
 from wavesim.toolchain.loader.elf import align
 from wavesim.toolchain.loader.metadata import Parameter
@@ -30,13 +32,6 @@ class Local:
 
     def __post_init__(self) -> None:
         whole("Local's number of bytes", self.nbytes)
-
-
-class Mapped(NamedTuple):
-    """An array of `Module.map`."""
-
-    addresses: range
-    dtype: np.dtype[Any]
 
 
 def infer_parameters(args: Sequence[object]) -> tuple[Parameter, ...]:
@@ -75,27 +70,34 @@ class Packer:
         space: AddressSpace,
         lds_size: int,
         declared: Callable[[int], Numbers],
-        mapped: Sequence[Mapped],
+        mapped: Intervals[np.dtype[Any]],
     ) -> None:
         """`declared` finds out, slowly, the numbers in a parameter of an unknown type."""
         self.declared, self.mapped = declared, mapped
         self.kernel, self.space, self.lds_size = kernel, space, lds_size
         self.block = bytearray(size)
 
-    def add(self, index: int, parameter: Parameter, value: object) -> None:
-        numbers = partial(self._numbers, index, parameter)
+    def add(self, parameters: Sequence[Parameter], args: Sequence[object]) -> None:
+        values = list(args)
         try:
-            if parameter.kind == "global_buffer":
-                data = self._address(index, parameter, value, numbers).to_bytes(8, "little")
-            elif parameter.kind == "by_value":
-                data = _by_value(parameter, value, numbers)
-            elif parameter.kind == "dynamic_shared_pointer":
-                data = (self._local(parameter, value) & 0xFFFFFFFF).to_bytes(4, "little")
-            else:
-                raise UsageError(f"wavesim does not model arguments of kind {parameter.kind!r}")
+            for index, value in enumerate(args):
+                values[index] = as_numpy(value)
+            for index in sorted(range(len(args)), key=lambda index: -host_alignment(values[index])):
+                self._add(index, parameters[index], values[index])
         except UsageError as error:
-            where = f"argument {index} of {self.kernel} ({describe(parameter)})"
+            where = f"argument {index} of {self.kernel} ({describe(parameters[index])})"
             raise LaunchError(f"{where}: {error.message}", hint=error.hint) from None
+
+    def _add(self, index: int, parameter: Parameter, value: object) -> None:
+        numbers = partial(self._numbers, index, parameter)
+        if parameter.kind == "global_buffer":
+            data = self._address(index, parameter, value, numbers).to_bytes(8, "little")
+        elif parameter.kind == "by_value":
+            data = _by_value(parameter, value, numbers)
+        elif parameter.kind == "dynamic_shared_pointer":
+            data = (self._local(parameter, value) & 0xFFFFFFFF).to_bytes(4, "little")
+        else:
+            raise UsageError(f"wavesim does not model arguments of kind {parameter.kind!r}")
         self.block[parameter.offset : parameter.offset + parameter.size] = data
 
     def _numbers(self, index: int, parameter: Parameter) -> Numbers:
@@ -115,11 +117,11 @@ class Packer:
         if value is None:
             return 0
         if isinstance(value, np.uint64) or (type(value) is int and self.space.find(value, 0)):
-            views = [each.dtype for each in self.mapped if int(value) in each.addresses]
+            views = list(self.mapped.meeting(int(value), int(value) + 1))
             if views and all(is_slip(dtype, numbers) for dtype in views):
-                _refuse_slip("array", views[-1], numbers)
+                _refuse_slip("array", views[0], numbers)
             return int(value)
-        hint = "pass a NumPy array, None, or an address from module.map"
+        hint = "pass a NumPy array, a CPU tensor, None, or an address from module.map"
         raise UsageError(f"{_kind_of(value)} is not a buffer", hint=hint)
 
     def _local(self, parameter: Parameter, value: object) -> int:

@@ -16,7 +16,7 @@ from wavesim.isa.descriptor import Descriptor
 from wavesim.isa.features import Ttmps
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.scratch import Guard
-from wavesim.machine.memory.space import AddressSpace, host_alignment
+from wavesim.machine.memory.space import AddressSpace
 from wavesim.observers.chosen import Observers
 from wavesim.observers.description import Description
 from wavesim.runtime.dispatch import Dispatch, run_dispatch
@@ -110,7 +110,8 @@ class Kernel(Displayed):
 
         Arrays are buffers, NumPy scalars (`np.void` for a struct) go by value, None is a null
         pointer and `Local(nbytes)` an OpenCL local one. Python numbers are taken where the
-        kernel's metadata names the type.
+        kernel's metadata names the type. An array is NumPy's, or any on the CPU that offers DLPack
+        or the array interface. `args` may also be bytes: all explicit arguments, as one block.
 
         `shared_memory` is bytes of dynamic LDS; without it, a store past the kernel's LDS is a
         fault. `stack_size` is bytes of stack for each work-item beyond what the compiler counted;
@@ -239,15 +240,20 @@ class Kernel(Displayed):
 
     def _pack(self, args: Sequence[object], lds_size: int) -> Packer:
         name, target = self._plain_name, self._code.target
-        if not isinstance(args, list | tuple):
-            raise LaunchError(f"args must be a list or a tuple, not {type(args).__name__}")
-        parameters, size = self._parameters(args)
+        parameters: tuple[Parameter, ...]
+        if isinstance(args, bytes | bytearray | memoryview):
+            block, parameters, args = self._block(bytes(args)), (), ()
+            size = max(len(block), self._kernarg_size)
+        elif isinstance(args, list | tuple):
+            block, (parameters, size) = b"", self._parameters(args)
+        else:
+            raise LaunchError(f"args must be a list, a tuple or bytes, not {type(args).__name__}")
         size = max(size, 4 * self._descriptor.preload.stop, 1)
         space = (self._space or self._module._space).copy()
         mapped = self._module._mapped
         packer = Packer(name, align(size, READ_AHEAD), space, lds_size, self._declared, mapped)
-        for index in sorted(range(len(args)), key=lambda index: -host_alignment(args[index])):
-            packer.add(index, parameters[index], args[index])
+        packer.block[: len(block)] = block
+        packer.add(parameters, args)
         if packer.lds_size > target.max_lds:
             raise LaunchError(
                 f"{name} would have {packer.lds_size:,} bytes of LDS "
@@ -255,6 +261,19 @@ class Kernel(Displayed):
                 f"and {target.name} allows {target.max_lds:,}"
             )
         return packer
+
+    def _block(self, data: bytes) -> bytes:
+        """The explicit arguments, less any zeros with which a struct of them was padded."""
+        declared = self._kernarg_size
+        unknown = 0 if self._described else limits.KERNARG_BYTES
+        room = min((p.offset for p in self._hidden), default=declared or unknown)
+        ends = [p.offset + p.size for p in self._explicit]
+        needed = max(ends, default=0 if self._hidden else declared)
+        given = len(data) if ends else align(len(data), 16)  # the size may count padding
+        if given < needed or len(data) > align(room, 16) or any(data[room:]):
+            message = f"{self._plain_name} takes {needed or room} bytes of arguments"
+            raise LaunchError(f"{message}, not {len(data)}", hint=f"it is {self._signature()}")
+        return data[:room]
 
     def _declared(self, index: int) -> Numbers:
         parameters = self._module._declarations.get(self._name, [])

@@ -16,11 +16,12 @@ from wavesim import limits
 from wavesim.compiler.code import Code
 from wavesim.errors import CodeObjectError, CompileError, UsageTypeError
 from wavesim.machine.memory.space import AddressSpace
-from wavesim.runtime.launch.arguments import Mapped
 from wavesim.runtime.launch.constructors import construct_variables
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.support.displayed import Displayed
 from wavesim.support.files import FilePath, read_file
+from wavesim.support.foreign_arrays import as_numpy
+from wavesim.support.intervals import Intervals
 from wavesim.toolchain.loader import descriptor, elf
 from wavesim.toolchain.loader.elf import corrupt
 from wavesim.toolchain.loader.formats import Found, find_code_objects
@@ -66,7 +67,7 @@ class Module(Displayed, Mapping[str, Kernel]):
         self._target, self._built_for = found.runs_on, found.built_for
         self._space = AddressSpace()
         self._mapping = threading.Lock()
-        self._mapped: list[Mapped] = []
+        self._mapped: Intervals[np.dtype[Any]] = Intervals()  # what `map` was given
         self._images: list[Image] = []
         self._line_tables: dict[Image, LineTable] = {}
         self._texts: dict[str, str] = {}  # sources that are in no file, by their names in DWARF
@@ -80,6 +81,7 @@ class Module(Displayed, Mapping[str, Kernel]):
             room -= image.memory.size
             self._images.append(image)
             kernels[image] = list(self._find_kernels(image, Metadata(file).kernels()))
+        self._space.settle()
         self._kernels = Names("kernel", ((k.name, k) for own in kernels.values() for k in own))
         self._globals = Names("global", self._find_globals())
         for image, own in kernels.items():
@@ -95,13 +97,16 @@ class Module(Displayed, Mapping[str, Kernel]):
         """The live bytes of each device variable: `module.globals["gain"].view(np.float32)`."""
         return self._globals
 
-    def map(self, array: NDArray[Any]) -> int:
+    def map(self, array: Any) -> int:
         """Map an array for as long as the module lives, and give its address."""
+        array = as_numpy(array)
         with self._mapping:
-            space = self._space.copy()  # launches under way keep the one they have
+            # Launches under way keep the ones they have.
+            space, mapped = self._space.copy(), self._mapped.copy()
             address = space.map(array, "mapped array")
-            self._space = space
-            self._mapped.append(Mapped(range(address, address + array.nbytes), array.dtype))
+            space.settle()
+            mapped.add(address, address + array.nbytes, array.dtype)
+            self._space, self._mapped = space, mapped
         return address
 
     def __getitem__(self, name: str) -> Kernel:
