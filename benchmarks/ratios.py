@@ -102,6 +102,26 @@ def growth(peers: dict[str, str]) -> Rows:
     tracemalloc.stop()
 
 
+def mapped_arrays(peers: dict[str, str]) -> Rows:
+    def launches(count: int) -> Callable[[], None]:
+        module = wavesim.load(build(CORPUS / "saxpy.cl"))
+        for _ in range(count):
+            module.map(np.zeros(16, np.float32))
+        x, y = np.ones(64, np.float32), np.zeros(64, np.float32)
+        args = [y, np.uint64(module.map(x)) if count else x, np.float32(2), np.uint32(64)]
+
+        def job() -> None:
+            y[:] = 0
+            for _ in range(200):
+                module["saxpy"].launch(1, 64, args)
+            assert (y == 400).all()
+
+        return job
+
+    times = medians(launches(3000), launches(0), runs=9)
+    yield "200 small launches from a module with 3,000 mapped arrays, against none", ratio(*times)
+
+
 def targets(peers: dict[str, str]) -> Rows:
     archs = [target.name for target in main_targets()]
     costs: dict[str, dict[str, float]] = {arch: {} for arch in archs}
@@ -139,7 +159,16 @@ def two_cores(peers: dict[str, str]) -> Rows:
 
 MEASURES = {
     f.__name__: f
-    for f in (start_up, array_function, scalar_matrix, matrix_multiply, growth, targets, two_cores)
+    for f in (
+        start_up,
+        array_function,
+        scalar_matrix,
+        matrix_multiply,
+        growth,
+        mapped_arrays,
+        targets,
+        two_cores,
+    )
 }
 
 

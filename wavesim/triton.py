@@ -22,6 +22,7 @@ from triton.runtime import Autotuner, Heuristics
 
 from wavesim.errors import CompileError, LaunchError, UsageError, UsageTypeError, WavesimError
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
+from wavesim.observers.checks.session import chosen_kinds
 from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.runtime.result import Run
 from wavesim.runtime.triton.driver import Driver, activate, installed, standing_in
@@ -50,6 +51,8 @@ def install(arch: str = DEFAULT_ARCH, **options: Any) -> None:
     if knobs.runtime.interpret:
         message = "Triton's interpreter would run the kernels, and wavesim none of them"
         raise UsageError(message, hint="unset TRITON_INTERPRET")
+    if options.get("check") is not None:
+        options["check"] = chosen_kinds(options["check"])
     activate(Driver(find_target(arch), options))
 
 
@@ -180,11 +183,11 @@ def _decorated(
         if kernel.early_config_prune and len(configs) > 1:
             configs = list(kernel.early_config_prune(configs, positional, **kwargs))
         if not configs:
-            raise LaunchError("early_config_prune left no config")
+            raise LaunchError("early_config_prune left no config to launch")
         for config in configs:
             chosen = config.all_kwargs()
             if twice := chosen.keys() & kwargs.keys():
-                hint = "to choose for yourself, launch kernel.fn"
+                hint = "to choose a config, launch kernel.fn with **config.all_kwargs()"
                 raise LaunchError(f"@triton.autotune sets {min(twice)} already", hint=hint)
             if config.pre_hook:
                 config.pre_hook(positional | kwargs | chosen)

@@ -20,6 +20,8 @@ _UNPRINTED = (
     "s_add_u64", "s_sub_u64", "v_accvgpr_read", "v_accvgpr_write",
     "v_mfma_f32_16x16x4bf16", "v_mfma_f32_4x4x4bf16",
 )  # fmt: skip
+# LLVM 22 has dropped two and has yet to gain one. Those that know them give them all of the table.
+UNKNOWN_TO_LLVM = ("gfx940", "gfx941", "gfx1154")
 # Generations that we do not model, but whose mnemonics later ones still take.
 _ANCESTORS = {"gfx900": "cdna", "gfx90a": "cdna", "gfx1010": "rdna2"}
 
@@ -27,7 +29,7 @@ _ANCESTORS = {"gfx900": "cdna", "gfx90a": "cdna", "gfx1010": "rdna2"}
 def find_lacking(arch: str, wave_size: int, drafts: list[Draft]) -> dict[str, str]:
     lacking = {}
     for target in TARGETS.values():
-        if target.tables == arch != target.name:
+        if target.tables == arch != target.name and target.name not in UNKNOWN_TO_LLVM:
             examples = {draft.line.mnemonic: draft.line.text for draft in reversed(drafts)}
             codes = Llvm(target.name, wave_size).assemble(list(examples.values()))
             if names := [name for name, code in zip(examples, codes, strict=True) if not code]:

@@ -8,6 +8,7 @@ import pytest
 
 from scripts.generate_tables import SOURCES
 from scripts.tablegen.llvm import PROGRAM, Llvm
+from scripts.tablegen.relatives import UNKNOWN_TO_LLVM
 from tests.isa.llvm_exceptions import LLVM_CANNOT_READ_OURS, WE_READ_LLVMS_DIFFERENTLY
 from tests.llvm_tools import tool
 from wavesim import AssemblyError
@@ -129,7 +130,9 @@ def test_older_mnemonics_mean_what_they_do_to_llvm(arch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arch", [name for name in TARGETS if name not in SOURCES])
+@pytest.mark.parametrize(
+    "arch", [name for name in TARGETS if name not in {*SOURCES, *UNKNOWN_TO_LLVM}]
+)
 def test_a_sibling_has_the_instructions_that_llvm_gives_it(arch):
     tool(PROGRAM)
     tables, model = load_tables(TARGETS[arch]), load_tables(TARGETS[TARGETS[arch].tables])

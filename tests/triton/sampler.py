@@ -5,6 +5,7 @@ Each outcome is a line of JSON in the `--sample-log`, and cases that are there d
 
 import json
 import random
+import signal
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,6 +17,15 @@ outcomes = {}
 def pytest_addoption(parser):
     parser.addoption("--sample-size", type=int, default=8, help="cases that do not skip")
     parser.addoption("--sample-log", type=Path)
+    parser.addoption("--sample-seconds", type=int, default=120, help="CPU time for each case")
+
+
+class TooLong(BaseException):
+    """Nothing catches it but pytest."""
+
+
+def stop(*_):
+    raise TooLong
 
 
 def read_log(path):
@@ -35,11 +45,22 @@ def name_of(item):
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, item.config.option.sample_seconds)
+    try:
+        return (yield)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.when == "call" or not report.passed:
         detail = call.excinfo.exconly()[-600:] if call.excinfo else ""
-        record(item.config, name_of(item), report.outcome, detail)
+        stopped = call.excinfo and call.excinfo.errisinstance(TooLong)
+        record(item.config, name_of(item), "stopped" if stopped else report.outcome, detail)
     return report
 
 

@@ -172,3 +172,14 @@ def test_tensor_descriptors_clip_tiles_at_the_edges(kernels, arch):
     x, out = normal(20, 24), np.zeros((20, 24), np.float32)
     wavesim.triton.launch(kernels.increment_tiles, (2,), out, x, 20, 24, arch=arch)
     assert_array_equal(out, x + 1)
+
+
+def test_tritons_assembly_text_loads_and_runs(kernels, arch):
+    x, out = normal(64), np.zeros(64, np.float32)
+    compiled = wavesim.triton.compile(kernels.affine, out, x, 64, 3.0, arch=arch)
+    kernel = wavesim.load(compiled.asm["amdgcn"])["affine"]
+    assert kernel._descriptor.inst_pref_size == (
+        wavesim.load(compiled.kernel)["affine"]._descriptor.inst_pref_size
+    )
+    kernel.launch(1, 4 * kernel.wave_size, [out, x, np.int32(64), np.float32(3), None, None])
+    assert_array_equal(out, 3 * x)

@@ -201,9 +201,9 @@ _SIBLINGS = {
         "gfx1036": 0x45, "gfx10-3-generic": 0x53,
     },
     _RDNA3: {"gfx1101": 0x46, "gfx1102": 0x47, "gfx1103": 0x44, "gfx11-generic": 0x54},
-    _RDNA3_5: {"gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58},
+    _RDNA3_5: {"gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58, "gfx1154": 0x57},
     _RDNA4: {"gfx1200": 0x48, "gfx12-generic": 0x59},
-    _CDNA3: {"gfx9-4-generic": 0x5F},
+    _CDNA3: {"gfx940": 0x40, "gfx941": 0x4B, "gfx9-4-generic": 0x5F},
     _CDNA4: {},
 }  # fmt: skip
 

@@ -10,6 +10,7 @@ from scripts.generate_tables import SOURCES, file_text, generate
 from scripts.tablegen.layouts import written_fields
 from scripts.tablegen.llvm import PROGRAM
 from scripts.tablegen.manuals import absent_opcodes, read_tables
+from scripts.tablegen.relatives import UNKNOWN_TO_LLVM
 from tests.llvm_tools import assemble_with_llvm, tool
 from tests.manual.books import real_manual
 from wavesim.errors import UsageError
@@ -137,7 +138,7 @@ def test_a_wave_size_that_the_target_lacks_is_refused():
         tables_of("gfx942", 32)
 
 
-@pytest.mark.parametrize("arch", TARGETS)
+@pytest.mark.parametrize("arch", [name for name in TARGETS if name not in UNKNOWN_TO_LLVM])
 def test_a_targets_elf_number_is_the_one_llvm_writes(arch):
     assert assemble_with_llvm("", arch)[48] == TARGETS[arch].elf_machine
 

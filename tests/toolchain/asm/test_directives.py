@@ -176,3 +176,10 @@ def test_include_reads_only_below_the_files_own_folder(tmp_path):
         assemble_code_object('.include "../outside.inc"', filename=name)
     with pytest.raises(wavesim.AssemblyError, match="loaded by its path"):
         wavesim.assemble('.include "lib/one.inc"')
+
+
+@pytest.mark.parametrize(("arch", "most"), [("gfx1100", 63), ("gfx1201", 255)])
+def test_instprefsize_counts_cache_lines_up_to_what_the_field_holds(arch, most):
+    """LLVM 22 lacks the function, so the values are from its definition in later ones."""
+    sizes = ", ".join(f"instprefsize({size})" for size in (0, 128, 129, 1 << 20))
+    assert list(bytes(wavesim.assemble(f".byte {sizes}", arch=arch))) == [0, 1, 2, most]

@@ -31,6 +31,7 @@ _FUNCTIONS = {
     "or": None,
     "alignto": 2,
     "totalnumvgprs": 2,
+    "instprefsize": 1,
     "extrasgprs": 3,
     "occupancy": 7,
 }
@@ -187,6 +188,8 @@ def _parse_call(tokens: Tokens, scope: Scope, depth: int) -> Value:
     if name == "extrasgprs":  # VCC, and on CDNA also the scratch base and the XNACK mask
         uses_vcc = combine("&&", (arguments[0], 1), tokens, at)
         return 6 if scope.target.allocates_sgprs else combine("*", (uses_vcc, 2), tokens, at)
+    if name == "instprefsize":  # it stops at the most that the descriptor's field holds
+        arguments.append(255 if scope.target.generation == "rdna4" else 63)
     if name == "totalnumvgprs" and not scope.target.unified_vgprs:
         name = "max"
     return combine(name, arguments, tokens, at)

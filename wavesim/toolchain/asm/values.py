@@ -93,6 +93,7 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "min": lambda *numbers: min(numbers),
     "or": lambda *numbers: reduce(operator.or_, numbers),
     "alignto": _align,
+    "instprefsize": lambda size, most: min(-(-size // 128), most),  # in cache lines
     "occupancy": _occupancy,
     "totalnumvgprs": lambda agprs, vgprs: _align(vgprs, 4) + agprs if agprs else vgprs,
 }

@@ -1,0 +1,74 @@
+"""`install` lasts for its process, so these tests start their own.
+
+`WAVESIM_TRITON` is the path of a checkout of Triton.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.llvm_tools import need_module
+from tests.triton.sampler import read_log
+
+ROOT = Path(__file__).parents[2]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "wavesim.triton", "-p", "no:cacheprovider"]
+
+
+def run(command, cwd=ROOT):
+    need_module("triton")
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": path}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.clients
+def test_a_suite_on_torch_tensors_runs_under_the_plugin():
+    need_module("torch")
+    options = ["--wavesim-arch", "gfx942", "--wavesim-check", "races"]
+    done = run([*PYTEST, *options, "tests/triton/driver_cases.py"])
+    assert done.returncode == 0, done.stdout[-6000:] + done.stderr
+
+
+@pytest.mark.clients
+def test_the_driver_needs_no_torch():
+    program = """if True:
+        import sys; sys.modules["torch"] = None
+        import numpy as np, wavesim.triton
+        from tests.triton.kernels import affine
+        wavesim.triton.install("gfx1201")
+        x = np.arange(8, dtype=np.float32)
+        affine[(1,)](x, x[4:], np.int64(4))
+        print(*x[:4])
+    """
+    done = run([sys.executable, "-c", program])
+    assert (done.stdout, done.stderr) == ("8.0 10.0 12.0 14.0\n", "")
+
+
+@pytest.mark.clients
+def test_the_plugin_refuses_a_bad_target_without_a_traceback(tmp_path):
+    done = run([*PYTEST, "--wavesim-arch", "gfx1030"], tmp_path)
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR and "RDNA2" in done.stderr
+
+
+# Words of the failures that are the test's own: it needs CUDA, or another version of Triton.
+NOT_OURS = ("Torch not compiled with CUDA",)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1201"])
+def test_a_sample_of_tritons_own_tests_passes(arch, tmp_path):
+    checkout = os.environ.get("WAVESIM_TRITON") or pytest.skip("set WAVESIM_TRITON to a checkout")
+    need_module("torch")
+    need_module("scipy")
+    log = tmp_path / "outcomes.jsonl"
+    options = ["--wavesim-arch", arch, "-p", "tests.triton.sampler", f"--sample-log={log}"]
+    files = ["--device", "cpu", "test_core.py", "test_standard.py", "test_random.py"]
+    done = run([*PYTEST, *options, *files], Path(checkout, "python/test/unit/language"))
+    assert done.returncode in (0, 1), done.stdout[-4000:] + done.stderr[-4000:]
+    records = read_log(log).values()
+    failed = [each for each in records if each["outcome"] == "failed"]
+    assert [each for each in failed if not any(text in each["detail"] for text in NOT_OURS)] == []
+    assert sum(each["outcome"] == "passed" for each in records) > 500
