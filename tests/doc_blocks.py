@@ -69,6 +69,7 @@ NEEDS = {
     "manuals": _manuals,
     "remu": lambda: _peer("remu"),
     "tinygrad": lambda: _peer("tinygrad"),
+    "torch": lambda: need_module("torch"),
     "triton": lambda: need_module("triton"),
 }
 

@@ -33,9 +33,9 @@ def test_a_suite_on_torch_tensors_runs_under_the_plugin():
 
 
 @pytest.mark.clients
-def test_the_driver_needs_no_torch():
+def test_the_driver_needs_no_torch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError")
     program = """if True:
-        import sys; sys.modules["torch"] = None
         import numpy as np, wavesim.triton
         from tests.triton.kernels import affine
         wavesim.triton.install("gfx1201")
@@ -43,7 +43,7 @@ def test_the_driver_needs_no_torch():
         affine[(1,)](x, x[4:], np.int64(4))
         print(*x[:4])
     """
-    done = run([sys.executable, "-c", program])
+    done = run([sys.executable, "-c", program], tmp_path)
     assert (done.stdout, done.stderr) == ("8.0 10.0 12.0 14.0\n", "")
 
 
