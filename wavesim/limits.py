@@ -76,7 +76,7 @@ PLAYED_LINES = 5000  # lines of code; past this, a player lists only the instruc
 # Caches
 
 CACHED_INSTRUCTIONS = 50_000  # compiled instructions, for each target and wave size
-CACHED_BLOCKS = 20_000  # compiled blocks, for each target and wave size
+CACHED_BLOCKS = 20_000  # compiled blocks that waves and snippets share
 CACHED_HOST_KERNELS = 1024  # kernels that `run_asm` keeps compiled
 CACHED_TRITON_KERNELS = 256  # binaries that `wavesim.triton` keeps loaded
 CACHED_KERNEL_BYTES = 256 << 20  # what clang has compiled, on disk

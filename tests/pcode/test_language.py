@@ -304,5 +304,5 @@ def test_a_traceback_shows_the_generated_line():
     with pytest.raises(TypeError) as caught:
         run_body("D0 = broken(S0.u32)", np.uint32(1), extra=extra)
     frame = traceback.extract_tb(caught.tb)[-1]
-    assert "v_add3_u32 v0, v1, v2, v3" in frame.filename
+    assert "v_add3_u32" in frame.filename
     assert "integers_divide(v1)" in frame.line

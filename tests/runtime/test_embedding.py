@@ -11,7 +11,8 @@ import wavesim
 from tests.corpus import check_case
 from tests.corpus.cases import CASES
 from tests.llvm_tools import build
-from wavesim.compiler import blocks
+from wavesim import limits
+from wavesim.compiler import blocks, steps
 from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import TARGETS
 
@@ -21,7 +22,7 @@ def busy_threads():
     """Threads that take turns very often, and that must compile everything afresh."""
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
-    blocks.compiler_for.cache_clear()
+    steps.compiler_for.cache_clear()
     with ThreadPoolExecutor(4) as pool:
         yield pool
     sys.setswitchinterval(interval)
@@ -64,14 +65,14 @@ def test_the_callers_numpy_error_state_neither_matters_nor_changes():
 
 
 def test_the_caches_of_compiled_code_are_bounded(monkeypatch):
-    monkeypatch.setattr(blocks, "CACHED_INSTRUCTIONS", 10)
-    monkeypatch.setattr(blocks, "CACHED_BLOCKS", 10)
+    monkeypatch.setattr(steps, "CACHED_INSTRUCTIONS", 10)
     wave = wavesim.Wave()
     for number in range(1000, 1030):
         wave.run(f"s_add_u32 s0, s0, {number}")
-    compiler = blocks.compiler_for(TARGETS["gfx1100"], 32, built_in())
+    compiler = steps.compiler_for(TARGETS["gfx1100"], 32, built_in())
     assert wave.sgpr[0] == sum(range(1000, 1030))
-    assert max(len(compiler._steps), len(compiler._blocks)) <= 10
+    assert len(compiler._steps) <= 10
+    assert blocks.shared_block.cache_info().maxsize == limits.CACHED_BLOCKS
 
 
 def test_a_debugger_that_is_still_paused_lets_python_exit_quietly():
@@ -93,6 +94,7 @@ def test_a_launch_warns_of_nothing_and_imports_no_tool():
         wavesim.load(sys.argv[1])["saxpy"].launch(1, 256, [y, np.full(4, 3e38, np.float32), 2.0, 4])
         tools = "IPython hypothesis matplotlib ml_dtypes pdfplumber rich wavesim.debug"
         tools += " wavesim.toolchain.asm wavesim.observers.checks wavesim.observers.tracing"
+        tools += " wavesim.isa.syntax wavesim.machine.rehearsal wavesim.toolchain.loader.signatures"
         print(y[0], *(name for name in tools.split() if name in sys.modules))"""
     command = [sys.executable, "-W", "error", "-c", script, build(CASES[0].source)]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from textwrap import indent
 
 from wavesim.cli.flags import add_target
-from wavesim.compiler.blocks import compiler_for
+from wavesim.compiler.steps import compiler_for
 from wavesim.errors import UsageError
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.syntax.disassembly import format_instruction
@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> None:
             print(f"\nDefinition, from {definition.source.origin}:")
             print(indent(semantics.pseudocode(half.mnemonic, target).rstrip(), "  "))
     print(f"\nNumPy, in MODE {target.default_mode:#x}:")
-    print(indent(step.source(step.lowered(), {}).rstrip(), "  "))
+    print(indent(step.source().rstrip(), "  "))
 
 
 def _listed(operands: tuple[OperandInfo, ...]) -> str:

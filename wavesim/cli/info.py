@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Iterator
 
 from wavesim.cli.programs import add_program_options, load_program
-from wavesim.compiler.blocks import compiler_for
+from wavesim.compiler.steps import compiler_for
 from wavesim.errors import DecodeError, PseudocodeError, UnsupportedInstruction
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.semantics import built_in

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
-from wavesim.compiler.blocks import Block, compiler_for
+from wavesim.compiler.blocks import Block, shared_block
 from wavesim.compiler.liveness import Flow, Liveness
 from wavesim.compiler.lower.registers import Live
+from wavesim.compiler.steps import compiler_for, text_of
 from wavesim.errors import DecodeError, ExecutionError, PseudocodeError, Trap
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.semantics import Semantics
-from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import Target
 
 _LONGEST_BLOCK = 200
@@ -70,7 +70,7 @@ class Code:
                     break
                 steps.append(step)
         if self.fragment:
-            block = compiler.block(tuple(steps))
+            block = shared_block(tuple(steps))
         else:
             block = Block(steps, partial(self._live_after, pc, mode, semantics))
         self.known_blocks(semantics)[pc, mode] = block
@@ -110,4 +110,4 @@ class Code:
         if self.base <= pc < self.end:
             with suppress(DecodeError):
                 instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
-                error.instruction = format_instruction(instruction, self.target)
+                error.instruction = text_of(instruction, self.target)

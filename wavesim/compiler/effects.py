@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from wavesim.pcode.nodes import Bank, Effect, Node
+from wavesim.pcode.nodes import Bank, Effect, Node, node_class
 
 
 class Service(StrEnum):
@@ -55,7 +54,7 @@ class Fact(StrEnum):
     LIVE_WAVES, WAVES_AT_BARRIER, FIRST_AT_BARRIER = auto(), auto(), auto()
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Transfer(Effect):
     """An access to memory, whichever service makes it."""
 
@@ -67,7 +66,7 @@ class Transfer(Effect):
     update: Combine | Node | None  # of an atomic
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Indexed(Effect):
     """A read or a write of a register whose number is known only when the instruction runs."""
 

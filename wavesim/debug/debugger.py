@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import GLOBAL, LDS
+from wavesim.compiler.steps import Step
 from wavesim.debug import points
 from wavesim.debug.points import Breakpoint, Condition, MemoryWatch, Point, RegisterWatch
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError, spans

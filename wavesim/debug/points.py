@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import LDS, LOAD, Space
+from wavesim.compiler.steps import Step
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.machine.hooks import Access

@@ -15,6 +15,8 @@ VCC, TTMP, NULL, M0, EXEC = 106, 108, 124, 125, 126
 
 @dataclass(frozen=True, slots=True)
 class Register:
+    """`count` registers from `index` up."""
+
     file: str  # "s" (VCC, TTMP, NULL, M0 and EXEC too), "v" or "a"
     index: int
     count: int = 1
@@ -30,7 +32,9 @@ class Inline:
 
 @dataclass(frozen=True, slots=True)
 class Literal:
-    word: int  # the 32 bits that follow the instruction
+    """The 32 bits that follow the instruction."""
+
+    word: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from wavesim.compiler.effects import LDS
 from wavesim.errors import Deadlock, StepLimitExceeded
 from wavesim.machine.memory.places import place_name
-from wavesim.machine.rehearsal import MayGoOn, OutOfBudget, Poll, Rehearsal
 
 if TYPE_CHECKING:
     from wavesim.exec import Scheduler
+    from wavesim.machine.rehearsal import Poll
 
 # A rehearsal comes after this many turns with no wave ending, or after one turn for each
 # instruction that the last took, so that it costs a kernel which does end next to nothing.
@@ -67,6 +67,8 @@ class Watchdog:
 
     def _polls(self, budget: int) -> list[tuple[Scheduler, Poll]]:
         """Empty unless every live wave is stuck."""
+        from wavesim.machine.rehearsal import MayGoOn, OutOfBudget, Rehearsal  # few runs get here
+
         polls, spent = [], 0
         for scheduler in filter(lambda scheduler: scheduler.live, self._schedulers):
             rehearsal = Rehearsal(scheduler.code, scheduler.semantics, budget)

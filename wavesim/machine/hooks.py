@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from wavesim.compiler.effects import AccessKind, Space
 
 if TYPE_CHECKING:
-    from wavesim.compiler.blocks import Step
+    from wavesim.compiler.steps import Step
     from wavesim.errors import ExecutionError
     from wavesim.machine.batch import Batch
     from wavesim.machine.memory.access import Words

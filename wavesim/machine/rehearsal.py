@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step, compiler_for
 from wavesim.compiler.code import Code
 from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Fact, Space
 from wavesim.compiler.lower.registers import Live
+from wavesim.compiler.steps import Step, compiler_for
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.semantics import Semantics

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from wavesim.compiler.blocks import compiler_for
 from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Indexed, Space, Transfer
 from wavesim.compiler.liveness import flow_of
 from wavesim.compiler.lower.segment import Segment
+from wavesim.compiler.steps import compiler_for
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC, M0, NULL, Register
 from wavesim.isa.registers import AGPR_COUNT, RETURN_ADDRESS, SCC, SPECIAL, STACK_POINTER, number_of

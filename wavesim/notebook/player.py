@@ -16,7 +16,7 @@ from xml.etree.ElementTree import tostring
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.blocks import compiler_for
+from wavesim.compiler.steps import compiler_for
 from wavesim.debug import Snapshot, Trace
 from wavesim.errors import UsageTypeError
 from wavesim.isa.registers import name_of, register_at

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple, Protocol
 
@@ -42,7 +42,7 @@ class Vocabulary(NamedTuple):
     generations: Collection[str] = ()  # in `hardware(...)`
 
 
-_START = re.compile(r"^(?=[^\s/])", re.MULTILINE)
+_START = re.compile(r"\n(?=[^\s/])")
 _CONDITION = r"(?:\s+on\s+(?P<on>[\w.,\s]+?))?(?:\s+unless\s+(?P<unless>[\w.,\s]+?))?"
 _NAMES = r"(?P<names>[\w{}*]+(?:\s*,\s*[\w{}*]+)*)"
 _FAMILY = r"(?:\s+for\s+(?P<family>.+?\)))?"
@@ -58,7 +58,7 @@ _AXIS = re.compile(r"(\w+|\([\w\s,]+\))\s+in\s+\(((?:[^()]|\([^()]*\))*)\)\s*,?\
 _WORD = re.compile(r'""|[-\w]+')
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Source:
     """The text of one definition, which all members of its family share."""
 
@@ -86,13 +86,13 @@ class Source:
         return (not self.on or any(map(has, self.on))) and not any(map(has, self.unless))
 
 
-@dataclass(frozen=True, eq=False)
 class Definition:
     """One member of a family: its source, and what the family's variables stand for."""
 
-    name: str
-    source: Source
-    bindings: Mapping[str, str] = field(default_factory=dict)
+    __slots__ = ("bindings", "name", "source")
+
+    def __init__(self, name: str, source: Source, bindings: Mapping[str, str] = {}) -> None:
+        self.name, self.source, self.bindings = name, source, bindings
 
 
 class Library:
@@ -116,7 +116,7 @@ class Library:
             if chunk[:1].strip(" \n/"):
                 for definition in _definitions(chunk, origin, line, self.vocabulary):
                     self.add(definition)
-            line += chunk.count("\n")
+            line += chunk.count("\n") + 1
 
     def find(self, name: str, target: Features) -> Definition | None:
         """The definition for a target. One marked `on` its feature outranks a general one."""
@@ -139,16 +139,16 @@ class Library:
 
 
 def _definitions(chunk: str, origin: str, line: int, known: Vocabulary) -> Iterator[Definition]:
-    text = re.sub(r"(\n(//.*)?)+\Z", "", chunk)  # a closing comment belongs to what follows
-    kind = text.split(maxsplit=1)[0]
+    lines = chunk.split("\n")
+    while not lines[-1] or lines[-1].startswith("//"):  # a closing comment belongs to what follows
+        lines.pop()
+    text, kind = "\n".join(lines), lines[0].split(maxsplit=1)[0]
     match = re.match(_HEADERS[kind], text, re.DOTALL) if kind in _HEADERS else None
-    if match is None or _AXIS.sub("", match.groupdict().get("family") or ""):
+    parts = match.groupdict("") if match else {}
+    if match is None or _AXIS.sub("", parts["family"]):
         raise PseudocodeError("this is not the header of a definition", origin=origin, line=line)
-    parts = match.groupdict("")
-    names, on, unless, measured = (
-        tuple(parts.get(key, "").replace(",", " ").split())
-        for key in ("names", "on", "unless", "measured")
-    )
+    names, on, unless = _words(parts["names"]), _words(parts["on"]), _words(parts["unless"])
+    measured = _words(parts.get("measured", ""))
     note, evidence = parts.get("note", ""), Evidence(parts["evidence"]) if kind == "op" else None
     for words, allowed in ((on + unless, known.conditions), (measured, known.generations)):
         if unknown := [word for word in words if word not in allowed]:
@@ -159,7 +159,7 @@ def _definitions(chunk: str, origin: str, line: int, known: Vocabulary) -> Itera
         raise PseudocodeError(message, origin=origin, line=line)
     source = Source(kind, text, origin, line, match.end(), note, on, unless, evidence, measured)
     try:
-        for bindings in _members(parts.get("family", "")):
+        for bindings in _members(parts["family"]):
             for name in {name.format_map(bindings) for name in names}:
                 yield Definition(name, source, bindings)
     except (KeyError, ValueError) as error:
@@ -167,7 +167,12 @@ def _definitions(chunk: str, origin: str, line: int, known: Vocabulary) -> Itera
         raise PseudocodeError(message, origin=origin, line=line) from None
 
 
-def _members(family: str) -> Iterator[dict[str, str]]:
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+@lru_cache(maxsize=1 << 10)
+def _members(family: str) -> list[dict[str, str]]:
     """Every combination of `A in (x, y), (B, C) in ((p, q), (r, s))`."""
     axes = []
     for variables, values in _AXIS.findall(family):
@@ -175,5 +180,4 @@ def _members(family: str) -> Iterator[dict[str, str]]:
         rows = re.findall(r"\([^()]*\)", values) if len(names) > 1 else _WORD.findall(values)
         cells = ([word.strip('"') for word in _WORD.findall(row)] for row in rows)
         axes.append([tuple(zip(names, row, strict=True)) for row in cells])
-    for member in product(*axes):
-        yield dict(sum(member, ()))
+    return [dict(sum(member, ())) for member in product(*axes)]

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum, auto
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, dataclass_transform
 
 from wavesim.pcode.types import Type
+
+Kind = TypeVar("Kind")
 
 
 class Spread(IntEnum):
@@ -50,12 +52,18 @@ class Bank(IntEnum):
 SCALAR, VECTOR, SHADOW = Bank
 
 
+@dataclass_transform(eq_default=False)
+def node_class(kind: type[Kind]) -> type[Kind]:
+    """A dataclass that is only equal to itself. Slots or a repr would double its start-up time."""
+    return dataclass(kind, eq=False, repr=False, match_args=False)
+
+
 class RegisterId(NamedTuple):
     bank: Bank
     number: int
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Node:
     """Equal nodes are one object."""
 
@@ -74,42 +82,42 @@ class Node:
 Argument = Node | tuple[Node, ...] | int | str | Type
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Const(Node):
     """Never negative."""
 
     value: int
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Input(Node):
     """What a register holds before the first instruction."""
 
     register: RegisterId
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Table(Node):
     """A constant for each lane."""
 
     values: tuple[int, ...]
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Extract(Node):
     """The bits of its argument from `low` up."""
 
     low: int
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Element(Node):
     """One of the registers that a `Call` or an `Effect` gives as a list."""
 
     position: int
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Call(Node):
     """A pure function of `wavesim.numerics`, by the name that pseudocode has for it."""
 
@@ -121,7 +129,7 @@ class Call(Node):
         return any(isinstance(argument, tuple) for argument in self.arguments)
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Effect(Node):
     """Something that the waves do. It stays, in its order, whether or not its value is used."""
 
@@ -129,7 +137,7 @@ class Effect(Node):
     arguments: tuple[Argument, ...]
 
 
-@dataclass(eq=False, slots=True)
+@node_class
 class Function(Node):
     """An atomic's update, of the old value and then the operands."""
 

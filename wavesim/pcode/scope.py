@@ -26,7 +26,7 @@ class Machine(Protocol):
         """The pseudocode uses the bits from `low` up as a `view`."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Frame:
     """One call. `bindings` has the text that a family's variables stand for."""
 

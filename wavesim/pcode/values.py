@@ -20,7 +20,7 @@ class Value(NamedTuple):
     type: Type
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Choice:
     """One of two plain numbers. Like them, it takes the type of what it meets.
 

@@ -12,8 +12,10 @@ from wavesim.pcode.types import U32, Type, integer
 from wavesim.pcode.values import External, Item, Operators, Value, constant
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _File(External):
+    """`path` has the indices that were given so far."""
+
     segment: Segment
     operators: Operators
     count: int  # of the registers that a constant can name

@@ -13,8 +13,10 @@ from wavesim.pcode.nodes import PER_WAVE, UNIFORM, VECTOR, Bank, Node, Ops, reac
 from wavesim.support.host_floats import check_host_floats
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Traits:
+    """What an instruction may do beyond its registers."""
+
     event: Event | None = None
     may_fault: bool = False
     has_effects: bool = False  # beyond registers, so it cannot be run twice

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wavesim.compiler.blocks import Compiler, Step
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.machine import name_operands
 from wavesim.compiler.lower.segment import Segment
+from wavesim.compiler.steps import Compiler, Step
 from wavesim.isa.instruction import EXEC, M0, VCC, Instruction, Literal, Operand, Register
 from wavesim.isa.registers import NEW_MODE, SCC, number_of
 from wavesim.isa.semantics import Semantics, built_in

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC, M0, VCC, Register
 from wavesim.machine.hooks import Access
 from wavesim.machine.waves import Waves

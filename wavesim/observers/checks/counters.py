@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from wavesim.compiler.blocks import Step
+from wavesim.compiler.steps import Step
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.features import WaitCounters
 from wavesim.isa.instruction import Instruction

@@ -7,8 +7,8 @@ from enum import StrEnum, auto
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import GLOBAL, LDS, LOAD, STORE, UPDATE, AccessKind, Fact
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.registers import AGPR_COUNT
 from wavesim.machine.hooks import Access

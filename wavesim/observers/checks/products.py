@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
+from wavesim.compiler.steps import Step
 from wavesim.isa.matrix_layout import operand_layouts
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.registers import members, register_set

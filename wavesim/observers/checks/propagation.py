@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.codegen_function import compile_function, shadow_function
 from wavesim.compiler.effects import LOAD, STORE, Combine, Indexed, Transfer
 from wavesim.compiler.lower.segment import Segment
+from wavesim.compiler.steps import Step
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.observers.checks.follower import Follow, Sink
 from wavesim.observers.checks.products import product_of

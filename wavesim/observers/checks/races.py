@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE, AccessKind, Space
+from wavesim.compiler.steps import Step
 from wavesim.machine.batch import ENDED, Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.places import place_name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from wavesim.compiler.blocks import Step
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import M0, NULL, Instruction, Operand, Register
 from wavesim.isa.registers import name_of, number_of, register_at
 from wavesim.isa.targets import Target

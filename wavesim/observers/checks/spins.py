@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.code import Code
+from wavesim.compiler.steps import Step
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC
 from wavesim.observers.checks.counters import usage_of

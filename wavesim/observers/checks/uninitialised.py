@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import STORE
 from wavesim.compiler.liveness import flow_of
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.registers import SCC
 from wavesim.limits import CACHED_INSTRUCTIONS

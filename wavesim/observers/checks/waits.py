@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import M0
 from wavesim.machine.batch import Batch
 from wavesim.machine.waves import Waves

@@ -6,8 +6,8 @@ from __future__ import annotations
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import GLOBAL, UPDATE
+from wavesim.compiler.steps import Step
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.places import place_name

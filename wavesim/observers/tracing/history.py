@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import FLAT, GLOBAL, Event
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.registers import NEW_MODE, SCC
 from wavesim.machine.hooks import Access

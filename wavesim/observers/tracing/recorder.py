@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.effects import FLAT, LDS, LOAD
+from wavesim.compiler.steps import Step
 from wavesim.errors import ExecutionError
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.machine.batch import Batch

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 
 from wavesim import limits
-from wavesim.compiler.blocks import Step
 from wavesim.compiler.lower.dpp import routing
+from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC
 from wavesim.machine.waves import Waves
 from wavesim.observers.formula import Formula, Selection, indexed_registers

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavesim.compiler.blocks import Step, compiler_for
+from wavesim.compiler.steps import Step, compiler_for
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.dtypes import element_count, numpy_dtype, to_bits
 from wavesim.isa.instruction import EXEC, Instruction
@@ -125,9 +125,7 @@ class Op(Displayed):
         """The Python that the instruction compiles to under a MODE."""
         step = self._step(mode)
         scalars = () if self._signature.by_lane else range(SCC + 1)
-        return step.source(
-            step.lowered([i for i in scalars if i not in (EXEC, EXEC + 1)], lone=False), {}
-        )
+        return step.source([i for i in scalars if i not in (EXEC, EXEC + 1)], lone=False)
 
     def __repr__(self) -> str:
         inputs, outputs = (

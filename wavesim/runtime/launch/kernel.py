@@ -30,7 +30,6 @@ from wavesim.toolchain.loader.elf import align, corrupt
 from wavesim.toolchain.loader.image import READ_AHEAD
 from wavesim.toolchain.loader.metadata import KernelMetadata, Parameter
 from wavesim.toolchain.loader.names import plain_name
-from wavesim.toolchain.loader.signatures import with_types
 
 if TYPE_CHECKING:
     from wavesim.observers.names import Chosen
@@ -87,6 +86,10 @@ class Kernel(Displayed):
     def _explicit(self) -> tuple[Parameter, ...]:
         described = self._metadata.parameters or ()
         explicit = tuple(p for p in described if not p.kind.startswith("hidden_"))
+        if not self._name.startswith("_Z"):  # only C++ pays for importing the demangler
+            return explicit
+        from wavesim.toolchain.loader.signatures import with_types
+
         return with_types(self._name, explicit)
 
     def __repr__(self) -> str:
