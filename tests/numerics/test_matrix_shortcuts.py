@@ -198,7 +198,7 @@ def test_sums_are_the_same_on_both_sides_of_the_admitted_ranges(case, monkeypatc
     trial, taken = Trial(case, monkeypatch, waves=3), []
     edges = [(low, low + 2, 2 * low + 3) for low in (*range(-51, -45), *range(53, 58), 62)]
     edges += [(low, 30, 0) for low in range(-36, -31)]
-    edges += [(0, 0, c_low) for c_low in (*range(-98, -92), *range(109, 114), 125)]
+    edges += [(0, 0, c_low) for c_low in (*range(-101, -92), *range(109, 114), 125)]
     for low, high, c_low in edges:
         a, b = map(trial.zeroed, trial.formats, trial.factors(low, high, "sparse"))
         c = trial.zeroed(F32, trial.accumulators(c_low, c_low + 2))

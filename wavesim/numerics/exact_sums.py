@@ -71,10 +71,7 @@ class ExactFloatSum:
 
     def __call__(self, out: Bits, *operands: Sequence[Bits]) -> bool:
         wiring, reach = self.wiring, REACH[self.adder]
-        # Most inputs that will not do show it in the first wave.
-        if len(out[0]) > 1 and not self._factors([[r[:1] for r in each] for each in operands]):
-            return False
-        if not (found := self._factors(operands)):
+        if not self._is_promising(operands) or not (found := self._factors(operands)):
             return False
         a, b = found
         c = wiring.d.read_by_wave(operands[2]).view(FLOAT32)
@@ -95,6 +92,13 @@ class ExactFloatSum:
         c += 0  # turns -0 into +0
         wiring.d.write_by_wave(c.view(UINT32), out)
         return True
+
+    def _is_promising(self, operands: Sequence[Sequence[Bits]]) -> bool:
+        """Most inputs that will not do show it in the first wave."""
+        a, b = operands[0][0], operands[1][0]
+        if self.a_fmt.width == 16:  # halves that use their last bits leave few to spare
+            return not (greatest(a[0] & 1) and greatest(b[0] & 1))
+        return len(a) == 1 or bool(self._factors([[r[:1] for r in each] for each in operands]))
 
     def _factors(self, operands: Sequence[Sequence[Bits]]) -> tuple[_Factors, _Factors] | None:
         """A and B, if they are finite and their products lose nothing to one another."""

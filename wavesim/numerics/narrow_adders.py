@@ -3,7 +3,8 @@
 They give the same bits for an f32 result, but only within the ranges that `narrow_sums.py` admits:
 there a product is exact in float32, and no unit, term or total is denormal or overflows.
 
-An exponent is a byte, biased as in an f32. Each adder takes the factors of one step, and C.
+An exponent is a byte, biased as in an f32. The first axis of the factors counts products. Each
+pass over an array costs about the same, and so does a call on a small one: both are kept few.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from wavesim.numerics.encoding import FLOAT32, INT32, UINT32, Floats, greatest
 Bytes = NDArray[np.uint8]
 Counts = NDArray[np.int32]
 
-UINT8 = np.dtype(np.uint8)
+UINT8, INT8 = np.dtype(np.uint8), np.dtype(np.int8)
 SIGNIFICAND_BITS = 12  # below the point of an integer factor, so a product has the adders' 24
 
 _BYTE = [np.array(n, UINT8) for n in range(256)]
@@ -65,42 +66,56 @@ class Sum(NamedTuple):
 class NarrowAdder(NamedTuple):
     add: Callable[[Factors, Factors, Ranking, Floats], Floats]
     takes_integers: bool = False  # a factor's value is its signed significand
+    steps: int = 1  # how many it takes at once
 
 
 def add_rdna3(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
-    rank = _highest(a.rank + b.rank, ranking)
-    exponent = np.maximum(ranking.exponent(rank, 2), exponents(c))
-    exponent -= _BYTE[26]
-    unit = powers(exponent)
-    total = np.divide(c, unit).astype(INT32)
-    for k in range(2):
-        total += _truncated(a.value[k], b.value[k], unit)
-    # Each product whose sign is not C's takes a unit from C's side, unless both are zero.
+    """Several steps, so that the bytes which do not depend on C are worked out together."""
+    ranks = _highest(_grouped(a.rank + b.rank, 2), ranking)
+    tops = ranking.exponent(ranks, 2)
     signs = a.negative ^ b.negative
-    lost = np.signbit(c).view(UINT8)
-    lost += lost
-    lost -= signs[0]
-    lost -= signs[1]
-    if ranking.lowest is not None:
-        lost *= np.not_equal(rank, ranking.lowest).view(UINT8)
-    total += lost.view(np.int8).astype(INT32)
-    return _rounded(total, unit)
+    negatives = signs[::2] + signs[1::2]
+    for step, top in enumerate(tops):
+        np.maximum(top, exponents(c), out=top)
+        top -= _BYTE[26]
+        unit = powers(top)
+        total = np.divide(c, unit).astype(INT32)
+        for k in (2 * step, 2 * step + 1):
+            total += _truncated(a.value[k], b.value[k], unit)
+        # Each product whose sign is not C's takes a unit from C's side, unless both are zero.
+        lost = np.signbit(c).view(UINT8)
+        lost += lost
+        lost -= negatives[step]
+        if ranking.lowest is not None:
+            lost *= np.not_equal(ranks[step], ranking.lowest).view(UINT8)
+        total += lost.view(INT8).astype(INT32)
+        c = _rounded(total, unit)
+    return c
 
 
 def add_rdna4(a: Factors, b: Factors, ranking: Ranking, c: Floats, group: int) -> Floats:
-    first, second = (
-        _floored_sum(a.at(part), b.at(part), ranking) for part in (np.s_[:group], np.s_[group:])
-    )
-    own = exponents(c)
-    tops = [ranking.exponent(part.rank, 2) for part in (first, second)]
-    top = np.maximum(*tops)
-    np.maximum(top, own, out=top)
-    total = _shifted(first.units, top - tops[0])
-    total += _shifted(second.units, top - tops[1])
-    top -= _BYTE[26]
-    unit = powers(top)
-    total += _floored(c, unit, lost=own < top)
-    return _rounded(total, unit)
+    """Several steps too. Each has two groups of products."""
+    places = np.add(a.rank, b.rank, order="C")
+    grouped = _grouped(places, group)
+    ranks = _highest(grouped, ranking)
+    np.subtract(ranks, grouped, out=grouped)
+    tops = ranking.exponent(ranks, 2)
+    for first in range(0, len(tops), 2):
+        own, pair = exponents(c), tops[first : first + 2]
+        top = np.maximum(pair[0], pair[1])
+        np.maximum(top, own, out=top)
+        further = top - pair
+        top -= _BYTE[26]
+        unit = powers(top)
+        total = _floored(c, unit, lost=own < top)
+        for side in range(2):
+            start = (first + side) * group
+            units = _shifted(np.multiply(a.value[start], b.value[start]), places[start])
+            for k in range(start + 1, start + group):
+                units += _shifted(np.multiply(a.value[k], b.value[k]), places[k])
+            total += _shifted(units, further[side])
+        c = _rounded(total, unit)
+    return c
 
 
 def add_cdna(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
@@ -152,22 +167,17 @@ def _truncated_sum(a: Factors, b: Factors, ranking: Ranking, bits: int = 24) -> 
     return Sum(total, rank)
 
 
-def _floored_sum(a: Factors, b: Factors, ranking: Ranking) -> Sum:
-    places = a.rank + b.rank
-    rank = _highest(places, ranking)
-    np.subtract(rank, places, out=places)
-    total = _shifted(np.multiply(a.value[0], b.value[0]), places[0])
-    for k in range(1, len(places)):
-        total += _shifted(np.multiply(a.value[k], b.value[k]), places[k])
-    return Sum(total, rank)
-
-
 def _joined(sums: Sequence[Sum]) -> Sum:
     first, second = sums
     rank = np.maximum(first.rank, second.rank)
     total = _shifted(first.units, rank - first.rank)
     total += _shifted(second.units, rank - second.rank)
     return Sum(total, rank)
+
+
+def _grouped(products: Bytes, size: int) -> Bytes:
+    """A view by (member, group), of groups of neighbouring products."""
+    return products.reshape(-1, size, *products.shape[1:]).swapaxes(0, 1)
 
 
 def _highest(ranks: Bytes, ranking: Ranking) -> Bytes:
@@ -216,8 +226,8 @@ def powers(exponent: Bytes) -> Floats:
 
 
 NARROW: dict[Adder, NarrowAdder] = {
-    adders.RDNA3: NarrowAdder(add_rdna3),
-    adders.RDNA4: NarrowAdder(partial(add_rdna4, group=2), takes_integers=True),
+    adders.RDNA3: NarrowAdder(add_rdna3, steps=4),
+    adders.RDNA4: NarrowAdder(partial(add_rdna4, group=2), takes_integers=True, steps=2),
     adders.RDNA4_BYTES: NarrowAdder(partial(add_rdna4, group=4), takes_integers=True),
     adders.CDNA: NarrowAdder(add_cdna),
     adders.CDNA_XF32: NarrowAdder(add_cdna),

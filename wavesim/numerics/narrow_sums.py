@@ -25,8 +25,8 @@ class NarrowSum:
     def __init__(
         self, wiring: Wiring, adder: Adder, a_fmt: FloatFormat, b_fmt: FloatFormat
     ) -> None:
-        self.wiring, self.width = wiring, adder.width
-        self.add, as_integers = NARROW[adder]
+        self.add, as_integers, steps = NARROW[adder]
+        self.wiring, self.width = wiring, steps * adder.width
         # Where C's elements are, with column j moved up by j rows if A is read along diagonals.
         self.words = wiring.d.words
         diagonals = 0 if wiring.index else self.words.shape[2]
