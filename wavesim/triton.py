@@ -20,6 +20,7 @@ from triton import JITFunction, knobs
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner, Heuristics
 
+from wavesim import limits
 from wavesim.errors import CompileError, LaunchError, UsageError, UsageTypeError, WavesimError
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.observers.checks.session import chosen_kinds
@@ -94,8 +95,9 @@ class _Call:
                     raise
                 skipped = error
                 continue
-            skipped = None
-            if self.compiled.metadata.shared <= self.driver.target.max_lds:
+            skipped, needs = None, self.compiled.metadata
+            block = needs.num_warps * needs.warp_size
+            if needs.shared <= self.driver.target.max_lds and block <= limits.WORKGROUP_ITEMS:
                 break
         if skipped:
             raise skipped

@@ -10,6 +10,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 import wavesim
 import wavesim.triton
 from tests.triton import kernels
+from wavesim.machine.memory.space import AddressSpace
+from wavesim.runtime.triton.tensors import map_apart, pointer_to
 
 TARGET_AT_IMPORT = triton.runtime.driver.active.get_current_target()
 
@@ -88,6 +90,19 @@ def test_tables_lead_to_tensors_that_are_no_arguments(depth):
         tables.append(torch.tensor([tables[-1].data_ptr()]))
     follow[(1,)](out, tables[-1], 2, depth)
     assert out.item() == 3 and x.tolist() == [0, 1, 2, -1]
+
+
+def test_a_table_leads_to_a_gradient():
+    weights, out = torch.ones(4, requires_grad=True), torch.zeros(1)
+    (3 * weights).sum().backward()
+    follow[(1,)](out, torch.tensor([weights.grad.data_ptr()]), 0, 0)
+    assert out.item() == 3
+
+
+def test_an_aligned_view_of_a_storage_that_is_not_stays_aligned():
+    x = torch.from_numpy(torch.zeros(16).numpy()[1:])[3:]
+    (address,) = map_apart(AddressSpace(), [pointer_to(x, "x")])
+    assert (x.data_ptr() % 16, address % 16) == (0, 0)
 
 
 def test_nothing_else_of_the_host_is_reached_from_a_table():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from triton.runtime.jit import TensorWrapper
 
 from wavesim.errors import UsageError
-from wavesim.machine.memory.space import AddressSpace, host_alignment
+from wavesim.machine.memory.space import AddressSpace
 from wavesim.numerics.formats import FORMATS
 from wavesim.runtime.launch.types import SCALARS
 from wavesim.support.foreign_arrays import as_numpy, bytes_at, not_on_the_cpu
@@ -22,6 +22,7 @@ _ELEMENTS = {
     *(dtype.name for dtype in SCALARS.values()),
     *(fmt.dtype_name for fmt in FORMATS.values() if fmt.width >= 8),
 }
+_ALIGNMENT = 16  # the most that Triton assumes
 _ADDRESS_TYPES = ("int64", "uint64")
 _HOST_ADDRESSES = range(1 << 16, 1 << 48)
 
@@ -100,34 +101,43 @@ def pointer_to(value: Any, name: str) -> Pointer:
 
 
 def map_apart(space: AddressSpace, pointers: Sequence[Pointer]) -> list[int]:
-    """Their addresses, so far from each other that no stray access reaches a neighbour."""
-    order = sorted(range(len(pointers)), key=lambda n: -host_alignment(pointers[n].memory))
-    bases = {n: space.map(pointers[n].memory, pointers[n].name) for n in order}
-    return [bases[n] + pointer.offset for n, pointer in enumerate(pointers)]
+    """Their addresses, so far from each other that no stray access reaches a neighbour.
+
+    Overlapping ones keep their distance, and each keeps the alignment that Triton compiled for.
+    """
+    addresses, shift, end = [0] * len(pointers), 0, 0
+    # Of equals the last to be mapped gives a fault its name.
+    for n in sorted(range(len(pointers)), key=lambda n: (pointers[n].memory.ctypes.data, -n)):
+        name, memory, offset, _ = pointers[n]
+        host = memory.ctypes.data
+        if host >= end:
+            shift = space.reserve() + host % _ALIGNMENT - host
+        end = max(end, host + memory.nbytes)
+        addresses[n] = space.map_at(host + shift, memory, name) + offset
+    return addresses
 
 
 def map_at_host(
     space: AddressSpace, pointers: Sequence[Pointer], numbers: Iterable[int]
 ) -> list[int]:
     """Their own addresses. A tensor that a table or a number points into is mapped as well."""
-    addresses = [space.map_at_host(each.memory, each.name) + each.offset for each in pointers]
     given = np.array([number for number in numbers if number in _HOST_ADDRESSES], np.uint64)
-    words, others = np.concatenate([given, *map(_addresses_in, pointers)]), None
+    words = np.concatenate([given, *map(_addresses_in, pointers)])
+    others = {_key(each): each for each in _live_tensors()} if words.size else {}
+    for each in pointers:
+        others.pop(_key(each), None)
     while words.size:
-        if others is None:
-            others = [each for each in _live_tensors() if not _is_mapped(space, each.memory)]
         words.sort()
-        reached = [_is_pointed_at(each.memory, words) for each in others]
-        words = given[:0]
-        for each in (each for each, found in zip(others, reached, strict=True) if found):
-            space.map_at_host(each.memory, each.name)
-            words = np.append(words, _addresses_in(each))
-        others = [each for each, found in zip(others, reached, strict=True) if not found]
-    return addresses
+        reached = [each for each in others.values() if _is_pointed_at(each.memory, words)]
+        for each in reached:
+            space.map_at_host(others.pop(_key(each)).memory, each.name)
+        words = np.concatenate([given[:0], *map(_addresses_in, reached)])
+    return [space.map_at_host(each.memory, each.name) + each.offset for each in pointers]
 
 
-def _is_mapped(space: AddressSpace, memory: NDArray[Any]) -> bool:
-    return space.find(memory.ctypes.data, memory.nbytes) is not None
+def _key(pointer: Pointer) -> tuple[int, int, bool]:
+    """What the views of one storage have in common."""
+    return pointer.memory.ctypes.data, pointer.memory.nbytes, pointer.is_table
 
 
 def _is_pointed_at(memory: NDArray[Any], words: NDArray[np.uint64]) -> bool:

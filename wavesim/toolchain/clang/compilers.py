@@ -15,11 +15,14 @@ from wavesim.errors import CompileError
 Command = tuple[str, ...]
 
 OLDEST = 19
-_OLDEST_FOR = {"gfx950": 20, "gfx1153": 20, "gfx9-4-generic": 20}
+_OLDEST_FOR = {"gfx950": 20, "gfx1153": 20, "gfx1154": 24, "gfx9-4-generic": 20}
 
 
 def install_hint(arch: str) -> str:
-    version = _OLDEST_FOR.get(arch.partition(":")[0], OLDEST)
+    name = arch.partition(":")[0]
+    if name in ("gfx940", "gfx941"):
+        return f"install clang {OLDEST}: the newest have dropped {name}"
+    version = _OLDEST_FOR.get(name, OLDEST)
     return f"install clang {version} or newer, or wavesim's [compile] extra (pip install ziglang)"
 
 

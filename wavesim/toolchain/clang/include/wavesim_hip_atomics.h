@@ -74,7 +74,8 @@ __WS_SHORT_ADDS(atomicAdd) __WS_SHORT_ADDS(unsafeAtomicAdd)
     __WS_REPLACE(Real, prefix##AtomicMin, old > value ? value : old) \
     __WS_REPLACE(Real, prefix##AtomicMax, old < value ? value : old)
 __WS_COMPARING(float, safe) __WS_COMPARING(double, safe) __WS_COMPARING(float, unsafe)
-#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+#if defined(__gfx90a__) || defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || \
+    defined(__gfx950__)
 __WS_UPDATE(double, unsafeAtomicMin, fetch_min, __MEMORY_SCOPE_DEVICE)
 __WS_UPDATE(double, unsafeAtomicMax, fetch_max, __MEMORY_SCOPE_DEVICE)
 #else
