@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from wavesim.observers.checks.findings import CheckFailed, Finding
     from wavesim.runtime.compile import compile
     from wavesim.runtime.host.entry import run_asm
+    from wavesim.runtime.interactive.fragments import pack_matrices, unpack_matrix
     from wavesim.runtime.interactive.function import Op, op
     from wavesim.runtime.interactive.wave import Wave
     from wavesim.runtime.launch.arguments import Local
@@ -58,6 +59,7 @@ _HOMES = {
     "isa.mode": "Mode",
     "runtime.host.entry": "run_asm",
     "runtime.interactive.wave": "Wave",
+    "runtime.interactive.fragments": "pack_matrices unpack_matrix",
     "runtime.interactive.function": "Op op",
     "observers.checks.findings": "CheckFailed Finding",
     "runtime.compile": "compile",
@@ -93,8 +95,10 @@ __all__ = [
     "disassemble",
     "load",
     "op",
+    "pack_matrices",
     "read_manual",
     "run_asm",
+    "unpack_matrix",
 ]
 
 

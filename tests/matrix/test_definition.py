@@ -36,7 +36,7 @@ def result_of(subject, **options):
 def test_the_public_names_are_these():
     names = (
         "Arrays Cell CellResult Compare DTYPES Edges Exact Exhaustive Expression KernelTemplate "
-        "Matrix OtherTarget Random Report Snippet built_in casts load"
+        "MX_DTYPES Matrix OtherTarget Random Report Snippet built_in casts load"
     )
     assert sorted(wavesim.matrix.__all__) == names.split()
 

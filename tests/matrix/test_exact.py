@@ -89,4 +89,5 @@ def test_references_import_none_of_the_emulators_arithmetic():
     for path in Path(wavesim.matrix.exact.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("wavesim"):
-                assert node.module.startswith(("wavesim.matrix.", "wavesim.isa.targets"))
+                data = "wavesim.isa.targets", "wavesim.isa.features"
+                assert node.module.startswith(("wavesim.matrix.", *data))

@@ -63,7 +63,8 @@ def test_html_stands_alone_and_keeps_users_text_as_text(report, form):
 
 def test_junit_has_a_case_for_each_cell(report):
     suite = ElementTree.fromstring(report.to_junit().encode()).find("testsuite")
-    assert suite.attrib == {"name": "all", "tests": "4", "failures": "1", "errors": "1"}
+    counts = {"name": "all", "tests": "4", "failures": "1", "errors": "1"}
+    assert suite.attrib.items() >= counts.items()
     cases = suite.findall("testcase")
     assert [case[0].tag for case in cases] == ["system-out", "system-out", "failure", "error"]
     assert cases[2].get("name") == f"{SHOWN}/f32/gfx1100"

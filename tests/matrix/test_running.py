@@ -15,7 +15,7 @@ import pytest
 from wavesim import UsageError, WavesimError
 from wavesim.cli import main
 from wavesim.matrix import Exhaustive, Matrix, Random, work
-from wavesim.matrix.executors import dask_executor
+from wavesim.matrix.executors import dask_client
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.subjects import Variant
 
@@ -189,9 +189,27 @@ def test_dask_finishes_although_a_worker_is_killed(tmp_path):
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         LocalCluster(host="127.0.0.1", local_directory=str(tmp_path), **options) as cluster,
-        dask_executor(cluster.scheduler_address) as executor,
+        dask_client(cluster.scheduler_address) as executor,
     ):
         report = matrix.run(executor=executor)
         assert main(["matrix", "v_not_b32", "--scheduler", cluster.scheduler_address]) == 0
     assert mark.exists()
     assert report.to_json() == matrix.run(workers=1).to_json()
+
+
+@pytest.mark.slow
+def test_a_dask_client_is_an_executor_and_says_when_it_has_no_workers(tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr("wavesim.matrix.executors._START_SECONDS", 0)
+    matrix = Matrix("v_rcp_f32", inputs=Random(2 * CHUNK))
+    options = {"n_workers": 0, "processes": False, "dashboard_address": None, "protocol": "tcp"}
+    with (
+        LocalCluster(host="127.0.0.1", local_directory=str(tmp_path), **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        with pytest.raises(UsageError, match="has no workers"):
+            matrix.run(executor=client)
+        cluster.scale(1)
+        client.wait_for_workers(1)
+        assert matrix.run(executor=client).to_json() == matrix.run(workers=1).to_json()

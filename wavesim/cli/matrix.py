@@ -15,7 +15,7 @@ from wavesim.errors import UsageError
 from wavesim.matrix import Edges, Exhaustive, Matrix, Random, built_in
 from wavesim.matrix.catalogue import BUILT_IN
 from wavesim.matrix.definition import joined
-from wavesim.matrix.executors import dask_executor
+from wavesim.matrix.executors import dask_client
 from wavesim.matrix.formats import FORMATS, PICTURES, suffix_of
 from wavesim.matrix.formats.plot import new_figure
 from wavesim.matrix.inputs import Constants
@@ -85,7 +85,7 @@ def _run(options: argparse.Namespace) -> int:
         new_figure()  # it needs an extra, which is better said before a long run
     kept = [*options.matrices, *filter(None, [options.checkpoint])]
     check_outputs(options.output, spare=kept)
-    with dask_executor(options.scheduler) if options.scheduler else nullcontext() as executor:
+    with dask_client(options.scheduler) if options.scheduler else nullcontext() as executor:
         report = matrix.run(
             workers=options.workers, executor=executor, checkpoint=options.checkpoint
         )

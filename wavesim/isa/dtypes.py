@@ -1,7 +1,7 @@
 """Users' values as the bits of a type, and back. Nothing is ever cast silently.
 
 An array of the type's dtype is values, an unsigned array of its width is raw bits, and Python
-numbers and lists are converted by value.
+numbers and lists are converted by value. An element of under 8 bits has a byte of its own.
 """
 
 from __future__ import annotations
@@ -16,12 +16,38 @@ import numpy as np
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.conversion_hints import conversion_hint
 from wavesim.numerics.convert import convert
-from wavesim.numerics.formats import F64, FORMATS
+from wavesim.numerics.formats import F64, FORMATS, decode
 from wavesim.numerics.lanes import Array
 from wavesim.numerics.mode import DEFAULT
-from wavesim.pcode.types import Type, find_type, integer
+from wavesim.pcode.types import BIT, Type, find_type, integer
 
 _WIDTHS = (8, 16, 32, 64)
+# A bare exponent. Pseudocode has no such type: its scales are bytes, or an f32's exponent field.
+E8M0, _E8M0_DTYPE = Type("e8m0", "f", 8), "float8_e8m0fnu"
+
+
+def value_type(name: str) -> Type:
+    """As `find_type`, with bool and e8m0 too."""
+    element, _, count = name.partition("x")
+    if element == E8M0.name:
+        return Type(name, "v", 8 * int(count), E8M0) if count else E8M0
+    return find_type(name) or BIT
+
+
+def pack_codes(codes: Array, width: int) -> Array:
+    """Bytes that hold `width` bits of each along the last axis, with the first lowest."""
+    bits = np.unpackbits(codes[..., None], -1, width, "little")
+    return np.packbits(bits.reshape(*codes.shape[:-1], codes.shape[-1] * width), -1, "little")
+
+
+def unpack_codes(octets: Array, width: int, count: int) -> Array:
+    """The inverse of `pack_codes`."""
+    bits = np.unpackbits(octets, -1, width * count, "little")
+    return np.packbits(bits.reshape(*octets.shape[:-1], count, width), -1, "little")[..., 0]
+
+
+def is_sub_byte(type: Type) -> bool:
+    return 1 < (type.element or type).width < 8
 
 
 def has_dtype(type: Type) -> bool:
@@ -32,13 +58,13 @@ def numpy_dtype(type: Type) -> np.dtype[Any]:
     """Of one element."""
     type = type.element or type
     if type.is_float:
-        name = FORMATS[type.name].dtype_name
+        name = _E8M0_DTYPE if type == E8M0 else FORMATS[type.name].dtype_name
         library = np if hasattr(np, name) else import_module("ml_dtypes")
         found: np.dtype[Any] = np.dtype(getattr(library, name))
         return found
     if type.width == 1:
         return np.dtype(bool)
-    return np.dtype(f"{'u' if type.kind == 'b' else type.kind}{type.width // 8}")
+    return np.dtype(f"{'u' if type.kind == 'b' else type.kind}{max(type.width // 8, 1)}")
 
 
 def element_count(type: Type) -> int | None:
@@ -53,6 +79,10 @@ def to_bits(value: object, type: Type, name: str) -> Array:
     value = _typed(value, type, name)
     if not isinstance(value, np.ndarray | np.generic):
         array = _by_value(value, element, name).view(bits)
+    elif count and is_sub_byte(type) and _is_packed(value, type):
+        array = _unpacked(np.asarray(value), type, count, name)
+    elif element.name == "f32" and value.dtype.name == _E8M0_DTYPE:  # as a scale
+        array = np.asarray(value).astype(np.float32).view(bits)
     elif count and value.dtype.kind == "u" and value.dtype.itemsize * 8 == type.width:
         array = np.array(value, value.dtype.newbyteorder("="))[..., None].view(bits)
     elif _fits(value.dtype, element):
@@ -60,11 +90,30 @@ def to_bits(value: object, type: Type, name: str) -> Array:
     else:
         hint = conversion_hint(np.asarray(value), type, numpy_dtype(element))
         raise UsageTypeError(f"{name} is {type}, and cannot take {value.dtype}", hint=hint)
+    if is_sub_byte(type) and (most := int(array.max(initial=0))) >> element.width:
+        raise UsageError(f"{name} is {type}, and {most:#x} has more than {element.width} bits")
     if count and array.ndim and array.shape[-1] != count:
         raise UsageError(
             f"{name} is {type}, so its last axis must have {count}, not {array.shape[-1]}"
         )
     return np.broadcast_to(array, (count,)) if count and not array.ndim else array
+
+
+def _is_packed(value: Array | np.generic, type: Type) -> bool:
+    """Whether these are registers, or words of the whole type's width, rather than elements."""
+    return value.dtype.kind == "u" and 8 * value.itemsize in (32, type.width)
+
+
+def _unpacked(words: Array, type: Type, count: int, name: str) -> Array:
+    words = words.astype(words.dtype.newbyteorder("<"), order="C")
+    if (needed := -(-type.width // (8 * words.itemsize))) == 1:
+        words = words[..., None]
+    elif words.shape[-1:] != (needed,):
+        raise UsageError(f"{name} is {type}, so the last axis of its words must have {needed}")
+    octets = words.view(np.uint8)
+    if octets[..., -(-type.width // 8) :].any():
+        raise UsageError(f"{name} is {type}, and has bits above its {type.width}")
+    return unpack_codes(octets, type.width // count, count)
 
 
 def _typed(value: object, type: Type, name: str) -> object:
@@ -143,10 +192,25 @@ def _floats(items: list[Any], type: Type, name: str) -> Array:
             bits = np.array(items, np.float64).view(np.uint64)
     except OverflowError:
         raise UsageError(f"{name} has an integer that is too large for any float") from None
+    if type == E8M0 or is_sub_byte(type):
+        _check_held(bits.view(np.float64), type, name)
+    if type == E8M0:
+        return bits.view(np.float64).astype(numpy_dtype(type)).view(np.uint8)
     if type.width < 64 and bits.size:
         with np.errstate(all="ignore"):
             bits = convert(FORMATS[type.name], F64, bits, DEFAULT)
-    return bits.astype(f"u{type.width // 8}")
+    return bits.astype(numpy_dtype(integer("u", type.width)))
+
+
+def _check_held(values: Array, type: Type, name: str) -> None:
+    """These types have nothing that would show an overflow, and a scale is not to be rounded."""
+    if type == E8M0:
+        held = np.isnan(values) | np.isin(values, 2.0 ** np.arange(-127, 128))
+    else:
+        held = np.abs(values) <= decode(FORMATS[type.name], FORMATS[type.name].largest)
+    if not held.all():
+        hint = "for raw bits, pass an array of np.uint8"
+        raise UsageError(f"{name} is {type}, which cannot hold {values[~held][0]:g}", hint=hint)
 
 
 def _to_odd(number: int) -> int:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from wavesim.errors import UsageError
+from wavesim.isa.dtypes import value_type
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.numerics import layouts
-from wavesim.numerics.formats import FORMATS
 from wavesim.numerics.layouts import Layout, Shape
-from wavesim.numerics.matmul import small_format, width
+from wavesim.numerics.matmul import small_format
+
+# Those that move operands, or choose their formats.
+MODIFIERS = ("cbsz", "abid", "blgp", "op_sel", "op_sel_hi", "index_key", "neg_lo")
 
 
 def matrix_mnemonics(target: Target) -> list[str]:
@@ -43,12 +46,8 @@ def operand_layouts(
     cbsz, abid, blgp, op_sel = (given.get(name, 0) for name in ("cbsz", "abid", "blgp", "op_sel"))
 
     is_mixed = "SCALED" in names
-    types = [
-        FORMATS.get(name, name) for name in (names["A"], names.get("B", names["A"]), names["D"])
-    ]
-    if is_mixed:
-        types[:2] = small_format(cbsz), small_format(blgp)
-    a_bits, b_bits, d_bits = map(width, types)
+    types = operand_types(mnemonic, target, given)
+    a_bits, b_bits, d_bits = (value_type(types[name]).width for name in "ABD")
     is_routed = shape.family == "cdna" and not (is_mixed or shape.sparse)
     routing = (cbsz, abid, blgp) if is_routed else (0, 0, 0)
     a, b = layouts.routed_factors(shape, a_bits, b_bits, *routing)
@@ -63,6 +62,21 @@ def operand_layouts(
         found["A scale"] = layouts.scale_layout(shape, a_byte)
         found["B scale"] = layouts.scale_layout(shape, b_byte).transposed()
     return found
+
+
+def operand_types(mnemonic: str, target: Target, modifiers: Mapping[str, int]) -> dict[str, str]:
+    """The type of the elements of each of its matrices, named as by `operand_layouts`."""
+    names = _variables(mnemonic, target)
+    types = {"A": names["A"], "B": names.get("B", names["A"]), "C": names["D"], "D": names["D"]}
+    for position, (operand, selector) in enumerate((("A", "cbsz"), ("B", "blgp"))):
+        sign = "ui"[modifiers.get("neg_lo", 0) >> position & 1]
+        meanings = {"iu8": f"{sign}8", "iu4": f"{sign}4", "xf32": "f32"}
+        if target.fnuz_fp8:
+            meanings |= {"fp8": "fp8fnuz", "bf8": "bf8fnuz"}
+        if "SCALED" in names:
+            meanings["f8f6f4"] = small_format(modifiers.get(selector, 0)).name
+        types[operand] = meanings.get(types[operand], types[operand])
+    return types | ({"A scale": "e8m0", "B scale": "e8m0"} if names.get("SCALED") == "1" else {})
 
 
 def _variables(mnemonic: str, target: Target) -> Mapping[str, str]:

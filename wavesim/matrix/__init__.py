@@ -4,7 +4,7 @@ from wavesim.matrix.catalogue import built_in
 from wavesim.matrix.cells import Cell
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.compiled import Expression, KernelTemplate
-from wavesim.matrix.datatypes import DTYPES, casts
+from wavesim.matrix.datatypes import DTYPES, MX_DTYPES, casts
 from wavesim.matrix.definition import Matrix
 from wavesim.matrix.inputs import Arrays, Edges, Exhaustive, Random
 from wavesim.matrix.references import Exact, OtherTarget
@@ -15,6 +15,7 @@ from wavesim.matrix.toml_files import load
 
 __all__ = [
     "DTYPES",
+    "MX_DTYPES",
     "Arrays",
     "Cell",
     "CellResult",

@@ -95,6 +95,8 @@ class Cell:
             undefined=tally.undefined,
             filtered=tally.filtered,
             worst_ulp=tally.worst_ulp,
+            worst_error=tally.worst.error if tally.worst else None,
+            worst_inputs=tally.worst.inputs if tally.worst else (),
             error=error,
             failures=tuple(tally.failures),
             ulp_counts=dict(sorted(tally.ulp_counts.items())),

@@ -1,6 +1,7 @@
 """The dtypes of a matrix, and the typed arguments and results of what it runs.
 
-Cases travel as arrays of unsigned bits, with a trailing axis where a type is packed. The formats
+Cases travel as arrays of unsigned bits, with a trailing axis where a type is packed. An element
+of under 8 bits has a byte of its own there, as in ml_dtypes, though not in a register. The formats
 are described by ml_dtypes, so that references share nothing with the emulator's numerics.
 """
 
@@ -16,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.isa.dtypes import pack_codes, unpack_codes
 
 Array = NDArray[Any]
 
@@ -26,8 +28,10 @@ class DType:
     kind: str  # f, i, u, b for untyped bits, or ? for bool
     numpy: np.dtype[Any]
 
-    @property
+    @cached_property
     def width(self) -> int:
+        if self.is_float:
+            return int(self.limits.bits)
         return 1 if self.kind == "?" else 8 * self.numpy.itemsize
 
     @property
@@ -50,7 +54,23 @@ class DType:
     @property
     def is_ieee(self) -> bool:
         """Whether it is a float with infinities, and with NaNs that have payloads."""
-        return self.is_float and self.name not in ("fp8", "fp8fnuz", "bf8fnuz")
+        return self.name in ("f16", "bf16", "f32", "f64", "bf8")
+
+    @property
+    def is_scale(self) -> bool:
+        """Whether it is a bare exponent, with no sign and no zero."""
+        return self.name == "e8m0"
+
+    @property
+    def is_sub_byte(self) -> bool:
+        return self.is_float and self.width < 8
+
+    def codes(self, values: Array, whose: str) -> Array:
+        """The bits of values or of raw bits, which must leave the rest of their byte clear."""
+        bits = values.view(self.bits)
+        if self.is_sub_byte and (most := int(bits.max(initial=0))) >> self.width:
+            raise UsageError(f"{whose} gave the bits {most:#x}, and {self.name} has {self.width}")
+        return bits
 
     def reals(self, bits: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -71,7 +91,7 @@ class DType:
     def ranks(self, bits: Array) -> Array:
         """Rising with the value, by one for each ULP. Both zeros have the same rank."""
         wide = bits.astype(np.uint64)
-        if self.is_float:
+        if self.is_float and not self.is_scale:
             magnitude = wide & self.sign - 1
             return np.where(wide >= self.sign, self.sign - magnitude, self.sign + magnitude)
         return wide ^ self.sign if self.kind == "i" else wide
@@ -87,18 +107,25 @@ _FLOATS = {
     "fp8fnuz": ml_dtypes.float8_e4m3fnuz,
     "bf8fnuz": ml_dtypes.float8_e5m2fnuz,
 }
+_MX_FLOATS = {
+    "fp6": ml_dtypes.float6_e2m3fn,
+    "bf6": ml_dtypes.float6_e3m2fn,
+    "fp4": ml_dtypes.float4_e2m1fn,
+    "e8m0": ml_dtypes.float8_e8m0fnu,
+}
 _SIZES = (1, 2, 4, 8)
 TYPES = {
     dtype.name: dtype
     for dtype in (
         DType("bool", "?", np.dtype(bool)),
         *(DType(f"{kind}{8 * n}", kind, np.dtype(f"{kind}{n}")) for n in _SIZES for kind in "iu"),
-        *(DType(name, "f", np.dtype(scalar)) for name, scalar in _FLOATS.items()),
+        *(DType(name, "f", np.dtype(scalar)) for name, scalar in (_FLOATS | _MX_FLOATS).items()),
         *(DType(f"b{8 * n}", "b", np.dtype(f"u{n}")) for n in _SIZES),
     )
 }
-DTYPES = tuple(name for name, dtype in TYPES.items() if dtype.kind != "b")
-_ALIASES = {TYPES[name].numpy.name: name for name in DTYPES}
+MX_DTYPES = tuple(_MX_FLOATS)
+DTYPES = tuple(name for name, dtype in TYPES.items() if dtype.kind != "b" and name not in MX_DTYPES)
+_ALIASES = {TYPES[name].numpy.name: name for name in DTYPES + MX_DTYPES}
 
 
 def find_dtype(dtype: object) -> DType:
@@ -110,7 +137,7 @@ def find_dtype(dtype: object) -> DType:
     name = dtype.strip().lower()
     if found := TYPES.get(_ALIASES.get(name, name)):
         return found
-    raise UsageError(f"there is no dtype {dtype!r}", hint="there are " + ", ".join(DTYPES))
+    raise UsageError(f"there is no dtype {dtype!r}", hint="there are " + comma(DTYPES + MX_DTYPES))
 
 
 def dtype_label(dtype: object) -> str:
@@ -156,9 +183,32 @@ class Port:
         """The cases of another port of this width, as this one's."""
         return np.ascontiguousarray(bits).reshape(-1).view(self.dtype.bits).reshape(-1, *self.axis)
 
+    def octets(self, bits: Array) -> Array:
+        """The bytes that a register would hold, along the last axis."""
+        elements = np.ascontiguousarray(bits if self.count else bits[..., None])
+        if self.dtype.is_sub_byte:
+            return pack_codes(elements.view(np.uint8), self.dtype.width)
+        return elements.view(np.uint8)
+
+    def from_octets(self, octets: Array) -> Array:
+        """The inverse of `octets`. Any further bits are dropped."""
+        if self.dtype.is_sub_byte:
+            elements = unpack_codes(octets, self.dtype.width, self.count or 1)
+        else:
+            elements = np.ascontiguousarray(octets).view(self.dtype.bits)
+        return elements[..., : self.count] if self.count else elements[..., 0]
+
     def value(self, bits: Array) -> Value:
         """Of one case."""
-        return Value(self.name, self.type, int.from_bytes(bits.tobytes(), "little"))
+        data = self.octets(np.asarray(bits)).tobytes()
+        return Value(self.name, self.type, int.from_bytes(data, "little"))
+
+
+def repacked(bits: Array, old: Port, new: Port) -> Array:
+    """Bits of one port, laid out so that another of its width can `recast` them."""
+    if old.type == new.type or not (old.dtype.is_sub_byte or new.dtype.is_sub_byte):
+        return bits
+    return new.from_octets(old.octets(bits))
 
 
 def described(ports: Iterable[Port]) -> str:
@@ -177,12 +227,12 @@ class Value:
     def value(self) -> Any:
         """A NumPy scalar, or an array of the elements of a packed type."""
         port = Port.parse(self.name, self.type)
-        data = self.bits.to_bytes(max(port.width // 8, 1), "little")
-        return np.frombuffer(data, port.dtype.numpy).reshape(port.axis)[()]
+        data = np.frombuffer(self.bits.to_bytes(-(-port.width // 8), "little"), np.uint8)
+        return port.from_octets(data).view(port.dtype.numpy)[()]
 
     @property
     def hex(self) -> str:
-        return f"0x{self.bits:0{max(Port.parse(self.name, self.type).width // 4, 1)}x}"
+        return f"0x{self.bits:0{-(-Port.parse(self.name, self.type).width // 4)}x}"
 
     @property
     def shown(self) -> str:
@@ -197,6 +247,8 @@ def literal(value: Value) -> str:
     port = Port.parse(value.name, value.type)
     if port.dtype.kind == "?":
         return str(bool(value.bits))
+    if port.dtype.is_sub_byte:  # bytes could be taken for packed ones, and there are no NaNs
+        return repr(value.value.astype(float).tolist())
     words = [f"{word:#x}" for word in np.atleast_1d(value.value).view(port.dtype.bits).tolist()]
     return f"np.{port.dtype.bits}({f'[{comma(words)}]' if port.count else words[0]})"
 

@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wavesim import limits
 from wavesim.errors import UsageError, UsageTypeError
@@ -29,6 +29,9 @@ from wavesim.support.files import FilePath
 from wavesim.support.host_floats import check_host_floats
 from wavesim.support.options import whole
 from wavesim.support.progress import Progress, check_progress
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 T = TypeVar("T")
 
@@ -114,7 +117,7 @@ class Matrix:
         self,
         *,
         workers: int | None = None,
-        executor: Executor | None = None,
+        executor: Executor | Client | None = None,
         checkpoint: FilePath | None = None,
         progress: Progress = None,
     ) -> Report:
@@ -126,7 +129,8 @@ class Matrix:
         """
         workers = None if workers is None else whole("workers", workers, 1)
         if executor is not None and not hasattr(executor, "submit"):
-            raise UsageTypeError(f"executor must be a concurrent.futures one, not {executor!r}")
+            kinds = "a concurrent.futures one or a Dask Client"
+            raise UsageTypeError(f"executor must be {kinds}, not {executor!r}")
         if checkpoint is not None and not isinstance(checkpoint, str | os.PathLike):
             raise UsageTypeError(f"checkpoint must be the name of a file, not {checkpoint!r}")
         check_progress(progress)

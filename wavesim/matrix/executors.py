@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from wavesim import __version__
 from wavesim.errors import UsageError, WavesimError
@@ -17,7 +19,12 @@ from wavesim.matrix.work import Done, Unit, pack, run_job, run_packed
 from wavesim.support import threads
 from wavesim.support.extras import need
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 _CONNECT_SECONDS = 15
+# How long a Dask scheduler may be without workers: before it has had any, and after.
+_START_SECONDS, _RESTART_SECONDS = 10, 60
 
 
 def core_count() -> int:
@@ -27,8 +34,12 @@ def core_count() -> int:
     return int(loky.cpu_count())
 
 
-def finished(executor: Executor, jobs: Iterable[list[Unit]], ahead: int) -> Iterator[Done]:
+def finished(pool: Executor | Client, jobs: Iterable[list[Unit]], ahead: int) -> Iterator[Done]:
     """As they finish. Only `ahead` jobs are out at a time, so memory stays constant."""
+    # Whoever has a client has imported Dask.
+    is_dask = isinstance(pool, getattr(sys.modules.get("distributed"), "Client", ()))
+    roll_call = _RollCall(pool) if is_dask else None
+    executor: Any = roll_call.client.get_executor(pure=False) if roll_call else pool
 
     def submit(job: list[Unit]) -> Future[Done]:
         if isinstance(executor, ThreadPoolExecutor):
@@ -38,7 +49,9 @@ def finished(executor: Executor, jobs: Iterable[list[Unit]], ahead: int) -> Iter
     waiting, out = iter(jobs), set[Future[Done]]()
     try:
         while out := out | set(map(submit, islice(waiting, ahead - len(out)))):
-            done, out = wait(out, return_when=FIRST_COMPLETED)
+            done, out = wait(out, 1 if roll_call else None, FIRST_COMPLETED)
+            if roll_call:
+                roll_call.take(has_results=bool(done))
             # Whatever has finished is handed over before anything that has failed is raised.
             for future in sorted(done, key=lambda x: x.cancelled() or bool(x.exception())):
                 yield future.result()
@@ -51,6 +64,21 @@ def finished(executor: Executor, jobs: Iterable[list[Unit]], ahead: int) -> Iter
     finally:
         for future in out:
             future.cancel()
+
+
+class _RollCall:
+    """A Dask scheduler that has no workers keeps its jobs for ever, and says nothing."""
+
+    def __init__(self, client: Any) -> None:
+        self.client, self._deadline = client, time.monotonic() + _START_SECONDS
+
+    def take(self, has_results: bool) -> None:
+        if has_results or self.client.nthreads():
+            self._deadline = time.monotonic() + _RESTART_SECONDS
+        elif time.monotonic() > self._deadline:
+            address = self.client.scheduler.address
+            hint = f"start some with `dask worker {address}`; client.get_executor() waits for them"
+            raise UsageError(f"the Dask scheduler at {address} has no workers", hint=hint)
 
 
 def _serve(parent: int) -> None:
@@ -84,7 +112,7 @@ def local_pool(workers: int) -> Iterator[Executor]:
 
 
 @contextmanager
-def dask_executor(address: str) -> Iterator[Executor]:
+def dask_client(address: str) -> Iterator[Client]:
     """The scheduler gives the jobs of a worker that dies to the others."""
     distributed = need("distributed", "a Dask scheduler", "dask")
     try:
@@ -92,4 +120,4 @@ def dask_executor(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        yield client.get_executor(pure=False)
+        yield client

@@ -12,11 +12,10 @@ import numpy as np
 
 from wavesim import limits
 from wavesim.errors import UsageError
-from wavesim.isa.dtypes import to_bits
+from wavesim.isa.dtypes import to_bits, value_type
 from wavesim.matrix import constants, patterns
 from wavesim.matrix.datatypes import Array, Port, described
 from wavesim.matrix.options import settle
-from wavesim.pcode.types import BIT, find_type
 from wavesim.support.options import one_of, whole
 
 CHUNK = 1 << 15  # cases at a time. Random cases depend on it, so it must never change.
@@ -133,32 +132,53 @@ class Random(Inputs):
 
 @dataclass(frozen=True)
 class Exhaustive(Inputs):
-    """Every bit pattern of every operand, in all combinations."""
+    """Every bit pattern of every operand, in all combinations, or those in `range(start, stop)`.
+
+    Several operands count as one number, with the first in its lowest bits.
+    """
+
+    start: int = 0
+    stop: int | None = None
+
+    def __post_init__(self) -> None:
+        settle(self, start=whole("start", self.start, 0, (1 << 64) - 1))
+        if self.stop is not None:
+            settle(self, stop=whole("stop", self.stop, self.start + 1, 1 << 64))
 
     def _total(self, ports: Sequence[Port]) -> int:
         width = sum(port.width for port in ports)
-        if 1 << width > limits.MATRIX_CASES:
+        stop = 1 << width if self.stop is None else self.stop
+        if not self.start < stop <= 1 << width:
+            beyond = f"stop={stop:#x}" if self.stop else f"start={self.start:#x}"
+            raise UsageError(f"{described(ports)} has 2^{width} cases, so {beyond} is too large")
+        if (total := stop - self.start) > limits.MATRIX_CASES:
             most = limits.MATRIX_CASES.bit_length() - 1
-            message = f"{described(ports)} has 2^{width} cases, and the limit is 2^{most}"
-            raise UsageError(message, hint="use Edges and Random for this cell")
-        return 1 << width
+            size = f"2^{width}" if total == 1 << width else f"a range of {total:,}"
+            message = f"{described(ports)} has {size} cases, and the limit is 2^{most}"
+            raise UsageError(message, hint="give a range, or use Edges and Random for this cell")
+        if stop > 1 << 64:
+            raise UsageError("a range must stop by 2^64")
+        return total
 
     def _most(self, ports: Callable[[], Sequence[Port]]) -> int:
         return self._total(ports())
 
     def _cases(self, ports: Sequence[Port], start: int, stop: int) -> list[Array]:
         total = self._total(ports)
-        word: type = np.uint32 if total <= 1 << 32 else np.uint64
+        word: type = np.uint32 if self.start + total <= 1 << 32 else np.uint64
         # Cases count up within a wave, but the waves of a chunk come from all over, so that
         # shuffling it mixes the high bits too.
-        firsts = np.arange(start, stop, _RUN, dtype=np.uint64) * (_STRIDE if total > CHUNK else 1)
-        runs: Array = (firsts % total).astype(word)[:, None] + np.arange(_RUN, dtype=word)
+        firsts = np.arange(start, stop, _RUN, dtype=np.uint64)
+        # The stride permutes a power of two, so each binary digit of the total is a block.
+        if (block := 1 << (total ^ start).bit_length() - 1) > CHUNK:
+            firsts = firsts * _STRIDE % block + start // block * block
+        runs: Array = (firsts + self.start).astype(word)[:, None] + np.arange(_RUN, dtype=word)
         index: Array = runs.ravel()[: stop - start]
         arrays = []
         for port in ports:
             elements = []
             for _ in range(port.count or 1):
-                elements.append((index & 1 if port.width == 1 else index).astype(port.dtype.bits))
+                elements.append(index.astype(port.dtype.bits) & (1 << port.dtype.width) - 1)
                 index = index >> port.dtype.width
             arrays.append(np.stack(elements, -1) if port.count else elements[0])
         return arrays
@@ -220,7 +240,7 @@ def as_bits(value: object, port: Port) -> Array:
     """By the rule of `wavesim.op`: values of the dtype, raw unsigned bits, or Python numbers."""
     if isinstance(value, np.ndarray) and value.dtype == object:
         value = value.tolist()
-    return to_bits(value, find_type(port.type) or BIT, port.name).view(port.dtype.bits)
+    return to_bits(value, value_type(port.type), port.name).view(port.dtype.bits)
 
 
 DEFAULT_INPUTS = (Edges(), Random(), Random(weighted=True), Constants())

@@ -88,7 +88,7 @@ def expression_source(text: str, names: Sequence[str], types: Iterable[tuple[DTy
 
 
 def template_source(source: str, operand: DType, result: DType) -> str:
-    small = [dtype.name for dtype in (operand, result) if dtype.is_float and dtype.width == 8]
+    small = [dtype.name for dtype in (operand, result) if dtype.is_float and dtype.width <= 8]
     if small and not _is_hip(source):
         raise UsageError(f"OpenCL C has no {small[0]}", hint="write the kernel in HIP")
     prelude = _small_floats() if _is_hip(source) else ""

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from wavesim.matrix.datatypes import TYPES, Array, DType
+from wavesim.matrix.datatypes import DTYPES, TYPES, Array, DType
 
 _INTEGER_WIDTHS = (7, 8, 15, 16, 31, 32, 63, 64)
 
@@ -19,6 +19,9 @@ def edges(dtype: DType, extended: bool = True) -> Array:
     """
     if dtype.kind == "?":
         patterns = [0, 1]
+    elif dtype.is_scale:  # 1 and its neighbours, the ends, NaN, and the ends of other formats
+        patterns = [127, 128, 126, 0, 1, 2, 254, 253, 255, 63, 64, 190, 191]
+        patterns += [127 + power for power in (-25, -24, -14, -10, -9, -6, 2, 3, 7, 8, 9, 15, 16)]
     elif dtype.is_float:
         magnitudes = _float_edges(dtype) + (_conversion_edges(dtype) if extended else [])
         patterns = [bits | sign for bits in magnitudes for sign in (0, dtype.sign)]
@@ -51,7 +54,7 @@ def _float_edges(dtype: DType) -> list[int]:
 
 def _conversion_edges(dtype: DType) -> list[int]:
     numbers = [2.0**width for width in _INTEGER_WIDTHS] + [2.0**dtype.limits.nmant]
-    for narrow in TYPES.values():
+    for narrow in map(TYPES.__getitem__, DTYPES):
         if narrow.is_float and narrow.width < dtype.width:
             limits = narrow.limits
             half_ulp = 2.0 ** -(limits.nmant + 1)
@@ -91,13 +94,16 @@ def weighted(dtype: DType, random: np.random.BitGenerator, count: int) -> Array:
     kind, shift, pick = dice & 15, (dice >> 8 & 0xFFFF) % dtype.width, dice >> 32
     common, rare = edges(dtype, False), edges(dtype)
     near = rare[pick % len(rare)] + noise % 5 - 2
-    if dtype.is_float:
+    if dtype.is_scale:
+        others = [127 - spread + noise % (2 * spread + 1) for spread in (1, 2, 4, 8, 8, 16, 16, 32)]
+    elif dtype.is_float:
         others = _floats(dtype, noise, shift, pick)
     else:
         small, power = noise >> shift, 1 << shift
         others = [small, ~small, noise << shift, power, power - 1, noise & 63, noise & 63, noise]
     choices = [common[pick % len(common)]] * 3 + [rare[pick % len(rare)], near, noise, noise, noise]
     chosen: Array = np.array([*choices, *others], np.uint64)[kind, np.arange(count)]
+    chosen &= 2 * dtype.sign - 1
     return chosen.astype(dtype.bits)
 
 

@@ -16,9 +16,11 @@ from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.targets import find_target
 from wavesim.manual.manual import Manual
 from wavesim.matrix import constants, outside
+from wavesim.matrix.accuracy import Rounded
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Array, Port, comma, described
 from wavesim.matrix.exact import operations
+from wavesim.matrix.exact.elementary import from_wider
 from wavesim.matrix.exact.float_instructions import float_rules
 from wavesim.matrix.exact.floats import Floats
 from wavesim.matrix.exact.integer_instructions import integer_rules
@@ -91,18 +93,26 @@ class Computed(Function):
         self._function, self._convert, self.compare = function, convert, compare
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        return [trials[0, 0] for trials, _ in self.rounded(arrays)]
+
+    def rounded(self, arrays: Sequence[Array]) -> list[tuple[Array, Rounded | None]]:
+        """The trials of each result, and what they were rounded from, if that is known."""
         results = self._function(*typed(arrays, self.inputs))
         results = results if isinstance(results, tuple) else (results,)
         if len(results) != len(self.outputs):
             message = f"the subject gives {described(self.outputs)}, and the reference gave"
             raise UsageError(f"{message} {len(results)}", hint="return a tuple of all results")
-        bits = []
-        for result, port in zip(map(np.asarray, results), self.outputs, strict=True):
+        found = []
+        for given, port in zip(results, self.outputs, strict=True):
+            result = given.values if isinstance(given, Rounded) else np.asarray(given)
             shape = (len(arrays[0]), *port.axis)
             if result.ndim and result.shape != shape:
                 raise UsageError(f"the reference gave the shape {result.shape}, not {shape}")
-            bits.append(np.broadcast_to(self._convert(result, port), shape))
-        return bits
+            if not isinstance(given, Rounded):
+                given = from_wider(np.broadcast_to(result, shape), port.dtype)
+            bits = self._convert(given.values if given else result, port)
+            found.append((np.broadcast_to(bits, shape)[None, None], given))
+        return found
 
 
 def _wrapped(result: Array, port: Port) -> Array:
@@ -114,7 +124,7 @@ def _checked(result: Array, port: Port) -> Array:
     dtype = port.dtype
     same_width = result.dtype.kind in "iu" and result.dtype.itemsize * 8 == dtype.width
     if result.dtype in (dtype.numpy, dtype.bits) or (same_width and not dtype.is_float):
-        return result.view(dtype.bits)
+        return dtype.codes(result, "the reference")
     if dtype.is_float and result.dtype in (np.float16, np.float32, np.float64):
         return Floats(dtype).round(result.astype(np.float64)).view(dtype.bits)
     if dtype.kind == "b" and result.dtype.kind != "O" and result.itemsize * 8 == dtype.width:
@@ -174,21 +184,14 @@ class Exact(Reference):
 
     def _build(self, variant: Variant, subject: Function, setting: Setting) -> Function:
         operand, result = subject.inputs[0].dtype, subject.outputs[0].dtype
-        table = operations.OF_FLOATS if operand.is_float else operations.OF_INTEGERS
-        table = {**table, "cast": (1, partial(operations.cast, new=result))}
-        if self.operation not in table:
+        if not (found := operations.named(self.operation, operand, result)):
             raise UsageError(f"there is no {self} of {operand.name}")
-        count, operation = table[self.operation]
+        count, operation = found
         inputs = [replace(subject.inputs[0], name=f"operand {i}") for i in range(count)]
         if operand.is_float and any(port.dtype != operand for port in subject.inputs):
             raise UsageError(f"{self} takes one dtype, not {described(subject.inputs)}")
-        mode = _ieee_mode(setting)
-
-        def convert(value: Array, port: Port) -> Array:
-            same = value.dtype == result.numpy
-            return _wrapped(value if same else operations.cast(mode, value, result), port)
-
-        return Computed((inputs, subject.outputs[:1]), partial(operation, mode), convert)
+        function = partial(operation, _ieee_mode(setting))
+        return Computed((inputs, subject.outputs[:1]), function, _wrapped)
 
 
 @cache

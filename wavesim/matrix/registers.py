@@ -54,7 +54,9 @@ class TypedRegister:
             return
         words = self._words_of(wave)
         octets = np.array(words, order="C").view(np.uint8)
-        given = np.ascontiguousarray(bits).view(np.uint8).reshape(*words.shape[:-1], -1)
+        given = self.port.octets(bits).reshape(*words.shape[:-1], -1)
+        if used := self.port.width % 8:
+            given[..., -1] |= octets[..., given.shape[-1] - 1] >> used << used
         octets[..., : given.shape[-1]] = given
         words[...] = octets.view(np.uint32)
 
@@ -64,8 +66,7 @@ class TypedRegister:
             lanes = np.arange(wave.wave_size, dtype=np.uint64)
             value = value[..., None] >> lanes & 1 if self.by_lane else value
             return value.astype(self.port.dtype.bits)
-        elements = np.array(self._words_of(wave), order="C").view(self.port.dtype.bits)
-        return elements[..., : self.port.count] if self.port.count else elements[..., 0]
+        return self.port.from_octets(np.array(self._words_of(wave), order="C").view(np.uint8))
 
 
 def place(name: object, type: object = None) -> TypedRegister:

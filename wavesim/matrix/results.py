@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from wavesim.isa.mode import Mode
+from wavesim.matrix.accuracy import spelt
+from wavesim.matrix.datatypes import Value
 from wavesim.matrix.tally import Failure
 
 
@@ -32,6 +34,8 @@ class CellResult:
     `cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
     `ulp_counts` has the number of errors from each power of two up to the next. `worst_by_input`
     has the worst error in each range of the first argument, under a value in that range.
+    `worst_ulp` counts steps from the rounded reference. `worst_error` is in ULPs from the true
+    value, or None if the reference has none, and `worst_inputs` are the arguments that gave it.
     `approximate` has the mnemonics that ran, on either side, whose bits are a guess on the target.
     `run_again` says why a checkpoint's records of it did not count. Those of another release never
     do, so `other_releases` is empty.
@@ -54,6 +58,8 @@ class CellResult:
     failures: tuple[Failure, ...]
     ulp_counts: Mapping[int, int] = field(hash=False)
     worst_by_input: Mapping[float, int] = field(hash=False)
+    worst_error: float | None = None
+    worst_inputs: tuple[Value, ...] = ()
     approximate: frozenset[str] = frozenset()
     run_again: tuple[str, ...] = field(default=(), compare=False)
     other_releases: tuple[str, ...] = ()
@@ -74,6 +80,15 @@ class CellResult:
         return self.status == "pass"
 
     @property
+    def _accuracy(self) -> str:
+        if self.worst_error is None:
+            return ""
+        place = ", ".join(f"{value.name} = {value}" for value in self.worst_inputs)
+        return f"worst error {spelt(self.worst_error)} ULP" + f" at {place}" * (
+            self.worst_error > 0
+        )
+
+    @property
     def summary(self) -> str:
         """The counts, the comparison and any error."""
         found = f"{self.mismatches:,} of {self.cases:,} cases differ from {self.reference}"
@@ -81,7 +96,8 @@ class CellResult:
             found = f"{self.cases:,} cases agree with {self.reference}"
         parts = [
             (self.error is None or self.mismatches, f"{found} ({self.comparison})"),
-            (self.worst_ulp, f"worst {self.worst_ulp:,} ULP"),
+            (self.worst_ulp and not self._accuracy, f"worst {self.worst_ulp:,} ULP"),
+            (self._accuracy, self._accuracy),
             (self.undefined, f"{self.undefined:,} left out as undefined in C"),
             (self.filtered, f"{self.filtered:,} left out by where"),
             *((True, note) for note in caveats(self.approximate, self.run_again)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from wavesim.matrix import executors
 from wavesim.matrix.checkpoint import Checkpoint
@@ -13,6 +14,9 @@ from wavesim.matrix.work import Done, Key, Plan, Unit, jobs, run_job
 from wavesim.support.files import FilePath
 from wavesim.support.progress import Progress, reporting
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 _WORKER_SECONDS = 2.0  # of work, for which another process is worth starting
 _AHEAD = 256  # jobs given to an executor whose size we do not know
 
@@ -20,7 +24,7 @@ _AHEAD = 256  # jobs given to an executor whose size we do not know
 def run(
     plans: Sequence[Plan],
     workers: int | None,
-    executor: Executor | None,
+    executor: Executor | Client | None,
     checkpoint: FilePath | None,
     progress: Progress,
 ) -> list[Tally]:
@@ -56,7 +60,7 @@ def _outcomes(
     seconds: float,
     count: int,
     workers: int | None,
-    executor: Executor | None,
+    executor: Executor | Client | None,
 ) -> Generator[Done]:
     if executor is not None:
         yield from executors.finished(executor, jobs(units), 2 * workers if workers else _AHEAD)

@@ -35,3 +35,46 @@ using fp8 = __ws_float8<3, 7, 0x7e, true>;
 using bf8 = __ws_float8<2, 15, 0x7b, true>;
 using fp8fnuz = __ws_float8<3, 8, 0x7f, false>;
 using bf8fnuz = __ws_float8<2, 16, 0x7f, false>;
+
+// The 6- and 4-bit floats, one in a byte. They saturate, and a NaN becomes a zero, as in ml_dtypes.
+template <int Width, int Places, int Bias> struct __ws_finite_float {
+    static constexpr unsigned sign = 1 << (Width - 1);
+    using Byte = __ws_float8<Places, Bias, sign - 1, true>;
+    unsigned char bits;
+
+    __ws_finite_float() = default;
+
+    template <class Number> __device__ __forceinline__ __ws_finite_float(Number number) {
+        double x = (double)number;
+        unsigned magnitude = x != x ? 0 : Byte(x).bits & 0x7f;
+        bool negative = (bool)__builtin_signbit(x) != (x != x);
+        bits = (magnitude < sign ? magnitude : sign - 1) | (negative ? sign : 0);
+    }
+
+    __device__ __forceinline__ operator float() const {
+        Byte byte;
+        byte.bits = (bits & (sign - 1)) | (bits & sign ? 0x80 : 0);
+        return byte;
+    }
+};
+
+using fp6 = __ws_finite_float<6, 3, 1>;
+using bf6 = __ws_finite_float<6, 2, 3>;
+using fp4 = __ws_finite_float<4, 1, 1>;
+
+// A power of two. Ties go up, and what is too large or not positive becomes NaN.
+struct e8m0 {
+    unsigned char bits;
+
+    e8m0() = default;
+
+    template <class Number> __device__ __forceinline__ e8m0(Number number) {
+        double x = (double)number;
+        int field = (int)((__builtin_bit_cast(unsigned long, x) + (1ul << 51)) >> 52) - 1023 + 127;
+        bits = !(x > 0) || field > 254 ? 255 : field < 0 ? 0 : field;
+    }
+
+    __device__ __forceinline__ operator float() const {
+        return __builtin_bit_cast(float, bits == 255 ? 0x7fc00000 : bits ? bits << 23 : 1 << 22);
+    }
+};

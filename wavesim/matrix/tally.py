@@ -36,6 +36,20 @@ class Failure:
         return "\n".join([*lines, f"  {self.python}"])
 
 
+@dataclass(frozen=True, kw_only=True)
+class Worst:
+    """The first case with the greatest `error`, in ULPs from the true value."""
+
+    error: float
+    source: int
+    index: int
+    inputs: tuple[Value, ...]
+
+    @property
+    def order(self) -> tuple[float, int, int]:
+        return self.error, -self.source, -self.index
+
+
 @dataclass
 class Tally:
     cases: int = 0
@@ -43,6 +57,7 @@ class Tally:
     undefined: int = 0
     filtered: int = 0
     worst_ulp: int = 0
+    worst: Worst | None = None  # if the reference has true values
     comparison: str = ""
     ulp_counts: dict[int, int] = field(default_factory=dict)  # by the least error of a bucket
     worst_by_input: dict[str, int] = field(default_factory=dict)  # by a value of the first argument
@@ -61,6 +76,8 @@ class Tally:
         self.undefined += other.undefined
         self.filtered += other.filtered
         self.worst_ulp = max(self.worst_ulp, other.worst_ulp)
+        measured = filter(None, (self.worst, other.worst))
+        self.worst = max(measured, key=lambda worst: worst.order, default=None)
         self.comparison = self.comparison or other.comparison
         self.ulp_counts = dict(Counter(self.ulp_counts) + Counter(other.ulp_counts))
         self.worst_by_input = dict(Counter(self.worst_by_input) | Counter(other.worst_by_input))
@@ -76,6 +93,7 @@ class Tally:
         return {name: getattr(self, name) for name in names} | {
             "failures": list(map(asdict, self.failures)),
             "approximate": sorted(self.approximate),
+            "worst": self.worst and asdict(self.worst) | {"error": repr(self.worst.error)},
         }
 
     @classmethod
@@ -89,6 +107,7 @@ class Tally:
         for start, ulps in exactly(dict, plain["worst_by_input"]).items():
             tally.worst_by_input[repr(float(start))] = exactly(int, ulps)
         tally.failures = list(map(_failure, exactly(list, plain["failures"])))
+        tally.worst = None if plain.get("worst") is None else _worst(plain["worst"])
         tally.code = exactly(str, plain.get("code", ""))
         tally.outside = exactly(str, plain.get("outside", ""))
         mnemonics = exactly(list, plain.get("approximate", []))
@@ -114,6 +133,17 @@ def _failure(plain: Any) -> Failure:
         expected=_value(plain["expected"]),
         cause=exactly(str, plain["cause"]),
         python=exactly(str, plain["python"]),
+    )
+
+
+def _worst(plain: Any) -> Worst:
+    if not (error := float(exactly(str, plain["error"]))) >= 0:
+        raise ValueError(f"{error} is not a distance")
+    return Worst(
+        error=error,
+        source=exactly(int, plain["source"]),
+        index=exactly(int, plain["index"]),
+        inputs=tuple(map(_value, plain["inputs"])),
     )
 
 

@@ -7,6 +7,7 @@ zero, infinity or NaN. In f16, all but sin and cos are correctly rounded.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -63,17 +64,19 @@ def _special_for_log(fmt: FloatFormat, a: Bits, mode: int) -> Mask:
     return special
 
 
-def _special_for_exp(fmt: FloatFormat, a: Bits, mode: int) -> Mask:
-    x = a.view(FLOAT32)
-    special: Mask = ~((x >= -126) & (x < 128) & (np.abs(x) >= _TINY_POWER))
-    return special
-
-
-def _special_exp(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
+def exp(fmt: FloatFormat, a: Bits, mode: int) -> Bits:
     """The unit takes a tiny f32 for zero, although some negative ones are nearer to 1 - 2^-24."""
-    if fmt is F32:
-        a = np.where(np.abs(a.view(FLOAT32)) < _TINY_POWER, 0, a)
-    return elementary.exp(fmt, a, mode)
+    if fmt is F16:
+        return elementary.exp(fmt, a, mode)
+    x = a.view(FLOAT32)
+    is_tiny = np.abs(x) < _TINY_POWER
+    is_ordinary = (x >= -126) & (x < 128) & ~is_tiny
+    if is_ordinary.all():
+        return _in_strips(exp_log.exp_f32, a)
+    # Most bit patterns give 1, infinity or 0.
+    result = is_tiny * np.uint32(F32.one) | (x >= 128) * np.uint32(F32.infinity)
+    result = repair(result, is_ordinary, partial(_in_strips, exp_log.exp_f32), a)
+    return repair(result, np.isnan(x), lambda nans: elementary.exp(fmt, nans, mode), a)
 
 
 def _of_turns(unit: Unit) -> Function:
@@ -88,7 +91,6 @@ def _of_turns(unit: Unit) -> Function:
 rcp = _function(elementary.rcp, _special_for_rcp, {F32: roots.rcp_f32, F64: roots.rcp_f64})
 rsq = _function(elementary.rsq, _unless_positive, {F32: roots.rsq_f32, F64: roots.rsq_f64})
 sqrt = _function(elementary.sqrt, _unless_positive, {F32: roots.sqrt_f32, F64: roots.sqrt_f64})
-exp = _function(_special_exp, _special_for_exp, {F32: exp_log.exp_f32})
 log = _function(elementary.log, _special_for_log, {F32: exp_log.log_f32})
 sin = _of_turns(sine.sin_f32)
 cos = _of_turns(sine.cos_f32)

@@ -17,21 +17,6 @@ def followed(use, x):
     return [eval(text, {"np": np, "x": x}) for text in re.findall("`(.*?)`", refusal.value.hint)]
 
 
-def test_fp4_pairs_are_packed_as_codes():
-    convert = wavesim.op("v_cvt_scalef32_pk_f32_fp4", arch="gfx950")
-    values = [[1.5, -6], [0.5, 3]]
-    alone, paired = followed(lambda x: convert(x, 1), np.array(values, ml_dtypes.float4_e2m1fn))
-    assert convert(alone, 1)[..., 0].tolist() == values
-    assert convert(paired, 1).tolist() == values
-
-
-def test_fp6_values_are_packed_across_words():
-    convert = wavesim.op("v_cvt_scalef32_pk32_f32_fp6", arch="gfx950")
-    values = np.arange(-32, 32).reshape(2, 32) % 15 / 8 - 1
-    (packed,) = followed(lambda x: convert(x, 1), values.astype(ml_dtypes.float6_e2m3fn))
-    assert convert(packed, 1).tolist() == values.tolist()
-
-
 def test_int4_values_are_packed_as_codes():
     dot = wavesim.op("v_dot8_i32_i4", arch="gfx942")
     x = np.array([-8, -1, 0, 1, 2, 3, 4, 7], ml_dtypes.int4)

@@ -22,8 +22,10 @@ from wavesim.matrix.exact.operations import (
     saturated,
     select,
     signals,
+    with_truth,
 )
 from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule, Rules, alike
+from wavesim.matrix.exact.small_conversions import small_conversion_rules
 from wavesim.matrix.exact.transcendentals import transcendental_rules
 
 _FLOATS = ("f16", "f32", "f64")
@@ -40,7 +42,7 @@ def float_rules(target: Target) -> Rules:
         *dot_rules(target),
         *transcendental_rules(),
         *_conversions(),
-        *_small_conversions("fnuz" if target.fnuz_fp8 else ""),
+        *small_conversion_rules(target),
     )
     return {name: rule for names, rule in entries for name in names.split()}
 
@@ -49,14 +51,14 @@ def _arithmetic() -> Entries:
     sub = OF_FLOATS["sub"][1]
     for type in _FLOATS:
         for name in ("add", "mul", "fma", "sub"):
-            count, function = OF_FLOATS[name]
+            count, function = OF_FLOATS[name][0], with_truth(name)
             compare = ANY_NAN if name == "sub" else Compare()
             names = f"v_{name}_{type}" + f" v_fmac_{type}" * (name == "fma")
             yield names, Rule(alike(type, count), function, compare)
             yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", count), function, compare)
         yield f"v_subrev_{type}", Rule(alike(type, 2), lambda m, a, b: sub(m, b, a), ANY_NAN)
     for name, scalar in (("add", "add"), ("sub", "sub"), ("mul", "mul"), ("fma", "fmac")):
-        count, function = OF_FLOATS[name]
+        count, function = OF_FLOATS[name][0], with_truth(name)
         for type in ("f16", "f32"):
             yield f"s_{scalar}_{type}", Rule(alike(type, count), function, ANY_NAN)
 
@@ -156,6 +158,7 @@ def _conversions() -> Entries:
             names = f"v_cvt_{new}_{old}" + f" s_cvt_{new}_{old}"
             compare = ANY_NAN if new[0] == old[0] else Compare()
             yield names, Rule(f"{old} -> {new}", _cast_to(new), compare)
+    yield "v_cvt_f32_bf16", Rule("bf16 -> f32", lambda mode, a: a.astype(np.float32), ANY_NAN)
     for n in range(4):
         byte = Rule("u8x4 -> f32", lambda mode, a, n=n: a[:, n].astype(np.float32))
         yield f"v_cvt_f32_ubyte{n}", byte
@@ -164,9 +167,3 @@ def _conversions() -> Entries:
     for type in ("i16", "u16"):
         whole = on_reals(lambda *two, t=TYPES[type]: saturated(np.trunc(np.stack(two, 1)), t))
         yield f"v_cvt_pk_{type}_f32", Rule(f"f32 f32 -> {type}x2", whole)
-
-
-def _small_conversions(suffix: str) -> Entries:
-    for name in ("fp8", "bf8"):
-        widened = Rule(f"{name}{suffix} -> f32", lambda mode, a: a.astype(np.float32), ANY_NAN)
-        yield f"v_cvt_f32_{name}", widened

@@ -33,7 +33,7 @@ class Floats:
     @classmethod
     def under(cls, dtype: DType, mode: int) -> Floats:
         """MODE has fields for f32, which bf16 is computed in, and for f16 and f64."""
-        if dtype.width == 8:
+        if dtype.width <= 8:
             return cls(dtype)
         fields = mode if dtype.name in ("f32", "bf16") else mode >> 2
         saturates = dtype.name == "f16" and bool(mode >> 23 & 1)
@@ -43,7 +43,11 @@ class Floats:
     @property
     def _is_host(self) -> bool:
         """Whether NumPy itself rounds this way."""
-        plain = self.rounding == NEAREST and not self.flush_outputs and not self.saturates
+        return self._host_rounds and not self.flush_outputs
+
+    @property
+    def _host_rounds(self) -> bool:
+        plain = self.rounding == NEAREST and not self.saturates
         return plain and self.dtype.name in ("f16", "f32", "f64")
 
     @property
@@ -54,7 +58,7 @@ class Floats:
         """As float64."""
         x = a.astype(np.float64)
         if self.flush_inputs:
-            return np.where(np.abs(x) < float(self.dtype.limits.smallest_normal), x * 0, x)
+            x *= np.abs(x) >= float(self.dtype.limits.smallest_normal)
         return x
 
     # Rounding
@@ -63,6 +67,12 @@ class Floats:
         """From a float64 that is exact, or rounded to odd."""
         if self._is_host:
             return x.astype(self.dtype.numpy)
+        if self._host_rounds and self.dtype.width < 64:
+            # From here up, a value would round to the smallest normal if the exponent had no floor.
+            limits = self.dtype.limits
+            least = float(limits.smallest_normal) * (1 - 2.0 ** -(limits.nmant + 2))
+            kept: Array = x * (np.abs(x) >= least)
+            return kept.astype(self.dtype.numpy)
         significand, exponent = _split(x)
         return self._round_finite(x, x < 0, np.abs(significand) << _TOP - 52, exponent - _TOP + 52)
 
@@ -91,6 +101,8 @@ class Floats:
             size = np.where(unbounded < 2 * float(limits.smallest_normal), 0, size)
         overflows = (outward | (self.rounding == NEAREST)) & (not self.saturates)
         largest = float(limits.max)
+        if self.dtype.is_scale:  # it has no zero to round to
+            size = np.maximum(size, float(limits.smallest_normal))
         size = np.where(size > largest, np.where(overflows, np.inf, largest), size)
         result = np.where(
             (odd != 0) & np.isfinite(special), np.where(negative, -size, size), special
@@ -136,6 +148,8 @@ class Floats:
 
     def negative(self, a: Array) -> Array:
         """Only the sign changes: nothing is flushed, and no NaN is quieted."""
+        if self.dtype.is_scale:
+            return np.full_like(a, np.nan)
         bits, sign = a.view(self.dtype.bits), self.dtype.sign
         # Formats without -0 have their NaN in its place, so neither has a sign.
         unsigned = (bits & sign - 1 == 0) & self.dtype.name.endswith("fnuz")

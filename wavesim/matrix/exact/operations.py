@@ -8,10 +8,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from wavesim.matrix.accuracy import Rounded, Wide
 from wavesim.matrix.datatypes import Array, DType, find_dtype
+from wavesim.matrix.exact.elementary import (
+    ARITHMETIC,
+    FUNCTIONS,
+    elementary,
+    measured,
+    true_arithmetic,
+)
 from wavesim.matrix.exact.floats import Floats, floats_of
 
 Operation = Callable[..., Array]
@@ -88,6 +99,24 @@ def cast(mode: int, a: Array, new: DType) -> Array:
     return source.read(a) != 0 if new.kind == "?" else saturated(np.trunc(source.read(a)), new)
 
 
+def saturating_cast(mode: int, a: Array, new: DType) -> Array:
+    """Whatever is beyond the range, an infinity too, gives the nearest end of it."""
+    if new.kind == "?":
+        return cast(mode, a, new)
+    if not find_dtype(a.dtype).is_float:
+        if not new.is_float:
+            limits = np.iinfo(new.numpy)
+            return wide(a).astype(object).clip(limits.min, limits.max).astype(new.numpy)
+        x = a.astype(np.float64)
+    else:
+        x = floats_of(a, mode).read(a)
+    result = cast(mode, a, new)
+    if not new.is_float:
+        return result
+    inside = x.clip(float(new.limits.min), float(new.limits.max))
+    return np.where((inside == x) | np.isnan(x), result, inside.astype(new.numpy))
+
+
 def _remainder(a: Array, b: Array) -> Array:
     rest: Array = np.fmod(a, np.where((b == 0) | (b == -1), 1, b))
     return rest
@@ -134,4 +163,58 @@ OF_FLOATS: dict[str, tuple[int, Operation]] = {
     **{name: (1, rounded(getattr(np, name))) for name in ("floor", "ceil", "trunc", "rint")},
     **{name: (2, on_reals(function)) for name, function in COMPARISONS.items()},
 }
-NAMES = tuple(dict.fromkeys([*OF_INTEGERS, *OF_FLOATS, "cast"]))
+CASTS = {"cast": cast, "saturating_cast": saturating_cast}
+NAMES = tuple(dict.fromkeys([*OF_INTEGERS, *OF_FLOATS, *CASTS, *FUNCTIONS]))
+
+
+def with_truth(name: str) -> Callable[..., Array | Rounded]:
+    """One of OF_FLOATS, which also gives the true values of a float result."""
+
+    def operation(mode: int, *operands: Array) -> Array | Rounded:
+        floats, result = floats_of(operands[0], mode), OF_FLOATS[name][1](mode, *operands)
+        if name in ARITHMETIC:
+            true = partial(true_arithmetic, name, floats, operands, result)
+            return measured(floats, result, true, is_costly=True)
+        if name in COMPARISONS:
+            return result
+        return Rounded(result, partial(Wide.of, result), is_costly=True)
+
+    return operation
+
+
+def _converted(name: str, new: DType, mode: int, a: Array) -> Array | Rounded:
+    result = CASTS[name](mode, a, new)
+    if not new.is_float:
+        return result
+
+    def true() -> Wide:
+        if find_dtype(a.dtype).is_float:
+            return Wide(floats_of(a, mode).read(a))
+        high, whole = a.astype(np.float64), wide(a).astype(object)
+        low = (whole - np.frompyfunc(int, 1, 1)(high)).astype(np.float64)
+        return Wide(high, low, np.zeros(a.shape, np.int32))
+
+    floats = Floats.under(new, mode)
+    floats = replace(floats, saturates=True) if name == "saturating_cast" else floats
+    return measured(floats, result, true, is_costly=True)
+
+
+def named(name: str, operand: DType, result: DType) -> tuple[int, Callable[..., Any]] | None:
+    """How many operands `Exact(name)` takes, and its function, if it has one for that dtype."""
+    if name in CASTS:
+        return 1, partial(_converted, name, result)
+    found: tuple[int, Callable[..., Any]] | None
+    if not operand.is_float:
+        found = OF_INTEGERS.get(name)
+    elif name in FUNCTIONS:
+        found = FUNCTIONS[name].count, partial(elementary, FUNCTIONS[name])
+    else:
+        found = (OF_FLOATS[name][0], with_truth(name)) if name in OF_FLOATS else None
+    return found and (found[0], partial(_as_result, found[1], result))
+
+
+def _as_result(operation: Callable[..., Any], new: DType, mode: int, *operands: Array) -> Any:
+    """It computes in the dtype of its operands, as C does, and the result is then cast."""
+    result = operation(mode, *operands)
+    values = result.values if isinstance(result, Rounded) else result
+    return result if values.dtype == new.numpy else cast(mode, values, new)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from wavesim.matrix.accuracy import Rounded, Wide
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import Array
+from wavesim.matrix.exact.elementary import measured
 from wavesim.matrix.exact.floats import NEAREST, floats_of
-from wavesim.matrix.exact.operations import Operation
 from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule, alike
 
 # The worst errors, as docs/reference/arithmetic.md gives them.
@@ -36,16 +38,18 @@ def _cosine(turns: Array) -> Array:
     return _sine(0.25 - np.abs(turns - np.rint(turns)))
 
 
-def _rounded(function: Callable[[Array], Array], flushes_f32: bool) -> Operation:
-    def operation(mode: int, a: Array) -> Array:
+def _rounded(function: Callable[[Array], Array], flushes_f32: bool) -> Callable[..., Any]:
+    def operation(mode: int, a: Array) -> Array | Rounded:
         floats = replace(floats_of(a, mode), rounding=NEAREST)
         if flushes_f32 and a.dtype == np.float32:
             floats = replace(floats, flush_inputs=True, flush_outputs=True)
         x = floats.read(a)
         y = function(x)
-        # Infinities that come from finite numbers count as overflow, which f16 can saturate.
-        overflows = np.isinf(y) & np.isfinite(x) & (a.dtype == np.float16)
-        return floats.round(np.where(overflows, np.copysign(1e300, y), y))
+        if a.dtype == np.float16:
+            # Infinities that come from finite numbers count as overflow, which f16 can saturate.
+            y = np.where(np.isinf(y) & np.isfinite(x), np.copysign(1e300, y), y)
+        result = floats.round(y)
+        return result if a.dtype == np.float64 else measured(floats, result, lambda: Wide(y))
 
     return operation
 
@@ -55,7 +59,7 @@ def transcendental_rules() -> Entries:
         "rcp": (_reciprocal, _ROOTS),
         "sqrt": (np.sqrt, _ROOTS),
         "rsq": (lambda x: 1 / np.sqrt(x), _ROOTS),
-        "exp": (np.exp2, _POWERS),
+        "exp": (lambda x: np.exp2(x.clip(-300, 300)), _POWERS),  # libm is slow to overflow
         "log": (np.log2, _POWERS),
         "sin": (_sine, _WAVES),
         "cos": (_cosine, _WAVES),

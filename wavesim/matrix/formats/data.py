@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any
 
 from wavesim import __version__
@@ -14,13 +15,14 @@ FORMAT, VERSION = "wavesim-matrix-report", 1
 
 _COLUMNS = (
     "id subject dtype level arch wave_size mode reference comparison status "
-    "cases mismatches undefined filtered worst_ulp error"
+    "cases mismatches undefined filtered worst_ulp worst_error error"
 )
 
 
 def record(result: CellResult) -> dict[str, Any]:
     fields = {name: getattr(result, name) for name in _COLUMNS.split()}
     mode = None if result.mode is None else int(result.mode)
+    fields["worst_inputs"] = [value.hex for value in result.worst_inputs]
     return fields | {"mode": mode, "approximate": sorted(result.approximate)}
 
 
@@ -39,6 +41,8 @@ def _failure(failure: Failure) -> dict[str, Any]:
 
 def _cell(result: CellResult) -> dict[str, Any]:
     return record(result) | {
+        "worst_error": "inf" if result.worst_error == math.inf else result.worst_error,
+        "worst_inputs": list(map(_value, result.worst_inputs)),
         "ulp_counts": result.ulp_counts,
         "worst_by_input": {repr(x): ulps for x, ulps in result.worst_by_input.items()},
         "failures": list(map(_failure, result.failures)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
+from wavesim.matrix.accuracy import spelt
 from wavesim.matrix.formats.data import FORMAT, VERSION
 from wavesim.matrix.formats.grid import Grid, grids, legend, mark
 from wavesim.matrix.results import CellResult, MatrixResult
@@ -60,7 +61,10 @@ def _row(result: CellResult) -> list[Element]:
     counts = (tag("td", f"{getattr(result, column):,}") for column in _COLUMNS)
     name = tag("td", result.id, title=result.summary)
     approximate = tag("td", ", ".join(sorted(result.approximate)))
-    return [name, tag("td", result.status, class_=result.status), *counts, approximate]
+    error = tag("td", "" if result.worst_error is None else spelt(result.worst_error))
+    place = tag("td", ", ".join(map(str, result.worst_inputs)))
+    status = tag("td", result.status, class_=result.status)
+    return [name, status, *counts, approximate, error, place]
 
 
 def _body(report: MatrixResult) -> Element:
@@ -75,7 +79,10 @@ def _body(report: MatrixResult) -> Element:
         tag(
             "details",
             tag("summary", "Every cell"),
-            _table([*_HEADINGS, "approximate"], [_row(result) for result in report.results]),
+            _table(
+                [*_HEADINGS, "approximate", "worst error", "at"],
+                [_row(result) for result in report.results],
+            ),
         ),
         class_="wavesim-matrix",
     )

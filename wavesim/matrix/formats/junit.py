@@ -11,6 +11,9 @@ from wavesim.matrix.results import MatrixResult
 from wavesim.support.markup import printable
 
 _TAGS = {"pass": "system-out", "fail": "failure", "error": "error"}
+_TYPES = {"fail": "mismatch", "error": "could not run"}
+# Schemas require these, but a report is the same whenever, wherever and however it was run.
+_UNRECORDED = {"time": "0", "timestamp": "1970-01-01T00:00:00", "hostname": "localhost"}
 
 
 def as_junit(report: MatrixResult) -> str:
@@ -18,14 +21,19 @@ def as_junit(report: MatrixResult) -> str:
     counts = {"tests": len(statuses), "failures": statuses.count("fail")}
     counts["errors"] = statuses.count("error")
     root = Element("testsuites", {key: str(count) for key, count in counts.items()})
-    suite = SubElement(root, "testsuite", root.attrib, name=name)
+    suite = SubElement(root, "testsuite", root.attrib | _UNRECORDED, name=name, skipped="0")
+    suite.attrib |= {"package": "wavesim", "id": "0"}
     properties = SubElement(suite, "properties")
     for key, value in (("format", FORMAT), ("version", str(VERSION))):
         SubElement(properties, "property", name=key, value=value)
     for result, title in zip(report.results, _titles(report), strict=True):
-        case = SubElement(suite, "testcase", classname=name, name=title)
-        message = {} if result.ok else {"message": printable(result.summary)}
-        SubElement(case, _TAGS[result.status], message).text = printable(str(result))
+        case = SubElement(suite, "testcase", classname=name, name=title, time="0")
+        outcome = SubElement(case, _TAGS[result.status])
+        outcome.text = printable(str(result))
+        if not result.ok:
+            outcome.attrib = {"message": printable(result.summary), "type": _TYPES[result.status]}
+    SubElement(suite, "system-out").text = printable(report.summary)
+    SubElement(suite, "system-err")
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, "unicode")
 

@@ -7,6 +7,7 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from wavesim.matrix.accuracy import spelt
 from wavesim.matrix.results import CellResult, MatrixResult
 from wavesim.support.extras import need
 from wavesim.support.markup import without_math
@@ -33,6 +34,11 @@ def _by_magnitude(result: CellResult) -> dict[int, int]:
     return worst
 
 
+def _label(result: CellResult) -> str:
+    error = "" if result.worst_error is None else f" (worst error {spelt(result.worst_error)} ULP)"
+    return f" {without_math(result.id)}{error}"
+
+
 def figure(report: MatrixResult) -> Figure:
     drawing = new_figure()
     by_input, by_size = drawing.subplots(1, 2)
@@ -53,13 +59,17 @@ def figure(report: MatrixResult) -> Figure:
         by_input.set_ylim(0, 2.0 * inexact[0].worst_ulp)
         by_size.set_xscale("symlog", base=2, linthresh=1)
         by_size.set_yscale("log")
-        labels = [f" {without_math(result.id)}" for result in inexact[:_CELLS]]
+        labels = list(map(_label, inexact[:_CELLS]))
         drawing.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False)
     note = (
         f"; the {_CELLS} worst of {len(inexact):,} inexact cells" if len(inexact) > _CELLS else ""
     )
+    if not inexact:
+        note = "; none is off by a ULP"
+        if worst_error := max((x.worst_error or 0 for x in report.results), default=0):
+            note += f", and the worst error is {spelt(worst_error)}"
     drawing.suptitle(
-        without_math(report.summary) + (note if inexact else "; none is off by a ULP"),
+        without_math(report.summary) + note,
         size=10,
         wrap=True,
     )

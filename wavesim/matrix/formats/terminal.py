@@ -34,9 +34,22 @@ def _rows(grid: Grid) -> Iterator[Text]:
     yield Text()
 
 
+def _accuracies(report: MatrixResult) -> Iterator[Text]:
+    """Of cells that pass, the worst first. The others give theirs with their failures."""
+    inexact = [result for result in report.results if result.ok and result.worst_error]
+    inexact.sort(key=lambda result: -(result.worst_error or 0))
+    for result in inexact[:_EXPLAINED]:
+        yield Text(printable(f"{result.id}: {result._accuracy}"))
+    if len(inexact) > _EXPLAINED:
+        yield Text(f"{len(inexact) - _EXPLAINED:,} more cells pass with errors no greater", "dim")
+    if inexact:
+        yield Text()
+
+
 def lines(report: MatrixResult) -> Iterator[Text]:
     for grid in grids(report.results):
         yield from _rows(grid)
+    yield from _accuracies(report)
     bad = [result for result in report.results if not result.ok]
     for result in bad[:_EXPLAINED]:
         heading = (printable(f"{result.status.upper()} {result.id}"), _STYLES[result.status])

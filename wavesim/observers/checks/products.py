@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from wavesim.compiler.steps import Step
-from wavesim.isa.matrix_layout import operand_layouts
+from wavesim.isa.matrix_layout import MODIFIERS, operand_layouts
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.registers import members, register_set
 
@@ -20,7 +20,6 @@ _SOURCES = {
     "A scale": ("src3", True),
     "B scale": ("src4", False),
 }
-_MODIFIERS = ("cbsz", "abid", "blgp", "op_sel", "op_sel_hi", "index_key")
 
 Registers = Callable[[int], Array]  # by their numbers in a set
 
@@ -32,7 +31,7 @@ class Product:
             instruction.mnemonic,
             arch=compiler.target.name,
             wave_size=compiler.wave_size,
-            modifiers={name: instruction.modifier(name) for name in _MODIFIERS},
+            modifiers={name: instruction.modifier(name) for name in MODIFIERS},
         )
         operands = {name: instruction.operand(role) for name, (role, _) in _SOURCES.items()}
         self.sources = {

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wavesim.isa.dtypes import is_sub_byte, pack_codes, unpack_codes
 from wavesim.isa.registers import SCC
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, ballot
@@ -22,6 +23,8 @@ def write_binding(waves: Waves, binding: Binding, piece: Array, lanes: int) -> N
         lanes = 1
     file = waves.v if binding.file == "v" else waves.s
     rows = np.ascontiguousarray(piece).reshape(len(piece), -1)
+    if binding.type.element and is_sub_byte(binding.type):
+        rows = pack_codes(rows, binding.type.element.width)
     if (width := rows.shape[1] * rows.itemsize * 8) < 32:
         # Repeating a narrow value serves whichever field op_sel picks.
         factor = 0xFFFFFFFF // ((1 << width) - 1) if binding.low is None else 1 << binding.low
@@ -34,7 +37,16 @@ def write_binding(waves: Waves, binding: Binding, piece: Array, lanes: int) -> N
 
 def read_binding(waves: Waves, binding: Binding, result: Array, lanes: int) -> None:
     """Fill `result` from a binding's registers, with `lanes` elements from each wave."""
+    if binding.type.element and is_sub_byte(binding.type):
+        octets = np.empty((len(result), binding.type.width // 8), np.uint8)
+        _read_bits(waves, binding, octets, lanes)
+        codes = unpack_codes(octets, binding.type.element.width, result.shape[1])
+        result[...] = codes.view(result.dtype)
+    else:
+        _read_bits(waves, binding, result, lanes)
 
+
+def _read_bits(waves: Waves, binding: Binding, result: Array, lanes: int) -> None:
     def column(value: Any) -> Array:
         value = np.asarray(value, bool if binding.type.width == 1 else np.uint32)
         if value.shape != (waves.size, lanes):

@@ -119,7 +119,7 @@ class _Reader:
             type.width > width and width > 16
         ):
             type = _plain_type(type.kind, width)
-        if name in self.held and has_dtype(self.held[name]) and not self.whole_registers:
+        if name in self.held and not self.whole_registers:
             type = self.held[name]
         start = low if written else None
         if register.half is not None:
