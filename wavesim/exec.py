@@ -1,7 +1,6 @@
 """Which waves of a batch run next: branches, barriers and budgets.
 
-The waves at the lowest address run first, so those that parted at a branch meet again. The choices
-depend only on the code and its data, never on time, caches or observers.
+The choices depend only on the code and its data, never on time, caches or observers.
 """
 
 from __future__ import annotations
@@ -22,6 +21,7 @@ from wavesim.machine.branching import follow, split
 from wavesim.machine.deadlock import Watchdog
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.edges import LateFault
+from wavesim.machine.ready import Ready
 from wavesim.machine.waves import Waves
 from wavesim.state import Scalar, as_scalar
 
@@ -48,25 +48,26 @@ class Scheduler:
         self.max_steps = sys.maxsize if max_steps is None else max_steps
         self.stop_quietly, self.last = stop_quietly, code.end if code.fragment else -1
         self.blocks = code.known_blocks(semantics)
-        self.ready: dict[tuple[int, int], list[Waves]] = {}  # by address and MODE
+        self.ready = Ready()
         self.resting: list[Waves] = []  # they used up a turn, and wait until no other can run
         self.waiting: list[Waves] = []  # at a barrier
         self.current: Waves | None = None
         self.credit = 0
+        self.executed = 0  # by all groups together, so no wave has taken more steps
         self.polled = False
         self.befores = [o.before for o in batch.observers if type(o).before is not Observer.before]
         self.afters = [o.after for o in batch.observers if type(o).after is not Observer.after]
         for observer in batch.observers:
             observer.start(batch)
         for waves in batch.start():
-            self._enqueue(waves)
+            self.ready.add(waves)
         self.live = sum(waves.size for waves in self.groups())
         self.watchdog = watchdog or Watchdog()
         self.watchdog.watch(self)
 
     def groups(self) -> list[Waves]:
         """Every wave that is still live."""
-        ready = [waves for groups in self.ready.values() for waves in groups]
+        ready = [waves for groups in self.ready.groups.values() for waves in groups]
         return [*([self.current] if self.current else []), *ready, *self.resting, *self.waiting]
 
     def turn(self) -> Paused:
@@ -76,9 +77,9 @@ class Scheduler:
         """
         self.credit, self.polled = TURN, False
         while self.live and self.credit > 0:
-            if not self.ready:
+            if not self.ready.groups:
                 self._wake()
-            waves = self.current = Waves.merge(self.ready.pop(min(self.ready)))
+            waves = self.current = self.ready.pop()
             try:
                 yield from self._advance(waves)
             except GeneratorExit:  # as Python exits, the name below may be gone already
@@ -91,6 +92,7 @@ class Scheduler:
                 raise self.placed(error, waves) from None
             self.current = None
         if not self.live:
+            self.watchdog.forget(self)
             for observer in self.batch.observers:
                 observer.finish(self.batch)
         elif not self.stop_quietly:
@@ -104,15 +106,11 @@ class Scheduler:
             observer.fault(waves, error)
         return error
 
-    def _enqueue(self, waves: Waves) -> None:
-        self.ready.setdefault((waves.pc, waves.mode), []).append(waves)
-
     def _advance(self, waves: Waves) -> Paused:
         """Run the waves for as long as they stay together and ahead of all others in the queue."""
-        meeting = min(self.ready)[0] if self.ready else sys.maxsize
-        allowed = self.max_steps - int(self.batch.steps[waves.slots].max())
+        meeting = self.ready.first_rank()
         observed, blocks = self.batch.observers, self.blocks
-        room = allowed - waves.steps
+        room = self._room(waves)
         while True:
             pc = waves.pc
             if pc == self.last:
@@ -134,6 +132,7 @@ class Scheduler:
                     most = min(room // block.count, -(-self.credit // cost))
                     target, runs = _loop(block, waves, most)
             room -= block.count * runs
+            self.executed += block.count * runs
             self.credit -= cost * runs
             self.polled |= block.polls
             if block.approximate:
@@ -143,12 +142,32 @@ class Scheduler:
                 target = self._returned(waves, target)
             if type(target) is int:
                 waves.pc = target
-            elif block.event and not self._event(block.event, waves, target):
+            elif block.event and not self._event(block, waves, target):
                 return None
             if self.credit <= 0:
                 return self.resting.append(waves)
-            if waves.pc >= meeting:
-                return self._enqueue(waves)
+            rank = self._rank(waves, pc) if waves.pc < pc else waves.pc
+            if rank >= meeting:
+                self._shed(waves, block)
+                return self.ready.add(waves, rank)
+
+    def _room(self, waves: Waves) -> int:
+        """The steps that all the waves may still take. Far from the limit, a bound will do."""
+        room = self.max_steps - self.executed
+        if room > 2 * TURN:
+            return room
+        return self.max_steps - waves.steps - int(self.batch.steps[waves.slots].max())
+
+    def _rank(self, waves: Waves, start: int) -> int:
+        """For waves that have just run the block at `start`."""
+        if waves.pc < start and self.ready.groups:
+            return self.ready.rank_after_jump_back(waves.pc, self.code.loops.end(waves.pc))
+        return waves.pc
+
+    def _shed(self, waves: Waves, block: Block) -> None:
+        """Before waves part or merge, drop the registers that nothing will read after a block."""
+        if block.live and not self.batch.observers:
+            waves.keep(block.live.scalars, block.live.in_active_lanes | block.live.in_any_lane)
 
     def _returned(self, waves: Waves, target: Scalar) -> Scalar:
         """The end of the code, for waves that leave it for the address that they were given."""
@@ -177,8 +196,9 @@ class Scheduler:
             waves.pc += step.size
         return target
 
-    def _event(self, event: Event, waves: Waves, target: Scalar | None) -> bool:
+    def _event(self, block: Block, waves: Waves, target: Scalar | None) -> bool:
         """Act on the last instruction of a block, and say whether the waves go on as they are."""
+        event, start = block.event, waves.pc - block.size
         if event is Event.END:
             self._retire(waves, ended=True)
             return False
@@ -188,10 +208,12 @@ class Scheduler:
             return False
         if event is Event.JUMP and target is None:  # fusing showed that it is never taken
             return True
+        self._shed(waves, block)
         parts = follow(waves, target)
         if len(parts) > 1:
-            for part in parts:
-                self._enqueue(part)
+            # Those that jump back come last, so that they see who stays in the loop.
+            for part in sorted(parts, key=lambda part: part.pc < start):
+                self.ready.add(part, self._rank(part, start))
         return len(parts) == 1
 
     def _retire(self, waves: Waves, ended: bool) -> None:
@@ -218,7 +240,7 @@ class Scheduler:
             if done:
                 self._retire(part, ended=False)
             else:
-                self._enqueue(part)
+                self.ready.add(part)
 
     def _wake(self) -> None:
         """No wave can run: open the barriers that are complete, and start a new round of turns."""
@@ -230,13 +252,13 @@ class Scheduler:
                 if not passes:
                     self.waiting.append(part)
                     continue
-                self._enqueue(part)
+                self.ready.add(part)
                 for observer in batch.observers:
                     observer.released(part)
         for waves in self.resting:
-            self._enqueue(waves)
+            self.ready.add(waves)
         self.resting = []
-        if not self.ready:
+        if not self.ready.groups:
             message = "waves wait at a barrier that others of their workgroup never signal"
             raise self.placed(Deadlock(message), self.waiting[0])
 

@@ -38,20 +38,18 @@ def as_scalar(column: Array) -> Scalar:
     return first if len(column) == 1 or (column == first).all() else column
 
 
-def _rows(value: Any, chosen: Array) -> Any:
-    return value.take(chosen, axis=0) if type(value) is np.ndarray and len(value) > 1 else value
-
-
 def _stacked(values: list[Any], sizes: list[int], dtype: type) -> Any:
     first = values[0]
-    if type(first) is not np.ndarray:
-        if all(type(value) is not np.ndarray and value == first for value in values):
+    shapes = [value.shape for value in values if type(value) is np.ndarray]
+    if not shapes:
+        if values.count(first) == len(values):
             return first
-    elif len(first) == 1 and all(value is first for value in values):
+        return np.array(values, dtype).repeat(sizes)[:, None]
+    if shapes[0][0] == 1 and all(value is first for value in values):
         return first
-    width = max([value.shape[1] for value in values if type(value) is np.ndarray], default=1)
+    width = max([shape[1] for shape in shapes])
     result, start = np.empty((sum(sizes), width), dtype), 0
-    for value, size in zip(values, sizes, strict=True):
+    for value, size in zip(values, sizes):  # noqa: B905 (a keyword is slow, and this is hot)
         result[start : start + size] = value
         start += size
     return result
@@ -68,16 +66,29 @@ class State:
 
     def take(self, whole: State, chosen: Array) -> None:
         """Become the registers of the waves at some positions in `whole`."""
-        self.v.update({index: _rows(value, chosen) for index, value in whole.v.items()})
+        s, v, lone = self.s, self.v, len(chosen) == 1
+        for index, value in whole.v.items():
+            v[index] = value.take(chosen, 0) if len(value) > 1 else value
         for index, value in whole.s.items():
-            value = _rows(value, chosen)
-            self.s[index] = value.item() if type(value) is np.ndarray and len(value) == 1 else value
+            if type(value) is not np.ndarray:
+                s[index] = value
+            elif len(value) == 1:
+                s[index] = value.item()
+            else:
+                s[index] = value.item(chosen[0]) if lone else value.take(chosen, 0)
+
+    def keep(self, scalars: int, vectors: int) -> None:
+        """Forget all registers but those in two sets of bits."""
+        for file, kept in (self.s, scalars), (self.v, vectors):
+            for index in [index for index in file if not kept >> index & 1]:
+                del file[index]
 
     def join(self, groups: Sequence[State]) -> None:
         """Become the registers of all the groups, one after another."""
         sizes = [group.size for group in groups]
-        for index in {index for group in groups for index in group.s}:
-            values = [group.s[index] for group in groups]
+        scalars, vectors = [group.s for group in groups], [group.v for group in groups]
+        for index in set[int]().union(*scalars):
+            values = [file[index] for file in scalars]
             self.s[index] = _stacked(values, sizes, bool if index == SCC else np.uint32)
-        for index in {index for group in groups for index in group.v}:
-            self.v[index] = _stacked([group.v[index] for group in groups], sizes, np.uint32)
+        for index in set[int]().union(*vectors):
+            self.v[index] = _stacked([file[index] for file in vectors], sizes, np.uint32)

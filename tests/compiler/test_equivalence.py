@@ -3,6 +3,7 @@
 from random import Random
 from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,6 +20,8 @@ from tests.compiler.programs import (
 )
 from wavesim.compiler import blocks
 from wavesim.isa.targets import TARGETS
+from wavesim.machine.memory import strides
+from wavesim.state import State
 
 MACHINES = sorted({(t.tables, size) for t in TARGETS.values() for size in t.wave_sizes})
 # What compilers emit most, and so what the optimisations look for.
@@ -76,7 +79,10 @@ def random_kernel(seed, arch, wave_size):
 
 
 def check_kernel(seed, arch, wave_size):
-    program = random_kernel(seed, arch, wave_size)
+    return check_pruned(random_kernel(seed, arch, wave_size), seed, arch, wave_size)
+
+
+def check_pruned(program, seed, arch, wave_size):
     plain, pruned = waves = [random_wave(seed, arch, wave_size, 3) for _ in range(2)]
     for wave in waves:
         wave.v[62].u32 = list(range(0, 4 * wave_size, 4))
@@ -114,6 +120,93 @@ def test_fused_batched_and_lone_runs_agree_on_many_programs(arch, wave_size):
     for seed in range(500):
         check_program(seed, arch, wave_size)
         check_kernel(seed, arch, wave_size)
+
+
+@pytest.mark.slow
+def test_masks_and_strides_agree_on_many_programs():
+    for seed in range(1000):
+        check_nest(seed)
+        check_strided_accesses(seed)
+
+
+def random_nest(random, depth=2):
+    """Additions under masks that narrow and widen as compilers write them, or in any other way."""
+    lines = []
+    for _ in range(random.randint(1, 4)):
+        a, b, c = (f"v{random.randrange(5)}" for _ in range(3))
+        if depth and random.random() < 0.6:
+            label, saved = f"over{random.getrandbits(32)}", f"s{40 + depth}"
+            change = random.choice(
+                [f"s_{op}_saveexec_b32 {saved}, vcc_lo" for op in ("and", "and_not1", "or", "xor")]
+                + [f"s_mov_b32 {saved}, exec_lo\nv_cmpx_lt_u32 {b}, {c}"] * 2
+            )
+            lines += [f"v_cmp_lt_u32 vcc_lo, {a}, {b}", change, f"s_cbranch_execz {label}"]
+            lines += [*random_nest(random, depth - 1), f"{label}:", f"s_mov_b32 exec_lo, {saved}"]
+        else:
+            lines.append(
+                f"v_{random.choice(['add_nc_u32', 'xor_b32', 'mul_lo_u32'])} {a}, {b}, {c}"
+            )
+    return lines
+
+
+def check_nest(seed):
+    random = Random(seed)
+    stores = [f"ds_store_b32 v62, v{n} offset:{128 * n}" for n in random.sample(range(4), 2)]
+    lines = [*random_nest(random), *random_nest(random), *stores, "s_endpgm"]
+    check_pruned(bytes(wavesim.assemble("\n".join(lines))), seed, "gfx1100", 32)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32))
+def test_leaving_out_blends_under_narrower_masks_changes_no_memory(seed):
+    check_nest(seed)
+
+
+def test_waves_that_part_drop_their_dead_registers():
+    with mock.patch.object(State, "keep", autospec=True, side_effect=State.keep) as keep:
+        for seed in range(3):
+            check_nest(seed)
+    assert any(not vectors & 1 << 20 for (_, _, vectors), _ in keep.call_args_list)
+
+
+def check_strided_accesses(seed):
+    """Regular indices, some with a lane out of step or out of range. Says what was sliced."""
+    rng = np.random.default_rng(seed)
+    size, name = [(1, "u8"), (2, "u16"), (4, "b32"), (8, "b64"), (16, "b128")][rng.integers(5)]
+    data, kind = f"v[4:{3 + max(size // 4, 1)}]", name.replace("u", "b")
+    shift = rng.choice([size.bit_length() - 1] * 3 + [min(size.bit_length() - 1, 2)])
+    program = f"""
+        v_lshlrev_b32 v10, {shift}, v0 \n v_lshlrev_b32 v11, {shift}, v1
+        global_load_{name} {data}, v10, s[0:1] \n global_store_{kind} v11, {data}, s[2:3]
+        ds_store_{kind} v10, {data} \n ds_load_{name} {data}, v11 \n ds_add_u32 v12, v4
+        global_atomic_add_u32 v13, v12, v4, s[0:1] glc"""
+    steps = rng.choice([0, 1, 2, 8, 32, 33], (2, 3))
+    steps[rng.random(2) < 0.5] = 32, 8, 1
+    indices = (steps @ np.indices((4, 4, 8)).reshape(3, -1) + rng.integers(9)).astype(np.uint32)
+    indices[rng.integers(2), rng.integers(128)] += rng.choice([0, 0, 0, 1, 5000])
+    source, masks = rng.integers(0, 256, rng.choice([130, 500]) * size, np.uint8), [-1, 0x7FFF_FEFF]
+    mask, results = masks[rng.integers(2)], []
+    for fewest, fuse_after in (1 << 30, 1 << 30), (2, 1):
+        wave = wavesim.Wave(batch=4, lds_size=4096)
+        buffers = source.copy(), np.zeros_like(source)
+        wave.v[0].u32, wave.v[1].u32 = indices.reshape(2, 4, 32)
+        wave.s[0:1].u64, wave.s[2:3].u64 = map(wave.map, buffers)
+        wave.v[12].u32, wave.exec = indices[0].reshape(4, 32) % 32 * 4, mask
+        window = strides.Strides.window
+        with (
+            mock.patch.object(strides, "FEWEST_LANES", fewest),
+            mock.patch.object(blocks, "FUSE_AFTER", fuse_after),
+            mock.patch.object(strides.Strides, "window", autospec=True, side_effect=window) as spy,
+        ):
+            results.append((outcome(wave, program), [each.tobytes() for each in buffers], wave))
+    (*want, plain), (*got, fast) = results
+    assert got == want
+    assert_same_state(fast, plain, bytes(wavesim.assemble(program)))
+    return spy.call_count
+
+
+def test_slices_agree_with_gathers_and_scatters():
+    assert sum(check_strided_accesses(seed) >= 4 for seed in range(80)) > 10
 
 
 # The words of v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[8:15], v[16:23], 0, with a format of 5.

@@ -30,6 +30,41 @@ def test_waves_that_leave_a_loop_at_different_times_each_get_their_own_result():
     assert run.instructions == 4 * trips.sum() + 6
 
 
+# Each round takes one of three ways, by two bits of s1. Each way jumps back on its own.
+THREE_WAYS = """
+again:
+  s_sub_u32 s0, s0, 1
+  s_cbranch_scc1 done
+  s_and_b32 s2, s1, 3
+  s_lshr_b32 s1, s1, 2
+  s_cmp_eq_u32 s2, 0
+  s_cbranch_scc0 second
+  v_add_nc_u32 v0, 1, v0
+  s_branch again
+second:
+  s_cmp_eq_u32 s2, 1
+  s_cbranch_scc0 third
+  v_add_nc_u32 v0, 100, v0
+  s_branch again
+third:
+  v_add_nc_u32 v0, 10000, v0
+  s_branch again
+done:
+"""
+
+
+def test_waves_that_jump_back_do_not_lap_those_still_in_the_loop(monkeypatch):
+    paths, wave = np.random.default_rng(0).integers(0, 2**32, 512), wavesim.Wave(batch=512)
+    wave.s[0].u32, wave.s[1].u32 = 16, paths.astype(np.uint32)
+    runs, run = [], blocks.Block.run
+    monkeypatch.setattr(blocks.Block, "run", lambda *given: runs.append(1) or run(*given))
+    wave.run(THREE_WAYS)
+    worth = [1, 100, 10000, 10000]
+    want = [sum(worth[path >> 2 * n & 3] for n in range(16)) for path in paths.tolist()]
+    assert wave.v[0].u32[:, 0].tolist() == want
+    assert len(runs) <= 6 * (16 + 3)  # six blocks a round, and one group may go ahead at first
+
+
 def test_waves_call_different_functions_and_return():
     wave = wavesim.Wave(batch=4)
     wave.s[4].u32 = [0, 8, 8, 0]

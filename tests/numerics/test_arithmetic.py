@@ -34,6 +34,23 @@ def check(name, operation, rows, mode, chunk=None):
         ref.assert_bits(np.concatenate(parts), want, *sources)
 
 
+# Each is rounded wrongly by way of float64, or must be flushed.
+AWKWARD_FMAS = {
+    "halfway": ((0x3F800001, 0x337FFFFE, 0x3F800001), 0x3F0),
+    "halfway among denormals": ((0x1A000001, 0x19FFFFFE, 0x00400001), 0x3F0),
+    "flushed": ((0x1E000000, 0x1E000000, 0), 0x3C0),
+}
+
+
+@pytest.mark.parametrize("sign", [0, 1 << 31])
+@pytest.mark.parametrize(("row", "mode"), AWKWARD_FMAS.values(), ids=AWKWARD_FMAS)
+def test_one_awkward_lane_of_a_large_fma_is_found(row, mode, sign):
+    a, b, c = row
+    rows = [(0x3F800000, 0x40000000, 0x40400000)] * 1100
+    rows[777] = (a | sign, b, c | sign)
+    check("f32", "fma", rows, mode)
+
+
 @pytest.mark.parametrize("name", [*NAMES, "bf16"])
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_every_rounding_mode_equals_mpfr(name, operation):

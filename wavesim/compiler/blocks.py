@@ -43,6 +43,7 @@ class Block:
         self.approximate = frozenset(name for step in steps for name in step.traits.approximate)
         self.parts = self._single(0, self.count)
         self.heat = 0
+        self.live: Live | None = None  # after the block, once fusing has found that out
         self._prefixes: dict[int, Block] = {}
 
     def _watches_lds(self) -> bool:
@@ -96,6 +97,8 @@ class Block:
                 singles = [Part(routine, self.offsets[first], first, end)]
             parts += singles
         self.parts = parts
+        if self.live_after:
+            self.live = self.live_after(self.offsets[-2], self.steps[-1].flow)
 
     def run(self, waves: Runner) -> Jump:
         """Give the target of a final jump. After an error, the waves stand at its instruction."""

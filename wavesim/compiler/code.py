@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from wavesim.compiler.blocks import Block, shared_block
 from wavesim.compiler.liveness import Flow, Liveness
+from wavesim.compiler.loops import Loops
 from wavesim.compiler.lower.registers import Live
 from wavesim.compiler.steps import compiler_for, text_of
 from wavesim.errors import DecodeError, ExecutionError, PseudocodeError, Trap
@@ -46,6 +47,10 @@ class Code:
         self.origin, self.end = base if origin is None else origin, base + len(data)
         self._blocks: dict[Semantics, Blocks] = {}
         self._liveness: dict[tuple[Semantics, int], Liveness] = {}
+
+    @cached_property
+    def loops(self) -> Loops:
+        return Loops(self.data, self.base, self.target, self.wave_size)
 
     def known_blocks(self, semantics: Semantics) -> Blocks:
         return self._blocks.setdefault(semantics, {})

@@ -1,7 +1,7 @@
 """Which registers a kernel can still read, so that fused code need not compute the others.
 
-A vector write reaches only active lanes, so it ends a value's life only for reads under the same
-EXEC. A read on the far side of a change of EXEC keeps the register alive all the way back.
+A vector write reaches only active lanes, so it ends a value's life only for reads in those lanes.
+A read on the far side of a change that may widen EXEC keeps the register alive all the way back.
 """
 
 from __future__ import annotations
@@ -26,11 +26,12 @@ class Flow(NamedTuple):
     reads: Live
     scalars_written: int
     vectors_written: int  # in every active lane
+    widens_exec: bool  # or may do so
     targets: tuple[int, ...] | None  # in bytes from itself; None if they are not known
 
     def live_before(self, after: Live) -> Live:
         scalars, in_active_lanes, in_any_lane = after
-        if self.scalars_written & _EXEC_WORDS:
+        if self.widens_exec:
             in_any_lane |= in_active_lanes
         return self.reads.union(
             Live(
@@ -72,6 +73,7 @@ def flow_of(segment: Segment) -> Flow:
         EVERYTHING if traits.alone else reads,
         _bits(registers.scalars),
         _bits(covered),
+        bool(_bits(registers.scalars) & _EXEC_WORDS) and not registers.exec_is_within(exec_mask),
         _targets(segment.next_pc) if segment.next_pc else targets,
     )
 

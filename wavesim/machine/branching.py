@@ -23,12 +23,13 @@ def split(waves: Waves, values: Scalar) -> list[tuple[int, Waves]]:
     if not isinstance(values, np.ndarray):
         return [(values, waves)]
     flat: Array = values.ravel()
-    left = flat != flat[0]
-    if not left.any():
-        return [(flat.item(0), waves)]
-    parts = [(flat.item(0), waves.subset(np.flatnonzero(~left)))]
-    while (rest := np.flatnonzero(left)).size:
-        same = flat == flat[rest[0]]
-        parts.append((flat.item(rest[0]), waves.subset(np.flatnonzero(same))))
-        left &= ~same
-    return parts
+    first = flat.item(0)
+    differs = flat != first
+    (rest,) = differs.nonzero()
+    if not rest.size:
+        return [(first, waves)]
+    others, groups = flat.take(rest), [(~differs).nonzero()[0], rest]
+    if np.count_nonzero(others != others.item(0)):  # one sort serves any number of ways
+        order = others.argsort(kind="stable")
+        groups[1:] = np.split(rest[order], np.flatnonzero(np.diff(others[order])) + 1)
+    return [(flat.item(chosen[0]), waves.subset(chosen)) for chosen in groups]

@@ -32,7 +32,11 @@ class Watchdog:
         self._quiet, self._due, self._budget = 0, _QUIET_TURNS, _FIRST_BUDGET
 
     def watch(self, scheduler: Scheduler) -> None:
-        self._schedulers = [*(other for other in self._schedulers if other.live), scheduler]
+        self._schedulers.append(scheduler)
+
+    def forget(self, scheduler: Scheduler) -> None:
+        """Its waves have ended. The two refer to each other, which would keep its memory."""
+        self._schedulers = [other for other in self._schedulers if other is not scheduler]
 
     @property
     def resident(self) -> int:

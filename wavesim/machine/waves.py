@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 Error = TypeVar("Error", bound=ExecutionError)
 
+_SIZE = attrgetter("size")
 _STOPS = {Halt.UNSUPPORTED: UnsupportedInstruction, Halt.FAULT: MemoryFault}
 
 
@@ -59,8 +61,8 @@ class Waves(State):
 
     def subset(self, chosen: Array) -> Waves:
         """The waves at some positions among these."""
-        self.count_steps()
-        part = Waves(self.batch, self.slots[chosen], self.pc, self.mode)
+        part = Waves(self.batch, self.slots.take(chosen), self.pc, self.mode)
+        part.steps = self.steps
         part.take(self, chosen)
         return part
 
@@ -69,10 +71,13 @@ class Waves(State):
         first = groups[0]
         if len(groups) == 1:
             return first
+        steps = max(groups, key=_SIZE).steps  # so that the largest group need not be counted
         for group in groups:
+            group.steps -= steps
             group.count_steps()
         slots = np.concatenate([group.slots for group in groups])
         whole = Waves(first.batch, slots, first.pc, first.mode)
+        whole.steps = steps
         whole.join(groups)
         return whole
 

@@ -36,6 +36,7 @@ from wavesim.numerics.encoding import (
 )
 from wavesim.numerics.errorfree import fused_terms, odd_sum, two_product, two_sum
 from wavesim.numerics.formats import F16, F32, F64, FloatFormat
+from wavesim.numerics.lanes import SMALL
 from wavesim.numerics.mode import NEAREST_EVEN, TOWARD_NEGATIVE, flushes_outputs, is_plain, rounding
 from wavesim.numerics.rounding import narrow, nearest_half, round_double
 
@@ -131,28 +132,43 @@ def fma(fmt: FloatFormat, a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
 
 def _fma_via_float64(a: Floats, b: Floats, c: Floats) -> Floats:
     """An exact product and a rounded sum, in as few float64 arrays as the shapes allow."""
+    if b.size > a.size:
+        a, b = b, a
     total, term = a.astype(FLOAT64, "C"), b.astype(FLOAT64, "C")
     if a.shape == b.shape == c.shape:
         total *= term
         term[...] = c
         total += term
         return total
-    total = total * term
+    total = np.multiply(total, term, total if b.size == 1 and b.ndim <= a.ndim else None)
     total = np.add(total, c.astype(FLOAT64, "C"), total if total.shape == c.shape else None)
     return total
 
 
-def _nearest_fma_single(a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
-    wide = _fma_via_float64(a.view(FLOAT32), b.view(FLOAT32), c.view(FLOAT32))
+def _nears_zero(x: Floats) -> bool:
+    """Whether any float32 is zero or tiny. It writes no array, as `has_tiny` must."""
+    positive, negative = least(x.view(UINT32)), least(x.view(INT32)) + F32.sign
+    return bool(min(positive, negative) <= F32.smallest_normal)
+
+
+def _rounded_fma(a: Floats, b: Floats, c: Floats) -> Floats:
+    """Right but for tiny results and the bits of NaNs."""
+    wide = _fma_via_float64(a, b, c)
     x = wide.astype(FLOAT32)
     # High words are tested along with low ones. The few that match only take the longer way.
     words = wide.view(INT32)
     words <<= _TO_LOW_29_BITS
     if least(words) == _HALFWAY:
-        x = odd_sum(doubles(F32, a) * doubles(F32, b), doubles(F32, c)).astype(FLOAT32)
-    del wide, words  # so that the next array takes their place in the cache
+        lanes = np.unravel_index(np.flatnonzero(words == _HALFWAY) >> 1, x.shape)
+        a, b, c = (np.broadcast_to(term, x.shape)[lanes].astype(FLOAT64) for term in (a, b, c))
+        x[lanes] = odd_sum(a * b, c)
+    return x
+
+
+def _nearest_fma_single(a: Bits, b: Bits, c: Bits, mode: int) -> Bits:
+    x = _rounded_fma(a.view(FLOAT32), b.view(FLOAT32), c.view(FLOAT32))
     result = x.view(UINT32)
-    if has_tiny(F32, result):
+    if (x.size < SMALL or _nears_zero(x)) and has_tiny(F32, result):
         tiny = magnitude(F32, result) - 1 < F32.smallest_normal
         repair(result, tiny, partial(scaled_fma, F32, scale=0, mode=mode), a, b, c)
     return _fused_nans(F32, result, x, a, b, c, mode) if has_nan(x) else result

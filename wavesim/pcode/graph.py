@@ -331,7 +331,7 @@ class Graph:
         if op is Ops.NOT:
             return self.invert(self.extract(args[0], low, width))
         # Narrowing a long chain would compute it twice, so only widened values are narrowed.
-        cheap = a.width > 64 or all(x.op in (Ops.ZEXT, Ops.SEXT, Ops.CONST) for x in args)
+        cheap = a.width > 64 or all(map(_is_widened, args))
         if cheap and (op in _BITWISE or (op in _CARRY_UPWARD and low == 0)):
             return self.binary(op, *(self.extract(x, low, width) for x in args))
         return None
@@ -443,6 +443,12 @@ class Graph:
 
     def first_lane(self, value: Node) -> Node:
         return self.shuffle(value, self.const(0, 32))
+
+
+def _is_widened(node: Node) -> bool:
+    """Whether its low word is at hand, or is a product of two that are."""
+    factors = node.args if node.op is Ops.MUL else [node]
+    return all(x.op in (Ops.ZEXT, Ops.SEXT, Ops.CONST, Ops.CONCAT) for x in factors)
 
 
 def _terms(node: Node, depth: int) -> list[Node]:

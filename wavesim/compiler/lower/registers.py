@@ -33,11 +33,18 @@ class Live(NamedTuple):
 EVERYTHING, NOTHING = Live(-1, -1, -1), Live(0, 0, 0)
 
 
+def _is_within(lanes: Node, mask: Node, depth: int = 4) -> bool:
+    if lanes is mask:
+        return True
+    terms = lanes.args if lanes.op is Ops.AND and depth else ()
+    return any(_is_within(term, mask, depth - 1) for term in terms)
+
+
 class Registers:
     """`arrays` has the scalar registers in which the waves may differ on entry.
 
-    Writes under one EXEC are blended once, when EXEC changes or the code ends. Until then a lane
-    that is active cannot tell, so only an `exact` read pays for the blend.
+    Writes under one EXEC are blended once, when EXEC gains lanes or the code ends. Until then a
+    lane that is active cannot tell, so only an `exact` read pays for the blend.
     """
 
     def __init__(self, graph: Graph, arrays: Container[int]) -> None:
@@ -76,6 +83,11 @@ class Registers:
     def exec(self) -> Node:
         return self.scalar(EXEC, self.graph.wave_size // 32)
 
+    def exec_is_within(self, mask: Node) -> bool:
+        """True only if every lane that is active now is one of `mask`."""
+        now, words = self.exec(), self.graph.words
+        return _is_within(now, mask) or all(map(_is_within, words(now), words(mask)))
+
     def active(self, mask: Node) -> Node:
         return self.graph.node(Ops.ACTIVE, mask.width, self.graph.words(mask), PER_LANE)
 
@@ -84,7 +96,7 @@ class Registers:
         if pending is None:
             return self.vector_input(index)
         value, mask, base = pending
-        if mask.is_const(-1) or value is base or (not exact and mask is self.exec()):
+        if mask.is_const(-1) or value is base or (not exact and self.exec_is_within(mask)):
             return value
         return self.graph.node(Ops.BLEND, 32, (self.active(mask), value, base))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from wavesim.compiler.effects import Combine
 from wavesim.errors import MemoryFault
+from wavesim.machine.memory.strides import Axis, Index, pattern_of
 from wavesim.numerics.lanes import Active, Array, as_array, frozen
 
 if TYPE_CHECKING:
@@ -80,13 +81,13 @@ class Picked:
 
     def __init__(self, owner: Owner, active: Active) -> None:
         self.shape = (owner.size, active.wave_size)
-        self.mask = None if active.all else self._full(active.bits)
+        self.mask = None if active.all else self.full(active.bits)
 
-    def _full(self, array: Array) -> Array:
+    def full(self, array: Array) -> Array:
         return array if array.shape == self.shape else np.broadcast_to(array, self.shape)
 
     def take(self, array: Array) -> Array:
-        return self._full(array).ravel() if self.mask is None else self._full(array)[self.mask]
+        return self.full(array).ravel() if self.mask is None else self.full(array)[self.mask]
 
     def put(self, values: Array) -> Array:
         """The inverse of `take`, with zero in inactive lanes."""
@@ -115,23 +116,40 @@ def any_bits(array: Array) -> int:
     return int(np.bitwise_or.reduce(array, None))
 
 
-def gather(view: Array, index: Array, size: int, step: int = 1) -> Words:
-    """Raises IndexError rather than read past the end. `index` must not be negative."""
-    if size < 4:
-        return [view.take(index).astype(np.uint32)]
-    if size == 4:
-        return [view.take(index)]
-    return [view[word * step :].take(index) for word in range(size // 4)]
+def gather(view: Array, index: Index, size: int, step: int = 1) -> Words:
+    """Raises IndexError rather than read past the end."""
+    if size <= 4:
+        return [index.read(view)]
+    return [index.read(view[word * step :]) for word in range(size // 4)]
 
 
-def scatter(view: Array, index: Array, picked: Picked, words: Words, step: int = 1) -> None:
+def scatter(view: Array, index: Index, picked: Picked, words: Words, step: int = 1) -> None:
     """Where lanes collide, the last one wins."""
-    index, count = picked.take(index), len(words)
-    if count > 1 and step == 1 and _may_stagger(index, count):
-        view[index[:, None] + np.arange(count)] = np.stack(list(map(picked.take, words)), 1)
+    count = len(words)
+    if scatter_strided(view, index, picked, words, step):
+        return
+    places = picked.take(index.array)
+    if count > 1 and step == 1 and _may_stagger(places, count):
+        view[places[:, None] + np.arange(count)] = np.stack(list(map(picked.take, words)), 1)
         return
     for number, word in enumerate(words):
-        view[number * step :][index] = picked.take(word)
+        view[number * step :][places] = picked.take(word)
+
+
+def scatter_strided(view: Array, index: Index, picked: Picked, words: Words, step: int = 1) -> bool:
+    """False, with nothing stored, unless all lanes have places of their own at even strides."""
+    if index.array.shape != picked.shape or not index.strides:
+        return False
+    start, whole = index.strides
+    if len(words) > 1:
+        whole = pattern_of((Axis(len(words), step), *whole.axes))
+    if start + whole.last >= len(view) or not whole.distinct:
+        return False
+    for number, word in enumerate(words):
+        window = index.strides.window(view[number * step :])
+        lanes = True if picked.mask is None else picked.mask.reshape(window.shape)
+        np.copyto(window, picked.full(word).reshape(window.shape), "unsafe", lanes)
+    return True
 
 
 def _may_stagger(index: Array, count: int) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
+from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind, Combine
 from wavesim.machine.memory.access import (
     SHIFTS,
     ZERO,
@@ -23,12 +23,14 @@ from wavesim.machine.memory.access import (
     check_aligned,
     gather,
     scatter,
+    scatter_strided,
     word_count,
 )
-from wavesim.machine.memory.atomics import apply_atomic
+from wavesim.machine.memory.atomics import apply_atomic, apply_in_lanes
 from wavesim.machine.memory.edges import EdgeLoads, EdgeWord
 from wavesim.machine.memory.faults import stray_access
 from wavesim.machine.memory.space import AddressSpace, Region
+from wavesim.machine.memory.strides import Index, find_strides
 from wavesim.numerics.lanes import Active, Array, as_array, select
 
 _WRAP = (1 << 64) - 1
@@ -100,6 +102,9 @@ class GlobalMemory:
         if array is None:
             return None
         try:
+            if strides := find_strides(index):
+                words, count = array.reshape(-1), word_count(size)
+                return [strides.read(words[n:], count).reshape(index.shape) for n in range(count)]
             found = array.take(index, 0)
         except IndexError:
             return None
@@ -112,14 +117,19 @@ class GlobalMemory:
     ) -> bool:
         """False, with nothing stored, unless each active lane has an element of that buffer."""
         array, picked = self._elements(base, size, True), Picked(owner, active)
-        index = picked.take(index).astype(np.intp)
-        if array is None or index.max(initial=0) >= len(array):
+        if array is None:
+            return False
+        places = Index(index)
+        if size <= 4 and scatter_strided(array, places, picked, words):
+            return True
+        index = picked.take(places.array)
+        if index.max(initial=0) >= len(array):
             return False
         for column, word in zip(array.T if size > 4 else [array], words, strict=True):
             column[index] = picked.take(word)
         return True
 
-    def _locate(self, at: Reach, write: bool) -> tuple[Array, Array] | None:
+    def _locate(self, at: Reach, write: bool) -> tuple[Array, Index] | None:
         """Elements of at most a dword and each lane's index, if that is aligned in one buffer.
 
         The buffer is found from one lane. An index is never negative, but may be past the end.
@@ -142,7 +152,7 @@ class GlobalMemory:
         if any_bits(offset) & (1 << 63 | unit - 1):
             return None
         index = offset >> SHIFTS[unit] if unit > 1 else offset
-        return view, index.view(np.int64) if index.itemsize == 8 else index.astype(np.intp)
+        return view, Index(index.view(np.int64) if index.itemsize == 8 else index)
 
     def _by_region(self, address: Array, size: int, write: bool) -> tuple[list[Part], Array]:
         """Each buffer that is touched, and the lanes that have none."""
@@ -206,7 +216,7 @@ class GlobalMemory:
         if not at.active.any:
             return
         picked, place = at.picked(), self._locate(at, True)
-        if place and place[1].max() + len(words) <= place[0].size:
+        if place and place[1].array.max() + len(words) <= place[0].size:
             return scatter(*place, picked, words)
         rows, parts = picked.take_bytes(words, at.size), self._stored_parts(at, picked)
         if _alias([part.region for part in parts]):
@@ -226,8 +236,17 @@ class GlobalMemory:
         if ordered:
             _write_in_order(ordered)
 
+    def _aligned_words(self, at: Reach) -> tuple[Array, Array] | None:
+        """Words and each lane's index, if all are at aligned addresses in one writable buffer."""
+        place = None if (at.base | any_bits(at.offset)) % 4 else self._locate(at, True)
+        return (
+            (place[0], place[1].array) if place and place[1].array.max() < place[0].size else None
+        )
+
     def atomic(self, at: Reach, atomic: Atomic) -> Array:
         (update, operands, returns), size = atomic, at.size
+        if size == 4 and isinstance(update, Combine) and (place := self._aligned_words(at)):
+            return apply_in_lanes(*place, at.picked(), atomic)
         picked, address = at.picked(), full_address(at.base, at.offset)
         check_aligned(at, address)
         address, values = picked.take(address), [picked.take(operand) for operand in operands]

@@ -18,7 +18,8 @@ from wavesim.machine.memory.access import (
     scatter,
 )
 from wavesim.machine.memory.atomics import apply_in_lanes
-from wavesim.numerics.lanes import Array
+from wavesim.machine.memory.strides import Index
+from wavesim.numerics.lanes import SMALL, Array
 
 _MEMO_SIZE = 16
 
@@ -41,7 +42,16 @@ class Lds:
         starts: Array = owner.slots[:, None] // self.waves_per_group * (self.data.shape[1] // unit)
         return starts
 
-    def _index(self, owner: Owner, offset: Array, unit: int) -> tuple[Array, int] | None:
+    def _in_batch(self, owner: Owner, within: Array, unit: int) -> Array:
+        """Add where each wave's LDS starts. That is several times faster with no broadcast."""
+        if within.size < SMALL or len(within) == 1 or self.data.size >> 32:
+            return within + self._starts(owner, unit)
+        if (key := (within.shape, unit)) not in owner.memo:
+            owner.memo[key] = self._starts(owner, unit).astype(np.uint32).repeat(within.shape[1], 1)
+        within += owner.memo[key]
+        return within
+
+    def _index(self, owner: Owner, offset: Array, unit: int) -> tuple[Index, int] | None:
         """Each lane's element, and the largest offset. None if any offset is misaligned.
 
         Kernels use one address register with many constant offsets, so this is kept. Registers
@@ -52,12 +62,12 @@ class Lds:
             if len(owner.memo) >= _MEMO_SIZE:
                 owner.memo.clear()
             top = any_bits(offset)
-            index = None if top % unit else (offset >> SHIFTS[unit]) + self._starts(owner, unit)
-            owner.memo[key] = offset, None if index is None else (index, int(offset.max()))
-        found: tuple[Array, int] | None = owner.memo[key][1]
+            index = None if top % unit else self._in_batch(owner, offset >> SHIFTS[unit], unit)
+            owner.memo[key] = offset, None if index is None else (Index(index), int(offset.max()))
+        found: tuple[Index, int] | None = owner.memo[key][1]
         return found
 
-    def _locate(self, at: Reach, widest: int = 4) -> tuple[Array, Array] | None:
+    def _locate(self, at: Reach, widest: int = 4) -> tuple[Array, Index] | None:
         """Elements and indices, if all active lanes are aligned and in range."""
         owner, active, base, offset, size = at
         unit = min(size, widest)
@@ -114,7 +124,7 @@ class Lds:
 
     def atomic(self, at: Reach, atomic: Atomic) -> Array:
         if place := self._locate(at, at.size):
-            return apply_in_lanes(*place, at.picked(), atomic)
+            return apply_in_lanes(place[0], place[1].array, at.picked(), atomic)
         self.check_atomic(at)
         address, size = at.short_address(), at.size
         picked = Picked(at.owner, at.active.where(address.astype(np.int64) + size <= self.size))

@@ -20,6 +20,7 @@ from wavesim.machine.memory.access import (
     scatter,
 )
 from wavesim.machine.memory.atomics import apply_in_lanes
+from wavesim.machine.memory.strides import Index
 from wavesim.numerics.lanes import LANE_IDS, Array
 
 
@@ -84,7 +85,7 @@ class Scratch:
         if rows := self._rows(at):
             return [self.data[at.owner.slots, row] for row in rows]
         if (index := self._word_index(at)) is not None:
-            return gather(self.words, index, at.size, self.lanes)
+            return gather(self.words, Index(index), at.size, self.lanes)
         self._check(at, LOAD)
         index, inside = self._bytes(at, picked := at.picked())
         found = np.zeros(index.shape, np.uint8)
@@ -103,7 +104,7 @@ class Scratch:
                 )
             return
         if (index := self._word_index(at)) is not None:
-            return scatter(self.words, index, at.picked(), words, self.lanes)
+            return scatter(self.words, Index(index), at.picked(), words, self.lanes)
         self._check(at, STORE)
         index, inside = self._bytes(at, picked := at.picked())
         self.words.view(np.uint8)[index[inside]] = picked.take_bytes(words, at.size)[inside]
