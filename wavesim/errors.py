@@ -106,6 +106,7 @@ class ExecutionError(WavesimError):
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lanes: tuple[int, ...] = ()
+    output: str = ""  # what the kernel had printed by then
     # Observers fill these in. Their types are above this module, so they are not named.
     state: Any = None  # a Snapshot of the wave at fault, if the run was traced or debugged
     traces: tuple[Any, ...] = ()  # each a Trace

@@ -12,6 +12,9 @@ RESIDENT_WAVES = 8192  # waves that can wait for each other across workgroups
 KERNARG_BYTES = 1 << 20  # the arguments of one kernel
 SCRATCH_BYTES = 1 << 21  # scratch for each work-item
 DEFAULT_STACK_SIZE = 4096  # bytes of dynamic stack for each work-item, unless `stack_size` is given
+OUTPUT_BYTES = 4 << 20  # what one launch prints; the rest is dropped, and a last line says so
+PRINTF_ARGUMENT_BYTES = 32 << 20  # arguments of `printf` that wait to be printed, for each batch
+ASSERTION_BYTES = 4096  # the message of a failed assertion
 WAVE_BATCH = 1 << 20  # states in one `Wave`
 
 # Code objects and compiling

@@ -28,8 +28,8 @@ def run(options: argparse.Namespace) -> None:
         raise UsageError("give either a file or --hex")
     if not (options.hex or options.raw or options.file.suffix.lower() == ".bin"):
         return print_module(load_program(options), options.kernel)
-    if options.kernel or options.clang_options:
-        raise UsageError("--kernel and -X do not apply to bare code")
+    if options.kernel or options.clang_options or options.rocm:
+        raise UsageError("--kernel, -X and --rocm do not apply to bare code")
     code = _from_hex(options.hex) if options.hex else read_file(options.file, limits.IMAGE_BYTES)
     if not code:
         raise UsageError(f"{options.file or '--hex'} is empty")

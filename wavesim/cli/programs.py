@@ -35,6 +35,9 @@ def add_program_options(parser: argparse.ArgumentParser, required: bool = True) 
     )
     parser.add_argument("--compiler", metavar="CLANG", help="the clang to use, such as clang-19")
     parser.add_argument(
+        "--rocm", metavar="FOLDER", help="use AMD's headers and device library, as in /opt/rocm"
+    )
+    parser.add_argument(
         "--language",
         choices=sorted(set(LANGUAGES.values())),
         help="compile the file as this, whatever its suffix",
@@ -57,12 +60,13 @@ def _compiled(options: argparse.Namespace) -> Module:
         wave_size=options.wave_size,
         options=options.clang_options,
         compiler=options.compiler,
+        rocm=options.rocm,
     )
 
 
 def _loaded(options: argparse.Namespace) -> Module:
-    if options.clang_options or options.compiler:
-        flag = "-X" if options.clang_options else "--compiler"
+    given = {"-X": options.clang_options, "--compiler": options.compiler, "--rocm": options.rocm}
+    for flag in filter(given.get, given):
         raise UsageError(f"{flag} is for OpenCL C, HIP and LLVM IR, which {options.file} is not")
     module = load(options.file, arch=options.arch)
     if options.wave_size and any(k.wave_size != options.wave_size for k in module.values()):

@@ -156,6 +156,7 @@ class Debugger(Displayed):
         if max_steps is not None:
             max_steps = whole("max_steps", max_steps, 1)
         dispatch, self._space = kernel._prepare(grid, block, args, shared_memory, stack_size)
+        self._printer = dispatch.printer
         observers = Observers(
             lambda: kernel._describe(dispatch, semantics), trace=[wave], recorder=_Pauser
         )
@@ -186,6 +187,12 @@ class Debugger(Displayed):
     def state(self) -> Snapshot:
         """The wave that the latest stop is about: after a fault, the one that faulted."""
         return self._stop.state
+
+    @property
+    def output(self) -> str:
+        """What the kernel has printed so far."""
+        with self._lock:
+            return self._printer.output() if self._printer else ""
 
     @property
     def trace(self) -> Trace:

@@ -45,13 +45,16 @@ class Batch:
         self.size = self.workgroups * self.waves_per_group
         self.observers = observers
         self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
-        self.global_memory = GlobalMemory(space)
+        self.global_memory = self.make_global_memory(space)
         self._spaces: dict[Space, Addressable] = {GLOBAL: self.global_memory}
         # For each wave: instructions executed, and barriers signalled and waited for.
         self.steps, self.signals, self.waits = np.zeros((3, self.size), np.int64)
 
     def start(self) -> list[Waves]:
         raise NotImplementedError
+
+    def make_global_memory(self, space: AddressSpace) -> GlobalMemory:
+        return GlobalMemory(space)
 
     def make_lds(self) -> Lds:
         raise NotImplementedError

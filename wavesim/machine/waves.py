@@ -128,6 +128,8 @@ class Waves(State):
         return Reach(self, active, base + offset, ZERO, size)
 
     def _report(self, kind: AccessKind, space: Space, at: Reach, words: Words) -> None:
+        if self.batch.global_memory.is_hosts(at):
+            return
         access = Access(kind, space, at.active, at.base, at.offset, at.size, words)
         for observer in self.batch.observers:
             observer.access(self, access)

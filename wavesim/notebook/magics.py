@@ -181,6 +181,7 @@ def _kernel_parser(magic: str) -> _Parser:
     add("--module", type=_variable, metavar="NAME", help="keep the Module as NAME")
     if magic != "amdgcn":
         add("-X", action="append", default=[], metavar="OPTION", help="for clang, as -X-O0")
+        add("--rocm", metavar="FOLDER", help="use AMD's headers and device library")
     return parser
 
 
@@ -197,6 +198,7 @@ def _build(language: str, options: argparse.Namespace, cell: str) -> Module:
         arch=options.arch or DEFAULT_ARCH,
         wave_size=options.wave_size,
         options=["-gline-tables-only", *options.X],
+        rocm=options.rocm,
     )
 
 

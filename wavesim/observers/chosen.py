@@ -44,9 +44,9 @@ class Observers:
     def checks_bounds(self) -> bool:
         return self._checks is not None and "bounds" in self._checks.report.kinds
 
-    def watching(self) -> AbstractContextManager[None]:
-        """Around the run. It raises what the checks have found."""
-        return self._checks.watching(self.traces) if self._checks else nullcontext()
+    def watching(self, output: Callable[[], str] = str) -> AbstractContextManager[None]:
+        """Around the run. It raises what the checks have found, with what the run printed."""
+        return self._checks.watching(self.traces, output) if self._checks else nullcontext()
 
     def traces(self) -> tuple[Trace, ...]:
         return self.recorder.traces() if self.recorder else ()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
 from math import prod
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
 from wavesim.machine.batch import Batch, Dim3
 from wavesim.machine.deadlock import Watchdog
 from wavesim.machine.hooks import Observer
+from wavesim.machine.memory.global_memory import GlobalMemory
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Guard, Scratch
 from wavesim.machine.memory.space import AddressSpace
@@ -30,6 +32,9 @@ from wavesim.numerics.lanes import Array, ballot, frozen, keep_freed_memory
 from wavesim.runtime.result import Run
 from wavesim.state import Scalar, as_scalar
 from wavesim.support.host_floats import host_floats
+
+if TYPE_CHECKING:
+    from wavesim.runtime.printer import Printer
 
 # More lanes hide the cost of NumPy calls and of splitting waves, but all their registers must stay
 # in a cache. So a batch has this many, or fewer, down to a quarter, for a kernel with many VGPRs.
@@ -54,6 +59,7 @@ class Dispatch:
     scratch_guard: Guard = Guard.NONE
     guards_lds: bool = False  # nobody said how much LDS is needed, so storing past it is a fault
     packet: int = 0  # the address of the dispatch packet, if there is one
+    printer: Printer | None = None  # if the kernel may call the host
 
     def __post_init__(self) -> None:
         if prod(self.grid) > GRID_WORKGROUPS:
@@ -79,13 +85,17 @@ class GridBatch(Batch):
         observers: Sequence[Observer],
     ) -> None:
         shape = (len(numbers), -(-prod(dispatch.block) // code.wave_size))
-        super().__init__(code.target, code.wave_size, shape, dispatch.vgpr_count, space, observers)
         self.dispatch, self.numbers = dispatch, numbers
+        super().__init__(code.target, code.wave_size, shape, dispatch.vgpr_count, space, observers)
 
     def identify(self, slot: int) -> tuple[Dim3, int]:
         group, wave = divmod(slot, self.waves_per_group)
         (width, height, _), number = self.dispatch.grid, self.numbers.start + group
         return (number % width, number // width % height, number // width // height), wave
+
+    def make_global_memory(self, space: AddressSpace) -> GlobalMemory:
+        printer = self.dispatch.printer
+        return printer.memory_for(self, space) if printer else GlobalMemory(space)
 
     def make_lds(self) -> Lds:
         size = -(-self.dispatch.lds_size // self.target.lds_granule) * self.target.lds_granule
@@ -204,7 +214,7 @@ def paused_dispatch(
     running: list[Scheduler] = []
     approximate: set[str] = set()
     started = done = instructions = stalled = 0
-    watchdog = Watchdog(RESIDENT_WAVES)
+    watchdog, printer = Watchdog(RESIDENT_WAVES), dispatch.printer
     while done < total:
         if not running or (stalled >= STALLED_TURNS and watchdog.may_admit):
             batch = GridBatch(
@@ -215,7 +225,8 @@ def paused_dispatch(
             watchdog.unstarted = total - started
         scheduler = running.pop(0)
         live = scheduler.live
-        yield from scheduler.turn()
+        with printer.explaining() if printer else nullcontext():
+            yield from scheduler.turn()
         stalled = stalled + scheduler.polled if scheduler.live == live else 0
         if scheduler.live:
             running.append(scheduler)
@@ -223,9 +234,12 @@ def paused_dispatch(
         done += scheduler.batch.workgroups
         instructions += int(scheduler.batch.steps.sum())
         approximate |= scheduler.batch.approximate
+        if printer:
+            printer.finish(scheduler.batch)
         if progress:
             progress(done, total)
-    return Run(instructions=instructions, approximate=frozenset(approximate))
+    output = printer.close() if printer else ""
+    return Run(instructions=instructions, approximate=frozenset(approximate), output=output)
 
 
 def run_dispatch(

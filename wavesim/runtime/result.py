@@ -23,6 +23,9 @@ class Run(Displayed):
     approximate: frozenset[str] = frozenset()
     """The mnemonics that ran and whose bits are a guess on this target."""
 
+    output: str = field(default="", repr=False)
+    """What the kernel printed. Each call's text is in the order of workgroups, waves and lanes."""
+
     traces: tuple[Trace, ...] = field(default=(), compare=False, repr=False)
     """The history of each wave that `trace=` chose, in that order."""
 

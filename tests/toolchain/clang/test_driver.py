@@ -174,7 +174,8 @@ def test_an_error_shows_the_line_as_the_user_numbers_it():
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ('__global__ void k() { printf("hello"); }', "no printf"),
+        ("__global__ void k(void **p) { *p = malloc(4); }", "no device heap for malloc"),
+        ("__global__ void k(int **p) { *p = new int; }", "no device heap for malloc or new"),
         ("__device__ int absent(); __global__ void k(int *p) { *p = absent(); }", "absent"),
     ],
 )

@@ -80,6 +80,10 @@ class GlobalMemory:
         self._arrays: dict[tuple[int, int, bool], Array | None] = {}
         self.edge_loads = EdgeLoads(space)
 
+    def is_hosts(self, at: Reach) -> bool:
+        """Whether an access is to the buffers of printf, which observers are not told of."""
+        return False
+
     def _elements(self, base: int, size: int, write: bool) -> Array | None:
         """The buffer from `base` on, as elements. One wider than a word is a row of words."""
         key = (base, size, write)

@@ -64,6 +64,7 @@ class CheckFailed(WavesimError):
 
     findings: tuple[Finding, ...] = ()
     traces: tuple[Trace, ...] = ()  # if the run was traced
+    output: str = ""  # what the kernel printed
 
     def __str__(self) -> str:
         return "\n\n".join([self.message, *map(str, self.findings)])

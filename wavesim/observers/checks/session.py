@@ -55,7 +55,9 @@ class Session:
         self.observers += [Bounds(report)] if "bounds" in kinds else []
 
     @contextmanager
-    def watching(self, traces: Callable[[], tuple[Trace, ...]]) -> Iterator[None]:
+    def watching(
+        self, traces: Callable[[], tuple[Trace, ...]], output: Callable[[], str]
+    ) -> Iterator[None]:
         """Raise what is found in a run. The run's own error keeps its type."""
         try:
             yield
@@ -71,7 +73,7 @@ class Session:
             message = f"the checks found {bugs} bug{'s' * (bugs != 1)}"
             if self.report.incomplete:
                 message = f"{message}, but are incomplete" if bugs else "the checks are incomplete"
-            raise CheckFailed(message, findings=found, traces=traces())
+            raise CheckFailed(message, findings=found, traces=traces(), output=output())
 
     def _findings(self) -> tuple[Finding, ...]:
         found = sorted(self.report.findings.values(), key=lambda finding: finding.pc)

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import struct
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wavesim.isa.descriptor import USER_SGPRS, Descriptor
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.machine.batch import Dim3
+from wavesim.machine.host.addresses import BY_HIDDEN_ARGUMENT
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.toolchain.loader.metadata import Parameter
+
+if TYPE_CHECKING:
+    from wavesim.runtime.printer import Printer
 
 _PACKET = struct.Struct("<HH3H2x3IIIQQ16x")
 _PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fences
@@ -40,7 +44,7 @@ def map_constant(space: AddressSpace, data: bytes, name: str) -> int:
 
 
 def hidden_value(kind: str, shape: Shape, descriptor: Descriptor, space: AddressSpace) -> int:
-    """Offsets and remainders are zero, and so are the services we lack: printf, heap, enqueue."""
+    """Offsets and remainders are zero, and so are the services we lack, such as enqueue."""
     match kind[:-1]:
         case "hidden_block_count_":
             return shape.grid[_AXES.get(kind[-1], 0)]
@@ -57,7 +61,16 @@ def hidden_value(kind: str, shape: Shape, descriptor: Descriptor, space: Address
             return PRIVATE_BASE >> 32
         case "hidden_queue_ptr":
             return map_constant(space, _QUEUE, "the queue")
-    return 0
+    return BY_HIDDEN_ARGUMENT.get(kind, 0)
+
+
+def printer_for(hidden: tuple[Parameter, ...], formats: tuple[str, ...]) -> Printer | None:
+    """None for a kernel that cannot reach the host, which then pays nothing for it."""
+    if not any(parameter.kind in BY_HIDDEN_ARGUMENT for parameter in hidden):
+        return None
+    from wavesim.runtime.printer import Printer
+
+    return Printer(formats)
 
 
 def add_hidden_arguments(

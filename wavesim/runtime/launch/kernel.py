@@ -137,7 +137,8 @@ class Kernel(Displayed):
         observers = Observers(lambda: self._describe(dispatch, semantics), trace=trace, check=check)
         if observers.checks_bounds:  # it reports those stores, and all the others
             dispatch = dispatch.without_write_guards()
-        with observers.watching(), reporting(progress, self._plain_name) as report:
+        output = dispatch.printer.output if dispatch.printer else str
+        with observers.watching(output), reporting(progress, self._plain_name) as report:
             run = run_dispatch(
                 dispatch,
                 self._code,
@@ -200,6 +201,7 @@ class Kernel(Displayed):
             scratch_guard=self._scratch_guard(stack_size),
             guards_lds=shared_memory is None,
             packet=packet,
+            printer=abi.printer_for(self._hidden, self._metadata.printf_formats),
         )
         return dispatch, space
 

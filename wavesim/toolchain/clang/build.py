@@ -9,12 +9,13 @@ from pathlib import Path
 from wavesim import limits
 from wavesim.errors import CompileError
 from wavesim.support.files import read_file
-from wavesim.toolchain.clang import compilers, headers, llvm_ir
+from wavesim.toolchain.clang import compilers, headers, llvm_ir, rocm
 from wavesim.toolchain.clang.compilers import Command
 from wavesim.toolchain.clang.job import NO_FILE, Job
 
 # clang looks beside the source first, where nothing of ours may hide a user's header.
 _SOURCE = "alone/wavesim-source"
+_ROUND_EACH_BFLOAT = ("-Xclang", "-fbfloat16-excess-precision=none")  # as HIP does
 
 
 class Build:
@@ -31,8 +32,11 @@ class Build:
         """The text of each file that clang reads from the folder."""
         job = self.job
         name = (job.path or NO_FILE).replace("\\", "/").replace('"', "'").replace("\n", " ")
+        return self._headers() | {_SOURCE: f'#line 1 "{name}"\n{job.text}\n'}
+
+    def _headers(self) -> dict[str, str]:
+        job = self.job
         return headers.generated(job.language) | {
-            _SOURCE: f'#line 1 "{name}"\n{job.text}\n',
             "definitions": self._definitions + headers.after_definitions(job.language, job.text),
         }
 
@@ -50,39 +54,52 @@ class Build:
 
     def write_files(self) -> None:
         for name, text in self.files().items():
-            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_bytes(text.encode(errors="replace"))
 
     def preprocessed(self, command: Command) -> bytes:
         """The source with all that it includes, alike from one folder to the next."""
-        compilers.run(command, *self._flags(), "-E", "-o", self.folder / "kernel.i")
+        compilers.run(
+            command, *self._flags(), *self._library(command), "-E", "-o", self.folder / "kernel.i"
+        )
         return self._read("kernel.i").replace(os.fsencode(self.folder.name), b"")
 
     def code_object(self, command: Command) -> bytes:
         for arguments in self.steps():
-            compilers.run(command, *arguments)
+            compilers.run(command, *arguments, *self._library(command))
         return self._read("kernel.o")
 
     def _read(self, name: str) -> bytes:
         return read_file(self.folder / name, limits.FILE_BYTES, CompileError)
 
+    def _library(self, command: Command) -> list[str]:
+        is_hip = self.job.language == "hip"
+        return ["-Qunused-arguments", *compilers.library_flags(command)] if is_hip else []
+
     def _flags(self) -> list[str | Path]:
         job, folder = self.job, self.folder
-        flags: list[str | Path] = [*self._language(), "-O2", "-fno-color-diagnostics", "-nostdinc"]
-        flags += ["-isystem", folder, "-isystem", headers.INCLUDE]
-        flags += [f"-D__WAVESIM_WAVE_SIZE={job.wave_size}"]
-        flags += ["-include", headers.INCLUDE / f"wavesim_{job.language}.h"]
-        flags += ["-include", folder / "definitions"]
+        flags: list[str | Path] = [*self._language(), "-O2", "-fno-color-diagnostics"]
+        flags += [*self._built_ins(), "-include", folder / "definitions"]
         if job.path:
             return [*flags, "-iquote", os.path.dirname(job.path), *self._options, folder / _SOURCE]
         return [*flags, *self._options, "-iquote", ".", folder / _SOURCE]
 
     def _language(self) -> list[str]:
         if self.job.language == "opencl":
-            return ["-x", "cl", "-cl-std=CL2.0", "-cl-no-stdinc", *self._machine]
+            return ["-x", "cl", "-cl-std=CL2.0", *self._machine]
         flags = ["-x", "hip", "-std=c++17", "--cuda-device-only", "--no-gpu-bundle-output"]
-        flags += [f"--offload-arch={self.job.arch}", "-nogpulib", "-nogpuinc", *self._wave64]
-        return [*flags, "-Xclang", "-fbfloat16-excess-precision=none"]  # HIP rounds each step
+        return [*flags, f"--offload-arch={self.job.arch}", "-nogpulib", "-nogpuinc", *self._wave64]
+
+    def _built_ins(self) -> list[str | Path]:
+        job = self.job
+        flags: list[str | Path] = ["-isystem", self.folder, "-isystem", headers.INCLUDE]
+        flags += [f"-D__WAVESIM_WAVE_SIZE={job.wave_size}"]
+        flags += [f"-D__WAVESIM_CODE_OBJECT={rocm.code_object_version(job.options)}"]
+        flags += ["-include", headers.INCLUDE / f"wavesim_{job.language}.h"]
+        if job.language == "opencl":
+            return [*flags, "-cl-no-stdinc", "-nostdinc"]
+        # If it found a newer HIP on this machine, clang would wrap the C++ library for that.
+        return [*flags, "--hip-version=3.5", *_ROUND_EACH_BFLOAT]
 
 
 class BackEndBuild(Build):
@@ -110,8 +127,55 @@ class BackEndBuild(Build):
             raise CompileError(message, diagnostics=diagnostics) from None
 
 
+class Linked(Build):
+    """Mixed into a build, it links ROCm's device library, with the constants that steer it."""
+
+    def files(self) -> dict[str, str]:
+        job = self.job
+        constants = rocm.constants(job.language, job.arch, job.wave_size, job.options)
+        return super().files() | {"constants.ll": constants}
+
+    def steps(self) -> list[list[str | Path]]:
+        assert self.job.rocm
+        text, constants = self.folder / "constants.ll", self.folder / "constants.bc"
+        first, *rest = super().steps()
+        for library in (*self.job.rocm.libraries, constants):
+            first += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", library]
+        as_bitcode = [*llvm_ir.AS_WRITTEN, *self._machine, "-c", "-emit-llvm"]
+        return [[*as_bitcode, text, "-o", constants], first, *rest]
+
+
+class RocmBuild(Linked):
+    """With AMD's headers in place of ours."""
+
+    def _headers(self) -> dict[str, str]:
+        return headers.beside_rocm() | {"definitions": self._definitions}
+
+    def _built_ins(self) -> list[str | Path]:
+        assert self.job.rocm
+        if self.job.language == "opencl":
+            return []  # clang declares the built-in functions itself
+        # The version only turns on clang's wrappers of the C++ library.
+        flags: list[str | Path] = ["--hip-version=6.0", "-include", "__clang_hip_runtime_wrapper.h"]
+        include = self.job.rocm.include
+        # In front, the system's own folder would hide the C++ library's wrappers of it.
+        flags += [
+            "-idirafter" if include.resolve() == Path("/usr/include") else "-isystem",
+            include,
+        ]
+        if not (include / "hip/hip_fp16.h").exists():
+            flags += ["-isystem", self.folder, "-idirafter", headers.INCLUDE, *_ROUND_EACH_BFLOAT]
+        return flags
+
+
+class RocmBackEndBuild(Linked, BackEndBuild):
+    pass
+
+
 def build_for(job: Job, folder: Path) -> Build:
-    return (BackEndBuild if job.language == "llvm" else Build)(job, folder)
+    if job.language == "llvm":
+        return (RocmBackEndBuild if job.rocm else BackEndBuild)(job, folder)
+    return (RocmBuild if job.rocm else Build)(job, folder)
 
 
 def _split_definitions(options: Sequence[str]) -> tuple[str, list[str]]:

@@ -16,6 +16,15 @@ Command = tuple[str, ...]
 
 OLDEST = 19
 _OLDEST_FOR = {"gfx950": 20, "gfx1153": 20, "gfx1154": 24, "gfx9-4-generic": 20}
+_ZIG_HEADERS = (
+    "libcxx/include libcxxabi/include include "
+    "libc/include/x86_64-linux-musl libc/include/generic-musl"
+)
+_LIBCXX_SETTINGS = (
+    "ABI_VERSION=1 ABI_NAMESPACE=__1 HAS_MUSL_LIBC=1 HAS_THREADS=0 PSTL_BACKEND_SERIAL "
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE REMOVE_TRANSITIVE_INCLUDES "
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE"
+)
 
 
 def install_hint(arch: str) -> str:
@@ -26,8 +35,8 @@ def install_hint(arch: str) -> str:
     return f"install clang {version} or newer, or wavesim's [compile] extra (pip install ziglang)"
 
 
-def candidates(compiler: str | None = None) -> list[Command]:
-    """`compiler` or $WAVESIM_CLANG alone. Else clang, clang-NN from newest to oldest, and Zig's."""
+def candidates(compiler: str | None = None, first: Path | None = None) -> list[Command]:
+    """`compiler` or $WAVESIM_CLANG alone. Else `first`, clang, clang-NN from newest, and Zig's."""
     if chosen := compiler or os.environ.get("WAVESIM_CLANG"):
         path = shutil.which(chosen) or (_wheels_zig() if chosen == "zig" else None)
         if path is None:
@@ -41,10 +50,24 @@ def candidates(compiler: str | None = None) -> list[Command]:
         if (match := re.fullmatch(r"clang-(\d+)(\.exe)?", name))
     }
     names = ["clang", *(f"clang-{v}" for v in sorted(versions, reverse=True) if v >= OLDEST)]
+    names = [str(first), *names] if first else names
     found: list[Command] = [(path,) for name in names if (path := shutil.which(name))]
     if zig := _wheels_zig():
         found.append((zig, "clang"))
     return found
+
+
+def is_zig(command: Command) -> bool:
+    return command[1:] == ("clang",)
+
+
+def library_flags(command: Command) -> list[str]:
+    """What finds a compiler's C++ library. Zig brings libc++, but sets it up only for `zig c++`."""
+    library = Path(command[0]).resolve().parent / "lib"
+    if not is_zig(command) or not (library / "libcxx").is_dir():
+        return []
+    flags = ["-nostdinc", *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS.split())]
+    return flags + [f"-idirafter{library / folder}" for folder in _ZIG_HEADERS.split()]
 
 
 def _wheels_zig() -> str | None:

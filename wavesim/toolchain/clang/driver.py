@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -18,7 +19,7 @@ _CACHE = DiskCache("kernels", limits.CACHED_KERNEL_BYTES)
 
 def code_object(job: Job) -> bytes:
     """A relocatable code object, from the cache if nothing that went into it has changed."""
-    commands = compilers.candidates(job.compiler)
+    commands = compilers.candidates(job.compiler, job.rocm.compiler if job.rocm else None)
     key = inputs.key_of(job, commands)
     if not inputs.may_include(job) and (data := _CACHE.get(key)):
         return data
@@ -32,15 +33,30 @@ def code_object(job: Job) -> bytes:
 
 
 def _build_with_any(commands: list[Command], build: Build, key: bytes) -> bytes:
-    arch = build.job.arch
+    arch, reasons = build.job.arch, []
     for command in commands:
         try:
             return _cached_build(command, build, key)
-        except CompileError:
-            if compilers.can_build(command, arch.partition(":")[0], build.folder):
+        except CompileError as error:
+            if reason := _cannot_use_rocm(command, build.job, error):
+                reasons.append(f"\n{command[0]}: {reason}")
+            elif compilers.can_build(command, arch.partition(":")[0], build.folder):
                 raise
+    if reasons:
+        hint = "install a clang that is at least as new as the one that built its library"
+        raise CompileError(f"found no clang that can use this ROCm{''.join(reasons)}", hint=hint)
     tried = f" (tried {', '.join(command[0] for command in commands)})" if commands else ""
     raise CompileError(f"found no clang for {arch}{tried}", hint=compilers.install_hint(arch))
+
+
+def _cannot_use_rocm(command: Command, job: Job, error: CompileError) -> str | None:
+    """Why the failure is the compiler's. A clang cannot read the bitcode of a newer one."""
+    if not job.rocm:
+        return None
+    if job.language == "hip" and compilers.is_zig(command):
+        return "it lacks clang's own headers for HIP"
+    unread = re.search(r"cannot (?:link module|open file) .*?(\w+\.bc)'(: .*)", error.diagnostics)
+    return unread and f"it cannot read {unread[1]}{unread[2]}"
 
 
 def _cached_build(command: Command, build: Build, key: bytes) -> bytes:

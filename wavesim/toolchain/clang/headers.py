@@ -12,10 +12,24 @@ INCLUDE = Path(__file__).parent / "include"
 # Device code includes these out of habit. What it wants from them is in our header already.
 _HABITUAL = (
     "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_bf16.h hip/hip_vector_types.h "
-    "hip/hip_common.h hip/hip_version.h hip/hip_math_constants.h "
-    "float.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h "
-    "cfloat climits cmath cstddef cstdint cstdio cstdlib cstring"
+    "hip/hip_common.h hip/hip_version.h hip/hip_math_constants.h hip/device_functions.h "
+    "hip/math_functions.h hip/amd_detail/amd_hip_bf16.h math.h cmath"
 )
+# So is what it wants from these, but the C++ library needs the real ones. It never gets the real
+# <cmath>, whose constexpr functions would stand in for ours with rougher instructions.
+_OF_C = (
+    "float.h limits.h stddef.h stdint.h stdio.h stdlib.h string.h "
+    "cfloat climits cstdint cstdio cstdlib cstring"
+)
+_IN_LIBRARY = "defined(__GLIBCXX__) || defined(_LIBCPP_VERSION) || defined(_FEATURES_H)"
+_HALVES = "".join(
+    f"#ifndef {name}\nusing {name} = __{name};\n#endif\n" for name in ("half", "half2")
+)
+_SHORT_FLOATS = {
+    "hip/hip_fp16.h": _HALVES,
+    "hip/hip_bfloat16.h": "#include <wavesim_hip_bfloat16.h>\n",
+    "hip/hip_fp8.h": "#include <wavesim_hip_fp8.h>\n",
+}
 # Source that does not include hip_fp16.h may give these names to types of its own.
 _OWN_HALF = re.compile(r"\b(using\s+half2?\s*=|typedef\b[^;{]{1,200}\bhalf2?\s*(;|__attribute__))")
 _CONSTANTS = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2"
@@ -28,12 +42,28 @@ def generated(language: str) -> dict[str, str]:
     """The text of each header that is made for a build, by its name."""
     if language == "opencl":
         return {"wavesim_opencl_names.h": _opencl_names()}
-    return dict.fromkeys(_HABITUAL.split(), "") | {
+    return {
+        **dict.fromkeys(_HABITUAL.split(), ""),
+        **{name: _passing_on(name, _IN_LIBRARY) for name in _OF_C.split()},
+        **_SHORT_FLOATS,
         "cassert": "#include <assert.h>\n",
-        "hip/hip_fp16.h": "".join(
-            f"#ifndef {name}\nusing {name} = __{name};\n#endif\n" for name in ("half", "half2")
-        ),
+        "cstddef": _passing_on("cstddef", "1"),  # for std::byte
     }
+
+
+def beside_rocm() -> dict[str, str]:
+    """Ours for the short floats, which Triton's wheel leaves out."""
+    texts = {"hip/hip_bf16.h": "", **_SHORT_FLOATS}
+    return {name: "#include <wavesim_beside_rocm.h>\n" + text for name, text in texts.items()}
+
+
+def is_ours(name: str) -> bool:
+    """Whether including it reads nothing of the system's, unless another header has."""
+    return name in (*_HABITUAL.split(), *_OF_C.split(), *_SHORT_FLOATS, "assert.h", "cassert")
+
+
+def _passing_on(name: str, condition: str) -> str:
+    return f"#if ({condition}) && __has_include_next(<{name}>)\n#include_next <{name}>\n#endif\n"
 
 
 def after_definitions(language: str, source: str) -> str:

@@ -26,6 +26,7 @@ def key_of(job: Job, commands: list[Command]) -> bytes:
     """All but the headers that the preprocessor finds."""
     named = [option.removeprefix("@").rpartition("=")[2] for option in job.options]
     files = [_digest(name) for name in (*job.options, *named) if os.path.isfile(name)]
+    files += [_digest(str(path)) for path in (job.rocm.libraries if job.rocm else ())]
     build = build_for(job, Path())
     compiler = [*map(compilers.identity, commands), os.environ.get("CCC_OVERRIDE_OPTIONS")]
     key = repr([compiler, build.steps(), build.files(), files]).encode()
@@ -33,9 +34,9 @@ def key_of(job: Job, commands: list[Command]) -> bytes:
 
 
 def may_include(job: Job) -> bool:
-    """Whether it might read a file of the user's. A new one can hide another, or be asked for with
-    `__has_include`, so only the preprocessor can tell if anything has changed."""
-    if any(map(os.environ.get, _SEARCH_PATHS)):
+    """Whether it might read a file that is not ours. A new one can hide another, or be asked for
+    with `__has_include`, so only the preprocessor can tell if anything has changed."""
+    if job.rocm or any(map(os.environ.get, _SEARCH_PATHS)):
         return True
     if not all(map(_PLAIN_OPTION.fullmatch, job.options)):
         return True
@@ -50,7 +51,7 @@ def assembler_includes(preprocessed: bytes) -> bool:
 
 def _unless_ours(include: re.Match[str]) -> str:
     name = include[0].partition("<")[2][:-1]
-    return include[0] if os.path.isabs(name) or ".." in name else ""
+    return "" if headers.is_ours(name) else include[0]
 
 
 def _digest(name: str) -> bytes | None:

@@ -13,6 +13,7 @@ from wavesim.errors import CompileError, UsageError, UsageTypeError
 from wavesim.isa.targets import find_target
 from wavesim.support.files import FilePath, decode_text, read_file
 from wavesim.toolchain.clang import compilers, llvm_ir
+from wavesim.toolchain.clang.rocm import Rocm, find_rocm
 
 LANGUAGES = {".cl": "opencl", ".clc": "opencl", ".hip": "hip", ".cpp": "hip", ".cu": "hip"}
 LANGUAGES |= {".ll": "llvm", ".bc": "llvm"}
@@ -31,6 +32,7 @@ class Job:
     wave_size: int
     options: tuple[str, ...]
     compiler: str | None = None
+    rocm: Rocm | None = None
 
 
 def make_job(
@@ -40,6 +42,7 @@ def make_job(
     wave_size: int | None,
     options: Sequence[str],
     compiler: FilePath | None = None,
+    rocm: FilePath | None = None,
 ) -> Job:
     target = find_target(arch)
     is_list = isinstance(options, Sequence) and not isinstance(options, str)
@@ -63,7 +66,11 @@ def make_job(
         _check_agrees(option, arch, wave_size)
     if language == "llvm":
         wave_size = llvm_ir.wave_size_for(text, arch, wave_size, target.wave_size(None))
-    return Job(text, path, language, arch, target.wave_size(wave_size), tuple(options), compiler)
+    wave_size, found = (
+        target.wave_size(wave_size),
+        None if rocm is None else find_rocm(rocm, language),
+    )
+    return Job(text, path, language, arch, wave_size, tuple(options), compiler, found)
 
 
 def _check_agrees(option: str, arch: str, wave_size: int | None) -> None:

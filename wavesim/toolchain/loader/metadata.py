@@ -36,6 +36,7 @@ class KernelMetadata:
     max_block: int = limits.WORKGROUP_ITEMS
     required_block: tuple[int, ...] = ()
     max_grid: tuple[int, ...] = (0, 0, 0)  # 0 for no limit
+    printf_formats: tuple[str, ...] = ()  # those of the whole code object
 
 
 class Metadata:
@@ -50,8 +51,12 @@ class Metadata:
     def kernels(self) -> dict[str, KernelMetadata]:
         """By the name of the descriptor's symbol."""
         nothing: list[Any] = []
-        entries = [e for note in self._notes for e in _field(note, "amdhsa.kernels", nothing)]
-        return {_field(entry, ".symbol", ""): _kernel(entry) for entry in entries}
+        return {
+            _field(entry, ".symbol", ""): _kernel(entry, formats)
+            for note in self._notes
+            for formats in [tuple(map(str, _field(note, "amdhsa.printf", nothing)))]
+            for entry in _field(note, "amdhsa.kernels", nothing)
+        }
 
 
 def _unpack(note: bytes) -> Any:
@@ -71,7 +76,7 @@ def _field(record: Any, key: str, default: T) -> T:
     return value
 
 
-def _kernel(entry: Any) -> KernelMetadata:
+def _kernel(entry: Any, printf_formats: tuple[str, ...]) -> KernelMetadata:
     nothing: list[Any] = []
     parameters = tuple(map(_parameter, _field(entry, ".args", nothing)))
     required = _field(entry, ".reqd_workgroup_size", nothing)
@@ -83,6 +88,7 @@ def _kernel(entry: Any) -> KernelMetadata:
         max_block=_field(entry, ".max_flat_workgroup_size", 0) or limits.WORKGROUP_ITEMS,
         required_block=tuple(required) if any(required) else (),
         max_grid=tuple(_field(entry, f".max_num_workgroups_{axis}", 0) for axis in "xyz"),
+        printf_formats=printf_formats,
     )
 
 

@@ -149,6 +149,3 @@ enum { __ws_rte, __ws_rtz, __ws_rtp, __ws_rtn };  // to nearest, zero, +inf and 
 #define M_2_SQRTPI __WS_DOUBLE(1.1283791670955126)
 #define M_SQRT2 __WS_DOUBLE(1.4142135623730951)
 #define M_SQRT1_2 __WS_DOUBLE(0.7071067811865476)
-
-#define __WS_NO_PRINTF \
-    __attribute__((unavailable("wavesim has no printf; store the values in a buffer instead")))

@@ -3,6 +3,7 @@
 #pragma clang system_header
 #include "wavesim_core.h"
 #include "wavesim_hip_macros.h"
+#include "wavesim_hip_traits.h"
 
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
@@ -17,8 +18,6 @@
                        __VA_OPT__(, amdgpu_waves_per_eu(__VA_ARGS__))))
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define NULL __null
-
-#define __WS_BOTH __host__ __device__ __forceinline__
 
 namespace std {
 using size_t = __SIZE_TYPE__;
@@ -41,14 +40,21 @@ using uchar = unsigned char;
 using ushort = unsigned short;
 using uint = unsigned int;
 using ulong = unsigned long;
-using __ws_ull = unsigned long long;
 
 #define offsetof __builtin_offsetof
 
-__device__ int printf(const char *, ...) __WS_NO_PRINTF;
+#include "wavesim_printf.h"
+
+// As templates, these give way to a kernel's own.
+#define __WS_NO_HEAP \
+    __attribute__((unavailable("wavesim has no device heap for malloc; pass in an array")))
+template <int = 0> __device__ void *malloc(size_t) __WS_NO_HEAP;
+template <int = 0> __device__ void free(void *) __WS_NO_HEAP;
 __WS_INLINE void abort() { __builtin_trap(); }
 __device__ inline void *operator new(size_t, void *place) noexcept { return place; }
 __device__ inline void *operator new[](size_t, void *place) noexcept { return place; }
+__device__ inline void operator delete(void *, void *) noexcept {}
+__device__ inline void operator delete[](void *, void *) noexcept {}
 // Tables of virtual functions refer to these. With no heap, nothing can rightly be deleted.
 extern "C" __device__ inline void __cxa_pure_virtual() { abort(); }
 __device__ inline void operator delete(void *) noexcept { abort(); }
@@ -57,8 +63,13 @@ __WS_INLINE void *memcpy(void *to, const void *from, size_t n) {
     return __builtin_memcpy(to, from, n);
 }
 __WS_INLINE void *memset(void *to, int byte, size_t n) { return __builtin_memset(to, byte, n); }
+namespace std {
+using ::printf, ::abort, ::malloc, ::free;
+using nullptr_t = decltype(nullptr);
+}
 
 #include "wavesim_hip_types.h"
+#include "wavesim_hip_half_types.h"
 #include "wavesim_hip_math.h"
 #include "wavesim_hip_half.h"
 

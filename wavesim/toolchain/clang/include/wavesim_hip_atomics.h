@@ -37,6 +37,8 @@
 __WS_ATOMICS_IN(, __MEMORY_SCOPE_DEVICE)
 __WS_ATOMICS_IN(_system, __MEMORY_SCOPE_SYSTEM)
 
+template <int = 0> __WS_INLINE void atomicAddNoRet(float *at, float x) { atomicAdd(at, x); }
+
 __WS_INLINE uint atomicInc(uint *address, uint limit) {
     return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "agent");
 }

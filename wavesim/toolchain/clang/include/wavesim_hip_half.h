@@ -6,10 +6,17 @@
 #define __WS_PLAIN() __WS_INLINE
 #define __WS_OF_BFLOAT() template <class Bfloat, __ws_if<__is_same(Bfloat, __bf16)> = 0> __WS_INLINE
 
+#define __WS_UNFUSED(DEFINE, Value, Native, name, op)                                              \
+    DEFINE() Value name(Value x, __ws_like<Value> y) {                                             \
+        _Pragma("clang fp contract(off)") return (Native)x op(Native) y;                           \
+    }
 #define __WS_SHORT_ARITHMETIC(DEFINE, Value, Native, n)                                            \
     DEFINE() Value __hadd##n(Value x, __ws_like<Value> y) { return x + y; }                        \
     DEFINE() Value __hsub##n(Value x, __ws_like<Value> y) { return x - y; }                        \
     DEFINE() Value __hmul##n(Value x, __ws_like<Value> y) { return x * y; }                        \
+    __WS_UNFUSED(DEFINE, Value, Native, __hadd##n##_rn, +)                                         \
+    __WS_UNFUSED(DEFINE, Value, Native, __hsub##n##_rn, -)                                         \
+    __WS_UNFUSED(DEFINE, Value, Native, __hmul##n##_rn, *)                                         \
     DEFINE() Value __h##n##div(Value x, __ws_like<Value> y) { return x / y; }                      \
     DEFINE() Value __hneg##n(Value x) { return -x; }                                               \
     DEFINE() Value __habs##n(Value x) { return __builtin_elementwise_abs((Native)x); }             \
@@ -23,14 +30,31 @@
         return __builtin_elementwise_fma((Native)x, (Native)y, (Native)z);                         \
     }
 
-#define __WS_SHORT_MATH(DEFINE, Value, Pair, name, function)                                       \
-    DEFINE() Value h##name(Value x) { return (Value)function((double)x); }                         \
+// The _sat forms clamp to 0 and 1, and let a NaN through.
+#define __WS_SATURATING(name)                                                                      \
+    template <class... Rest> __WS_INLINE __half name##_sat(__half x, Rest... rest) {               \
+        return __ws_unit(name(x, __half(rest)...));                                                \
+    }                                                                                              \
+    template <class... Rest> __WS_INLINE __half2 name##2_sat(__half2 x, Rest... rest) {            \
+        __half2 both = name##2(x, rest...);                                                        \
+        return {__ws_unit(both.x), __ws_unit(both.y)};                                             \
+    }
+__WS_INLINE __half __ws_unit(__half x) { return x.data < 0 ? 0 : x.data > 1 ? 1 : x.data; }
+
+#ifndef __WS_SHORT_VALUE
+#define __WS_SHORT_VALUE(name, x) name((double)x)
+#endif
+#define __WS_SHORT_MATH(DEFINE, Value, Pair, name)                                                 \
+    DEFINE() Value h##name(Value x) { return (Value)__WS_SHORT_VALUE(name, x); }                   \
     __WS_INLINE Pair h2##name(Pair v) { return Pair{h##name(v.x), h##name(v.y)}; }
 
 #define __WS_SHORT_COMPARISON(DEFINE, Value, Pair, name, test)                                     \
     DEFINE() bool __h##name(Value a, __ws_like<Value> b) { float x = a, y = b; return test; }      \
     __WS_INLINE Pair __h##name##2(Pair a, Pair b) {                                                \
         return Pair(__h##name(a.x, b.x), __h##name(a.y, b.y));                                     \
+    }                                                                                              \
+    __WS_INLINE bool __hb##name##2(Pair a, Pair b) {                                               \
+        return __h##name(a.x, b.x) && __h##name(a.y, b.y);                                         \
     }
 
 // `one` and `two` are how the functions' names spell the two types.
@@ -62,19 +86,25 @@
 #define __WS_SHORT_FLOAT(DEFINE, Value, Native, Pair)                                              \
     DEFINE() bool __hisnan(Value x) { return isnan((float)x); }                                    \
     DEFINE() bool __hisinf(Value x) { return isinf((float)x); }                                    \
+    __WS_INLINE Pair __hisnan2(Pair v) { return Pair(__hisnan(v.x), __hisnan(v.y)); }              \
+    __WS_INLINE Pair __hisinf2(Pair v) { return Pair(__hisinf(v.x), __hisinf(v.y)); }              \
+    DEFINE() Value hrcp(Value x) { return (Native)1 / (Native)x; }                                 \
+    __WS_INLINE Pair h2rcp(Pair v) { return Pair{hrcp(v.x), hrcp(v.y)}; }                          \
     __WS_SHORT_ARITHMETIC(DEFINE, Value, Native, )                                                 \
     __WS_SHORT_ARITHMETIC(__WS_PLAIN, Pair, Pair::Packed, 2)                                       \
     __WS_SHORT_COMPARISONS(__WS_SHORT_COMPARISON, DEFINE, Value, Pair)                             \
     __WS_SHORT_FUNCTIONS(__WS_SHORT_MATH, DEFINE, Value, Pair)
 #define __WS_SHORT_COMPARISONS(X, ...)                                                             \
     X(__VA_ARGS__, eq, x == y) X(__VA_ARGS__, ne, x != y) X(__VA_ARGS__, lt, x < y)                \
-    X(__VA_ARGS__, le, x <= y) X(__VA_ARGS__, gt, x > y) X(__VA_ARGS__, ge, x >= y)
+    X(__VA_ARGS__, le, x <= y) X(__VA_ARGS__, gt, x > y) X(__VA_ARGS__, ge, x >= y)                \
+    X(__VA_ARGS__, equ, !(x < y || x > y)) X(__VA_ARGS__, neu, x != y)                             \
+    X(__VA_ARGS__, ltu, !(x >= y)) X(__VA_ARGS__, leu, !(x > y))                                   \
+    X(__VA_ARGS__, gtu, !(x <= y)) X(__VA_ARGS__, geu, !(x < y))
 #define __WS_SHORT_FUNCTIONS(X, ...)                                                               \
-    X(__VA_ARGS__, exp, exp) X(__VA_ARGS__, exp2, exp2) X(__VA_ARGS__, exp10, exp10)               \
-    X(__VA_ARGS__, log, log) X(__VA_ARGS__, log2, log2) X(__VA_ARGS__, log10, log10)               \
-    X(__VA_ARGS__, sin, sin) X(__VA_ARGS__, cos, cos) X(__VA_ARGS__, rcp, 1 /)                     \
-    X(__VA_ARGS__, sqrt, sqrt) X(__VA_ARGS__, rsqrt, rsqrt) X(__VA_ARGS__, rint, rint)             \
-    X(__VA_ARGS__, floor, floor) X(__VA_ARGS__, ceil, ceil) X(__VA_ARGS__, trunc, trunc)
+    X(__VA_ARGS__, exp) X(__VA_ARGS__, exp2) X(__VA_ARGS__, exp10) X(__VA_ARGS__, log)             \
+    X(__VA_ARGS__, log2) X(__VA_ARGS__, log10) X(__VA_ARGS__, sin) X(__VA_ARGS__, cos)             \
+    X(__VA_ARGS__, sqrt) X(__VA_ARGS__, rsqrt) X(__VA_ARGS__, rint) X(__VA_ARGS__, floor)          \
+    X(__VA_ARGS__, ceil) X(__VA_ARGS__, trunc)
 
 __WS_SHORT_CASTS(__half, __half2, half, half2)
 __WS_SHORT_CASTS(__bf16, __hip_bfloat162, bfloat16, bfloat162)
@@ -86,7 +116,32 @@ __WS_IF_NUMBER(Number) __WS_INLINE __half __hadd(__half x, Number y) { return x 
 __WS_IF_NUMBER(Number) __WS_INLINE __half __hadd(Number x, __half y) { return __half(x) + y; }
 __WS_INLINE __half abs(__half x) { return __habs(x); }
 
-__WS_ROUNDINGS(__float2half, float, _Float16, __half)
+__WS_SATURATING(__hadd) __WS_SATURATING(__hsub) __WS_SATURATING(__hmul) __WS_SATURATING(__hfma)
+#define __WS_KEEPING_NANS(name)                                        \
+    __WS_INLINE __half name##_nan(__half x, __half y) {                \
+        return __hisnan(x) ? x : __hisnan(y) ? y : name(x, y);         \
+    }
+__WS_KEEPING_NANS(__hmin) __WS_KEEPING_NANS(__hmax)
+
+#define __WS_LOAD(name)                                                \
+    __WS_INLINE __half name(const __half *at) { return *at; }          \
+    __WS_INLINE __half2 name(const __half2 *at) { return *at; }
+__WS_LOAD(__ldg) __WS_LOAD(__ldca) __WS_LOAD(__ldcg) __WS_LOAD(__ldcs)
+
+#define HIPRT_ZERO_FP16 __ushort_as_half(0)
+#define HIPRT_NEG_ZERO_FP16 __ushort_as_half(0x8000)
+#define HIPRT_MIN_DENORM_FP16 __ushort_as_half(1)
+#define HIPRT_ONE_FP16 __ushort_as_half(0x3c00)
+#define HIPRT_MAX_NORMAL_FP16 __ushort_as_half(0x7bff)
+#define HIPRT_INF_FP16 __ushort_as_half(0x7c00)
+#define HIPRT_NAN_FP16 __ushort_as_half(0x7fff)
+#define HIPRT_ZERO_BF16 __ushort_as_bfloat16(0)
+#define HIPRT_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
+#define HIPRT_MIN_DENORM_BF16 __ushort_as_bfloat16(1)
+#define HIPRT_ONE_BF16 __ushort_as_bfloat16(0x3f80)
+#define HIPRT_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
+#define HIPRT_INF_BF16 __ushort_as_bfloat16(0x7f80)
+#define HIPRT_NAN_BF16 __ushort_as_bfloat16(0x7fff)
 
 // Whatever the suffix says, ROCm's casts truncate to integers, and round to the nearest half.
 #define __WS_HALF_CAST(name, Integer, suffix)                                                      \

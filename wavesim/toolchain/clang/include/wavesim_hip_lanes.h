@@ -2,6 +2,7 @@
 #pragma clang system_header
 
 __WS_INLINE __ws_ull __ballot(int vote) { return __ws_ballot(vote); }
+__WS_INLINE __ws_ull __ballot64(int vote) { return __ballot(vote); }
 __WS_INLINE __ws_ull __activemask() { return __ballot(1); }
 __WS_INLINE int __any(int vote) { return __ballot(vote) != 0; }
 __WS_INLINE int __all(int vote) { return __ballot(!vote) == 0; }
@@ -11,6 +12,19 @@ __WS_INLINE uint __lane_id() { return __ws_lane(); }
 __WS_INLINE __ws_ull __lanemask_eq() { return 1ull << __ws_lane(); }
 __WS_INLINE __ws_ull __lanemask_lt() { return (__lanemask_eq() - 1) & __activemask(); }
 __WS_INLINE __ws_ull __lanemask_gt() { return ~1ull << __ws_lane() & __activemask(); }
+
+// Instructions under other names.
+__WS_INLINE uint __mbcnt_lo(uint mask, uint sum) { return __builtin_amdgcn_mbcnt_lo(mask, sum); }
+__WS_INLINE uint __mbcnt_hi(uint mask, uint sum) { return __builtin_amdgcn_mbcnt_hi(mask, sum); }
+#define __WS_PERMUTE(name)                                                                     \
+    __WS_INLINE uint __hip_##name(int at, uint x) { return __builtin_amdgcn_##name(at, x); }   \
+    __WS_INLINE float __hip_##name##f(int at, float x) {                                       \
+        return __uint_as_float(__hip_##name(at, __float_as_uint(x)));                          \
+    }
+__WS_PERMUTE(ds_permute) __WS_PERMUTE(ds_bpermute)
+#define __hip_ds_swizzle(x, pattern) ((uint)__builtin_amdgcn_ds_swizzle(x, pattern))
+#define __hip_ds_swizzlef(x, pattern) __uint_as_float(__hip_ds_swizzle(__float_as_uint(x), pattern))
+#define __hip_move_dpp(x, ...) __builtin_amdgcn_mov_dpp((int)(x), __VA_ARGS__)
 
 __WS_INLINE void __ws_assert(bool);  // in wavesim_hip_ndebug.h
 

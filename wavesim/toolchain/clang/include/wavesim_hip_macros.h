@@ -54,6 +54,14 @@
 #define UINTMAX_MAX UINT64_MAX
 #define PTRDIFF_MAX INT64_MAX
 #define PTRDIFF_MIN INT64_MIN
+#define INT8_C(number) number
+#define INT16_C(number) number
+#define INT32_C(number) number
+#define INT64_C(number) number##L
+#define UINT8_C(number) number
+#define UINT16_C(number) number
+#define UINT32_C(number) number##U
+#define UINT64_C(number) number##UL
 #define __WORDSIZE 64
 #define FLT_EVAL_METHOD 0
 #define FLT_TRUE_MIN __FLT_DENORM_MIN__

@@ -129,6 +129,11 @@ template <class Number> __WS_INLINE int fpclassify(Number x) {
 }
 template <class Number> __WS_INLINE bool isnormal(Number x) { return fpclassify(x) == FP_NORMAL; }
 template <class Number> __WS_INLINE bool signbit(Number x) { return __ws_negative(x); }
+#define __WS_OF_GLIBC(name, test)                                  \
+    __WS_INLINE int name(double x) { return test(x); }             \
+    __WS_INLINE int name##f(float x) { return test(x); }
+__WS_OF_GLIBC(__isnan, isnan) __WS_OF_GLIBC(__isinf, isinf)
+__WS_OF_GLIBC(__finite, isfinite) __WS_OF_GLIBC(__signbit, signbit)
 
 // Given numbers of two types, such as int and unsigned, HIP's min and max are those of <cmath>.
 template <class First, class Second> __WS_BOTH auto __ws_compared(First x, Second y) {
@@ -161,8 +166,12 @@ namespace std {
 using ::abs, ::isnan, ::isinf, ::isfinite, ::signbit, ::memcpy, ::memset, ::pow, ::nan, ::nanf;
 using ::fpclassify, ::isnormal;
 using ::ldexp, ::scalbn, ::frexp, ::modf, ::ilogb, ::remquo, ::lrint, ::lround, ::llrint, ::llround;
-template <class Value> __WS_BOTH constexpr Value min(Value x, Value y) { return y < x ? y : x; }
-template <class Value> __WS_BOTH constexpr Value max(Value x, Value y) { return x < y ? y : x; }
+using ::ldexpf, ::scalbnf, ::frexpf, ::modff, ::lrintf, ::lroundf, ::labs, ::llabs;
+// The empty pack makes these give way to the C++ library's.
+#define __WS_GIVING_WAY \
+    template <class Value, class... None, __ws_if<sizeof...(None) == 0> = 0> __WS_BOTH constexpr
+__WS_GIVING_WAY Value min(const Value &x, const Value &y, None...) { return y < x ? y : x; }
+__WS_GIVING_WAY Value max(const Value &x, const Value &y, None...) { return x < y ? y : x; }
 }
 
 #define __WS_FAST(name) \
@@ -224,6 +233,7 @@ __WS_CASTS(float, ll, long long) __WS_CASTS(float, ull, __ws_ull)
 __WS_CASTS(double, int, int) __WS_CASTS(double, uint, uint)
 __WS_CASTS(double, ll, long long) __WS_CASTS(double, ull, __ws_ull)
 __WS_ROUNDINGS(__double2float, double, float, float)
+__WS_ROUNDINGS(__float2half, float, _Float16, __half)
 
 #define __WS_SAME_BITS(Real, name, Integer)                                                   \
     __WS_INLINE Integer __##Real##_as_##name(Real x) { return __builtin_bit_cast(Integer, x); } \
@@ -242,6 +252,18 @@ __WS_INLINE double __hiloint2double(uint high, uint low) {
     __WS_INLINE int __ffs##ll(Word x) { return __builtin_ctzg(x, -1) + 1; }         \
     __WS_INLINE Word __brev##ll(Word x) { return __builtin_bitreverse##bits(x); }
 __WS_BIT_COUNTS(uint, , 32) __WS_BIT_COUNTS(__ws_ull, ll, 64)
+
+// A field's offset and width wrap at the word's size.
+#define __WS_BIT_FIELDS(Word, bits)                                                        \
+    __WS_INLINE Word __bitextract_u##bits(Word x, uint offset, uint width) {               \
+        offset %= bits, width %= bits;                                                     \
+        return x >> offset & ((Word)1 << width) - 1;                                       \
+    }                                                                                      \
+    __WS_INLINE Word __bitinsert_u##bits(Word x, Word field, uint offset, uint width) {    \
+        Word mask = ((Word)1 << width % bits) - 1 << offset % bits;                        \
+        return x & ~mask | field << offset % bits & mask;                                  \
+    }
+__WS_BIT_FIELDS(uint, 32) __WS_BIT_FIELDS(__ws_ull, 64)
 
 __WS_INLINE int __mulhi(int x, int y) { return (long long)x * y >> 32; }
 __WS_INLINE uint __umulhi(uint x, uint y) { return (__ws_ull)x * y >> 32; }

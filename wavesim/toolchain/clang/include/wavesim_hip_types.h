@@ -1,4 +1,4 @@
-// HIP's vectors, dim3, and the types of its 16-bit floats.
+// HIP's vectors and dim3.
 #pragma clang system_header
 
 // A vector of two or four elements is aligned to its size.
@@ -15,15 +15,6 @@ template <class Element> struct __ws_elements<Element, 3> {
 template <class Element> struct alignas(4 * sizeof(Element)) __ws_elements<Element, 4> {
     Element x, y, z, w;
 };
-
-template <class Type> struct __ws_same {
-    using type = Type;
-};
-template <class Type> using __ws_like = typename __ws_same<Type>::type;  // is never deduced
-template <bool, class Type> struct __ws_when {};
-template <class Type> struct __ws_when<true, Type> : __ws_same<Type> {};
-template <bool condition, class Type = int>
-using __ws_if = typename __ws_when<condition, Type>::type;
 
 // It is made of one value for each element, or of one for them all.
 template <class Element, int count> struct __ws_vector : __ws_elements<Element, count> {
@@ -47,15 +38,17 @@ template <class Element, int count> struct __ws_vector : __ws_elements<Element, 
     __WS_BOTH const Element &operator[](size_t at) const { return ((const Element *)this)[at]; }
 };
 
+template <class Element, int count> using HIP_vector_type = __ws_vector<Element, count>;
+
 #define __WS_VECTORS(name, Element)                                                            \
     using name##1 = __ws_vector<Element, 1>;                                                   \
     using name##2 = __ws_vector<Element, 2>;                                                   \
     using name##3 = __ws_vector<Element, 3>;                                                   \
     using name##4 = __ws_vector<Element, 4>;                                                   \
-    __WS_BOTH name##1 make_##name##1(Element x) { return name##1{x}; }                         \
-    __WS_BOTH name##2 make_##name##2(Element x, Element y) { return {x, y}; }                  \
-    __WS_BOTH name##3 make_##name##3(Element x, Element y, Element z) { return {x, y, z}; }    \
-    __WS_BOTH name##4 make_##name##4(Element x, Element y, Element z, Element w) {             \
+    __WS_BOTH constexpr name##1 make_##name##1(Element x) { return name##1{x}; }                   \
+    __WS_BOTH constexpr name##2 make_##name##2(Element x, Element y) { return {x, y}; }            \
+    __WS_BOTH constexpr name##3 make_##name##3(Element x, Element y, Element z) { return {x, y, z}; }\
+    __WS_BOTH constexpr name##4 make_##name##4(Element x, Element y, Element z, Element w) {       \
         return {x, y, z, w};                                                                   \
     }
 __WS_VECTORS(char, signed char) __WS_VECTORS(uchar, uchar)
@@ -95,6 +88,14 @@ __WS_BOTH __WS_VECTOR __ws_zip(__WS_VECTOR a, __WS_VECTOR b, Function function) 
     }
 __WS_OPERATOR(+) __WS_OPERATOR(-) __WS_OPERATOR(*) __WS_OPERATOR(/) __WS_OPERATOR(%)
 __WS_OPERATOR(&) __WS_OPERATOR(|) __WS_OPERATOR(^) __WS_OPERATOR(<<) __WS_OPERATOR(>>)
+#define __WS_STEP(op, by)                                                                      \
+    __WS_ON_VECTORS __WS_VECTOR &operator op(__WS_VECTOR &a) { return a += by; }               \
+    __WS_ON_VECTORS __WS_VECTOR operator op(__WS_VECTOR &a, int) {                             \
+        __WS_VECTOR old = a;                                                                   \
+        return op a, old;                                                                      \
+    }
+__WS_STEP(++, 1) __WS_STEP(--, -1)
+__WS_ON_VECTORS __WS_VECTOR operator+(__WS_VECTOR a) { return a; }
 __WS_ON_VECTORS __WS_VECTOR operator-(__WS_VECTOR a) { return __WS_ZIP(a, a, -left); }
 __WS_ON_VECTORS __WS_VECTOR operator~(__WS_VECTOR a) { return __WS_ZIP(a, a, ~left); }
 __WS_ON_VECTORS bool operator==(__WS_VECTOR a, __WS_VECTOR b) {
@@ -103,76 +104,12 @@ __WS_ON_VECTORS bool operator==(__WS_VECTOR a, __WS_VECTOR b) {
     return equal;
 }
 __WS_ON_VECTORS bool operator!=(__WS_VECTOR a, __WS_VECTOR b) { return !(a == b); }
+#define __WS_WITH_SCALAR(op)                                                                       \
+    __WS_ON_VECTORS bool operator op(__WS_VECTOR a, __WS_SCALAR b) { return a op __WS_VECTOR(b); } \
+    __WS_ON_VECTORS bool operator op(__WS_SCALAR a, __WS_VECTOR b) { return b op a; }
+__WS_WITH_SCALAR(==) __WS_WITH_SCALAR(!=)
 
 struct dim3 {
     uint x, y, z;
     __WS_BOTH constexpr dim3(uint x = 1, uint y = 1, uint z = 1) : x(x), y(y), z(z) {}
 };
-
-#define __WS_IF_NUMBER(Number) template <class Number, __ws_if<__is_arithmetic(Number)> = 0>
-
-// A class, as in ROCm, because its <= and >= are not those of _Float16.
-struct __half {
-    _Float16 data;
-    __half() = default;
-    __WS_IF_NUMBER(Number) __WS_BOTH constexpr __half(Number x) : data(x) {}
-    __WS_IF_NUMBER(Number) __WS_BOTH constexpr operator Number() const { return data; }
-    __WS_IF_NUMBER(Number) __WS_BOTH operator Number() const volatile { return data; }
-};
-using __hip_bfloat16 = __bf16;
-
-#define __WS_PAIR(Pair, Value, Native)                                                  \
-    struct alignas(4) Pair {                                                            \
-        using Packed = Native __attribute__((ext_vector_type(2)));                      \
-        Value x, y;                                                                     \
-        Pair() = default;                                                               \
-        __WS_BOTH constexpr Pair(Value x, Value y) : x(x), y(y) {}                      \
-        template <class Same, __ws_if<__is_same(Same, Packed)> = 0>                     \
-        __WS_BOTH Pair(Same both) : x(both.x), y(both.y) {}                             \
-        __WS_BOTH operator Packed() const { return __builtin_bit_cast(Packed, *this); } \
-    };
-__WS_PAIR(__half2, __half, _Float16)
-__WS_PAIR(__hip_bfloat162, __bf16, __bf16)
-
-// `Native` is the compiler's own type for the class.
-#define __WS_SHORT_OPERATOR(Class, Native, op)                                             \
-    __WS_BOTH Class operator op(Class a, Class b) { return (Native)a op(Native) b; }       \
-    __WS_BOTH Class &operator op##=(Class &a, Class b) { return a = a op b; }
-#define __WS_SHORT_OPERATORS(Class, Native)                                                \
-    __WS_SHORT_OPERATOR(Class, Native, +) __WS_SHORT_OPERATOR(Class, Native, -)            \
-    __WS_SHORT_OPERATOR(Class, Native, *) __WS_SHORT_OPERATOR(Class, Native, /)            \
-    __WS_BOTH Class operator+(Class a) { return a; }                                       \
-    __WS_BOTH Class operator-(Class a) { return -(Native)a; }                              \
-    __WS_BOTH Class &operator++(Class &a) { return a += (Native)1; }                       \
-    __WS_BOTH Class &operator--(Class &a) { return a -= (Native)1; }                       \
-    __WS_BOTH Class operator++(Class &a, int) { Class old = a; return ++a, old; }          \
-    __WS_BOTH Class operator--(Class &a, int) { Class old = a; return --a, old; }          \
-    __WS_BOTH bool operator!=(Class a, Class b) { return !(a == b); }                      \
-    __WS_BOTH bool operator>(Class a, Class b) { return b < a; }
-
-// half's and half2's <= and >= are the opposites of > and <, so they hold for NaNs.
-#define __WS_OPPOSITES(Class)                                        \
-    __WS_BOTH bool operator<=(Class a, Class b) { return !(b < a); } \
-    __WS_BOTH bool operator>=(Class a, Class b) { return !(a < b); }
-#define __WS_OF_BOTH(Pair, op) \
-    __WS_BOTH bool operator op(Pair a, Pair b) { return a.x op b.x && a.y op b.y; }
-__WS_BOTH bool operator==(__half a, __half b) { return a.data == b.data; }
-__WS_BOTH bool operator<(__half a, __half b) { return a.data < b.data; }
-__WS_OF_BOTH(__half2, ==) __WS_OF_BOTH(__half2, <)
-__WS_OPPOSITES(__half) __WS_OPPOSITES(__half2)
-__WS_OF_BOTH(__hip_bfloat162, ==) __WS_OF_BOTH(__hip_bfloat162, <)
-__WS_OF_BOTH(__hip_bfloat162, <=) __WS_OF_BOTH(__hip_bfloat162, >=)
-__WS_SHORT_OPERATORS(__half, _Float16)
-__WS_SHORT_OPERATORS(__half2, __half2::Packed)
-__WS_SHORT_OPERATORS(__hip_bfloat162, __hip_bfloat162::Packed)
-
-// With a plain number, which ROCm finds ambiguous, a half counts as a _Float16.
-#define __WS_WITH_NUMBER(op)                                                                    \
-    __WS_IF_NUMBER(Number) __WS_BOTH auto operator op(__half a, Number b) { return a.data op b; } \
-    __WS_IF_NUMBER(Number) __WS_BOTH auto operator op(Number a, __half b) { return a op b.data; }
-#define __WS_ONTO_NUMBER(op)                                                   \
-    __WS_WITH_NUMBER(op) __WS_IF_NUMBER(Number)                                \
-    __WS_BOTH Number &operator op##=(Number &a, __half b) { return a op##= b.data; }
-__WS_ONTO_NUMBER(+) __WS_ONTO_NUMBER(-) __WS_ONTO_NUMBER(*) __WS_ONTO_NUMBER(/)
-__WS_WITH_NUMBER(==) __WS_WITH_NUMBER(!=) __WS_WITH_NUMBER(<) __WS_WITH_NUMBER(>)
-__WS_WITH_NUMBER(<=) __WS_WITH_NUMBER(>=)

@@ -103,10 +103,7 @@ __WS_TYPES(__WS_VECTORS, )
         return result;                                                    \
     }
 
-#if __OPENCL_C_VERSION__ >= 120
-int printf(__constant const char *, ...) __WS_NO_PRINTF;
-#endif
-
+#include "wavesim_printf.h"
 #include "wavesim_opencl_math.h"
 #include "wavesim_opencl_data.h"
 #include "wavesim_opencl_groups.h"
