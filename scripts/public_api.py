@@ -28,7 +28,7 @@ MODULES = {
 # The classes whose constructors are public. Users get all others from wavesim.
 _CONSTRUCTED = (
     "Local Mode Wave Builder Label Debugger Arrays Compare Edges Exact Exhaustive Expression "
-    "KernelTemplate Matrix OtherTarget Random Snippet"
+    "IR KernelTemplate Matrix OtherTarget Random Snippet"
 )
 
 # Objects that users are handed, but whose classes they do not import, with their public members.

@@ -8,7 +8,7 @@ TARGET = "--arch= --wave-size="
 PROGRAM = f"-k/--kernel= -X= --compiler= --language= {TARGET}"
 PINNED = {  # a flag that takes a value ends in =
     "matrix": "--arch= --mode= --select= --exhaustive --random= --seed= --list -o/--output= "
-    "-j/--workers= --scheduler= --checkpoint=",
+    "-j/--workers= --scheduler= --checkpoint= --check= --undefined=",
     "demo": "--size=",
     "run": f"{PROGRAM} --grid= --block= -o/--output= --shared-memory= --stack-size= --max-steps= "
     "--trace= --trace-wave= --check=",

@@ -35,7 +35,7 @@ def result_of(subject, **options):
 
 def test_the_public_names_are_these():
     names = (
-        "Arrays Cell CellResult Compare DTYPES Edges Exact Exhaustive Expression KernelTemplate "
+        "Arrays Cell CellResult Compare DTYPES Edges Exact Exhaustive Expression IR KernelTemplate "
         "MX_DTYPES Matrix OtherTarget Random Report Snippet built_in casts load"
     )
     assert sorted(wavesim.matrix.__all__) == names.split()

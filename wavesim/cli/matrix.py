@@ -54,6 +54,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--exhaustive", action="store_true", help="take every bit pattern as the inputs")
     add("--random", type=int, metavar="N", help="take edge values and N random cases as the inputs")
     add("--seed", type=int, metavar="N", help="the random cases' seed (default: 0)")
+    add("--check", nargs="?", const="all", metavar="NAMES", help="as for `wavesim run`")
+    add("--undefined", choices=("skip", "fail"), help="for cases that C leaves undefined")
     add("--list", action="store_true", help="print the ids of the cells, and run nothing")
     add(
         "-o",
@@ -100,6 +102,10 @@ def _overrides(options: argparse.Namespace) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     if options.arch:
         overrides["archs"] = options.arch
+    if options.check:
+        overrides["check"] = options.check
+    if options.undefined:
+        overrides["undefined"] = options.undefined
     if options.mode:
         overrides["modes"] = list(map(parse_mode, options.mode))
     if options.random is not None or options.seed is not None:

@@ -7,6 +7,7 @@ from wavesim.matrix.compiled import Expression, KernelTemplate
 from wavesim.matrix.datatypes import DTYPES, MX_DTYPES, casts
 from wavesim.matrix.definition import Matrix
 from wavesim.matrix.inputs import Arrays, Edges, Exhaustive, Random
+from wavesim.matrix.ir.subject import IR
 from wavesim.matrix.references import Exact, OtherTarget
 from wavesim.matrix.report import Report
 from wavesim.matrix.results import CellResult
@@ -15,6 +16,7 @@ from wavesim.matrix.toml_files import load
 
 __all__ = [
     "DTYPES",
+    "IR",
     "MX_DTYPES",
     "Arrays",
     "Cell",

@@ -15,6 +15,7 @@ from wavesim.matrix.definition import Matrix, joined
 from wavesim.matrix.inputs import Edges, Inputs, Random
 from wavesim.matrix.options import several, targets
 from wavesim.matrix.references import Exact, instruction_rules
+from wavesim.observers.checks.session import chosen_kinds
 from wavesim.support.options import one_of
 
 _INPUTS = (Edges(limit=16384), Random(2048), Random(8192, weighted=True))
@@ -59,6 +60,8 @@ def built_in(
     archs: str | Iterable[str] = DEFAULT_ARCH,
     modes: int | Iterable[int | None] | None = None,
     inputs: Inputs | Iterable[Inputs] = _INPUTS,
+    check: str | Iterable[str] | None = None,
+    undefined: str = "skip",
 ) -> Matrix:
     """The matrix "instructions", which needs no compiler, or "expressions", which needs clang.
 
@@ -69,6 +72,8 @@ def built_in(
     shared = {
         "modes": None if modes is None else several("modes", modes),
         "inputs": several("inputs", inputs),
+        "check": chosen_kinds(check),
+        "undefined": undefined,
     }
     return joined((each for x in targets(archs) for each in BUILT_IN[name](x.arch, shared)), name)
 
@@ -88,7 +93,8 @@ def _instructions(arch: str, shared: dict[str, Any]) -> Iterator[Matrix]:
     for name in sorted(rules.keys() & set(load_tables(find_target(arch)).mnemonics)):
         varied = rules[name].uses_floats and shared["modes"] is None
         modes = _float_modes(arch) if varied else shared["modes"]
-        yield Matrix(name, archs=arch, modes=modes, inputs=shared["inputs"])
+        options: dict[str, Any] = {**shared, "modes": modes}
+        yield Matrix(name, archs=arch, **options)
 
 
 def _expressions(arch: str, shared: dict[str, Any]) -> Iterator[Matrix]:

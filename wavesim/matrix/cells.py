@@ -16,7 +16,7 @@ from wavesim.matrix.work import Plan
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cell:
-    """One subject, dtype, optimisation level, target and MODE. `str(cell)` is its id."""
+    """One subject, dtype, build, target and MODE. `str(cell)` is its id."""
 
     _claim: Claim
     _inputs: tuple[Inputs, ...]
@@ -37,6 +37,16 @@ class Cell:
         return self._claim.variant.level
 
     @property
+    def compiler_name(self) -> str | None:
+        """Its item of the subject's `compilers`."""
+        return self._claim.variant.compiler
+
+    @property
+    def selector(self) -> str | None:
+        """Its item of the subject's `selectors`."""
+        return self._claim.variant.selector
+
+    @property
     def arch(self) -> str:
         """The target."""
         return self._claim.setting.arch
@@ -54,8 +64,9 @@ class Cell:
 
     @property
     def id(self) -> str:
-        """Its subject, dtype, level, target and MODE, joined by slashes."""
-        return cell_id(self.subject, self.dtype, self.level, self.arch, self.mode)
+        """Its subject, dtype, level, compiler, selector, target and MODE, joined by slashes."""
+        build = self.level, self.compiler_name, self.selector
+        return cell_id(self.subject, self.dtype, build, self.arch, self.mode)
 
     def __str__(self) -> str:
         return self.id
@@ -85,6 +96,9 @@ class Cell:
             subject=self.subject,
             dtype=self.dtype,
             level=self.level,
+            compiler=" and ".join(sorted(tally.compilers)) or None,
+            compiler_name=self.compiler_name,
+            selector=self.selector,
             arch=self.arch,
             wave_size=self.wave_size,
             mode=self.mode,
@@ -93,6 +107,7 @@ class Cell:
             cases=tally.cases,
             mismatches=tally.mismatches,
             undefined=tally.undefined,
+            undefined_fails=self._claim.undefined_fails,
             filtered=tally.filtered,
             worst_ulp=tally.worst_ulp,
             worst_error=tally.worst.error if tally.worst else None,

@@ -23,6 +23,7 @@ from wavesim.matrix.tally import FAILURES, Failure, Tally, Worst
 from wavesim.support import approximations
 from wavesim.support.host_floats import host_floats
 
+_UNDEFINED = "C leaves this undefined: an overflow, a shift too far, or a division by zero"
 _BIN_BITS = 8  # the top bits of the first argument, by which errors are plotted
 
 
@@ -35,11 +36,13 @@ class Claim:
     reference: Reference
     compare: Compare | None
     where: Callable[..., Any] | None
+    undefined_fails: bool = False
 
     @property
     def runs_python(self) -> bool:
         """Of the user's own."""
-        return isinstance(self.reference, NumPy) or self.where is not None
+        in_python = isinstance(self.reference, NumPy) or self.variant.runs_python
+        return in_python or self.where is not None
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def check(claim: Claim, spans: Sequence[Span]) -> Tally:
     """Whatever goes wrong is a finding about this cell, and does not stop the others."""
     tally, position = Tally(), (0, 0)
     try:
+        tally.compilers = frozenset(filter(None, [claim.variant.compiler_version(claim.setting)]))
         checker = Checker(claim)
         tally.comparison, tally.code = str(checker.compare), checker.code
         for span in spans:
@@ -154,6 +158,13 @@ class Checker:
         for later in map(self._verdict, rounds[1:]):
             shuffled = later.wrong.any(0) & ~verdict.wrong.any(0)
             verdict = verdict.merged(later, shuffled)
+        undefined = np.zeros(len(arrays[0]), bool)
+        if self.claim.undefined_fails:
+            for side in (self.subject, self.reference):
+                if (marked := side.undefined(self._arguments(arrays, side))) is not None:
+                    undefined |= marked
+            verdict.wrong[0] |= undefined
+            tally.undefined += int(undefined.sum())
 
         def case_of(case: int) -> tuple[int, tuple[Value, ...]]:
             inputs = tuple(p.value(a[case]) for p, a in zip(self.inputs, arrays, strict=True))
@@ -177,6 +188,7 @@ class Checker:
                 cause = f"the result or the reference {BY_LANE}"
             if not cause and self.compare.max_error is not None and verdict.errors is not None:
                 cause = _too_far(failure, float(verdict.errors[case]), self.compare.max_error)
+            cause = _UNDEFINED if undefined[case] else cause
             found.failures.append(replace(failure, cause=cause or failure.cause))
         tally.add(found)
 
@@ -298,7 +310,7 @@ class Checker:
                 gave = f"{wanted.dtype} of the shape {wanted.shape}"
                 raise UsageTypeError(f"where must give a bool for each case, not {gave}")
             tally.filtered += keep(wanted)
-        for side in (self.subject, self.reference):
+        for side in () if self.claim.undefined_fails else (self.subject, self.reference):
             undefined = side.undefined(self._arguments(arrays, side)) if len(arrays[0]) else None
             if undefined is not None:
                 tally.undefined += keep(~undefined)

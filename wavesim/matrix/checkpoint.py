@@ -76,13 +76,13 @@ class Checkpoint:
 
     def _objection(self, record: _Record, cell: int) -> str | None:
         if isinstance(opaque := self._fingerprints[cell], Opaque):
-            return f"its reference or `where` {opaque}"
+            return f"its subject, reference or `where` {opaque}"
         if record.tally.outside:
-            return f"a reference or `where` {record.tally.outside}, which may have changed"
+            return f"a subject, reference or `where` {record.tally.outside}, which may have changed"
         if change := self._change_in(record.software):
             return change
         if record.fingerprint != self._fingerprints[cell]:
-            return "its definition, or a value that its reference or `where` uses, has changed"
+            return "its definition, or a value that one of its Python functions uses, has changed"
         return None if record.tally.code == self._code_of(cell) else "its machine code has changed"
 
     def _change(self, software: str) -> str | None:
@@ -170,4 +170,5 @@ def _name_of(sources: frozenset[Source]) -> str:
 
 def _id_of(plan: Plan) -> str:
     variant, setting = plan.claim.variant, plan.claim.setting
-    return cell_id(variant.name, variant.dtype, variant.level, setting.arch, setting.mode)
+    build = variant.level, variant.compiler, variant.selector
+    return cell_id(variant.name, variant.dtype, build, setting.arch, setting.mode)

@@ -140,12 +140,6 @@ def find_dtype(dtype: object) -> DType:
     raise UsageError(f"there is no dtype {dtype!r}", hint="there are " + comma(DTYPES + MX_DTYPES))
 
 
-def dtype_label(dtype: object) -> str:
-    """The usual spelling of an item of `dtypes`: one dtype, or two as `f32->i8`."""
-    parts = dtype.split("->", 1) if isinstance(dtype, str) else [dtype]
-    return "->".join(find_dtype(part).name for part in parts)
-
-
 def casts(dtypes: Iterable[object] = DTYPES) -> tuple[str, ...]:
     """Every ordered pair of different dtypes, each written as `f32->i8`."""
     names = [find_dtype(dtype).name for dtype in dtypes]

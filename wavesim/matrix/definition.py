@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,16 +19,20 @@ from wavesim.matrix import runner
 from wavesim.matrix.cells import Cell
 from wavesim.matrix.checking import Claim
 from wavesim.matrix.comparison import Compare
-from wavesim.matrix.datatypes import comma, dtype_label
+from wavesim.matrix.datatypes import comma
+from wavesim.matrix.functions import PythonSubject
 from wavesim.matrix.inputs import DEFAULT_INPUTS, Inputs
 from wavesim.matrix.options import several, targets, text
 from wavesim.matrix.references import as_reference
 from wavesim.matrix.report import Report
+from wavesim.matrix.signatures import Signature, label
 from wavesim.matrix.subjects import Setting, Subject, Variant, as_subject, variants
 from wavesim.matrix.work import Plan
+from wavesim.observers.checks.session import chosen_kinds
+from wavesim.runtime.interactive.function import Op
 from wavesim.support.files import FilePath
 from wavesim.support.host_floats import check_host_floats
-from wavesim.support.options import whole
+from wavesim.support.options import one_of, whole
 from wavesim.support.progress import Progress, check_progress
 
 if TYPE_CHECKING:
@@ -36,13 +41,22 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class _Unnamed(str):
+    """The default target, which gives way to a subject's own, as one that was named does not."""
+
+
+_UNNAMED_ARCH = _Unnamed(DEFAULT_ARCH)
+
+
 class Matrix:
     """Subjects x dtypes x targets x MODEs, each checked on the inputs against a reference.
 
-    A subject is an instruction (a mnemonic, a glob or a whole line, perhaps with `{dtype}` in it),
-    a `Snippet`, an `Expression` or a `KernelTemplate`. A reference is a NumPy function, another
-    subject, an `Exact` operation, an `OtherTarget` or a manual; plain instructions have a built-in
-    one. `where` takes the arguments' arrays and says which cases to keep. Matrices add with `+`.
+    A subject is an instruction (a mnemonic, a glob, an `Op` or a whole line, perhaps with `{dtype}`
+    in it), a `Snippet`, an `Expression`, a `KernelTemplate`, `IR` or a function of arrays. A
+    reference is a NumPy function, another subject, an `Exact` operation, an `OtherTarget` or a
+    manual; plain instructions have a built-in one. `compare` may be a dictionary by dtype. `where`
+    takes the arguments' arrays and says which cases to keep. `check` is as for `Kernel.launch`.
+    Cases that C leaves `undefined` are left out ("skip") or "fail". Matrices add with `+`.
     """
 
     def __init__(
@@ -51,32 +65,46 @@ class Matrix:
         *,
         reference: object = None,
         dtypes: object = None,
-        archs: str | Iterable[str] = DEFAULT_ARCH,
+        archs: str | Iterable[str] = _UNNAMED_ARCH,
         wave_size: int | None = None,
         modes: int | Iterable[int | None] | None = None,
         inputs: Inputs | Iterable[Inputs] = DEFAULT_INPUTS,
-        compare: Compare | None = None,
+        compare: Compare | Mapping[Any, Compare] | None = None,
         where: Callable[..., Any] | None = None,
+        check: str | Iterable[str] | None = None,
+        undefined: str = "skip",
         name: str | None = None,
     ) -> None:
-        chosen = [as_subject(subject) for subject in several("subjects", subjects)]
+        chosen = list(map(_subject, several("subjects", subjects)))
         against, sources = as_reference(reference), _sources(inputs)
-        if compare is not None and not isinstance(compare, Compare):
-            raise UsageTypeError(f"compare must be a wavesim.matrix.Compare, not {compare!r}")
+        compare_for, checks = _comparisons(compare), tuple(sorted(chosen_kinds(check)))
         if where is not None and not callable(where):
             raise UsageTypeError(f"where must be a function of the arguments, not {where!r}")
-        labels = None if dtypes is None else _distinct(map(dtype_label, several("dtypes", dtypes)))
+        one_of("undefined", undefined, ("skip", "fail"))
+        labels = None if dtypes is None else _distinct(map(label, several("dtypes", dtypes)))
         words = _distinct(x if x is None else int(Mode(x)) for x in several("modes", modes))
-        settings = _settings(archs, wave_size)
+        named = None if isinstance(archs, _Unnamed) else _settings(archs, wave_size)
         title = "matrix" if name is None else text("name", name)
-        expanded = (pair for subject in chosen for pair in _expanded(subject, labels, settings))
-        under = {x: [replace(x, mode=mode) for mode in words] for x in settings}
+        expanded = (
+            pair
+            for subject in chosen
+            for pair in _expanded(subject, labels, named or _at_home(subject, wave_size))
+        )
+        under = cache(lambda plain: [replace(plain, mode=mode, check=checks) for mode in words])
+        fails = undefined == "fail"
         cells = (
-            Cell(Claim(variant, setting, against, compare, where), sources)
+            Cell(
+                Claim(variant, setting, against, compare_for(variant.dtype), where, fails), sources
+            )
             for variant, plain in _within_limit(expanded, len(words))
-            for setting in under[plain]
+            for setting in under(plain)
         )
         self._cells, self._name = tuple(cells), title
+        if fails and (
+            blind := [x.subject for x in self._cells if x._claim.variant.hides_undefined]
+        ):
+            hint = "undefined='fail' is for an Expression or a KernelTemplate"
+            raise UsageError(f"nothing can tell which cases of {blind[0]} are undefined", hint=hint)
 
     @classmethod
     def _of(cls, cells: Iterable[Cell], name: str) -> Matrix:
@@ -157,6 +185,39 @@ def _distinct(items: Iterable[Any]) -> list[Any]:
 
 def _matches(cell: Cell, pattern: str) -> bool:
     return any(x == pattern or fnmatchcase(x, pattern) for x in (cell.subject, cell.dtype, cell.id))
+
+
+def _subject(subject: object) -> Subject:
+    if callable(subject) and not isinstance(subject, Subject | Op | type):
+        return PythonSubject(subject)
+    return as_subject(subject)
+
+
+def _comparisons(compare: object) -> Callable[[str], Compare | None]:
+    """A cell takes the entry for its item of `dtypes`, or else that for its result's dtype."""
+    is_table = isinstance(compare, Mapping)
+    given: list[tuple[Any, Any]]
+    given = list(compare.items()) if isinstance(compare, Mapping) else [(None, compare)]
+    for _, value in given:
+        if not isinstance(value, Compare) and (is_table or value is not None):
+            raise UsageTypeError(f"compare must be a wavesim.matrix.Compare, not {value!r}")
+    if not is_table:
+        return lambda dtype: given[0][1]
+    table = {label(key): value for key, value in given}
+
+    @cache
+    def of(dtype: str) -> Compare | None:
+        if dtype in table or not dtype:
+            return table.get(dtype)
+        signature = Signature.of(dtype)
+        return table.get((signature.results or signature.arguments)[0].name)
+
+    return of
+
+
+def _at_home(subject: Subject, wave_size: int | None) -> list[Setting]:
+    home = subject._home() or Setting(DEFAULT_ARCH)
+    return _settings(home.arch, home.wave_size if wave_size is None else wave_size)
 
 
 def _sources(inputs: object) -> tuple[Inputs, ...]:

@@ -6,31 +6,30 @@ undefined-behaviour sanitizer, with handlers that mark the work-item's case.
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wavesim.errors import CompileError, UsageError
+from wavesim.matrix.builds import Build
 from wavesim.matrix.datatypes import Array, DType, Port
 from wavesim.matrix.inputs import CHUNK
 from wavesim.matrix.options import step_limit
 from wavesim.matrix.subjects import Function, Repeated, Setting
 from wavesim.observers.chosen import Observers
-from wavesim.runtime.compile import compile
 from wavesim.runtime.dispatch import run_dispatch
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module
-from wavesim.toolchain.clang import compilers
 
 _FOLDER = Path(__file__).parent
-_BLOCK = 64
+BLOCK = 64
 _UNWRITTEN = 0xA5  # the bytes of a result before the kernel stores it
-_INDEX = f"__builtin_amdgcn_workgroup_id_x() * {_BLOCK} + __builtin_amdgcn_workitem_id_x()"
+_INDEX = f"__builtin_amdgcn_workgroup_id_x() * {BLOCK} + __builtin_amdgcn_workitem_id_x()"
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _FLOATS = {"f16": "half", "bf16": "__bf16", "f32": "float", "f64": "double"}
 
@@ -47,14 +46,24 @@ _MARKS = "__wavesim_undefined"
 _EVENTS = [f"{name}_overflow" for name in ("add", "sub", "mul", "negate", "divrem", "float_cast")]
 
 
+class Types(NamedTuple):
+    operands: tuple[DType, ...]
+    result: DType
+
+
 def _c_type(dtype: DType) -> str:
     if dtype.kind in "iub":
         return f"{'signed' if dtype.kind == 'i' else 'unsigned'} {_INTEGERS[dtype.width]}"
     return _FLOATS.get(dtype.name, dtype.name)
 
 
-def _typedefs(operand: DType, result: DType) -> str:
-    return f"typedef {_c_type(operand)} T;\ntypedef {_c_type(result)} R;\n"
+def _typedefs(types: Types) -> str:
+    """With arguments of different dtypes, T is the first one's, and T0, T1... are each one's."""
+    operands, result = types
+    named = {"T": operands[0], "R": result}
+    if len(set(operands)) > 1:
+        named |= {f"T{number}": operand for number, operand in enumerate(operands)}
+    return "".join(f"typedef {_c_type(dtype)} {name};\n" for name, dtype in named.items())
 
 
 def _is_hip(source: str) -> bool:
@@ -65,34 +74,39 @@ def _small_floats() -> str:
     return (_FOLDER / "small_floats.h").read_text("utf-8")
 
 
-def _kernel_name(operand: DType, result: DType) -> str:
-    return f"{operand.name}_to_{result.name}"
+def _kernel_name(types: Types) -> str:
+    return f"{'_'.join(operand.name for operand in types.operands)}_to_{types.result.name}"
 
 
-def expression_source(text: str, names: Sequence[str], types: Iterable[tuple[DType, DType]]) -> str:
-    """A kernel for each pair of T and R."""
-    pointers = "".join(f", const T *__{name}" for name in names)
-    loads = "".join(f"const T {name} = __{name}[__i]; " for name in names)
+def expression_source(text: str, names: Sequence[str], kernels: Iterable[Types]) -> str:
+    """A kernel for each set of types."""
     parts = [_small_floats()]
-    for operand, result in dict.fromkeys(types):
-        name = _kernel_name(operand, result)
+    for types in dict.fromkeys(kernels):
+        kernel, typed = (
+            _kernel_name(types),
+            list(zip(map(_c_type, types.operands), names, strict=True)),
+        )
+        pointers = "".join(f", const {type} *__{name}" for type, name in typed)
+        loads = "".join(f"const {type} {name} = __{name}[__i]; " for type, name in typed)
         # clang has no cast between these two.
-        cast = "(R)(float)" if {operand.name, result.name} == {"f16", "bf16"} else "(R)"
+        dtypes = {dtype.name for dtype in (*types.operands, types.result)}
+        cast = "(R)(float)" if dtypes == {"f16", "bf16"} else "(R)"
         parts.append(
-            f"namespace for_{name} {{\n{_typedefs(operand, result)}"
-            f'extern "C" __global__ __launch_bounds__({_BLOCK}) void {name}'
+            f"namespace for_{kernel} {{\n{_typedefs(types)}"
+            f'extern "C" __global__ __launch_bounds__({BLOCK}) void {kernel}'
             f"(R *__out{pointers}) {{\nunsigned __i = {_INDEX}; {loads}__out[__i] = {cast}(\n"
             f'#line 1 "<expression>"\n{text}\n);\n}}\n}}\n'
         )
     return "".join(parts)
 
 
-def template_source(source: str, operand: DType, result: DType) -> str:
-    small = [dtype.name for dtype in (operand, result) if dtype.is_float and dtype.width <= 8]
+def template_source(source: str, types: Types) -> str:
+    dtypes = (*types.operands, types.result)
+    small = [dtype.name for dtype in dtypes if dtype.is_float and dtype.width <= 8]
     if small and not _is_hip(source):
         raise UsageError(f"OpenCL C has no {small[0]}", hint="write the kernel in HIP")
     prelude = _small_floats() if _is_hip(source) else ""
-    return f'{prelude}{_typedefs(operand, result)}#line 1 "<template>"\n{source}\n'
+    return f'{prelude}{_typedefs(types)}#line 1 "<template>"\n{source}\n'
 
 
 def _handlers(source: str) -> str:
@@ -104,28 +118,41 @@ def _handlers(source: str) -> str:
     return "\n".join(lines)
 
 
-def _compiler_identity() -> tuple[object, ...]:
-    """What changes when another clang would be used."""
-    try:
-        return tuple(map(compilers.identity, compilers.candidates()))
-    except CompileError:
-        return ()
+def code_of(*modules: Module) -> bytes:
+    images = (image for module in modules for image in module._images)
+    return b"".join(section.data for image in images for section in image.sections)
 
 
-def _compiled(source: str, options: tuple[str, ...], setting: Setting) -> Module:
-    """A module has variables, so each thread gets its own."""
-    if any(word in text for word in ("include", "imacros") for text in (source, *options)):
-        # Only `compile` knows whether a header has changed.
-        return compile(source, arch=setting.arch, wave_size=setting.wave_size, options=options)
-    key = threading.get_ident(), _compiler_identity()
-    return _remembered(source, options, setting.arch, setting.wave_size, key)
-
-
-@lru_cache(maxsize=32)
-def _remembered(
-    source: str, options: tuple[str, ...], arch: str, wave_size: int | None, key: object
-) -> Module:
-    return compile(source, arch=arch, wave_size=wave_size, options=options)
+def launch(
+    kernel: Kernel,
+    arrays: Sequence[Array],
+    outputs: Sequence[Port],
+    setting: Setting,
+    *,
+    fill: int = _UNWRITTEN,
+    check: Sequence[str] = (),
+) -> list[Array]:
+    """Work-item i does case i. The kernel takes the results, and then the arguments."""
+    count = len(arrays[0])
+    padded = [np.concatenate([x, np.repeat(x[-1:], -count % BLOCK, axis=0)]) for x in arrays]
+    results = [np.empty((len(padded[0]), *port.axis), port.dtype.bits) for port in outputs]
+    for result in results:
+        result.view(np.uint8).fill(fill)
+    dispatch, space = kernel._prepare(len(padded[0]) // BLOCK, BLOCK, results + padded, None, None)
+    if setting.mode is not None:
+        dispatch = replace(dispatch, mode=setting.mode)
+    describe = partial(kernel._describe, dispatch, setting.semantics)
+    observers = Observers(describe, trace=None, check=check or None)
+    with step_limit() as most, observers.watching():
+        run_dispatch(
+            dispatch,
+            kernel._code,
+            space,
+            max_steps=most,
+            semantics=setting.semantics,
+            observers=observers.all,
+        )
+    return [result[:count] for result in results]
 
 
 class KernelFunction(Function):
@@ -136,7 +163,7 @@ class KernelFunction(Function):
     def __init__(
         self,
         sources: Sequence[str],
-        options: tuple[str, ...],
+        build: Build,
         inputs: Sequence[Port],
         output: Port,
         setting: Setting,
@@ -144,54 +171,37 @@ class KernelFunction(Function):
         self.inputs, self.outputs, self._setting = tuple(inputs), (output,), setting
         for source in sources[:-1]:
             with suppress(CompileError):
-                self._load(source, options)
+                self._load(source, build)
                 return
-        self._load(sources[-1], options)
+        self._load(sources[-1], build)
 
-    def _load(self, source: str, options: tuple[str, ...]) -> None:
-        self._module = _compiled(source, options, self._setting)
+    def _load(self, source: str, build: Build) -> None:
+        self._module = build.module(source, self._setting)
         # With -fwrapv, clang's driver would leave this check out.
         flags = [*_SANITIZER]
-        if "-fwrapv" in options:
+        if "-fwrapv" in build.options:
             flags = [flag.replace("signed-integer-overflow,", "") for flag in flags]
-        checked = (*options[1:], "-O1", *(word for flag in flags for word in ("-Xclang", flag)))
-        self._checked = _compiled(f"{source}\n{_handlers(source)}\n", checked, self._setting)
-        images = (*self._module._images, *self._checked._images)
-        self.code = b"".join(section.data for image in images for section in image.sections)
+        options = (*build.options, "-O1", *(word for flag in flags for word in ("-Xclang", flag)))
+        checked = Build("O1", build.compiler, None, options)
+        self._checked = checked.module(f"{source}\n{_handlers(source)}\n", self._setting)
+        self.code = code_of(self._module, self._checked)
 
     def _kernel(self, module: Module) -> Kernel:
         if len(module) == 1:
             return next(iter(module.values()))
-        if (name := _kernel_name(self.inputs[0].dtype, self.outputs[0].dtype)) not in module:
+        types = Types(tuple(port.dtype for port in self.inputs), self.outputs[0].dtype)
+        if (name := _kernel_name(types)) not in module:
             raise UsageError(f"a kernel template must have one kernel, not {len(module)}")
         return module[name]
 
-    def _launch(
-        self, module: Module, arrays: Sequence[Array], fill: int = _UNWRITTEN, check: bool = False
-    ) -> Array:
-        count, kernel, setting = len(arrays[0]), self._kernel(module), self._setting
-        padded = [np.pad(array, (0, -count % _BLOCK), "edge") for array in arrays]
-        results = np.empty(len(padded[0]), self.outputs[0].dtype.bits)
-        results.view(np.uint8).fill(fill)
-        arguments = [results, *padded]
-        dispatch, space = kernel._prepare(len(results) // _BLOCK, _BLOCK, arguments, None, None)
-        if setting.mode is not None:
-            dispatch = replace(dispatch, mode=setting.mode)
-        describe = partial(kernel._describe, dispatch, setting.semantics)
-        observers = Observers(describe, trace=None, check="all" if check else None)
-        with step_limit() as most, observers.watching():
-            run_dispatch(
-                dispatch,
-                kernel._code,
-                space,
-                max_steps=most,
-                semantics=setting.semantics,
-                observers=observers.all,
-            )
-        return results[:count]
+    def _launch(self, module: Module, arrays: Sequence[Array], **options: Any) -> Array:
+        return launch(self._kernel(module), arrays, self.outputs, self._setting, **options)[0]
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        return [self._launch(self._module, arrays)]
+        return [self._launch(self._module, arrays, check=self._setting.check)]
+
+    def retrials(self, arrays: Sequence[Array]) -> list[Array]:
+        return [self._launch(self._module, arrays)[None, None]]
 
     def undefined(self, arrays: Sequence[Array]) -> Array:
         marks = self._checked.globals[_MARKS]
@@ -209,8 +219,6 @@ class OwnStores(Repeated, KernelFunction):
     """
 
     def trials(self, arrays: Sequence[Array]) -> list[Array]:
-        checked = self._launch(self._module, arrays, check=True)
-        return [np.stack([checked, self._launch(self._module, arrays, _UNWRITTEN ^ 0xFF)])[:, None]]
-
-    def retrials(self, arrays: Sequence[Array]) -> list[Array]:
-        return [self._launch(self._module, arrays)[None, None]]
+        checked = self._launch(self._module, arrays, check=["all"])
+        refilled = self._launch(self._module, arrays, fill=_UNWRITTEN ^ 0xFF)
+        return [np.stack([checked, refilled])[:, None]]

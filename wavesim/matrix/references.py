@@ -242,6 +242,7 @@ class OtherTarget(Reference):
         return self.arch
 
     def _build(self, variant: Variant, subject: Function, setting: Setting) -> Function:
+        variant.require("arch")
         keeps_size = setting.wave_size in find_target(self.arch).wave_sizes
         wave_size = setting.wave_size if keeps_size else None
         return variant.build(replace(setting, arch=self.arch, wave_size=wave_size))

@@ -53,12 +53,17 @@ class TypedRegister:
             setattr(wave, self.file, bits.view(self.port.dtype.numpy))
             return
         words = self._words_of(wave)
-        octets = np.array(words, order="C").view(np.uint8)
+        self.put(copy := np.array(words, order="C"), bits)
+        words[...] = copy
+
+    def put(self, words: Array, bits: Array) -> None:
+        """Into the contiguous words of its registers, which are the last axis."""
+        octets = words.view(np.uint8)
         given = self.port.octets(bits).reshape(*words.shape[:-1], -1)
         if used := self.port.width % 8:
+            given = given.copy()  # it may be a view of the cases
             given[..., -1] |= octets[..., given.shape[-1] - 1] >> used << used
         octets[..., : given.shape[-1]] = given
-        words[...] = octets.view(np.uint32)
 
     def read(self, wave: Wave) -> Array:
         if self.file in _SPECIAL:

@@ -12,10 +12,13 @@ from wavesim.matrix.datatypes import Value
 from wavesim.matrix.tally import Failure
 
 
-def cell_id(subject: str, dtype: str, level: str | None, arch: str, mode: int | None) -> str:
+def cell_id(
+    subject: str, dtype: str, build: Iterable[str | None], arch: str, mode: int | None
+) -> str:
+    """`build` is the level, the compiler and the selector."""
     dtype = "" if subject.partition(" ")[0].endswith(f"_{dtype}") else dtype
     spelt_mode = None if mode is None else f"mode={int(mode):#x}"
-    return "/".join(filter(None, [subject, dtype, level, arch, spelt_mode]))
+    return "/".join(filter(None, [subject, dtype, *build, arch, spelt_mode]))
 
 
 def caveats(approximate: Iterable[str], run_again: Iterable[str]) -> list[str]:
@@ -31,7 +34,9 @@ def caveats(approximate: Iterable[str], run_again: Iterable[str]) -> list[str]:
 class CellResult:
     """What became of one cell.
 
-    `cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out.
+    `cases` were compared. `undefined` ones, and those `filtered` by `where`, were left out,
+    but with `undefined_fails` the former count as cases and as mismatches. `compiler` is the
+    version of the clang that built the subject; `compiler_name` and `selector` are as in the id.
     `ulp_counts` has the number of errors from each power of two up to the next. `worst_by_input`
     has the worst error in each range of the first argument, under a value in that range.
     `worst_ulp` counts steps from the rounded reference. `worst_error` is in ULPs from the true
@@ -60,6 +65,10 @@ class CellResult:
     worst_by_input: Mapping[float, int] = field(hash=False)
     worst_error: float | None = None
     worst_inputs: tuple[Value, ...] = ()
+    compiler: str | None = None
+    compiler_name: str | None = None
+    selector: str | None = None
+    undefined_fails: bool = False
     approximate: frozenset[str] = frozenset()
     run_again: tuple[str, ...] = field(default=(), compare=False)
     other_releases: tuple[str, ...] = ()
@@ -67,7 +76,8 @@ class CellResult:
     @property
     def id(self) -> str:
         """That of its cell."""
-        return cell_id(self.subject, self.dtype, self.level, self.arch, self.mode)
+        build = self.level, self.compiler_name, self.selector
+        return cell_id(self.subject, self.dtype, build, self.arch, self.mode)
 
     @property
     def status(self) -> str:
@@ -89,6 +99,10 @@ class CellResult:
         )
 
     @property
+    def _fate(self) -> str:
+        return "fail" if self.undefined_fails else "left out"
+
+    @property
     def summary(self) -> str:
         """The counts, the comparison and any error."""
         found = f"{self.mismatches:,} of {self.cases:,} cases differ from {self.reference}"
@@ -98,9 +112,10 @@ class CellResult:
             (self.error is None or self.mismatches, f"{found} ({self.comparison})"),
             (self.worst_ulp and not self._accuracy, f"worst {self.worst_ulp:,} ULP"),
             (self._accuracy, self._accuracy),
-            (self.undefined, f"{self.undefined:,} left out as undefined in C"),
+            (self.undefined, f"{self.undefined:,} {self._fate} as undefined in C"),
             (self.filtered, f"{self.filtered:,} left out by where"),
             *((True, note) for note in caveats(self.approximate, self.run_again)),
+            (self.compiler and not self.ok, f"built by {self.compiler}"),
             (self.error is not None, f"could not run: {self.error}"),
         ]
         return "; ".join(text for applies, text in parts if applies)
@@ -137,9 +152,11 @@ class MatrixResult:
                 counts.append(f"{statuses[status]:,} {words}")
         run, wrong = self._total("cases"), self._total("mismatches")
         cases = [f"{run:,} case{'s' * (run != 1)}", f"{wrong:,} mismatch{'es' * (wrong != 1)}"]
-        for count, reason in (("undefined", "as undefined in C"), ("filtered", "by where")):
-            if left_out := self._total(count):
-                cases.append(f"{left_out:,} left out {reason}")
+        for fate in ("fail", "left out"):
+            if undefined := sum(x.undefined for x in self.results if x._fate == fate):
+                cases.append(f"{undefined:,} {fate} as undefined in C")
+        if filtered := self._total("filtered"):
+            cases.append(f"{filtered:,} left out by where")
         approximate = {name for result in self.results for name in result.approximate}
         reasons = {reason for result in self.results for reason in result.run_again}
         totals = f"{self.name}: {', '.join(counts)} ({', '.join(cases)})"

@@ -62,7 +62,7 @@ class _Columns(Batch):
             words = np.empty((self.size, place.count), np.uint32)
             if place.port.width % 32:
                 words[:, -1] = unset(place.scalar_numbers[-1])
-            words.view(bits.dtype)[:, : place.port.count or 1] = bits.reshape(self.size, -1)
+            place.put(words, bits)
             self._before.update(zip(place.scalar_numbers, words.T, strict=True))
         results = (index for place in runs.outputs for index in place.scalar_numbers)
         self._after = {index: np.empty(self.size, np.uint32) for index in results}
@@ -75,8 +75,7 @@ class _Columns(Batch):
 
     def read(self, place: TypedRegister) -> Array:
         words = np.stack([self._after[index] for index in place.scalar_numbers], axis=1)
-        elements = words.view(place.port.dtype.bits)
-        return elements[:, : place.port.count] if place.port.count else elements[:, 0]
+        return place.port.from_octets(words.view(np.uint8))
 
     def start(self) -> list[Waves]:
         return [Waves(self, self._all, CODE_BASE, self._mode)]

@@ -11,7 +11,7 @@ import numpy as np
 from wavesim.errors import UsageError
 from wavesim.isa.targets import find_target
 from wavesim.matrix import constants, noise
-from wavesim.matrix.datatypes import Array, comma, dtype_label
+from wavesim.matrix.datatypes import Array, comma, find_dtype
 from wavesim.matrix.options import settle, step_limit, text, title
 from wavesim.matrix.registers import TypedRegister, named_types, places
 from wavesim.matrix.scalar_runs import ScalarRuns
@@ -66,7 +66,7 @@ class Snippet(Subject):
 
 
 def _spelt(type: object) -> str | None:
-    return type if type is None or isinstance(type, str) else dtype_label(type)
+    return type if type is None or isinstance(type, str) else find_dtype(type).name
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
@@ -20,12 +20,14 @@ import numpy as np
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.mode import Mode
+from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import DEFAULT_ARCH, find_target
 from wavesim.matrix import constants
-from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, dtype_label, literal
+from wavesim.matrix.datatypes import TYPES, Array, Port, Value, comma, literal
 from wavesim.matrix.inputs import CHUNK, as_bits
 from wavesim.matrix.options import text
-from wavesim.runtime.interactive.function import op
+from wavesim.matrix.signatures import label
+from wavesim.runtime.interactive.function import Op, op
 
 PLACEHOLDER = "{dtype}"
 UNSET = "depends on a register, a spare bit or memory that nothing has set"
@@ -102,6 +104,10 @@ class Variant(ABC):
     name: str
     dtype: str
     level: str | None = None
+    compiler: str | None = None  # this and the selector, as the matrix names them, if it does
+    selector: str | None = None
+    runs_python = False  # of the user's own
+    hides_undefined = False  # whether a case might have no defined result, with no way to tell
     seconds = 0.01  # roughly what building it takes
 
     @abstractmethod
@@ -110,6 +116,12 @@ class Variant(ABC):
     @abstractmethod
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:
         """An expression that runs it."""
+
+    def compiler_version(self, setting: Setting) -> str | None:
+        return None
+
+    def require(self, keyword: str) -> None:  # noqa: B027
+        """Raises an error if it would ignore this field of its setting."""
 
     def ports(self, setting: Setting) -> Sequence[Port]:
         """Of its arguments."""
@@ -124,6 +136,10 @@ class Subject(ABC):
     @abstractmethod
     def _variants(self, dtypes: Sequence[str] | None, setting: Setting) -> Iterator[Variant]: ...
 
+    def _home(self) -> Setting | None:
+        """Its own target, for a matrix that names none."""
+        return None
+
     def __call__(
         self,
         *arguments: object,
@@ -134,7 +150,7 @@ class Subject(ABC):
     ) -> Any:
         """Run it on arrays, as `wavesim.op` runs an instruction."""
         setting = Setting(arch, wave_size, None if mode is None else Mode(mode))
-        function = only_variant(self, dtype and dtype_label(dtype), setting).build(setting)
+        function = only_variant(self, dtype and label(dtype), setting).build(setting)
         if len(arguments) != len(function.inputs):
             raise UsageTypeError(f"it takes {len(function.inputs)} arguments, not {len(arguments)}")
         results = _broadcast(function, arguments)
@@ -162,8 +178,10 @@ def as_subject(subject: object) -> Subject:
         return Instructions(
             " ".join(text("an instruction", subject).split()).replace("{DTYPE}", PLACEHOLDER)
         )
+    if isinstance(subject, Op):
+        return OpSubject.of(subject)
     if not isinstance(subject, Subject):
-        kinds = "an instruction, a Snippet, an Expression or a KernelTemplate"
+        kinds = "an instruction, a function, a Snippet, an Expression, a KernelTemplate or IR"
         raise UsageTypeError(f"a subject must be {kinds}, not {subject!r}")
     return subject
 
@@ -183,7 +201,7 @@ def _is_among(dtype: str, dtypes: Sequence[str]) -> bool:
 def only_variant(subject: Subject, dtype: object, setting: Setting) -> Variant:
     found = list(subject._variants([str(dtype)] if dtype else None, setting))
     if len(found) != 1:
-        hint = "name one instruction, or give one optimisation level"
+        hint = "name one instruction, or give one level, compiler and selector"
         raise UsageError(f"{subject!r} stands for {len(found)} subjects, not one", hint=hint)
     return found[0]
 
@@ -215,6 +233,28 @@ class Instructions(Subject):
                 )
 
 
+@dataclass(frozen=True, repr=False)
+class OpSubject(Instructions):
+    home: Setting
+
+    @classmethod
+    def of(cls, given: Op) -> OpSubject:
+        """By its mnemonic if that says it all, since only those have a built-in reference."""
+        text, semantics = given.text, given._compiler.semantics
+        with suppress(WavesimError):
+            if op(given.mnemonic, arch=given.arch, wave_size=given.wave_size).text == text:
+                text = given.mnemonic
+        own = None if semantics is built_in() else semantics
+        return cls(text, Setting(given.arch, given.wave_size, semantics=own))
+
+    def _home(self) -> Setting:
+        return Setting(self.home.arch, self.home.wave_size)
+
+    def _variants(self, dtypes: Sequence[str] | None, setting: Setting) -> Iterator[Variant]:
+        dtype = _dtype_of(self.text, setting.arch, setting.wave_size)
+        yield InstructionVariant(self.text, dtype, self.home.semantics)
+
+
 def _matches(pattern: str, setting: Setting) -> list[str]:
     if " " in pattern:
         return [pattern]
@@ -238,8 +278,11 @@ def _dtype_of(line: str, arch: str, wave_size: int | None) -> str:
 class InstructionVariant(Variant):
     name: str
     dtype: str
+    semantics: Any = None  # unless the setting has some
 
     def build(self, setting: Setting) -> InstructionFunction:
+        if setting.semantics is None:
+            setting = replace(setting, semantics=self.semantics)
         return InstructionFunction(self.name, setting)
 
     def python(self, setting: Setting, arguments: Sequence[str]) -> str:

@@ -64,6 +64,7 @@ class Tally:
     failures: list[Failure] = field(default_factory=list)
     error: tuple[int, int, str] | None = None  # after the source and the case that it stopped at
     approximate: frozenset[str] = frozenset()
+    compilers: frozenset[str] = frozenset()  # their versions. Workers may have different ones.
     run_again: frozenset[str] = frozenset()  # why a checkpoint's records did not count
     # What the work of one unit rests on. These do not add up.
     code: str = ""
@@ -85,6 +86,7 @@ class Tally:
         self.failures = failures[:FAILURES]
         self.error = min(filter(None, (self.error, other.error)), default=None)
         self.approximate |= other.approximate
+        self.compilers |= other.compilers
         self.run_again |= other.run_again
 
     def to_plain(self) -> dict[str, Any]:
@@ -93,6 +95,7 @@ class Tally:
         return {name: getattr(self, name) for name in names} | {
             "failures": list(map(asdict, self.failures)),
             "approximate": sorted(self.approximate),
+            "compilers": sorted(self.compilers),
             "worst": self.worst and asdict(self.worst) | {"error": repr(self.worst.error)},
         }
 
@@ -112,6 +115,8 @@ class Tally:
         tally.outside = exactly(str, plain.get("outside", ""))
         mnemonics = exactly(list, plain.get("approximate", []))
         tally.approximate = frozenset(exactly(str, mnemonic) for mnemonic in mnemonics)
+        versions = exactly(list, plain.get("compilers", []))
+        tally.compilers = frozenset(exactly(str, version) for version in versions)
         if not len(tally.failures) <= tally.mismatches <= tally.cases:
             raise ValueError("the counts do not agree")
         return tally

@@ -23,6 +23,7 @@ from wavesim.matrix.compiled import Expression, KernelTemplate
 from wavesim.matrix.datatypes import DTYPES, Array, casts, comma
 from wavesim.matrix.definition import Matrix, joined
 from wavesim.matrix.inputs import Arrays, Edges, Exhaustive, Random
+from wavesim.matrix.ir.subject import IR
 from wavesim.matrix.options import several, text
 from wavesim.matrix.references import Exact, OtherTarget
 from wavesim.matrix.snippets import Snippet
@@ -32,9 +33,19 @@ VERSION = 1
 
 Table = dict[str, Any]
 
-_KEYS = ("subjects", "reference", "dtypes", "archs", "wave_size", "modes", "inputs", "compare")
-_SUBJECTS = {"snippet": Snippet, "expression": Expression, "kernel": KernelTemplate}
-_SUBJECT_KEYS = ("instruction", *_SUBJECTS, "kernel_file")
+_KEYS: tuple[str, ...] = (
+    "subjects",
+    "reference",
+    "dtypes",
+    "archs",
+    "wave_size",
+    "modes",
+    "inputs",
+    "compare",
+)
+_KEYS += ("check", "undefined")
+_SUBJECTS = {"snippet": Snippet, "expression": Expression, "kernel": KernelTemplate, "ir": IR}
+_SUBJECT_KEYS = ("instruction", *_SUBJECTS, "kernel_file", "ir_file")
 _SOURCES = {"edges": Edges, "random": Random, "exhaustive": Exhaustive}
 _MODE_KEYS = ("value", *(Mode.__new__.__kwdefaults__ or ()))
 _SAFE_OPTION = re.compile(
@@ -180,6 +191,13 @@ def _dtypes(value: object) -> list[object]:
     return [dtype for key, name in names.items() for dtype in groups.get(key, [name])]
 
 
+def _compare(value: object) -> object:
+    """The options of a `Compare`, or a table of those for each dtype."""
+    if isinstance(value, dict) and value and all(isinstance(x, dict) for x in value.values()):
+        return {dtype: _made("compare", Compare, _lowered(x)) for dtype, x in value.items()}
+    return _made("compare", Compare, _lowered(value))
+
+
 def _ufunc(name: object) -> np.ufunc:
     found = vars(np).get(_word("numpy", name).removeprefix("np.").removeprefix("numpy."))
     if not isinstance(found, np.ufunc):
@@ -197,7 +215,8 @@ class _Reader:
             "subjects": lambda value: list(map(self.subject, several("subjects", value))),
             "inputs": lambda value: list(map(self.source, several("inputs", value))),
             "modes": lambda value: list(map(parse_mode, several("modes", value))),
-            "compare": lambda value: _made("compare", Compare, _lowered(value)),
+            "compare": _compare,
+            "undefined": lambda value: _word("undefined", value),
             "reference": self.reference,
             "dtypes": _dtypes,
         }
@@ -218,12 +237,17 @@ class _Reader:
             path = self.path(source)
             kind, source = "kernel", decode_text(read_file(path, limits.SOURCE_BYTES))
             beside = path.parent
+        elif kind == "ir_file":
+            kind, source = "ir", self.path(source)
+        for key, names in rest.items():  # now, since reading bitcode runs the compiler
+            if _word("a key", key) == "compilers":
+                _check_compilers(names)
         subject = _made(f"the {kind}", _SUBJECTS[kind], rest, source)
-        if not isinstance(subject, Expression | KernelTemplate):
+        if not isinstance(subject, Expression | KernelTemplate | IR):
             return subject
         for option in subject.options:
             _check_option(option)
-        if "include" not in str(source):
+        if isinstance(subject, IR) or "include" not in str(source):
             return subject
         folders = f"-working-directory={self.folder.absolute()}", "-iquote", str(beside.absolute())
         return replace(subject, options=(*subject.options, *folders))
@@ -264,6 +288,13 @@ class _Reader:
             return np.lib.format.open_memmap(path, "r")
         except Exception as error:  # NumPy's parser raises all sorts
             raise UsageError(f"cannot read {path} as a .npy file of numbers: {error}") from None
+
+
+def _check_compilers(names: object) -> None:
+    for name in several("compilers", names):
+        if not re.fullmatch(r"clang(-\d+)?|zig", text("a compiler", name)):
+            hint = "name clang, clang-NN or zig; a matrix in Python can name any program"
+            raise UsageError(f"a file may not run {name!r} as the compiler", hint=hint)
 
 
 def _check_option(option: str) -> None:

@@ -15,7 +15,8 @@ FORMAT, VERSION = "wavesim-matrix-report", 1
 
 _COLUMNS = (
     "id subject dtype level arch wave_size mode reference comparison status "
-    "cases mismatches undefined filtered worst_ulp worst_error error"
+    "cases mismatches undefined filtered worst_ulp worst_error error "
+    "compiler compiler_name selector"
 )
 
 

@@ -13,7 +13,7 @@ from wavesim.support.markup import printable
 
 @dataclass
 class Grid:
-    """Of one target. A square holds the cells of all MODEs and optimisation levels."""
+    """Of one target. A square holds the cells of all MODEs and builds."""
 
     arch: str
     rows: dict[str, dict[str, list[CellResult]]] = field(default_factory=dict)
@@ -21,7 +21,8 @@ class Grid:
     @property
     def columns(self) -> list[str]:
         used = {column for squares in self.rows.values() for column in squares}
-        return [name for name in (*TYPES, "") if name in used]
+        mixed = sorted(used - {*TYPES, ""})
+        return [name for name in (*TYPES, *mixed, "") if name in used]
 
 
 def grids(results: Iterable[CellResult]) -> list[Grid]:

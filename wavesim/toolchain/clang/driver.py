@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from wavesim import limits
@@ -30,6 +31,22 @@ def code_object(job: Job) -> bytes:
             return _build_with_any(commands, build, key)
     except OSError as cause:
         raise CompileError(f"cannot compile in a temporary folder: {cause}") from None
+
+
+def version(compiler: str | None, arch: str) -> str | None:
+    """What the clang that builds for a target calls itself, if there is one."""
+    for command in compilers.candidates(compiler):
+        if found := _version(command, arch.partition(":")[0], compilers.identity(command)):
+            return found
+    return None
+
+
+@cache
+def _version(command: Command, arch: str, identity: object) -> str | None:
+    with tempfile.TemporaryDirectory(prefix="wavesim-") as scratch:
+        if not compilers.can_build(command, arch, Path(scratch)):
+            return None
+    return compilers.run(command, "--version").decode(errors="replace").partition("\n")[0].strip()
 
 
 def _build_with_any(commands: list[Command], build: Build, key: bytes) -> bytes:

@@ -52,7 +52,7 @@ def make_job(
         if not isinstance(compiler, str | os.PathLike) or not compiler:
             raise UsageTypeError(f"compiler must be a program such as 'clang-19', not {compiler!r}")
         compiler = os.fsdecode(compiler)
-    text, path = _read_source(source, compiler)
+    text, path = read_source(source, compiler)
     if language is None and path is not None:
         language = LANGUAGES.get(Path(path).suffix.lower())
     if language is None:
@@ -82,7 +82,7 @@ def _check_agrees(option: str, arch: str, wave_size: int | None) -> None:
         raise UsageError(f"the option {option} contradicts the wave size {wave_size}")
 
 
-def _read_source(source: FilePath, compiler: str | None) -> tuple[str, str | None]:
+def read_source(source: FilePath, compiler: str | None) -> tuple[str, str | None]:
     if not isinstance(source, str | os.PathLike):
         raise UsageTypeError(f"compile takes source text or a path, not {type(source).__name__}")
     name = os.fsdecode(source)

@@ -52,7 +52,7 @@ class Definition:
     parameters: Sequence[Sequence[str]]
     attributes: Sequence[str]
     span: slice  # in the text
-    body: int  # where its opening brace is
+    attributes_at: int  # where another could be written
 
     @property
     def name(self) -> str:
@@ -85,21 +85,29 @@ def items(group: str) -> list[list[str]]:
 def definitions(code: str) -> Iterator[Definition]:
     """Of text without comments."""
     header: list[str] = []
+    ends: list[int] = []
     start = 0
     for word, span in words(code):
         if word == "define":
-            header, start = [word], span.start
+            header, ends, start = [word], [span.stop], span.start
         elif header and word[0] == "{" and (at := _symbol_in(header)):
             parameters, attributes = items(header[at + 1]), header[at + 2 :]
             whole = slice(start, span.stop)
-            yield Definition(header[at], header[1:at], parameters, attributes, whole, span.start)
+            first = ends[at + 1 + (bool(attributes) and attributes[0].endswith("unnamed_addr"))]
+            yield Definition(header[at], header[1:at], parameters, attributes, whole, first)
             header = []
         elif header:
             header.append(word)
+            ends.append(span.stop)
 
 
 def _symbol_in(header: Sequence[str]) -> int | None:
     return next((at for at, word in enumerate(header[:-1]) if word[0] == "@"), None)
+
+
+def names_in(code: str) -> set[str]:
+    """Of functions and variables."""
+    return {token[1:].strip('"') for token in _TOKEN.findall(code) if token[0] == "@"}
 
 
 def needed_by(code: str, function: Definition) -> str:
@@ -108,8 +116,7 @@ def needed_by(code: str, function: Definition) -> str:
     del unused[function.name]
     pending = [_blanked(code, list(unused.values()))]
     for text in pending:  # which grows
-        names = {token[1:].strip('"') for token in _TOKEN.findall(text) if token[0] == "@"}
-        pending += [code[unused.pop(name).span] for name in names & unused.keys()]
+        pending += [code[unused.pop(name).span] for name in names_in(text) & unused.keys()]
     return _blanked(code, list(unused.values()))
 
 
