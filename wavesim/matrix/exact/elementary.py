@@ -8,7 +8,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import lru_cache, reduce
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -78,13 +79,15 @@ FUNCTIONS = {
     "acosh": _named(np.arccosh, "acosh"),
     "atanh": _named(np.arctanh, "atanh"),
     "erf": _named(_each(math.erf), "erf", flat_from=10),
-    "erfc": _named(_each(math.erfc), "erfc", leaves_range=True, flat_from=30),
+    "erfc": Real(
+        _each(math.erfc), lambda mp, x: mp.erfc(max(x, -10)), leaves_range=True, flat_from=30
+    ),
 }
 
 
 def elementary(function: Real, mode: int, *operands: Array) -> Rounded:
     floats = floats_of(operands[0], mode)
-    reals = [floats.read(a) for a in operands]
+    reals = [floats.read(a) * 1.0 for a in operands]  # libms differ on signalling NaNs
     host = function.host(*reals)
     ordinary = reduce(np.logical_and, (np.isfinite(x) & (x != 0) for x in reals))
     if function.leaves_range:
@@ -104,9 +107,9 @@ def elementary(function: Real, mode: int, *operands: Array) -> Rounded:
     return measured(floats, floats.with_nans(result, *operands), lambda: true)
 
 
-@cache
-def _context(precision: int) -> Any:
-    """One of our own, since the global one is the user's."""
+@lru_cache(maxsize=256)
+def _context(precision: int, thread: int) -> Any:
+    """The global one is the user's, and mpmath changes a context while it computes."""
     import mpmath
 
     context = mpmath.MPContext()
@@ -117,7 +120,7 @@ def _context(precision: int) -> Any:
 def _precise(function: Real, host: float, is_ordinary: bool, *case: float) -> tuple[int, int]:
     """An integer of _KEPT bits, rounded to odd, and its power of two."""
     for precision in _PRECISIONS:
-        mp, flat = _context(precision), function.flat_from
+        mp, flat = _context(precision, get_ident()), function.flat_from
         if is_ordinary:
             value = function.precise(mp, *(mp.mpf(max(-flat, min(x, flat))) for x in case))
         else:
@@ -186,7 +189,7 @@ def true_arithmetic(name: str, floats: Floats, operands: Sequence[Array], result
     if floats.dtype.width < 64:
         return Wide(function.host(*reals))
     finite = reduce(np.logical_and, map(np.isfinite, (result, *reals)))
-    mp, pairs = _context(_PRECISIONS[0]), []
+    mp, pairs = _context(_PRECISIONS[0], get_ident()), []
     for case in zip(*(x[finite].tolist() for x in reals), strict=True):
         fraction, power = mp.frexp(function.precise(mp, *map(mp.mpf, case)))
         pairs.append((int(mp.ldexp(fraction, _KEPT)), power - _KEPT))
