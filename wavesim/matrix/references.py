@@ -275,10 +275,11 @@ class _WithInputs(Function):
         self.inputs, self.outputs, self._function = inputs, function.outputs, function
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        given = {port.name: array for port, array in zip(self.inputs, arrays, strict=True)}
+        given = {x.name: x.octets(array) for x, array in zip(self.inputs, arrays, strict=True)}
         return self._function(
             [
-                port.recast(given[port.name])
+                # Where it takes a whole register, a narrow value is repeated, as `op` does.
+                port.from_octets(np.tile(given[port.name], 4))
                 if port.name in given
                 else np.zeros((len(arrays[0]), *port.axis), port.dtype.bits)
                 for port in self._function.inputs
