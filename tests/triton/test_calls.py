@@ -139,7 +139,7 @@ def test_a_fault_names_the_parameter(kernels, x):
 
 def test_a_failed_device_assert_is_explained(kernels, x):
     wavesim.triton.launch(kernels.positive, (1,), x[4:], debug=True)
-    with pytest.raises(wavesim.MemoryFault, match="device_assert"):
+    with pytest.raises(wavesim.Trap, match="x must be positive"):
         wavesim.triton.launch(kernels.positive, (1,), x, debug=True)
 
 

@@ -14,7 +14,7 @@ from triton.backends.driver import decompose_descriptor, expand_signature
 from triton.runtime import _allocation
 
 from wavesim import limits
-from wavesim.errors import LaunchError, MemoryFault, UsageError
+from wavesim.errors import LaunchError, UsageError
 from wavesim.runtime.launch.arguments import pack_number
 from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.runtime.launch.module import load
@@ -71,12 +71,7 @@ def run_compiled(
         addresses = iter(map_apart(space, pointers))
     passed = [np.uint64(next(addresses)) if isinstance(v, Pointer) else v for v in values]
     block = metadata.num_warps * metadata.warp_size
-    try:
-        return kernel.launch(grid, block, passed, shared_memory=metadata.shared, **options)
-    except MemoryFault as fault:
-        if fault.buffer is None and "__ockl_printf" in compiled.asm.get("llir", ""):
-            fault.hint = "a device_print or a failed device_assert ends here: there is no printf"
-        raise
+    return kernel.launch(grid, block, passed, shared_memory=metadata.shared, **options)
 
 
 class _Address(np.uint64):
