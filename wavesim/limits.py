@@ -48,6 +48,15 @@ MATRIX_CASES = 1 << 40  # cases from one source of inputs, for one cell
 MATRIX_STEPS = 100_000  # instructions for each wave of a snippet or a compiled subject
 CHECKPOINT_BYTES = 2 << 30  # a checkpoint file
 
+# Rules
+
+PROOF_STEPS = 40_000_000  # Z3's own steps for the hardest question about a rule, in one MODE
+PROOF_INSTRUCTIONS = 500  # instructions in a snippet that is proved; a longer one is searched
+PROOF_TERMS = 50_000  # operations of a rule, times the lanes that its proof must follow
+PROOF_CIRCUITS = 256  # products and float sums among them, if the proof needs their bits
+RULE_CASES = 1_000_000  # cases that a search runs, at least, for a rule that is not proved
+CASES_PER_EXAMPLE = 10_000  # cases that it runs for each of Hypothesis's `max_examples`
+
 # Pseudocode and manuals
 
 PSEUDOCODE_STATEMENTS = 100_000  # statements of one definition, unrolled and with calls inlined

@@ -35,9 +35,11 @@ def test_the_other_target_may_differ_only_in_ecc():
     assert (failure.actual.bits, failure.expected.bits) == (0, 0x12340000)
 
 
-def test_a_rule_is_tried_without_ecc():
-    rule = ZEROED, "v_and_b32 v1, 0xffff0000, v1"
-    assert_equivalent(*rule, outputs=["v1"], arch=NO_ECC, max_examples=20)
+def test_a_rule_is_tried_without_ecc(monkeypatch):
+    monkeypatch.setattr("wavesim.limits.RULE_CASES", 1)
+    monkeypatch.setattr("wavesim.limits.CASES_PER_EXAMPLE", 20)
+    rule = ZEROED, ZEROED.replace(LOAD, "v_and_b32 v1, 0xffff0000, v1")
+    assert_equivalent(*rule, outputs=["v1"], arch=NO_ECC)
 
 
 def test_a_wave_with_ecc_refuses_code_that_needs_none():

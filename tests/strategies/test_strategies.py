@@ -19,8 +19,8 @@ QUICK = settings(phases=[Phase.generate], max_examples=300, database=None)
 
 def test_the_public_names_are_these():
     names = (
-        "WaveState assert_equivalent assert_same_bits bit_patterns exec_masks instructions lanes "
-        "modes operands programs wave_states"
+        "Verdict WaveState assert_equivalent assert_same_bits bit_patterns exec_masks "
+        "instructions lanes modes operands programs wave_states"
     )
     assert sorted(ws.__all__) == names.split()
 
@@ -246,8 +246,9 @@ def test_bad_arguments_are_refused_at_once(make, message):
 @pytest.mark.slow
 def test_the_example_tells_right_rules_from_wrong_ones(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "peephole_rules.py"))
-    verdicts = [x for x in capsys.readouterr().out.split() if x in ("holds", "WRONG")]
-    assert verdicts == ["holds", "WRONG", "holds", "WRONG"]
+    words = [line.partition(" ")[0] for line in capsys.readouterr().out.splitlines()]
+    verdicts = [x for x in words if x in ("proved", "refuted", "sampled")]
+    assert verdicts == ["proved"] * 10 + ["refuted"] * 3 + ["sampled"]
 
 
 @pytest.mark.parametrize("expected", [np.float32([]), 1.0])

@@ -21,6 +21,7 @@ from wavesim.errors import WavesimError
 
 COMMANDS = {
     "matrix": "check instructions or code against a reference, for every dtype",
+    "prove": "prove or refute that one snippet of assembly may replace another",
     "demo": "run the example kernel and check it against NumPy",
     "run": "launch a kernel on .npy files",
     "info": "list a program's kernels, their arguments and any unsupported instructions",

@@ -21,6 +21,7 @@ from wavesim.runtime.launch.functions import listing_of
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module
 from wavesim.runtime.result import Run
+from wavesim.runtime.verdict import Verdict
 from wavesim.support.options import whole
 from wavesim.toolchain.asm.program import Program
 
@@ -71,6 +72,8 @@ def show(
             parts += _module(thing)
         case Run():
             parts += _run(thing)
+        case Verdict():
+            parts += _verdict(thing)
         case Op():
             parts += _op(thing)
         case Finding():
@@ -156,6 +159,15 @@ def _module(module: Module) -> Iterator[Part]:
 def _approximate(mnemonics: frozenset[str]) -> Iterator[Part]:
     if mnemonics:
         yield Values([("approximate", Cell(", ".join(sorted(mnemonics))))])
+
+
+def _verdict(verdict: Verdict) -> Iterator[Part]:
+    if verdict.proved:
+        yield Title("Proved", "for every state that the rule is claimed for")
+    else:
+        yield Title("Not proved", f"but no difference in {_counted(verdict.cases, 'case')}")
+        yield Note(verdict.reason)
+    yield from _approximate(verdict.approximate)
 
 
 def _run(run: Run) -> Iterator[Part]:

@@ -2,11 +2,13 @@
 
 from importlib.util import find_spec
 
-if find_spec("hypothesis") is None:
+if not (find_spec("hypothesis") and find_spec("z3")):
     raise ModuleNotFoundError(
-        "wavesim.strategies needs Hypothesis: pip install 'wavesim[hypothesis]'", name="hypothesis"
+        "wavesim.strategies needs Hypothesis and Z3: pip install 'wavesim[hypothesis]'",
+        name="z3" if find_spec("hypothesis") else "hypothesis",
     )
 
+from wavesim.runtime.verdict import Verdict
 from wavesim.strategies.assertions import assert_same_bits
 from wavesim.strategies.code import instructions, programs
 from wavesim.strategies.equivalence import assert_equivalent
@@ -14,6 +16,7 @@ from wavesim.strategies.states import WaveState, wave_states
 from wavesim.strategies.values import bit_patterns, exec_masks, lanes, modes, operands
 
 __all__ = [
+    "Verdict",
     "WaveState",
     "assert_equivalent",
     "assert_same_bits",

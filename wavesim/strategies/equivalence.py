@@ -1,133 +1,173 @@
-"""Whether two snippets leave the same values in some registers, as a peephole rule needs."""
+"""Whether one snippet may replace another: proved by a solver, refuted, or only searched."""
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
 
-import numpy as np
-from hypothesis import Phase, find, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from hypothesis.errors import NoSuchExample
 
-from wavesim.errors import UsageError
-from wavesim.isa.instruction import Register
-from wavesim.isa.targets import DEFAULT_ARCH, find_target
-from wavesim.matrix import noise
+from wavesim import limits
+from wavesim.errors import UsageError, UsageTypeError
+from wavesim.isa.mode import Mode
+from wavesim.isa.targets import DEFAULT_ARCH
 from wavesim.matrix.comparison import Compare
-from wavesim.matrix.datatypes import Value
-from wavesim.matrix.options import step_limit
-from wavesim.matrix.registers import TypedRegister, place, places
+from wavesim.matrix.options import several
+from wavesim.matrix.registers import places
+from wavesim.numerics.mode import DX10_CLAMP, FP16_OVFL, IEEE, KEEP_DENORMALS, ROUNDING
 from wavesim.runtime.interactive.wave import Wave
-from wavesim.strategies.assertions import differences
-from wavesim.strategies.states import WaveState, states_of
+from wavesim.runtime.verdict import Verdict
+from wavesim.strategies.counterexample import Counterexample, Refuted
+from wavesim.strategies.rule import Rule
+from wavesim.strategies.search import Search
+from wavesim.strategies.solver.claims import NotCovered
+from wavesim.strategies.solver.prover import Prover
+from wavesim.strategies.solver.questions import EXHAUSTED
+from wavesim.strategies.trials import States
+from wavesim.support import approximations
 from wavesim.support.options import whole
-from wavesim.toolchain.asm.program import Program, assemble
+from wavesim.toolchain.asm.program import assemble
+
+_BEFORE_SEARCH = 16  # the budget is divided by this at first, since a search refutes sooner
+
+Registers = Mapping[str, object] | Sequence[str]
+Choices = int | Sequence[int] | st.SearchStrategy[int] | None
 
 
 def assert_equivalent(
     original: str,
     replacement: str,
     *,
-    outputs: Mapping[str, object] | Sequence[str],
-    inputs: Mapping[str, object] | Sequence[str] = (),
+    outputs: Registers | None = None,
+    inputs: Registers = (),
     arch: str = DEFAULT_ARCH,
     wave_size: int | None = None,
-    exec: int | st.SearchStrategy[int] | None = None,
-    mode: int | st.SearchStrategy[int] | None = None,
+    exec: Choices = None,
+    mode: Choices = None,
     compare: Compare | None = None,
-    max_examples: int = 200,
-) -> None:
-    """Search for a state from which the snippets differ in `outputs`, and raise with the simplest.
+    max_examples: int | None = None,
+    assume: str | None = None,
+    require_proof: bool = False,
+) -> Verdict:
+    """Prove that two snippets agree from every state, or raise with a simple one where they differ.
 
-    `inputs` gives registers their types. Every other register that either snippet names is filled
-    with bits, as are VCC, SCC, M0 and whatever else they read. `exec` and `mode` are as for
-    `wave_states`.
+    What is not proved is searched, and the verdict says why; `require_proof` makes that a failure.
+    EXEC, memory and `outputs` are compared; by default, every register that either snippet writes.
+    `inputs` gives registers their types. `assume` is assembly that sets VCC in the lanes for which
+    the rule is claimed. `exec` and `mode` are each a value, a list or a strategy; by default any
+    EXEC, and the target's MODE. `max_examples` is by default that of the Hypothesis profile.
     """
     __tracebackhide__ = True
-    programs = [assemble(x, arch=arch, wave_size=wave_size) for x in (original, replacement)]
-    results, sources = places("outputs", outputs), places("inputs", inputs)
-    used = noise.footprint(programs[0]) | noise.footprint(programs[1])
-    _refuse_idle(used, results, arch)
-    states = states_of(
-        [*_others(programs, sources, results), *sources], arch, wave_size, exec, mode
+    if not isinstance(require_proof, bool):
+        raise UsageTypeError(f"require_proof must be True or False, not {require_proof!r}")
+    examples = settings().max_examples if max_examples is None else max_examples
+    examples = whole("max_examples", examples, 1)
+    first = assemble(original, arch=arch, wave_size=wave_size)
+    blank = Wave(arch=arch, wave_size=first.wave_size)
+    rule = Rule(
+        first,
+        assemble(replacement, arch=arch, wave_size=first.wave_size),
+        None if assume is None else assemble(assume, arch=arch, wave_size=first.wave_size),
+        places("inputs", inputs),
+        None if outputs is None else places("outputs", outputs),
+        Compare() if compare is None else compare,
+        None if exec is None else _choices(blank, "exec", exec, examples),
+        _choices(blank, "mode", blank.mode if mode is None else mode, examples),
     )
-    names = {source.port.name for source in sources}
+    with approximations.gathered() as approximate:
+        search = Search(rule, _drawn(st.integers(0, 2**64), 4)[-1])
+        _fail_at(search.glance())
+        attempt = partial(_why_not_proved, rule, search, _is_strategy(exec), _is_strategy(mode))
+        reason = attempt(limits.PROOF_STEPS // _BEFORE_SEARCH)
+        if reason or not search.example:
+            _fail_at(search.run(max(limits.RULE_CASES, examples * limits.CASES_PER_EXAMPLE)))
+        if reason == EXHAUSTED:
+            reason = attempt(limits.PROOF_STEPS)
+    if not search.example:
+        hint = "check it, or write it with instructions that a proof covers"
+        raise UsageError("no state was found that meets the assumption", hint=hint)
+    verdict = Verdict(
+        proved=not reason, cases=search.cases, reason=reason, approximate=frozenset(approximate)
+    )
+    if require_proof and reason:
+        raise AssertionError(str(verdict))
+    return verdict
 
-    def account(state: WaveState) -> str:
-        return account_with(state, inverted=False) or account_with(state, inverted=True)
 
-    def account_with(state: WaveState, *, inverted: bool) -> str:
-        before, after = (_over_noise(state, used, inverted) for _ in programs)
-        with step_limit() as most:
-            for wave, program in zip((before, after), programs, strict=True):
-                wave.run(program, max_steps=most)
+def _is_strategy(given: object) -> bool:
+    return isinstance(given, st.SearchStrategy)
 
-        def inputs_at(at: tuple[int, ...]) -> list[Value]:
-            return [x for x in state._in_lane(at[0]) if x.name in names] if at else []
 
-        for result in results:
-            sides = result.read(after), result.read(before)
-            if text := differences(result.port, *sides, compare, inputs_at):
-                return f"the replacement changes {result.port.name}: {text}\nfrom {state!r}"
-        return ""
+def _drawn(strategy: st.SearchStrategy[Any], count: int) -> list[Any]:
+    """The profile decides whether they are the same each time. The simplest comes first."""
+    found: list[Any] = []
 
-    search = settings(
-        max_examples=whole("max_examples", max_examples, 1),
-        phases=[Phase.generate, Phase.shrink],
+    @settings(
+        max_examples=count,
+        phases=[Phase.generate],
         database=None,
         deadline=None,
+        suppress_health_check=list(HealthCheck),
     )
+    @given(strategy)
+    def draw(value: object) -> None:
+        found.append(value)
+
+    draw()
+    return found
+
+
+def _choices(blank: Wave, register: str, given: Any, examples: int) -> tuple[int, ...]:
+    """The values for EXEC or MODE, each checked by a wave."""
+    if _is_strategy(given):
+        given = _drawn(given, max(examples, 100))
+    elif not isinstance(given, list | tuple | range) or any(isinstance(x, bool) for x in given):
+        given = [given]  # a mask may be a bool for each lane
+    values = []
+    for value in several(register, given):
+        setattr(blank, register, Mode(value) if register == "mode" else value)
+        values.append(int(getattr(blank, register)))
+    return tuple(dict.fromkeys(values))
+
+
+def _fail_at(state: States | None) -> None:
+    __tracebackhide__ = True
+    if state is not None:
+        found = Counterexample(state)
+        if Phase.shrink in settings().phases:
+            found.shrink()
+        raise Refuted(str(found))
+
+
+def _why_not_proved(rule: Rule, search: Search, any_exec: bool, any_mode: bool, steps: int) -> str:
+    """Nothing, if it is proved. A strategy may give values that it did not draw."""
+    __tracebackhide__ = True
+    prover = Prover(rule, steps)
     try:
-        simplest = find(states, lambda state: bool(account(state)), settings=search)
-    except NoSuchExample:
-        return
-    raise AssertionError(account(simplest))
+        if not search.example and (example := prover.example()):
+            _fail_at(search.attempt(example))
+        failing, doubt = prover.refute(rule.modes, rule.masks)
+        _fail_at(failing)
+        if doubt or not (any_exec or any_mode):
+            return doubt
+        modes = _float_modes(rule) if any_mode else rule.modes
+        failing, doubt = prover.refute(modes, None if any_exec else rule.masks)
+    except NotCovered as obstacle:
+        return str(obstacle)
+    finally:
+        approximations.note(prover.graph.approximate)
+    if failing:
+        state = f"exec {int(failing.masks[0]):#x} in {Mode(int(failing.modes[0]))}"
+        return f"it fails with {state}, which was not drawn; give a list in place of a strategy"
+    return doubt
 
 
-def _refuse_idle(used: noise.Footprint, results: Sequence[TypedRegister], arch: str) -> None:
-    """With a slip in the name of its output, any rule would hold."""
-    if not results:
-        raise UsageError("outputs is empty, so there would be nothing to check")
-    idle = [x for x in results if not noise.Registers.of([x], find_target(arch)) & used.writes]
-    # A special register may be listed to show that it is spared, but not alone.
-    if len(idle) == len(results) or (idle := [x for x in idle if x.file in ("v", "a", "s")]):
-        names = ", ".join(result.port.name for result in idle)
-        raise UsageError(f"neither snippet writes {names}, so there would be nothing to check")
-
-
-def _over_noise(state: WaveState, used: noise.Footprint, inverted: bool) -> Wave:
-    """A wave in the state, with noise in what was not drawn: memory, and unnamed registers."""
-    wave = Wave(arch=state.arch, wave_size=state.wave_size)
-    drawn = b"".join(bits.tobytes() for bits in state._contents.values())
-    seeds = np.arange(state.wave_size, dtype=np.uint32)[None] + np.uint32(zlib.crc32(drawn))
-    noise.fill(wave, used, noise.Registers(), seeds, inverted=inverted)
-    state._put_in(wave)
-    return wave
-
-
-def _others(
-    programs: Sequence[Program], sources: Sequence[TypedRegister], results: Sequence[TypedRegister]
-) -> Iterator[TypedRegister]:
-    """Left at zero, these could make a wrong rule look right."""
-    words = {word for program in programs for word in _named(program)}
-    words |= {word for result in results for word in result.words()}
-    words |= {("vcc", 0), ("scc", 0), ("m0", 0)}
-    for source in sources:
-        if source.file in ("v", "a", "s") and source.port.width % 32:
-            last = place(f"{source.file}{source.first + source.count - 1}")
-            yield replace(last, port=replace(last.port, name=f"the rest of {last.port.name}"))
-    for file, index in sorted(words - {word for source in sources for word in source.words()}):
-        yield place(f"{file}{index}" if len(file) == 1 else file)
-
-
-def _named(program: Program) -> Iterator[tuple[str, int]]:
-    sgprs = find_target(program.arch).sgpr_count
-    for instruction in program.instructions.values():
-        for half in filter(None, (instruction, instruction.partner)):
-            for register in (operand.value for operand in half.operands):
-                if isinstance(register, Register) and (
-                    register.file != "s" or register.index < sgprs
-                ):
-                    yield from ((register.file, register.index + i) for i in range(register.count))
+def _float_modes(rule: Rule) -> Iterator[int]:
+    """The MODEs that were drawn, with every setting of their float fields."""
+    flags = [FP16_OVFL, *([IEEE, DX10_CLAMP] if rule.target.ieee_mode_bits else [])]
+    fields = ROUNDING | KEEP_DENORMALS
+    bases = dict.fromkeys(mode & ~(fields | sum(flags)) for mode in rule.modes)
+    return map(sum, product(bases, range(fields + 1), *((0, flag) for flag in flags)))

@@ -24,9 +24,14 @@ _SEEDS = st.integers(0, 2**32 - 1)
 
 
 @cache
-def _amounts(most: int, least: int) -> st.SearchStrategy[int]:
+def amounts(most: int, least: int) -> st.SearchStrategy[int]:
     """Nearly always `most`, yet shrinking towards `least` by bisection."""
     return st.integers(least, 16 * most).map(lambda amount: min(amount, most))
+
+
+def ends_kept(width: int, high: int, low: int) -> int:
+    """A mask of so many bits at each end."""
+    return (1 << high) - 1 << width - high | (1 << low) - 1
 
 
 class Filler:
@@ -35,8 +40,8 @@ class Filler:
     def __init__(self, draw: st.DrawFn, size: int) -> None:
         self._draw, self._size = draw, size
         # The window closes in from the right, and then from the left.
-        stop = draw(_amounts(size, 1))
-        self.window = slice(max(stop - draw(_amounts(size, 1)), 0), stop)
+        stop = draw(amounts(size, 1))
+        self.window = slice(max(stop - draw(amounts(size, 1)), 0), stop)
         self._random = np.random.PCG64(draw(_SEEDS))
 
     def lanes(self, port: Port) -> Array:
@@ -51,9 +56,8 @@ class Filler:
     def _values(self, port: Port, count: int) -> Array:
         width = port.dtype.width
         # Bits are kept at both ends. Alone, either end would grow to cover for the other.
-        both, high, low = (self._draw(_amounts(width, 0)) for _ in range(3))
-        high, low = min(both, high), min(both, low)
-        kept = (1 << high) - 1 << width - high | (1 << low) - 1
+        both, high, low = (self._draw(amounts(width, 0)) for _ in range(3))
+        kept = ends_kept(width, min(both, high), min(both, low))
         bits: Array = weighted(port.dtype, self._random, count * (port.count or 1)) & kept
         return bits.reshape(count, *port.axis)
 
