@@ -16,6 +16,7 @@ import numpy as np
 from wavesim.numerics import integers, lanes
 from wavesim.numerics.formats import FORMATS
 from wavesim.pcode.nodes import (
+    PER_LANE,
     PER_WAVE,
     SCALAR,
     SHADOW,
@@ -34,10 +35,15 @@ from wavesim.pcode.nodes import (
 )
 from wavesim.pcode.types import Type
 
+UFUNCS: dict[Ops, np.ufunc] = {Ops.ADD: np.add, Ops.SUB: np.subtract, Ops.MUL: np.multiply}
+UFUNCS |= {Ops.AND: np.bitwise_and, Ops.OR: np.bitwise_or, Ops.XOR: np.bitwise_xor}
+UFUNCS |= {Ops.SHL: np.left_shift, Ops.LSHR: np.right_shift}
+
 RUNTIME: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("uint32", "uint64", "int32", "int64", "ndarray")},
     **{name: getattr(lanes, name) for name in ("as_array", "ballot", "branch", "lane_bits")},
     **{name: getattr(lanes, name) for name in ("select", "shuffle", "LANE_IDS")},
+    **{ufunc.__name__: ufunc for ufunc in UFUNCS.values()},
     **{"minimum": np.minimum, "maximum": np.maximum, "signed": signed},
     **{"divide": integers.divide, "remainder": integers.remainder},
     **{name.upper(): form for name, form in FORMATS.items()},
@@ -156,6 +162,19 @@ class Expressions:
         )
         text = f"{left} {_SYMBOLS[node.op]} {self._operand(b, node, a.width)}"
         return text if node.op in _NEVER_SPILL else self._wrapped(text, node)
+
+    def in_place(self, node: Node, variable: str, spare: Node) -> str:
+        """32-bit arithmetic into the array of one of its operands, if that is large enough."""
+        a, b = (self._operand(arg, node) for arg in node.args)
+        other, name = (node.args[1], b) if spare is node.args[0] else (node.args[0], a)
+        if other.spread == PER_LANE:
+            variable += f" if {variable}.shape == {name}.shape else None"
+        elif other.spread == PER_WAVE:
+            variable += f" if {variable}.shape[0] == waves.size else None"
+        return f"{UFUNCS[node.op].__name__}({a}, {b}, {variable})"
+
+    def advanced(self, node: Node) -> str:
+        return f"waves.advance({', '.join(self._operand(arg, node) for arg in node.args)})"
 
     def _ashr(self, node: Node) -> str:
         value, count = node.args

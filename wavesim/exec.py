@@ -203,7 +203,7 @@ class Scheduler:
             self._retire(waves, ended=True)
             return False
         if event is Event.BARRIER:
-            self.batch.waits[waves.slots] += 1
+            waves.count(self.batch.waits, 1)
             self.waiting.append(waves)
             return False
         if event is Event.JUMP and target is None:  # fusing showed that it is never taken
@@ -245,10 +245,12 @@ class Scheduler:
     def _wake(self) -> None:
         """No wave can run: open the barriers that are complete, and start a new round of turns."""
         batch, waiting, self.waiting = self.batch, self.waiting, []
-        signalled = batch.signals.reshape(batch.workgroups, -1).min(axis=1)
-        may_pass = np.repeat(signalled, batch.waves_per_group) >= batch.waits
+        may_pass = None  # as a rule, all do
+        if batch.signals.min() < batch.waits.max():
+            signalled = batch.signals.reshape(batch.workgroups, -1).min(axis=1)
+            may_pass = np.repeat(signalled, batch.waves_per_group) >= batch.waits
         for waves in waiting:
-            for passes, part in split(waves, may_pass[waves.slots]):
+            for passes, part in split(waves, may_pass is None or may_pass[waves.slots]):
                 if not passes:
                     self.waiting.append(part)
                     continue

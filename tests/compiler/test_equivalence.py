@@ -18,6 +18,7 @@ from tests.compiler.programs import (
     random_wave,
     sampler,
 )
+from wavesim.codegen_numpy import Expressions
 from wavesim.compiler import blocks
 from wavesim.isa.targets import TARGETS
 from wavesim.machine.memory import strides
@@ -40,7 +41,10 @@ def random_program(seed, arch, wave_size):
 
 
 def check_program(seed, arch, wave_size):
-    program = random_program(seed, arch, wave_size)
+    return check_fused(random_program(seed, arch, wave_size), seed, arch, wave_size)
+
+
+def check_fused(program, seed, arch, wave_size):
     plain, fused = (random_wave(seed, arch, wave_size, 3) for _ in range(2))
     singles = [only(plain, index) for index in range(3)]
     with mock.patch.object(blocks.Block, "run", blocks.Block.run_singly):
@@ -127,6 +131,7 @@ def test_masks_and_strides_agree_on_many_programs():
     for seed in range(1000):
         check_nest(seed)
         check_strided_accesses(seed)
+        check_fused(random_arithmetic(seed), seed, "gfx1100", 32)
 
 
 def random_nest(random, depth=2):
@@ -169,8 +174,27 @@ def test_waves_that_part_drop_their_dead_registers():
     assert any(not vectors & 1 << 20 for (_, _, vectors), _ in keep.call_args_list)
 
 
+def check_sliced(make, program):
+    """`make` gives a wave and its buffers. Says how the run ended, and what was done to slice."""
+    (plain, want), (fast, got) = make(), make()
+    with mock.patch.object(blocks.Block, "run", blocks.Block.run_singly):
+        error = outcome(plain, program)
+    for block in plain._code.known_blocks(plain._semantics).values():
+        block.fuse()
+    window = strides.Strides.window
+    with (
+        mock.patch.object(strides, "FEWEST_LANES", 2),
+        mock.patch.object(strides, "find_strides", wraps=strides.find_strides) as searches,
+        mock.patch.object(strides.Strides, "window", autospec=True, side_effect=window) as slices,
+    ):
+        assert outcome(fast, program) == error
+    assert all(map(np.array_equal, got, want))
+    assert_same_state(fast, plain, bytes(wavesim.assemble(program)))
+    return error, searches.call_count, slices.call_count
+
+
 def check_strided_accesses(seed):
-    """Regular indices, some with a lane out of step or out of range. Says what was sliced."""
+    """Regular indices, some with a lane out of step or out of range. Counts the slices."""
     rng = np.random.default_rng(seed)
     size, name = [(1, "u8"), (2, "u16"), (4, "b32"), (8, "b64"), (16, "b128")][rng.integers(5)]
     data, kind = f"v[4:{3 + max(size // 4, 1)}]", name.replace("u", "b")
@@ -185,28 +209,71 @@ def check_strided_accesses(seed):
     indices = (steps @ np.indices((4, 4, 8)).reshape(3, -1) + rng.integers(9)).astype(np.uint32)
     indices[rng.integers(2), rng.integers(128)] += rng.choice([0, 0, 0, 1, 5000])
     source, masks = rng.integers(0, 256, rng.choice([130, 500]) * size, np.uint8), [-1, 0x7FFF_FEFF]
-    mask, results = masks[rng.integers(2)], []
-    for fewest, fuse_after in (1 << 30, 1 << 30), (2, 1):
+    mask = masks[rng.integers(2)]
+
+    def make():
         wave = wavesim.Wave(batch=4, lds_size=4096)
         buffers = source.copy(), np.zeros_like(source)
         wave.v[0].u32, wave.v[1].u32 = indices.reshape(2, 4, 32)
         wave.s[0:1].u64, wave.s[2:3].u64 = map(wave.map, buffers)
         wave.v[12].u32, wave.exec = indices[0].reshape(4, 32) % 32 * 4, mask
-        window = strides.Strides.window
-        with (
-            mock.patch.object(strides, "FEWEST_LANES", fewest),
-            mock.patch.object(blocks, "FUSE_AFTER", fuse_after),
-            mock.patch.object(strides.Strides, "window", autospec=True, side_effect=window) as spy,
-        ):
-            results.append((outcome(wave, program), [each.tobytes() for each in buffers], wave))
-    (*want, plain), (*got, fast) = results
-    assert got == want
-    assert_same_state(fast, plain, bytes(wavesim.assemble(program)))
-    return spy.call_count
+        return wave, buffers
+
+    return check_sliced(make, program)[2]
 
 
 def test_slices_agree_with_gathers_and_scatters():
     assert sum(check_strided_accesses(seed) >= 4 for seed in range(80)) > 10
+
+
+def check_walk(seed):
+    """A loop adds a number to a regular index, which may wrap or leave its buffer."""
+    rng = np.random.default_rng(seed)
+    source = rng.integers(0, 256, 600, np.uint8)
+    start, step = rng.choice([0, 200, 400]), rng.choice([1, 70, 2**32 - 1, 2**32 - 70])
+
+    def make():
+        wave = wavesim.Wave(batch=4, lds_size=0)
+        wave.v[0].u32 = np.arange(start, start + 128, dtype=np.uint32).reshape(4, 32)
+        wave.s[0:1].u64, wave.s[2].u32, wave.s[3].u32 = wave.map(source), int(step), 5
+        return wave, []
+
+    return check_sliced(make, WALK)
+
+
+WALK = """
+again:
+  global_load_u8 v1, v0, s[0:1]
+  v_add_nc_u32 v0, s2, v0
+  v_mad_u32_u24 v2, v2, 7, v1
+  s_sub_u32 s3, s3, 1
+  s_cbranch_scc0 again"""
+
+
+def test_strides_follow_an_index_through_a_loop_and_are_checked_once():
+    outcomes = {check_walk(seed) for seed in range(24)}
+    assert {(searches, slices) for error, searches, slices in outcomes if not error} == {(1, 6)}
+    assert any(error for error, _, _ in outcomes)
+
+
+def random_arithmetic(seed):
+    """Chains whose operands differ by lane, by wave, by both or not at all."""
+    random = Random(seed)
+    names = ["add_nc_u32", "sub_nc_u32", "mul_lo_u32", "lshlrev_b32", "lshrrev_b32"]
+    names += ["and_b32", "or_b32", "xor_b32"]
+    lines = ["v_mov_b32 v0, 77", "v_mov_b32 v1, s0", "v_mbcnt_lo_u32_b32 v2, -1, 0", "s_branch 0"]
+    for _ in range(12):
+        a, b = (f"{random.choice('vvvs')}{random.randrange(6)}" for _ in range(2))
+        lines.append(f"v_{random.choice(names)}_e64 v{random.randrange(4, 6)}, {a}, {b}")
+    return bytes(wavesim.assemble("\n".join(lines)))
+
+
+def test_overwriting_temporaries_changes_no_register():
+    in_place = Expressions.in_place
+    with mock.patch.object(Expressions, "in_place", autospec=True, side_effect=in_place) as spy:
+        for seed in range(12):
+            check_fused(random_arithmetic(seed), seed, "gfx1100", 32)
+    assert spy.call_count > 12
 
 
 # The words of v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[8:15], v[16:23], 0, with a format of 5.

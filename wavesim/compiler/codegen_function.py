@@ -10,8 +10,20 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
-from wavesim.codegen_numpy import BANKS, RUNTIME, Expressions, is_array, register_text
-from wavesim.pcode.nodes import SCALAR, VECTOR, Function, Input, Node, Ops, RegisterId, reachable
+from wavesim.codegen_numpy import BANKS, RUNTIME, UFUNCS, Expressions, is_array, register_text
+from wavesim.compiler.effects import Service
+from wavesim.pcode.nodes import (
+    PER_LANE,
+    SCALAR,
+    VECTOR,
+    Effect,
+    Function,
+    Input,
+    Node,
+    Ops,
+    RegisterId,
+    reachable,
+)
 
 _NEVER_INLINE = frozenset([Ops.INPUT, Ops.EFFECT, Ops.FUNCTION, Ops.PARAMETER, Ops.CONST])
 _PC = Ops.PC
@@ -79,13 +91,16 @@ class Body:
             lines += self.statement(node)
         return lines + [f"# {text}" for _, text in reversed(marks)]
 
+    def expression(self, node: Node) -> str:
+        return self.expressions.of(node)
+
     def statement(self, node: Node) -> list[str]:
         if isinstance(node, Input):
             name = self.names[node] = f"{BANKS[node.register.bank]}{node.register.number}"
             return [f"{name} = {register_text(node.register)}"]
         if isinstance(node, Function):
             return self._function(node)
-        text = self.expressions.of(node)
+        text = self.expression(node)
         if not self.uses[node]:
             return [text]
         name = self.names[node] = self.free.pop() if self.free else next(self.fresh)
@@ -102,6 +117,41 @@ class Body:
         return [f"def {name}({', '.join(given.values())}):", *(f"    {line}" for line in inner)]
 
 
+class FusedBody(Body):
+    """A hot block for several waves. On one wave, saving passes over arrays would not pay."""
+
+    def _choose_inlined(self) -> set[Node]:
+        """A result that only arithmetic reads has no alias, so its last reader may overwrite it."""
+        services = {node.service for node in self.nodes if isinstance(node, Effect)}
+        loads = Service.LOAD_ELEMENTS in services
+        self.indices = set(filter(_advances_register, self.nodes if loads else ()))
+        self.arithmetic = set(filter(_is_plain_arithmetic, self.nodes)) - self.indices
+        escape = {arg for node in self.nodes if node not in self.arithmetic for arg in node.args}
+        self.private = self.arithmetic - escape - self.kept
+        operands = {arg for node in self.arithmetic for arg in node.args if arg.spread == PER_LANE}
+        return super()._choose_inlined() - self.arithmetic - self.indices - operands
+
+    def expression(self, node: Node) -> str:
+        if node in self.indices:
+            return self.expressions.advanced(node)
+        if node in self.arithmetic:
+            for spare in node.args:
+                if spare in self.private and self.uses[spare] == 1 and spare.width == node.width:
+                    return self.expressions.in_place(node, self.names[spare], spare)
+        return super().expression(node)
+
+
+def _is_plain_arithmetic(node: Node) -> bool:
+    """Whether it is one NumPy call that makes a new array."""
+    return node.op in UFUNCS and node.spread == PER_LANE and node.width == 32
+
+
+def _advances_register(node: Node) -> bool:
+    if node.op is not Ops.ADD or not _is_plain_arithmetic(node):
+        return False
+    return isinstance(node.args[0], Input) and not is_array(node.args[1])
+
+
 def wave_function(
     outputs: Sequence[tuple[RegisterId, Node]],
     effects: Sequence[Node],
@@ -116,7 +166,9 @@ def wave_function(
     reads, and for a lone wave or for several if `lone` says so. For any other it calls `other`.
     """
     results = [node for _, node in outputs] + ([next_pc] if next_pc else [])
-    body = Body(namespace, results, effects, marks)
+    body = (FusedBody if len(marks) > 1 and lone is False else Body)(
+        namespace, results, effects, marks
+    )
     scalars = [x for x in body.nodes if isinstance(x, Input) and x.register.bank is SCALAR]
     lines = ["s, v = waves.s, waves.v"]
     for scalar in scalars:

@@ -75,6 +75,7 @@ class Routine:
         for instruction, exact in self.body:
             segment.marks.append((len(segment.graph.nodes), instruction.mnemonic))
             lower(segment, instruction, compiler.target, compiler.semantics, exact)
+        segment.graph.lone_matters |= len(self.body) > 1  # see `FusedBody`
         self._lone_matters = segment.graph.lone_matters
         self._scalars = tuple(segment.registers.scalars_read)
         return segment

@@ -22,8 +22,10 @@ from wavesim.compiler.effects import (
 from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
 from wavesim.isa.instruction import NULL
 from wavesim.machine.hooks import Access
+from wavesim.machine.memory import strides
 from wavesim.machine.memory.access import ZERO, Atomic, Reach, Update, Words
 from wavesim.machine.memory.buffer import BufferAccess
+from wavesim.machine.memory.strides import KnownStrides
 from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
 from wavesim.state import RegisterFile, Scalar, State
 from wavesim.support import approximations
@@ -40,7 +42,17 @@ _STOPS = {Halt.UNSUPPORTED: UnsupportedInstruction, Halt.FAULT: MemoryFault}
 class Waves(State):
     """`slots` are their numbers in the batch."""
 
-    __slots__ = ("_active", "batch", "memo", "mode", "pc", "runs_singly", "slots", "steps")
+    __slots__ = (
+        "_active",
+        "batch",
+        "known_strides",
+        "memo",
+        "mode",
+        "pc",
+        "runs_singly",
+        "slots",
+        "steps",
+    )
 
     def __init__(self, batch: Batch, slots: Array, pc: int, mode: int) -> None:
         self.batch, self.slots, self.size = batch, slots, len(slots)
@@ -50,13 +62,21 @@ class Waves(State):
         self.steps = 0  # executed since they were last counted in the batch
         self.runs_singly = False  # they are in `Block.run_singly`
         self.memo: dict[Any, Any] = {}
+        self.known_strides: KnownStrides | None = None
         self._active: tuple[Any, Any, Any] = (None, None, None)
 
     # Splitting and merging
 
+    def count(self, counters: Array, amount: int) -> None:
+        """Add to the counter that each of these waves has in the batch."""
+        if self.size == len(counters):
+            counters += amount
+        else:
+            counters[self.slots] += amount
+
     def count_steps(self) -> None:
         if self.steps:
-            self.batch.steps[self.slots] += self.steps
+            self.count(self.batch.steps, self.steps)
             self.steps = 0
 
     def subset(self, chosen: Array) -> Waves:
@@ -149,12 +169,23 @@ class Waves(State):
         if self.batch.observers:
             self._report(STORE, space, at, words)
 
+    def advance(self, index: Array, amount: Scalar) -> Array:
+        """The sum of a register that may be an index, and of a number that all lanes share."""
+        result: Array = index + amount
+        if self.known_strides:
+            self.known_strides.advanced(index, int(amount), result)
+        return result
+
     def load_elements(
         self, active: Active, base: int, index: Array, high: Scalar, wraps: bool, size: int
     ) -> Words:
         """A global load of `base + {high, index} * size`: most are elements of one array."""
-        if not self.batch.observers and _is_zero(high):
-            words = self.batch.global_memory.load_elements(base, index, size)
+        if not self.batch.observers and (not high if type(high) is int else _is_zero(high)):
+            found = None
+            if index.size >= strides.FEWEST_LANES:
+                self.known_strides = self.known_strides or KnownStrides()
+                found = self.known_strides.of(index)
+            words = self.batch.global_memory.load_elements(base, index, found, size)
             if words:
                 return words
         return self.load(GLOBAL, active, base, _element_offset(index, high, wraps, size), size)
@@ -259,7 +290,7 @@ class Waves(State):
     # The scheduler's side
 
     def signal_barrier(self) -> None:
-        self.batch.signals[self.slots] += 1
+        self.count(self.batch.signals, 1)
 
     def fact(self, name: Fact) -> Array:
         self.count_steps()

@@ -134,13 +134,12 @@ def _fma_via_float64(a: Floats, b: Floats, c: Floats) -> Floats:
     """An exact product and a rounded sum, in as few float64 arrays as the shapes allow."""
     if b.size > a.size:
         a, b = b, a
-    total, term = a.astype(FLOAT64, "C"), b.astype(FLOAT64, "C")
-    if a.shape == b.shape == c.shape:
-        total *= term
-        term[...] = c
-        total += term
+    total = a.astype(FLOAT64, "C")
+    if a.shape == c.shape and (a.shape == b.shape or (b.size == 1 and b.ndim <= a.ndim)):
+        total *= b if b.size > 1 else b.astype(FLOAT64)
+        total += c
         return total
-    total = np.multiply(total, term, total if b.size == 1 and b.ndim <= a.ndim else None)
+    total = total * b.astype(FLOAT64, "C")
     total = np.add(total, c.astype(FLOAT64, "C"), total if total.shape == c.shape else None)
     return total
 

@@ -117,7 +117,7 @@ class GridBatch(Batch):
         axes, packed = dispatch.descriptor.system_vgpr_workitem_id + 1, target.packed_work_item_ids
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)
         waves.v.update(enumerate(map(self._tiled, items)))
-        waves.s.update(enumerate((as_scalar(self._tiled(word)) for word in masks), EXEC))
+        waves.s.update(enumerate(map(self._tiled_scalar, masks), EXEC))
         return [waves]
 
     def _system_sgprs(self, ids: list[Scalar]) -> list[Scalar]:
@@ -155,13 +155,22 @@ class GridBatch(Batch):
     def _workgroup_ids(self) -> list[Scalar]:
         if self.workgroups == 1:
             return list(self.identify(0)[0])
-        numbers = np.arange(self.numbers.start, self.numbers.stop).repeat(self.waves_per_group)
-        ids = np.unravel_index(numbers, self.dispatch.grid[::-1])[::-1]
-        return [as_scalar(axis.astype(np.uint32)[:, None]) for axis in ids]
+        numbers, ids = np.arange(self.numbers.start, self.numbers.stop, dtype=np.uint64), []
+        for length in self.dispatch.grid:
+            numbers, axis = np.divmod(numbers, length)
+            shared = as_scalar(axis.astype(np.uint32)[:, None])
+            ids.append(
+                shared if isinstance(shared, int) else shared.repeat(self.waves_per_group, 0)
+            )
+        return ids
 
     def _for_each_wave(self, value: Callable[[int], int]) -> Scalar:
-        values = np.array([[value(n)] for n in range(self.waves_per_group)], np.uint32)
-        return as_scalar(self._tiled(values))
+        values = [[value(n)] for n in range(self.waves_per_group)]
+        return self._tiled_scalar(np.array(values, np.uint32))
+
+    def _tiled_scalar(self, column: Array) -> Scalar:
+        shared = as_scalar(column)
+        return shared if isinstance(shared, int) else self._tiled(shared)
 
     def _tiled(self, rows: Array) -> Array:
         """One workgroup's rows, for the whole batch."""
@@ -187,11 +196,12 @@ def _work_items(
 
 
 def _batch_size(dispatch: Dispatch, wave_size: int) -> int:
-    """In workgroups."""
+    """In workgroups: whole rows of the grid if it can be, as their addresses are regular."""
     lanes = -(-prod(dispatch.block) // wave_size) * wave_size
     memory = dispatch.lds_size + lanes * dispatch.scratch_size
     most = min(BATCH_LANES, max(BATCH_LANES // 4, BATCH_WORDS // dispatch.vgpr_count))
-    return max(1, min(most // lanes, BATCH_BYTES // max(memory, 1)))
+    size, row = max(1, min(most // lanes, BATCH_BYTES // max(memory, 1))), max(dispatch.grid[0], 1)
+    return size // row * row if size >= 4 * row else size
 
 
 def paused_dispatch(

@@ -28,8 +28,12 @@ _COMBINE: dict[Combine, np.ufunc] = {
 
 def apply_in_lanes(view: Array, index: Array, picked: Picked, atomic: Atomic) -> Array:
     """As `apply_atomic`, from and to the arrays of whole waves."""
-    values = [picked.take(operand) for operand in atomic.operands]
-    found = apply_atomic(view, picked.take(index), atomic.update, values, atomic.returns)
+    places = picked.take(index)
+    values = [
+        np.broadcast_to(operand[0], places.shape) if operand.size == 1 else picked.take(operand)
+        for operand in atomic.operands
+    ]
+    found = apply_atomic(view, places, atomic.update, values, atomic.returns)
     return picked.put(found) if atomic.returns else found
 
 

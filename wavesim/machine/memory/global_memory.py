@@ -30,7 +30,7 @@ from wavesim.machine.memory.atomics import apply_atomic, apply_in_lanes
 from wavesim.machine.memory.edges import EdgeLoads, EdgeWord
 from wavesim.machine.memory.faults import stray_access
 from wavesim.machine.memory.space import AddressSpace, Region
-from wavesim.machine.memory.strides import Index, find_strides
+from wavesim.machine.memory.strides import Index, Strides
 from wavesim.numerics.lanes import Active, Array, as_array, select
 
 _WRAP = (1 << 64) - 1
@@ -100,13 +100,15 @@ class GlobalMemory:
             self._arrays[key] = array
         return self._arrays[key]
 
-    def load_elements(self, base: int, index: Array, size: int) -> Words | None:
+    def load_elements(
+        self, base: int, index: Array, strides: Strides | None, size: int
+    ) -> Words | None:
         """None unless every lane, active or not, has an element of the buffer at `base`."""
-        array = self._elements(base, size, False)
-        if array is None:
+        array = self._arrays.get((base, size, False))  # spelt out for a lone wave's loop
+        if array is None and (array := self._elements(base, size, False)) is None:
             return None
         try:
-            if strides := find_strides(index):
+            if strides:
                 words, count = array.reshape(-1), word_count(size)
                 return [strides.read(words[n:], count).reshape(index.shape) for n in range(count)]
             found = array.take(index, 0)

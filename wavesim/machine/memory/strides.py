@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from bisect import bisect_left
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from wavesim.numerics.lanes import Array
 
 # With fewer lanes than this, looking for strides costs more than the gather does.
 FEWEST_LANES = 1 << 14
-_SHORTEST_RUN, _MOST_AXES = 4, 6
+_SHORTEST_RUN, _MOST_AXES, _MOST_KNOWN = 4, 6, 64
 
 
 class Axis(NamedTuple):
@@ -49,7 +50,11 @@ class Strides(NamedTuple):
         return np.ndarray(pattern.shape, elements.dtype, elements, start * step, steps)
 
     def read(self, elements: Array, scale: int = 1) -> Array:
-        words = self.window(elements, scale).astype(np.uint32, order="C")
+        window = self.window(elements, scale)
+        if window.itemsize < 4:  # NumPy widens to a signed type in half the time
+            words = window.astype(np.int32, order="C").view(np.uint32)
+        else:
+            words = window.copy()
         for length, axis in self.pattern.repeats:
             words = words.repeat(length, axis)
         return words
@@ -90,6 +95,33 @@ def find_strides(index: Array) -> Strides | None:
             return None
         count = inner
     return Strides(values[0], pattern)
+
+
+class KnownStrides:
+    """The strides of registers. A loop that adds one number to an index need not check it again.
+
+    Registers never change in place, so an array is known by its identity.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[weakref.ref[Array], Strides | None]] = {}
+
+    def _note(self, index: Array, strides: Strides | None) -> Strides | None:
+        if len(self._known) >= _MOST_KNOWN:
+            self._known = {key: kept for key, kept in self._known.items() if kept[0]() is not None}
+        self._known[id(index)] = weakref.ref(index), strides
+        return strides
+
+    def of(self, index: Array) -> Strides | None:
+        known = self._known.get(id(index))
+        return known[1] if known and known[0]() is index else self._note(index, find_strides(index))
+
+    def advanced(self, index: Array, amount: int, result: Array) -> None:
+        """`result` is `index + amount`, in 32 bits."""
+        if strides := self.of(index):
+            start = (strides.start + amount) % (1 << 32)
+            if start + strides.pattern.last < 1 << 32:
+                self._note(result, Strides(start, strides.pattern))
 
 
 class Index:
