@@ -1,7 +1,9 @@
 """fp4, fp6, bf6 and e8m0, and the references of conversions to and from the small floats."""
 
 import math
+import os
 import re
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -146,6 +148,7 @@ def test_a_saturating_cast_keeps_a_nan():
 @pytest.mark.slow
 def test_c_has_the_types(clang):
     pairs = [pair for name in MX_DTYPES for pair in (f"f32->{name}", f"{name}->f32")]
+    pairs.append("u64->e8m0")
     compare = wavesim.matrix.Compare(nans="any")
     matrix = Matrix(
         Expression("a"), dtypes=pairs, reference=Exact("cast"), compare=compare, inputs=FEW
@@ -162,3 +165,14 @@ def test_strategies_draw_only_the_bits_of_the_type(name, data):
     assert int(values.view(np.uint8).max()) >> width == 0
     assert data.draw(strategies.bit_patterns(name)) >> width == 0
     strategies.assert_same_bits(values, values.view(np.uint8))
+
+
+@pytest.mark.slow
+def test_the_manual_is_a_reference_for_operands_that_it_takes_as_whole_registers():
+    path = Path(os.environ.get("WAVESIM_MANUALS", ""), "cdna4.md")
+    if not path.is_file():
+        pytest.skip("needs cdna4.md in the folder that WAVESIM_MANUALS names")
+    names = ["v_cvt_scalef32_pk_f32_fp[48]", "v_cvt_scalef32_pk32_f32_fp6"]
+    manual = wavesim.read_manual(path)
+    report = Matrix(names, archs="gfx950", reference=manual, inputs=Random(64)).run(workers=1)
+    assert report.ok, report

@@ -69,6 +69,9 @@ struct e8m0 {
     e8m0() = default;
 
     template <class Number> __device__ __forceinline__ e8m0(Number number) {
+        // A double could round a long integer up to a tie.
+        if constexpr (__is_integral(Number) && sizeof(Number) == 8)
+            number = number >> 53 ? number >> 11 << 11 : number;
         double x = (double)number;
         int field = (int)((__builtin_bit_cast(unsigned long, x) + (1ul << 51)) >> 52) - 1023 + 127;
         bits = !(x > 0) || field > 254 ? 255 : field < 0 ? 0 : field;
