@@ -12,6 +12,8 @@ from tests.llvm_tools import need_any_clang
 from wavesim import limits
 from wavesim.debug import Debugger
 from wavesim.machine.host.printf import formatted, padded_arguments
+from wavesim.toolchain.clang.driver import code_object
+from wavesim.toolchain.clang.job import make_job
 
 BODY = """(GLOBAL int *p, int rounds) {
     int i = ID;
@@ -112,12 +114,20 @@ def test_a_failed_assertion_is_a_trap_with_its_message_even_past_the_limit(monke
     source = """__global__ void k(int *count, int n) {
         *count = printf("hi\\n");
         assert(threadIdx.x % n == 0);
+        if (n > 5) assert(*count < threadIdx.x);
     }"""
     kernel, count = wavesim.compile(source)["k"], np.zeros(1, np.int32)
     assert kernel.launch(1, 1, [count, 2]).output == "hi\n" and count[0] == 3
     with pytest.raises(wavesim.Trap, match=r":3: .*`threadIdx.x % n == 0' failed") as trap:
         kernel.launch(1, 5, [count, 2])
     assert trap.value.lanes == (1, 3) and trap.value.output.startswith("hi\nhi\nhi\nh\n[")
+
+
+def test_a_kernel_that_does_not_print_has_no_code_for_it():
+    need_any_clang()
+    source = "int printf(__constant const char *, ...);\nkernel void k() {}"
+    for text in source, "__global__ void k() {}":
+        assert b"printf" not in code_object(make_job(text, None, "gfx1100", None, ["-O0"]))
 
 
 def text_of(template, *values, room=1000):

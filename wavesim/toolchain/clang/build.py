@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from wavesim.toolchain.clang.job import NO_FILE, Job
 
 # clang looks beside the source first, where nothing of ours may hide a user's header.
 _SOURCE = "alone/wavesim-source"
+_CALLS_PRINTF = re.compile(rb"__printf_alloc\0|__ockl_printf_begin\0")
 _ROUND_EACH_BFLOAT = ("-Xclang", "-fbfloat16-excess-precision=none")  # as HIP does
 
 
@@ -65,8 +67,14 @@ class Build:
         return self._read("kernel.i").replace(os.fsencode(self.folder.name), b"")
 
     def code_object(self, command: Command) -> bytes:
+        data = self._built(command)
+        if self.job.language != "llvm" and not self.job.rocm and _CALLS_PRINTF.search(data):
+            return self._built(command, "-D__WAVESIM_PRINTS", "-Qunused-arguments")
+        return data
+
+    def _built(self, command: Command, *more: str) -> bytes:
         for arguments in self.steps():
-            compilers.run(command, *arguments, *self._library(command))
+            compilers.run(command, *arguments, *self._library(command), *more)
         return self._read("kernel.o")
 
     def _read(self, name: str) -> bytes:
@@ -154,9 +162,13 @@ class RocmBuild(Linked):
     def _built_ins(self) -> list[str | Path]:
         assert self.job.rocm
         if self.job.language == "opencl":
-            return []  # clang declares the built-in functions itself
+            # clang declares the built-in functions itself, and lowers printf after the first link.
+            return ["-Xclang", "-mlink-builtin-bitcode-postopt"]
         # The version only turns on clang's wrappers of the C++ library.
         flags: list[str | Path] = ["--hip-version=6.0", "-include", "__clang_hip_runtime_wrapper.h"]
+        flags += ["-include", "string.h"]  # which source for an older HIP takes for granted
+        for name in "__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__":
+            flags += [f"-D{name}={self.job.wave_size}"]  # HIP 6 needs them, and clang 22 has none
         include = self.job.rocm.include
         # In front, the system's own folder would hide the C++ library's wrappers of it.
         flags += [

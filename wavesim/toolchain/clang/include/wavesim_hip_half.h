@@ -83,11 +83,16 @@ __WS_INLINE __half __ws_unit(__half x) { return x.data < 0 ? 0 : x.data > 1 ? 1 
     __WS_INLINE float __low2float(Pair v) { return (float)v.x; }                                   \
     __WS_INLINE float __high2float(Pair v) { return (float)v.y; }
 
+// ROCm's give -1 for a half, and 1 for a bfloat16.
+#define __WS_TEST_PAIR(Pair, test)                                                                 \
+    __WS_INLINE Pair test##2(Pair v) {                                                             \
+        int yes = __is_same(Pair, __half2) ? -1 : 1;                                               \
+        return Pair(test(v.x) ? yes : 0, test(v.y) ? yes : 0);                                     \
+    }
 #define __WS_SHORT_FLOAT(DEFINE, Value, Native, Pair)                                              \
     DEFINE() bool __hisnan(Value x) { return isnan((float)x); }                                    \
     DEFINE() bool __hisinf(Value x) { return isinf((float)x); }                                    \
-    __WS_INLINE Pair __hisnan2(Pair v) { return Pair(__hisnan(v.x), __hisnan(v.y)); }              \
-    __WS_INLINE Pair __hisinf2(Pair v) { return Pair(__hisinf(v.x), __hisinf(v.y)); }              \
+    __WS_TEST_PAIR(Pair, __hisnan) __WS_TEST_PAIR(Pair, __hisinf)                                  \
     DEFINE() Value hrcp(Value x) { return (Native)1 / (Native)x; }                                 \
     __WS_INLINE Pair h2rcp(Pair v) { return Pair{hrcp(v.x), hrcp(v.y)}; }                          \
     __WS_SHORT_ARITHMETIC(DEFINE, Value, Native, )                                                 \
