@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from wavesim import __version__
 from wavesim.errors import UsageError, WavesimError
@@ -39,7 +39,7 @@ def finished(pool: Executor | Client, jobs: Iterable[list[Unit]], ahead: int) ->
     # Whoever has a client has imported Dask.
     is_dask = isinstance(pool, getattr(sys.modules.get("distributed"), "Client", ()))
     roll_call = _RollCall(pool) if is_dask else None
-    executor: Any = roll_call.client.get_executor(pure=False) if roll_call else pool
+    executor = cast(Executor, roll_call.client.get_executor(pure=False) if roll_call else pool)
 
     def submit(job: list[Unit]) -> Future[Done]:
         if isinstance(executor, ThreadPoolExecutor):
