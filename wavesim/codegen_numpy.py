@@ -16,6 +16,7 @@ import numpy as np
 from wavesim.numerics import integers, lanes
 from wavesim.numerics.formats import FORMATS
 from wavesim.pcode.nodes import (
+    BLANK_REGISTERS,
     PER_LANE,
     PER_WAVE,
     SCALAR,
@@ -315,7 +316,9 @@ class Expressions:
 
 
 def register_text(register: RegisterId) -> str:
-    return f"{BANKS[register.bank]}[{register.number}]"
+    bank, number = register
+    index = number if number < BLANK_REGISTERS else f"n[{number - BLANK_REGISTERS}]"
+    return f"{BANKS[bank]}[{index}]"
 
 
 _WRITERS: dict[Ops, Callable[[Expressions, Any], str]] = {
@@ -342,4 +345,5 @@ _WRITERS: dict[Ops, Callable[[Expressions, Any], str]] = {
     Ops.EFFECT: Expressions._effect,
     Ops.ELEMENT: lambda self, node: f"{self.spell(node.args[0])}[{node.position}]",
     Ops.PC: lambda self, node: "pc",
+    Ops.BLANKS: lambda self, node: "n",
 }

@@ -49,7 +49,7 @@ class Block:
     def _watches_lds(self) -> bool:
         """Whether this is a loop that only reads one place in LDS, where no load is marked."""
         steps = self.steps
-        if -self.offsets[-2] not in (steps[-1].flow.targets or ()):
+        if -self.offsets[-2] not in (steps[-1].rough_flow.targets or ()):
             return False
         loads = [i for i, step in enumerate(steps) if step.instruction.encoding == "DS"]
         if len(loads) != 1 or any(step.traits.has_effects for step in steps):
@@ -92,7 +92,7 @@ class Block:
                 body = [(step.instruction, step.traits.crosses_lanes) for step in steps]
                 live = EVERYTHING
                 if self.live_after:
-                    live = self.live_after(self.offsets[end - 1], steps[-1].flow)
+                    live = self.live_after(self.offsets[end - 1], steps[-1].rough_flow)
                 routine = Routine(steps[0].compiler, steps[0].mode, body, live)
                 singles = [Part(routine, self.offsets[first], first, end)]
             parts += singles

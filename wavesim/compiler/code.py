@@ -93,7 +93,8 @@ class Code:
         except (ExecutionError, PseudocodeError):
             return None
         return [
-            (offset, step.flow) for offset, step in zip(block.offsets, block.steps, strict=False)
+            (offset, step.rough_flow)
+            for offset, step in zip(block.offsets, block.steps, strict=False)
         ]
 
     def public_pc(self, pc: int) -> int:

@@ -159,6 +159,7 @@ def wave_function(
     marks: Marks,
     lone: bool | None,
     namespace: dict[str, Any],
+    parameters: str = "waves, pc",
 ) -> str:
     """The source of `run(waves, pc)`, which stores `outputs` and returns any jump's target.
 
@@ -176,14 +177,14 @@ def wave_function(
     tests = [f"type({body.names[x]}) is {'not ' * is_array(x)}ndarray" for x in scalars]
     tests += [] if lone is None else ["waves.size > 1" if lone else "waves.size == 1"]
     if tests:
-        lines += [f"if {' or '.join(tests)}:", "    return other(waves, pc)"]
+        lines += [f"if {' or '.join(tests)}:", f"    return other({parameters})"]
     lines += body.lines()
     for register, node in outputs:
         spell = body.expressions.array if register.bank is VECTOR else body.expressions.plain
         lines.append(f"{register_text(register)} = {spell(node)}")
     if next_pc:
         lines.append(f"return {body.expressions.plain(next_pc)}")
-    return "\n    ".join(["def run(waves, pc):", *lines]) + "\n"
+    return "\n    ".join([f"def run({parameters}):", *lines]) + "\n"
 
 
 def shadow_function(effects: Sequence[Node], namespace: dict[str, Any]) -> str:

@@ -5,23 +5,24 @@ Nothing here knows its own address, so it is cached by content and shared betwee
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
+from wavesim.compiler import templates
 from wavesim.compiler.codegen_function import compile_function, wave_function
-from wavesim.compiler.liveness import flow_of
+from wavesim.compiler.liveness import Flow, flow_of
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.registers import EVERYTHING, Live
 from wavesim.compiler.lower.segment import Segment
-from wavesim.errors import DecodeError
+from wavesim.errors import DecodeError, WavesimError
 from wavesim.isa.encoding.constraints import violation
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Instruction
-from wavesim.isa.semantics import Semantics
+from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.numerics.lanes import Array
@@ -40,8 +41,11 @@ class Runner(Protocol):
 
 
 Jump = int | Array | None  # where each wave goes next, if not straight on
-Run = Callable[[Runner, int], Jump]
+Run = Callable[..., Jump]  # of the waves and their address
 
+# A template knows no constant, so it is a little slower. This many runs on one wave lose as much as
+# compiling the instruction itself costs, and a run on this many waves loses as much again.
+SPECIALISE_AFTER, _WAVES_PER_HEAT = 500, 8
 _MOST_VARIANTS = 32
 
 
@@ -53,6 +57,9 @@ def text_of(instruction: Instruction, target: Target) -> str:
 
 class Routine:
     """Instructions as one function, in a variant for each mix of ints and arrays that it meets."""
+
+    parameters = "waves, pc"
+    blanks: Sequence[templates.Blanks] = ({}, {})
 
     def __init__(
         self,
@@ -74,11 +81,16 @@ class Routine:
         segment = Segment(compiler.wave_size, self.mode, arrays, lone)
         for instruction, exact in self.body:
             segment.marks.append((len(segment.graph.nodes), instruction.mnemonic))
-            lower(segment, instruction, compiler.target, compiler.semantics, exact)
+            lower(segment, instruction, compiler.target, compiler.semantics, exact, self.blanks)
         segment.graph.lone_matters |= len(self.body) > 1  # see `FusedBody`
         self._lone_matters = segment.graph.lone_matters
         self._scalars = tuple(segment.registers.scalars_read)
         return segment
+
+    def probed(self) -> Segment:
+        """Lowering once tells what the code may do, and may serve as its first variant."""
+        probe = self._probe["unused"] = self.lowered()
+        return probe
 
     def source(self, arrays: Container[int] = (), lone: bool = True) -> str:
         """For people to read, with each instruction's text as a comment."""
@@ -91,12 +103,14 @@ class Routine:
         graph, outputs = segment.graph, list(segment.registers.outputs(self.live))
         lone = graph.lone if graph.lone_matters else None
         return wave_function(
-            outputs, graph.effects, segment.next_pc, segment.marks, lone, namespace
+            outputs, graph.effects, segment.next_pc, segment.marks, lone, namespace, self.parameters
         )
 
-    def _variant(self, waves: Runner) -> tuple[frozenset[int], bool]:
+    def _variant(self, waves: Runner, numbers: Sequence[int] = ()) -> tuple[frozenset[int], bool]:
         indices = list(waves.s) if self._scalars is None else self._scalars
-        arrays = frozenset(i for i in indices if type(waves.s[i]) is np.ndarray)
+        arrays = frozenset(
+            i for i in indices if type(waves.s[templates.filled(i, numbers)]) is np.ndarray
+        )
         return arrays, waves.size == 1 or not self._lone_matters
 
     def _compile(self, arrays: frozenset[int], lone: bool) -> Run:
@@ -105,8 +119,8 @@ class Routine:
         namespace = {"other": self._choose}
         return compile_function(self._source(segment, namespace), segment.marks[0][1], namespace)
 
-    def _choose(self, waves: Runner, pc: int) -> Jump:
-        key = self._variant(waves)
+    def _choose(self, waves: Runner, pc: int, *numbers: Sequence[int]) -> Jump:
+        key = self._variant(waves, *numbers)
         run = self._variants.get(key)
         if run is None:
             run = self._compile(*key)
@@ -114,18 +128,61 @@ class Routine:
                 self._variants.clear()
             self._variants[key] = run
         self.run = run
-        return run(waves, pc)
+        return run(waves, pc, *numbers)
+
+
+class Template(Routine):
+    """All instructions of one form. Its functions take a third argument, their numbers."""
+
+    parameters = "waves, pc, n"
+
+    def __init__(self, compiler: Compiler, mode: int, instruction: Instruction) -> None:
+        blanked, self.blanks = templates.blanked(instruction, compiler.target)
+        super().__init__(compiler, mode, [(blanked, True)])
+        probe = self.probed()
+        self.holds, self.traits, self.flow = (
+            templates.holds_for_all(probe),
+            probe.traits,
+            flow_of(probe),
+        )
+        self.idle = probe.is_idle()
+        banks = map(templates.written_blanks, (probe.registers.scalars, probe.registers.vectors))
+        self._written = [blanks for blanks in banks if len(blanks) > 1]
+
+    def fits(self, numbers: Sequence[int]) -> bool:
+        """Results that overlap do not. Sources may, since all are read before any is written."""
+        return all(len({numbers[i] for i in blanks}) == len(blanks) for blanks in self._written)
 
 
 class Step(Routine):
-    """One instruction. Lowering it once tells what it may do."""
+    """One instruction. If it has a template, it runs that until code of its own will pay."""
 
     def __init__(self, compiler: Compiler, mode: int, instruction: Instruction) -> None:
         super().__init__(compiler, mode, [(instruction, True)])
         self.instruction, self.size = instruction, len(instruction.code)
-        probe = self._probe["unused"] = self.lowered()
-        self.traits, self.flow = probe.traits, flow_of(probe)
-        self.idle = not (probe.graph.effects or probe.next_pc or any(probe.registers.outputs()))
+        self.template, self._numbers = compiler.template(instruction, mode)
+        if self.template:
+            self.traits, self.idle = self.template.traits, self.template.idle
+            self.run, self._heat = self._run_template, 0
+        else:
+            probe = self.probed()
+            self.traits, self.idle, self.flow = probe.traits, probe.is_idle(), flow_of(probe)
+
+    @cached_property
+    def flow(self) -> Flow:
+        return flow_of(self.lowered())
+
+    @cached_property
+    def rough_flow(self) -> Flow:
+        """Far cheaper than `flow`, but it has reads that cannot matter, such as x in `x & 0`."""
+        template = self.template
+        return templates.filled_flow(template.flow, self._numbers) if template else self.flow
+
+    def _run_template(self, waves: Runner, pc: int) -> Jump:
+        self._heat += 1 + waves.size // _WAVES_PER_HEAT
+        if self._heat >= SPECIALISE_AFTER:
+            return self._choose(waves, pc)
+        return self.template.run(waves, pc, self._numbers)  # type: ignore[union-attr]
 
 
 class Compiler:
@@ -134,9 +191,30 @@ class Compiler:
     def __init__(self, target: Target, wave_size: int, semantics: Semantics) -> None:
         self.target, self.wave_size, self.semantics = target, wave_size, semantics
         self._steps: dict[tuple[bytes, int], Step] = {}
+        self._templates: dict[tuple[Hashable, int], Template | None] = {}
 
     def text(self, instruction: Instruction) -> str:
         return text_of(instruction, self.target)
+
+    def template(self, instruction: Instruction, mode: int) -> tuple[Template | None, list[int]]:
+        """Any that can stand for the instruction, and the numbers to fill it with."""
+        if self.semantics is not built_in():  # only ours are tested to mean the same with blanks
+            return None, []
+        form, numbers = templates.split(instruction, self.target)
+        try:
+            template = self._templates[form, mode]
+        except KeyError:
+            if len(self._templates) >= CACHED_INSTRUCTIONS:
+                self._templates.clear()
+            template = self._templates[form, mode] = self._new_template(instruction, mode)
+        return template if template and template.fits(numbers) else None, numbers
+
+    def _new_template(self, instruction: Instruction, mode: int) -> Template | None:
+        try:
+            template = Template(self, mode, instruction)
+        except WavesimError:  # the definition needs a constant's value, or the instruction is bad
+            return None
+        return template if template.holds else None
 
     def step(self, data: bytes, offset: int, mode: int) -> Step:
         # No instruction is the start of a longer one, so trying each length is safe.

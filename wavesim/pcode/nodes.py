@@ -35,6 +35,7 @@ class Ops(IntEnum):
     SELECT = auto()  # (condition, then, otherwise)
     BRANCH = auto()  # a SELECT of two addresses that all waves share
     PC = auto()  # the address of the first instruction
+    BLANKS = auto()  # the list of numbers that fill a template, which ELEMENT takes apart
     PARAMETER = auto()  # of a `Function`
     LANE_ID = auto()
     BALLOT = auto()  # the mask whose bit n is lane n's argument
@@ -50,6 +51,9 @@ class Bank(IntEnum):
 
 
 SCALAR, VECTOR, SHADOW = Bank
+
+# In a template, the registers from this one up stand for those whose numbers are in its blanks.
+BLANK_REGISTERS = 1 << 12
 
 
 @dataclass_transform(eq_default=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from wavesim.compiler.lower.machine import InstructionMachine
 from wavesim.compiler.lower.operands import Operands
 from wavesim.compiler.lower.segment import Segment
@@ -22,10 +24,17 @@ def lower(
     target: Target,
     semantics: Semantics,
     exact: bool = True,
+    blanks: Sequence[Mapping[str, int]] = ({}, {}),
 ) -> InstructionMachine:
-    """`exact` may be False if the instruction, lowered alone, was found not to cross lanes."""
+    """`exact` may be False if the instruction, lowered alone, was found not to cross lanes.
+
+    `blanks` is for a template: where the constants of each half of the instruction are.
+    """
     halves = [instruction, *([instruction.partner] if instruction.partner else [])]
-    machines = [InstructionMachine(segment, Operands(segment, h, target, exact)) for h in halves]
+    machines = [
+        InstructionMachine(segment, Operands(segment, half, target, exact, constants))
+        for half, constants in zip(halves, blanks, strict=False)
+    ]
     if machines[0].is_vector and target.vector_modes and segment.mode & _SKIP_VECTORS:
         segment.size += len(instruction.code)
         return machines[0]

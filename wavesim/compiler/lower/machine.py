@@ -96,6 +96,7 @@ class InstructionMachine:
         operand = self.named.get(name)
         if operand is None or not isinstance(register := operand.value, Register):
             raise UnsupportedInstruction(f"{self.instruction.mnemonic} needs a register as {name}")
+        self.segment.names_registers = True
         return number_of(register, self.operands.target)
 
     def _source_flags(self, flag: str, modifier: str) -> Value:
@@ -109,7 +110,10 @@ class InstructionMachine:
 
     # Functions. The elaborator passes itself first.
 
-    def modifier(self, _: Elaborator, name: str) -> int:
+    def modifier(self, _: Elaborator, name: str) -> int | Value:
+        if name in self.operands.blanks:  # an offset, which has a sign everywhere but in LDS
+            node = self.segment.blank(self.operands.blanks[name])
+            return Value(node, U32 if self.instruction.encoding == "DS" else integer("i", 32))
         return self.instruction.modifier(name)
 
     def present(self, _: Elaborator, name: str) -> int:
@@ -175,7 +179,8 @@ class InstructionMachine:
         guard, mnemonic = e.scope.guard, self.instruction.mnemonic
         if isinstance(guard, Const):
             self.segment.traits.approximate |= {mnemonic}
-        else:
+        # Fusing can make a guard constant, and only the traits of single instructions are read.
+        if not isinstance(guard, Const) or len(self.segment.marks) > 1:
             lanes = self._lanes(guard, self.is_vector and not self.ignores_exec)
             self.graph.effect(Service.APPROXIMATE, lanes, mnemonic)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from wavesim.compiler.lower.constants import constant_bits
 from wavesim.compiler.lower.dpp import routing
 from wavesim.compiler.lower.segment import Segment
@@ -11,9 +13,7 @@ from wavesim.isa.instruction import (
     NULL,
     TTMP,
     VCC,
-    Inline,
     Instruction,
-    Literal,
     Operand,
     Register,
     Special,
@@ -43,11 +43,20 @@ def is_trap_register(operand: Operand) -> bool:
 
 
 class Operands:
-    """With `exact`, vector registers are right in inactive lanes too."""
+    """With `exact`, vector registers are right in inactive lanes too.
+
+    The constants of the roles and modifiers in `blanks` are left open, for a template.
+    """
 
     def __init__(
-        self, segment: Segment, instruction: Instruction, target: Target, exact: bool
+        self,
+        segment: Segment,
+        instruction: Instruction,
+        target: Target,
+        exact: bool,
+        blanks: Mapping[str, int] = {},
     ) -> None:
+        self.blanks = blanks
         self.segment, self.registers, self.graph = segment, segment.registers, segment.graph
         self.instruction, self.target, self.exact = instruction, target, exact
         self.dpp = routing(self.graph, instruction, self.registers.exec)
@@ -83,10 +92,10 @@ class Operands:
             node = self._register(operand, value)
         elif isinstance(value, Special):
             node = graph.resize(self._special(value.name), width)
-        elif isinstance(value, Inline | Literal):
-            node = graph.const(constant_bits(value, type, signed), width)
         else:
-            node = graph.const(value or 0, width)
+            position = self.blanks.get(operand.role)
+            blank = None if position is None else self.segment.blank(position)
+            node = constant_bits(graph, value, blank, type, signed, width)
         if self.dpp and operand.role == self.dpp_role:
             moved = graph.shuffle(node, self.dpp.source)
             return graph.select(self.dpp.valid, moved, graph.const(0, node.width))

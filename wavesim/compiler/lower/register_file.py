@@ -35,6 +35,7 @@ class _File(External):
         numbers = [self.graph.binary(Ops.ADD, self.path[-1], offset) for offset in offsets]
         if isinstance(numbers[0], Const) and numbers[0].value + len(numbers) > self.count:
             raise PseudocodeError(f"there is no register {numbers[0].value + len(numbers) - 1}")
+        self.segment.names_registers = True
         self.segment.traits.alone |= not isinstance(numbers[0], Const)
         return numbers
 

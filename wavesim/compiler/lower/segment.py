@@ -37,11 +37,15 @@ class Segment:
         self.traits = Traits()
         self.size = 0  # bytes so far
         self.next_pc: Node | None = None
+        self.names_registers = False  # a definition has used a register's number
         self.marks: list[tuple[int, str]] = []
 
     def address(self, offset: int) -> Node:
         start = self.graph.node(Ops.PC, 64, ())
         return self.graph.binary(Ops.ADD, start, self.graph.const(offset, 64))
+
+    def blank(self, position: int) -> Node:
+        return self.graph.element(self.graph.node(Ops.BLANKS, 0, ()), position)
 
     def jump(self, target: Node) -> None:
         two_ways = target.op is Ops.SELECT and all(x.spread <= UNIFORM for x in target.args[1:])
@@ -58,6 +62,9 @@ class Segment:
         service = Service.WRITE_VECTOR if bank is VECTOR else Service.WRITE_SCALAR
         kind = partial(Indexed, bank=bank, number=number, write=(value, where))
         self.graph.effect(service, number, value, where, record=kind)
+
+    def is_idle(self) -> bool:
+        return not (self.graph.effects or self.next_pc or any(self.registers.outputs()))
 
     def needed(self) -> list[Node]:
         """The nodes that its effects, registers and jump depend on, in order."""

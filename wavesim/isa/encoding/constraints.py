@@ -68,8 +68,10 @@ def _bus_violation(instruction: Instruction, form: Form) -> str | None:
 
 
 def _overlap_violation(instruction: Instruction, form: Form) -> str | None:
+    if not form.facts.get("whole_overlap"):
+        return None
     result, addend = (instruction.operand(role) for role in ("vdst", "src2"))
-    if not form.facts.get("whole_overlap") or result is None or addend is None:
+    if result is None or addend is None:
         return None
     first, second = result.value, addend.value
     if not isinstance(first, Register) or not isinstance(second, Register):
