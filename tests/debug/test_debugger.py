@@ -7,7 +7,7 @@ import pytest
 from tests.observers.tracing.kernels import COUNT, SAMPLE, assembled, reverse
 from wavesim.debug import Debugger
 from wavesim.errors import MemoryFault, UsageError
-from wavesim.observers.tracing.history import History
+from wavesim.observers.tracing.cohort import Cohort
 
 
 def stops(debugger):
@@ -99,10 +99,8 @@ def test_a_fault_in_another_wave_stops_there_and_keeps_it():
 def test_an_interrupt_pauses_the_launch_and_it_can_go_on(monkeypatch):
     debugger = Debugger(assembled(COUNT), 1, 32)
     with monkeypatch.context() as patch:
-        record = History.record
-        patch.setattr(
-            History, "record", lambda *a: (signal.raise_signal(signal.SIGINT), record(*a))
-        )
+        record = Cohort.record
+        patch.setattr(Cohort, "record", lambda *a: signal.raise_signal(signal.SIGINT) or record(*a))
         with pytest.raises(KeyboardInterrupt):
             debugger.resume()
     assert (debugger.stop.reason, debugger.state.step) == ("interrupted", 1)

@@ -19,7 +19,8 @@ from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.listing import Listing
 from wavesim.observers.names import RegisterLanes
-from wavesim.observers.tracing.history import History, dwords
+from wavesim.observers.tracing.cohort import dwords
+from wavesim.observers.tracing.history import History
 from wavesim.observers.tracing.snapshot import Snapshot
 from wavesim.support.options import whole
 from wavesim.toolchain.loader.names import plain_name
@@ -48,10 +49,10 @@ class RegisterWatch(Point):
     place: RegisterLanes
 
     def is_hit(self, history: History) -> bool:
-        marks, (is_vector, numbers, lanes) = history.marks, self.place
+        (vectors, scalars), (is_vector, numbers, lanes) = history.latest_writes(), self.place
         if is_vector:
-            return any(marks.vectors.get(number, 0) & lanes for number in numbers)
-        return not marks.scalars.isdisjoint(numbers)
+            return any(vectors.get(number, 0) & lanes for number in numbers)
+        return not scalars.isdisjoint(numbers)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,10 +78,10 @@ class MemoryWatch(Point):
                 continue
             lanes = {
                 lane
-                for _, space, size, mask, addresses, _ in dwords(access, row)
-                for lane, address in enumerate(addresses.tolist())
+                for _, space, size, mask, addresses, _ in dwords(access, np.array([row]))
+                for lane, address in enumerate(addresses[0].tolist())
                 if space == self.space
-                and (mask >> lane) & 1
+                and (mask.item() >> lane) & 1
                 and self.span.start - size < address < self.span.stop
             }
             if lanes:

@@ -15,5 +15,12 @@ def of_row(value: Array, row: int) -> Array:
     return part
 
 
+def of_rows(value: Any, rows: Array) -> Any:
+    """A copy of several waves' parts. What all the waves share stays an int, or one row."""
+    if type(value) is not np.ndarray:
+        return value
+    return value.take(rows, axis=0) if len(value) > 1 else value.copy()
+
+
 def scalar_of(value: Any, row: int) -> int:
     return int(of_row(value, row)[0] if isinstance(value, np.ndarray) else value)

@@ -20,7 +20,7 @@ from wavesim.machine.views import RegisterFile
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array, frozen
 from wavesim.observers.listing import Listing
-from wavesim.observers.rows import of_row, scalar_of
+from wavesim.observers.rows import of_rows
 from wavesim.support.displayed import Displayed
 from wavesim.toolchain.loader.source_lines import Source
 
@@ -36,21 +36,21 @@ class Contents:
     lds: Array
 
     @classmethod
-    def of(cls, waves: Waves, row: int) -> Contents:
-        """Those of one of some waves. Registers that they have not used are left unloaded."""
-        batch, slot = waves.batch, waves.slots[row : row + 1]
-        count = vector_count(batch.target)
-        vectors = np.empty((count, batch.wave_size), np.uint32)
-        for number in range(count):
-            used = number in waves.v
-            vectors[number] = (
-                of_row(waves.v[number], row) if used else batch.initial_vector(number, slot)[0]
-            )
-        scalars = [
-            scalar_of(waves.s[n], row) if n in waves.s else int(batch.initial_scalar(n, slot))
-            for n in range(SCALAR_COUNT)
+    def of_rows(cls, waves: Waves, rows: Array) -> list[Contents]:
+        """Those of some of the waves. Registers that they have not used are left unloaded."""
+        batch, slots = waves.batch, waves.slots[rows]
+        vectors = np.empty((len(rows), vector_count(batch.target), batch.wave_size), np.uint32)
+        scalars = np.empty((len(rows), SCALAR_COUNT, 1), np.uint32)
+        for copies, file, initial in (
+            (vectors, waves.v, batch.initial_vector),
+            (scalars, waves.s, batch.initial_scalar),
+        ):
+            for n in range(copies.shape[1]):
+                copies[:, n] = of_rows(file[n], rows) if n in file else initial(n, slots)
+        return [
+            cls(vectors[at], scalars[at, :, 0], live_lds(waves, row).copy())
+            for at, row in enumerate(rows.tolist())
         ]
-        return cls(vectors, np.array(scalars, np.uint32), live_lds(waves, row).copy())
 
     def copy(self) -> Contents:
         return Contents(self.vectors.copy(), self.scalars.copy(), self.lds.copy())
@@ -161,7 +161,7 @@ def snapshot_in(waves: Waves, row: int, listing: Listing, pc: int) -> Snapshot:
     """Of one of some waves, straight from the engine, whose address `pc` is."""
     batch, slot = waves.batch, int(waves.slots[row])
     return Snapshot(
-        Contents.of(waves, row),
+        Contents.of_rows(waves, np.array([row]))[0],
         Marks(set(waves.v), set(waves.s)),
         batch.target,
         listing,
