@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import time
 from collections.abc import Callable
+from random import Random
 
 import numpy as np
 
@@ -51,7 +52,47 @@ def divergent() -> float:
     return seconds
 
 
-WORKLOADS: dict[str, Workload] = {workload.__name__: workload for workload in [divergent]}
+def cold() -> float:
+    """One wave's only run through 6,000 instructions, nearly all of which are new."""
+    random, lines, source = Random(0), [], 0
+    wave, values = wavesim.Wave(), np.arange(32, dtype=np.uint32)
+    wave.v[source].u32 = values
+    for _ in range(2000):
+        factor, shift = random.getrandbits(32) | 1, random.randrange(1, 31)
+        product, shifted, mixed = random.sample(range(64), 3)
+        lines.append(f"""
+            v_mul_lo_u32 v{product}, v{source}, {factor}
+            v_lshrrev_b32 v{shifted}, {shift}, v{product}
+            v_xor_b32 v{mixed}, v{product}, v{shifted}""")
+        values = values * np.uint32(factor)
+        values, source = values ^ values >> shift, mixed
+    program = wavesim.assemble("".join(lines))
+    seconds = cpu_seconds(lambda: wave.run(program))
+    assert np.array_equal(wave.v[source].u32, values)
+    return seconds
+
+
+def traced() -> float:
+    """1,024 waves in a loop of 2,000 rounds, with the history of 64 of them kept."""
+    waves, lanes, rounds = 1024, 32, 2000
+    kernel = wavesim.compile("""
+        kernel void squares(global uint *results, uint rounds) {
+            uint value = get_global_id(0);
+            for (uint step = 0; step < rounds; step++) value = value * value + step;
+            results[get_global_id(0)] = value;
+        }""")["squares"]
+    results = np.zeros(waves * lanes, np.uint32)
+    seconds = cpu_seconds(lambda: kernel.launch(waves, lanes, [results, rounds], trace=range(64)))
+    values = np.arange(results.size, dtype=np.uint32)
+    for step in np.arange(rounds, dtype=np.uint32):
+        values = values * values + step
+    assert np.array_equal(results, values)
+    return seconds
+
+
+WORKLOADS: dict[str, Workload] = {
+    workload.__name__: workload for workload in [divergent, cold, traced]
+}
 
 
 def main() -> None:

@@ -98,7 +98,7 @@ class Block:
             parts += singles
         self.parts = parts
         if self.live_after:
-            self.live = self.live_after(self.offsets[-2], self.steps[-1].flow)
+            self.live = self.live_after(self.offsets[-2], self.steps[-1].rough_flow)
 
     def run(self, waves: Runner) -> Jump:
         """Give the target of a final jump. After an error, the waves stand at its instruction."""
