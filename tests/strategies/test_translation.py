@@ -247,6 +247,9 @@ SIGNATURES = {
     "F a width sign": "convert.to_int",
     "F n 32 sign": "convert.from_int",
     "To F a": "convert.convert",
+    "Small F a scale": "quantize.quantize",
+    "Narrow f32 s n scale": "quantize.quantize_stochastic",
+    "F Small bits scale": "quantize.dequantize",
     "f16 s s s": "arithmetic.mixed_fma",
     "f32 s": "convert.floor_to_int convert.nearest_to_int convert.to_byte convert.to_snorm "
     "convert.to_unorm",
@@ -271,7 +274,23 @@ def check_primitive(name, fmt, mode, count, seed=0):
         nodes.append(graph.input((VECTOR, len(nodes)), 8 * values.itemsize, 3))
         return nodes[-1]
 
+    def raw(values, width):
+        arrays.append(values.astype(np.uint32))
+        nodes.append(graph.input((VECTOR, len(nodes)), width, 3))
+        return nodes[-1]
+
+    def scale():
+        scales = weighted(find_dtype("f32"), bits, count)
+        return raw(np.where(bits.random_raw(count) % 2, scales, 0x3F800000), 32)
+
+    small = find_type(random.choice([name for name, x in FORMATS.items() if x.width <= 8]))
+    if name.startswith("quantize") and fmt == "f64":
+        fmt = "bf16"
     makers = {
+        "Small": lambda: small,
+        "Narrow": lambda: random.choice([small, small, find_type("f16"), find_type("bf16")]),
+        "bits": lambda: raw(bits.random_raw(count) >> 64 - small.width, small.width),
+        "scale": scale,
         "F": lambda: find_type(fmt),
         "To": lambda: find_type(random.choice(["f16", "bf16", "f32", "f64"])),
         "f16": lambda: find_type("f16"),
@@ -303,21 +322,20 @@ def check_primitive(name, fmt, mode, count, seed=0):
 
 def test_every_translation_with_a_mode_is_tried_alone():
     others = {"compare.in_class", "convert.widen"}
-    modal = {x for x in primitives.TRANSLATIONS if not x.startswith(("integers.", "quantize."))}
-    assert modal == {*PRIMITIVES, *others}
+    assert {x for x in primitives.TRANSLATIONS if "integers." not in x} == {*PRIMITIVES, *others}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PRIMITIVES)
 def test_a_primitive_is_translated_exactly_in_each_format_and_mode(name):
-    random = Random(name)
+    random, thorough = Random(name), name.startswith(("arithmetic", "quantize"))
     for fmt in ("f16", "f32", "f64"):
         for direction in range(4):
             flushing = random.randint(0, 1), random.randint(2, 3)
-            for denormals in flushing if "arithmetic" in name else random.sample(flushing, 1):
+            for denormals in flushing if thorough else random.sample(flushing, 1):
                 mode = direction * 0x5 | denormals * 0x50 | random.getrandbits(2) << 8
-                mode |= random.getrandbits(1) << 23 | random.choice([0, 1 << 32, 1 << 35])
-                check_primitive(name, fmt, mode, 2000 if "arithmetic" in name else 300, mode)
+                mode |= random.getrandbits(1) << 23 | random.choice([0, 1 << 32, 1 << 35, 3 << 36])
+                check_primitive(name, fmt, mode, 2000 if thorough else 300, mode)
 
 
 def test_a_float_sum_is_translated_exactly():
