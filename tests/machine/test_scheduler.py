@@ -65,6 +65,25 @@ def test_waves_that_jump_back_do_not_lap_those_still_in_the_loop(monkeypatch):
     assert len(runs) <= 6 * (16 + 3)  # six blocks a round, and one group may go ahead at first
 
 
+def test_the_order_of_waves_in_a_loop_is_the_same_singly_fused_and_traced(monkeypatch):
+    """Each round takes a ticket from one counter."""
+    ticket = "global_atomic_inc_u32 v1, v2, v3, s[4:5] glc\n v_mad_u32_u24 v4, v4, 31, v1\n"
+    program = (
+        THREE_WAYS.replace("  s_and_b32", ticket + "  s_and_b32") + "ds_store_b32 v2, v4\n s_endpgm"
+    )
+    paths, orders = np.random.default_rng(1).integers(0, 2**32, 12, np.uint32), []
+    for fuse_after, trace in (1 << 30, False), (1, False), (1, True):
+        monkeypatch.setattr(blocks, "FUSE_AFTER", fuse_after)
+        wave = wavesim.Wave(batch=12)
+        wave.s[0].u32, wave.s[1].u32, wave.v[3].u32, wave.exec = 6, paths, 1000, 1
+        wave.s[4:5].u64 = wave.map(np.zeros(1, np.uint32))
+        wave.load(program)
+        wave._code.fragment = False  # as a kernel, whose blocks are its own and are pruned
+        wave.run(trace=trace)
+        orders.append(wave.lds.view(np.uint32)[:, 0].tolist())
+    assert orders[0] == orders[1] == orders[2] and len(set(orders[0])) == 12
+
+
 def test_waves_call_different_functions_and_return():
     wave = wavesim.Wave(batch=4)
     wave.s[4].u32 = [0, 8, 8, 0]
