@@ -193,17 +193,18 @@ def _subject(subject: object) -> Subject:
     return as_subject(subject)
 
 
+def _comparison(compare: object) -> Compare:
+    if not isinstance(compare, Compare):
+        raise UsageTypeError(f"compare must be a wavesim.matrix.Compare, not {compare!r}")
+    return compare
+
+
 def _comparisons(compare: object) -> Callable[[str], Compare | None]:
     """A cell takes the entry for its item of `dtypes`, or else that for its result's dtype."""
-    is_table = isinstance(compare, Mapping)
-    given: list[tuple[Any, Any]]
-    given = list(compare.items()) if isinstance(compare, Mapping) else [(None, compare)]
-    for _, value in given:
-        if not isinstance(value, Compare) and (is_table or value is not None):
-            raise UsageTypeError(f"compare must be a wavesim.matrix.Compare, not {value!r}")
-    if not is_table:
-        return lambda dtype: given[0][1]
-    table = {label(key): value for key, value in given}
+    if not isinstance(compare, Mapping):
+        only = None if compare is None else _comparison(compare)
+        return lambda dtype: only
+    table = {label(key): _comparison(value) for key, value in compare.items()}
 
     @cache
     def of(dtype: str) -> Compare | None:
