@@ -50,11 +50,7 @@ class Strides(NamedTuple):
         return np.ndarray(pattern.shape, elements.dtype, elements, start * step, steps)
 
     def read(self, elements: Array, scale: int = 1) -> Array:
-        window = self.window(elements, scale)
-        if window.itemsize < 4:  # NumPy widens to a signed type in half the time
-            words = window.astype(np.int32, order="C").view(np.uint32)
-        else:
-            words = window.copy()
+        words = self.window(elements, scale).astype(np.uint32, order="C")
         for length, axis in self.pattern.repeats:
             words = words.repeat(length, axis)
         return words
