@@ -224,10 +224,11 @@ def test_what_is_only_searched_says_why_and_can_be_a_failure():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "options", [{}, {"assume": "v_cmp_eq_u32 vcc_lo, 0x1234, v0"}, {"exec": 1}]
+    "options", [{}, {"assume": "v_cmp_eq_u32 vcc_lo, 0x1234, v0"}, {"exec": 0xFF}]
 )
 def test_a_search_runs_a_million_cases(options):
-    assert verdict(*BRANCHING, **options).cases >= 10**6
+    rule = "s_cbranch_scc0 end | s_nop 0 | end: v_mov_b32 v3, v0", "v_mov_b32 v3, v0"
+    assert verdict(*rule, **options).cases >= 10**6
 
 
 def test_the_profile_sets_the_length_of_a_search_and_can_leave_out_shrinking():

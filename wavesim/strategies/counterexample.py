@@ -26,7 +26,8 @@ from wavesim.strategies.values import amounts, ends_kept
 from wavesim.support import approximations
 
 _SHRUNK_REGISTERS = 8  # those whose bits Hypothesis works on
-Masked = Callable[[States, int], States]
+_KEPT_BITS = st.builds(ends_kept, st.just(32), amounts(32, 0), amounts(32, 0))
+Change = Callable[[States, int], States]
 
 
 class Refuted(AssertionError):
@@ -53,7 +54,10 @@ class Counterexample:
         if self.state.seeds is not None:
             self._take(replace(self.state, seeds=None))
         if len(rule.modes) > 1:
-            self._take(replace(self.state, modes=np.array(rule.modes[:1], np.uint32)))
+            modes = (
+                st.sampled_from(rule.modes) if rule.mode_strategy is None else rule.mode_strategy
+            )
+            self._simplest(modes, lambda x, mode: replace(x, modes=np.array([mode], np.uint32)))
         self._take(
             self.state.with_masks(rule.masks[0] if rule.masks else (1 << rule.wave_size) - 1)
         )
@@ -61,12 +65,12 @@ class Counterexample:
         registers = [_vector(n) for n, words in self.state.vectors.items() if words.any()]
         registers += map(_scalar, [n for n in rule.scalars if self.state.scalars[0, n]])
         for masked in self._needed(registers)[:_SHRUNK_REGISTERS]:
-            self._clear_bits(masked)
+            self._simplest(_KEPT_BITS, masked)
         lanes = self._wrong_lanes()
         if len(lanes) > 1 and rule.masks is None:
             self._take(self.state.with_masks(1 << lanes[0]))
 
-    def _needed(self, registers: list[Masked]) -> list[Masked]:
+    def _needed(self, registers: list[Change]) -> list[Change]:
         """Zeroes all the others."""
         if self._take(reduce(lambda state, masked: masked(state, 0), registers, self.state)):
             return []
@@ -93,12 +97,11 @@ class Counterexample:
                 if any(x[0, lanes // size == block].any() for x in self.state.vectors.values()):
                     self._take(only(lanes // size != block))
 
-    def _clear_bits(self, masked: Masked) -> None:
-        fails = cache(lambda kept: self._difference(masked(self.state, kept)) is not None)
-        masks = st.builds(ends_kept, st.just(32), amounts(32, 0), amounts(32, 0))
+    def _simplest(self, choices: st.SearchStrategy[int], changed: Change) -> None:
+        fails = cache(lambda choice: self._difference(changed(self.state, choice)) is not None)
         search = settings(max_examples=50, phases=[Phase.generate, Phase.shrink], database=None)
         with suppress(NoSuchExample):
-            self.state = masked(self.state, find(masks, fails, settings=search))
+            self.state = changed(self.state, find(choices, fails, settings=search))
 
     def __str__(self) -> str:
         with approximations.gathered() as approximate:
@@ -146,14 +149,14 @@ class Counterexample:
         return differences(found.place.port, actual, expected, self.rule.compare, inputs_at)
 
 
-def _vector(number: int) -> Masked:
+def _vector(number: int) -> Change:
     def masked(state: States, kept: int) -> States:
         return replace(state, vectors={**state.vectors, number: state.vectors[number] & kept})
 
     return masked
 
 
-def _scalar(number: int) -> Masked:
+def _scalar(number: int) -> Change:
     def masked(state: States, kept: int) -> States:
         scalars = state.scalars.copy()
         scalars[:, number] &= kept

@@ -76,11 +76,12 @@ def assert_equivalent(
         Compare() if compare is None else compare,
         None if exec is None else _choices(blank, "exec", exec, examples),
         _choices(blank, "mode", blank.mode if mode is None else mode, examples),
+        mode if isinstance(mode, st.SearchStrategy) else None,
     )
     with approximations.gathered() as approximate:
         search = Search(rule, _drawn(st.integers(0, 2**64), 4)[-1])
         _fail_at(search.glance())
-        attempt = partial(_why_not_proved, rule, search, _is_strategy(exec), _is_strategy(mode))
+        attempt = partial(_why_not_proved, rule, search, isinstance(exec, st.SearchStrategy))
         reason = attempt(limits.PROOF_STEPS // _BEFORE_SEARCH)
         if reason or not search.example:
             _fail_at(search.run(max(limits.RULE_CASES, examples * limits.CASES_PER_EXAMPLE)))
@@ -95,10 +96,6 @@ def assert_equivalent(
     if require_proof and reason:
         raise AssertionError(str(verdict))
     return verdict
-
-
-def _is_strategy(given: object) -> bool:
-    return isinstance(given, st.SearchStrategy)
 
 
 def _drawn(strategy: st.SearchStrategy[Any], count: int) -> list[Any]:
@@ -122,7 +119,7 @@ def _drawn(strategy: st.SearchStrategy[Any], count: int) -> list[Any]:
 
 def _choices(blank: Wave, register: str, given: Any, examples: int) -> tuple[int, ...]:
     """The values for EXEC or MODE, each checked by a wave."""
-    if _is_strategy(given):
+    if isinstance(given, st.SearchStrategy):
         given = _drawn(given, max(examples, 100))
     elif not isinstance(given, list | tuple | range) or any(isinstance(x, bool) for x in given):
         given = [given]  # a mask may be a bool for each lane
@@ -142,10 +139,10 @@ def _fail_at(state: States | None) -> None:
         raise Refuted(str(found))
 
 
-def _why_not_proved(rule: Rule, search: Search, any_exec: bool, any_mode: bool, steps: int) -> str:
+def _why_not_proved(rule: Rule, search: Search, any_exec: bool, steps: int) -> str:
     """Nothing, if it is proved. A strategy may give values that it did not draw."""
     __tracebackhide__ = True
-    prover = Prover(rule, steps)
+    prover, any_mode = Prover(rule, steps), rule.mode_strategy is not None
     try:
         if not search.example and (example := prover.example()):
             _fail_at(search.attempt(example))

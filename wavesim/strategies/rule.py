@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 
+from hypothesis.strategies import SearchStrategy
+
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import UsageError, UsageTypeError, WavesimError
@@ -44,6 +46,7 @@ class Rule:
     compare: Compare
     masks: tuple[int, ...] | None  # what EXEC may be; None for anything
     modes: tuple[int, ...]
+    mode_strategy: SearchStrategy[int] | None  # if they were drawn from one
 
     def __post_init__(self) -> None:
         if not isinstance(self.compare, Compare):
