@@ -70,7 +70,7 @@ def check_forms(arch, wave_size, stride, draws):
     assert np.mean(used) > 0.7
 
 
-@pytest.mark.parametrize(("arch", "wave_size"), MACHINES)
+@pytest.mark.parametrize(("arch", "wave_size"), [("gfx1100", 32), ("gfx950", 64), ("gfx1201", 32)])
 def test_some_forms_do_the_same_from_a_template(arch, wave_size):
     check_forms(arch, wave_size, stride=199, draws=1)
 
@@ -146,3 +146,16 @@ def test_an_instruction_that_runs_often_gets_code_of_its_own():
 def test_checks_still_see_only_the_reads_that_matter():
     step = step_of(wavesim.assemble("v_and_b32 v0, 0, v9"))
     assert (step.rough_flow.reads.in_active_lanes, step.flow.reads.in_active_lanes) == (1 << 9, 0)
+
+
+def test_code_is_compiled_again_only_for_registers_whose_types_matter():
+    text = "v_sub_nc_u32 v1, s0, v2 clamp"
+    wave, template = wavesim.Wave(batch=2), step_of(wavesim.assemble(text)).template
+    results, functions = [], []
+    for masks, values in [(1, 5), ([0, 1], 6), ([1, 0], [7, 8])]:
+        wave.exec, wave.s[0].u32 = masks, values
+        wave.run(text)
+        results.append(wave.v[1].u32[:, 0].tolist())
+        functions.append(template.run)
+    assert results == [[5, 5], [5, 6], [7, 6]]
+    assert functions[0] is functions[1] is not functions[2]

@@ -152,6 +152,12 @@ def _advances_register(node: Node) -> bool:
     return isinstance(node.args[0], Input) and not is_array(node.args[1])
 
 
+def typed_scalars(results: Sequence[Node], nodes: Sequence[Node]) -> list[Input]:
+    """The registers that need other code as arrays than as ints. A mere mask does not."""
+    used = {*results, *(arg for node in nodes if node.op is not Ops.ACTIVE for arg in node.args)}
+    return [x for x in nodes if isinstance(x, Input) and x.register.bank is SCALAR and x in used]
+
+
 def wave_function(
     outputs: Sequence[tuple[RegisterId, Node]],
     effects: Sequence[Node],
@@ -163,8 +169,8 @@ def wave_function(
 ) -> str:
     """The source of `run(waves, pc)`, which stores `outputs` and returns any jump's target.
 
-    It holds only for the same mix of integers and arrays among the scalar registers that it
-    reads, and for a lone wave or for several if `lone` says so. For any other it calls `other`.
+    It holds only for the same mix of integers and arrays among its `typed_scalars`, and for a lone
+    wave or for several if `lone` says so. For any other it calls `other`.
     """
     results = [node for _, node in outputs] + ([next_pc] if next_pc else [])
     body = (FusedBody if len(marks) > 1 and lone is False else Body)(
@@ -174,7 +180,8 @@ def wave_function(
     lines = ["s, v = waves.s, waves.v"]
     for scalar in scalars:
         lines += body.statement(scalar)
-    tests = [f"type({body.names[x]}) is {'not ' * is_array(x)}ndarray" for x in scalars]
+    typed = typed_scalars(results, body.nodes)
+    tests = [f"type({body.names[x]}) is {'not ' * is_array(x)}ndarray" for x in typed]
     tests += [] if lone is None else ["waves.size > 1" if lone else "waves.size == 1"]
     if tests:
         lines += [f"if {' or '.join(tests)}:", f"    return other({parameters})"]

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from wavesim.compiler import templates
-from wavesim.compiler.codegen_function import compile_function, wave_function
+from wavesim.compiler.codegen_function import compile_function, typed_scalars, wave_function
 from wavesim.compiler.liveness import Flow, flow_of
 from wavesim.compiler.lower.instruction import lower
 from wavesim.compiler.lower.registers import EVERYTHING, Live
@@ -26,6 +26,7 @@ from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.numerics.lanes import Array
+from wavesim.pcode.nodes import reachable
 
 
 class Runner(Protocol):
@@ -55,6 +56,11 @@ def text_of(instruction: Instruction, target: Target) -> str:
     return format_instruction(instruction, target)
 
 
+class Variant(NamedTuple):
+    run: Run
+    typed: frozenset[int]  # the scalar registers that must be ints, or arrays, as they were for it
+
+
 class Routine:
     """Instructions as one function, in a variant for each mix of ints and arrays that it meets."""
 
@@ -71,7 +77,7 @@ class Routine:
         """`body` pairs each instruction with whether it needs exact values in inactive lanes."""
         self.compiler, self.mode, self.body, self.live = compiler, mode, body, live
         self.run: Run = self._choose
-        self._variants: dict[tuple[frozenset[int], bool], Run] = {}
+        self._variants: dict[tuple[frozenset[int], bool], Variant] = {}
         self._probe: dict[str, Segment] = {}
         self._scalars: Sequence[int] | None = None
         self._lone_matters = True
@@ -113,22 +119,35 @@ class Routine:
         )
         return arrays, waves.size == 1 or not self._lone_matters
 
-    def _compile(self, arrays: frozenset[int], lone: bool) -> Run:
-        probe = self._probe.pop("unused", None)  # in one step, so that only one thread gets it
-        segment = probe if probe and lone and not arrays else self.lowered(arrays, lone)
+    def _typed(self, segment: Segment) -> frozenset[int]:
+        results = [node for _, node in segment.registers.outputs(self.live)]
+        results += filter(None, [segment.next_pc])
+        nodes = reachable([*results, *segment.graph.effects])
+        return frozenset(node.register.number for node in typed_scalars(results, nodes))
+
+    def _compile(self, arrays: frozenset[int], lone: bool) -> Variant:
+        """Or reuse a variant, if it differs only in registers whose types are nothing to it."""
+        for (own, own_lone), variant in list(self._variants.items()):
+            if own_lone == lone and variant.typed.isdisjoint(own ^ arrays):
+                return variant
+        segment = self._probe.pop("unused", None)  # in one step, so that only one thread gets it
+        if not (segment and lone and (typed := self._typed(segment)).isdisjoint(arrays)):
+            segment = self.lowered(arrays, lone)
+            typed = self._typed(segment)
         namespace = {"other": self._choose}
-        return compile_function(self._source(segment, namespace), segment.marks[0][1], namespace)
+        source = self._source(segment, namespace)
+        return Variant(compile_function(source, segment.marks[0][1], namespace), typed)
 
     def _choose(self, waves: Runner, pc: int, *numbers: Sequence[int]) -> Jump:
         key = self._variant(waves, *numbers)
-        run = self._variants.get(key)
-        if run is None:
-            run = self._compile(*key)
+        variant = self._variants.get(key)
+        if variant is None:
+            variant = self._compile(*key)
             if len(self._variants) >= _MOST_VARIANTS:
                 self._variants.clear()
-            self._variants[key] = run
-        self.run = run
-        return run(waves, pc, *numbers)
+            self._variants[key] = variant
+        self.run = variant.run
+        return variant.run(waves, pc, *numbers)
 
 
 class Template(Routine):
@@ -146,7 +165,8 @@ class Template(Routine):
             flow_of(probe),
         )
         self.idle = probe.is_idle()
-        banks = map(templates.written_blanks, (probe.registers.scalars, probe.registers.vectors))
+        registers = probe.registers
+        banks = map(templates.written_blanks, (list(registers.scalars), list(registers.vectors)))
         self._written = [blanks for blanks in banks if len(blanks) > 1]
 
     def fits(self, numbers: Sequence[int]) -> bool:

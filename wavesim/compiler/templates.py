@@ -53,14 +53,14 @@ def _offsets(instruction: Instruction) -> tuple[str, ...]:
 
 def split(instruction: Instruction, target: Target) -> tuple[Hashable, list[int]]:
     """All that an instruction shares with those of its form, and the numbers that it does not."""
-    form: list[Hashable] = [len(instruction.code)]
+    form: list[object] = [len(instruction.code)]
     numbers: list[int] = []
     for half in halves(instruction):
         form += half.mnemonic, half.encoding
         for operand in half.operands:
             value, own = operand.value, _numbers(operand, target)
             numbers += own
-            kind: Hashable = type(value) if own else value
+            kind: object = type(value) if own else value
             if own and type(value) is Register:
                 kind = value.file, value.count, value.half
             elif type(value) is Inline:
