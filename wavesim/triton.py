@@ -28,7 +28,7 @@ from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.runtime.result import Run
 from wavesim.runtime.triton.driver import Driver, activate, installed, standing_in
 from wavesim.runtime.triton.launcher import refusal, run_compiled
-from wavesim.runtime.triton.tensors import Tensor, adapt
+from wavesim.runtime.triton.tensors import adapt
 
 __all__ = ["compile", "install", "launch"]
 
@@ -146,7 +146,7 @@ def _check(parameter: Any, value: Any) -> None:
         for item in value:
             _check(parameter, item)
     elif parameter.is_constexpr:
-        if isinstance(value, Tensor):
+        if hasattr(value, "data_ptr"):
             raise UsageError("an array cannot be a constexpr")
     elif not (
         isinstance(value, int | float | str | None)

@@ -181,3 +181,14 @@ def test_a_gluon_kernel_launches_the_same_way(kernels):
     out = np.zeros(128, np.int32)
     wavesim.triton.launch(kernels.count_in_gluon, (1,), out)
     assert out.tolist() == list(range(128))
+
+
+def test_each_8_bit_float_keeps_its_own_format(kernels):
+    import ml_dtypes
+
+    import wavesim.triton
+
+    for name in ("float8_e4m3fnuz", "float8_e4m3fn", "float8_e5m2fnuz", "float8_e5m2"):
+        x, out = np.full(64, 1.5, getattr(ml_dtypes, name)), np.zeros(64, np.float32)
+        wavesim.triton.launch(kernels.convert, (1,), out, x, BLOCK=64, arch="gfx942")
+        assert (out == 1.5).all(), name

@@ -46,6 +46,14 @@ class Tensor(np.ndarray[Any, Any]):
         self[...] = other
 
 
+class _NamedTensor(TensorWrapper):  # type: ignore[misc]
+    """Triton knows a dtype by its hash alone, and ml_dtypes' 8-bit floats share theirs."""
+
+    def __init__(self, base: Tensor) -> None:
+        super().__init__(base.view(np.uint8), base.dtype.name)
+        self.ptr_range, self.zero_ = base.ptr_range, base.zero_
+
+
 def adapt(value: Any) -> Any:
     """An argument in a form that Triton's runtime knows."""
     if isinstance(value, tuple):
@@ -61,7 +69,8 @@ def adapt(value: Any) -> Any:
         hint = "it has " + ", ".join(sorted(_ELEMENTS))
         raise UsageError(f"Triton has no element type for {array.dtype}", hint=hint)
     _extent_of(array)  # it refuses some strides
-    return array.view(Tensor)
+    tensor = array.view(Tensor)
+    return _NamedTensor(tensor) if array.dtype.name.startswith("float8") else tensor
 
 
 def _extent_of(array: NDArray[Any]) -> NDArray[Any]:
