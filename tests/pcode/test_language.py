@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import wavesim
 from tests.pcode.support import run_body, semantics_with
 from wavesim.errors import PseudocodeError
-from wavesim.isa.semantics import VOCABULARY, built_in
+from wavesim.isa.semantics import VOCABULARY, built_in, read_built_in
 from wavesim.isa.targets import TARGETS
 from wavesim.pcode.library import Library
 from wavesim.pcode.parser import parse
@@ -291,12 +291,16 @@ def test_mutated_pseudocode_runs_or_is_refused(body):
 
 
 def test_every_built_in_definition_parses_and_none_is_ambiguous():
-    library = built_in().library
+    library, lazy = read_built_in(Library(vocabulary=VOCABULARY)), built_in().library
+
+    def essence(found):
+        return found and (found.name, found.source.origin, found.source.line, found.bindings)
+
     for name, definitions in library.definitions.items():
         for definition in definitions:
             assert definition.source.kind in ("alias", "refuse") or definition.source.function.body
         for target in TARGETS.values():
-            library.find(name, target)
+            assert essence(lazy.find(name, target)) == essence(library.find(name, target))
 
 
 def test_a_traceback_shows_the_generated_line():

@@ -1,18 +1,18 @@
 """Files of definitions: instructions, families of them, functions and primitives.
 
-A definition starts in the first column and runs to the next one. Only headers are read at first;
-a body is parsed when an instruction needs it.
+A definition starts in the first column and runs to the next one. At most headers are read at
+first; a body is parsed when an instruction needs it.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple, Protocol
 
 from wavesim.errors import PseudocodeError
@@ -45,6 +45,7 @@ class Vocabulary(NamedTuple):
 _START = re.compile(r"\n(?=[^\s/])")
 _CONDITION = r"(?:\s+on\s+(?P<on>[\w.,\s]+?))?(?:\s+unless\s+(?P<unless>[\w.,\s]+?))?"
 _NAMES = r"(?P<names>[\w{}*]+(?:\s*,\s*[\w{}*]+)*)"
+_LISTED = re.compile(rf"\w+\s+{_NAMES}")
 _FAMILY = r"(?:\s+for\s+(?P<family>.+?\)))?"
 _EVIDENCE = rf"evidence: (?P<evidence>{'|'.join(Evidence)})\b(?:\((?P<measured>[\w.,\s]+)\))?"
 _HEADERS = {
@@ -111,16 +112,16 @@ class Library:
             self.definitions.setdefault(definition.name, []).append(definition)
 
     def read(self, text: str, origin: str) -> None:
-        line = 1
-        for chunk in _START.split(text):
-            if chunk[:1].strip(" \n/"):
-                for definition in _definitions(chunk, origin, line, self.vocabulary):
-                    self.add(definition)
-            line += chunk.count("\n") + 1
+        for chunk, line in _chunks(text):
+            for definition in _definitions(chunk, origin, line, self.vocabulary):
+                self.add(definition)
+
+    def _named(self, name: str) -> Iterable[Definition]:
+        return self.definitions.get(name, ())
 
     def find(self, name: str, target: Features) -> Definition | None:
         """The definition for a target. One marked `on` its feature outranks a general one."""
-        found = [d for d in self.definitions.get(name, ()) if d.source.applies(target)]
+        found = [d for d in self._named(name) if d.source.applies(target)]
         found = [d for d in found if d.source.on] or found
         if len(found) > 1:
             first, second = (d.source for d in found[:2])
@@ -136,6 +137,57 @@ class Library:
         if source.kind == "alias":
             return self.find(source.note.format_map(found[0].bindings), target)
         return found[0]
+
+
+class LazyLibrary(Library):
+    """For text that is known to be good. A header is read only if it may have a name asked for."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__(vocabulary=vocabulary)
+        # By the text before a name's first variable: the pieces after its variables, and its chunk.
+        self._unread: dict[str, list[tuple[list[str], _Chunk]]] = {}
+        self._found: dict[str, list[Definition]] = {}
+
+    def read(self, text: str, origin: str) -> None:
+        for body, line in _chunks(text):
+            chunk, match = _Chunk(body, origin, line, self.vocabulary), _LISTED.match(body)
+            if match is None or "*" in match["names"]:
+                for definition in chunk.definitions:
+                    self.add(definition)
+                continue
+            for name in _words(match["names"]):
+                start, *pieces = name.replace("}", "{").split("{")[::2]
+                self._unread.setdefault(start, []).append((pieces or [start], chunk))
+
+    def _named(self, name: str) -> Iterable[Definition]:
+        if name not in self._found:
+            starts = (self._unread.get(name[:size], ()) for size in range(len(name) + 1))
+            chunks = dict.fromkeys(
+                chunk
+                for pieces, chunk in chain.from_iterable(starts)
+                if name.endswith(pieces[-1]) and all(piece in name for piece in pieces)
+            )
+            found = [d for chunk in chunks for d in chunk.definitions if d.name == name]
+            self._found[name] = [*super()._named(name), *found]
+        return self._found[name]
+
+
+class _Chunk:
+    def __init__(self, text: str, origin: str, line: int, known: Vocabulary) -> None:
+        self._arguments = text, origin, line, known
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return list(_definitions(*self._arguments))
+
+
+def _chunks(text: str) -> Iterator[tuple[str, int]]:
+    """The text of each definition, and its line."""
+    line = 1
+    for chunk in _START.split(text):
+        if chunk[:1].strip(" \n/"):
+            yield chunk, line
+        line += chunk.count("\n") + 1
 
 
 def _definitions(chunk: str, origin: str, line: int, known: Vocabulary) -> Iterator[Definition]:

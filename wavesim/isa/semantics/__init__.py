@@ -10,7 +10,7 @@ from wavesim.errors import UsageTypeError
 from wavesim.isa.targets import DEFAULT_ARCH, GENERATIONS, TARGETS, Target
 from wavesim.pcode.elaborate import Elaborator
 from wavesim.pcode.graph import Graph
-from wavesim.pcode.library import Definition, Evidence, Library, Vocabulary
+from wavesim.pcode.library import Definition, Evidence, LazyLibrary, Library, Vocabulary
 from wavesim.pcode.scope import Machine
 from wavesim.pcode.values import Item
 
@@ -53,12 +53,16 @@ class Semantics:
 
 @cache
 def built_in() -> Semantics:
-    library, folder = Library(vocabulary=VOCABULARY), os.path.dirname(__file__)
+    return Semantics(read_built_in(LazyLibrary(VOCABULARY)))
+
+
+def read_built_in(library: Library) -> Library:
+    folder = os.path.dirname(__file__)
     for name in sorted(os.listdir(folder)):
         if name.endswith(".pcode"):
             with open(os.path.join(folder, name), encoding="utf-8") as file:
                 library.read(file.read(), name)
-    return Semantics(library)
+    return library
 
 
 def chosen_semantics(semantics: object) -> Semantics:
