@@ -65,7 +65,8 @@ def cold() -> float:
             v_lshrrev_b32 v{shifted}, {shift}, v{product}
             v_xor_b32 v{mixed}, v{product}, v{shifted}""")
         values = values * np.uint32(factor)
-        values, source = values ^ values >> shift, mixed
+        values ^= values >> shift
+        source = mixed
     program = wavesim.assemble("".join(lines))
     seconds = cpu_seconds(lambda: wave.run(program))
     assert np.array_equal(wave.v[source].u32, values)
