@@ -366,6 +366,7 @@ def places_in(node):
 JUNK = [None, True, -1, 0, 1 << 70, 1.5, float("inf"), "", "f99", [], [1], {}, {"x": 1}]
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(data=st.data(), junk=st.sampled_from(JUNK))
 def test_a_record_with_any_value_in_any_place_never_hides_a_failure(tmp_path_factory, data, junk):

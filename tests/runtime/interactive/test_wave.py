@@ -207,7 +207,7 @@ def test_a_copy_of_a_wave_goes_on_by_itself_with_its_arrays_still_aliased(duplic
 
 def test_an_interrupted_wave_does_not_run_instructions_twice_unasked():
     wave = wavesim.Wave()
-    interrupt = mock.patch("wavesim.state.Waves.load", side_effect=KeyboardInterrupt)
+    interrupt = mock.patch("wavesim.machine.waves.Waves.load", side_effect=KeyboardInterrupt)
     with interrupt, pytest.raises(KeyboardInterrupt):
         wave.run("s_add_u32 s0, s0, 1\nds_load_b32 v0, v0")
     with pytest.raises(wavesim.UsageError, match="interrupted"):
