@@ -108,6 +108,18 @@ def test_opencl_prints_vectors_and_odd_text():
     assert output == "a:1.0,2.0,3.0,4.0|0xff,0xff,0xff|-4,-4|x%\té\n"
 
 
+def test_opencl_prints_strings_of_any_lengths_side_by_side():
+    need_any_clang()
+    cases = [("four", "hello", 0), ("seven77", "four", 65), ("four", "eight888", 65)]
+    cases += [("hello", "", 0), ("four", "ab", 65)]
+    calls = (
+        f'printf("%s|%s|%d\\n", "{a}", "{b}", {n}); printf("%s|%d|%s\\n", "{a}", {n}, "{b}");'
+        for a, b, n in cases
+    )
+    output = wavesim.compile(f"kernel void k() {{ {''.join(calls)} }}")["k"].launch(1, 1).output
+    assert output == "".join(f"{a}|{b}|{n}\n{a}|{n}|{b}\n" for a, b, n in cases)
+
+
 def test_a_failed_assertion_is_a_trap_with_its_message_even_past_the_limit(monkeypatch):
     need_any_clang()
     monkeypatch.setattr(limits, "OUTPUT_BYTES", 10)

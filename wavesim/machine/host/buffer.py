@@ -10,12 +10,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from wavesim import limits
-from wavesim.machine.host.printf import Arguments, padded_arguments
+from wavesim.machine.host.printf import Arguments, padded_arguments, string_arguments
 from wavesim.machine.host.transcript import Transcript, Turn
 from wavesim.machine.memory.access import Atomic, Reach, Words
 from wavesim.machine.memory.global_memory import GlobalMemory
@@ -127,7 +128,8 @@ class PrintfBuffer:
             raise _Unfilled
         if not self._formats.by_hash:
             template, sizes = self._formats.by_number.get(first, (b"", []))
-            return template, _sized_arguments(data, sizes, written, is_filled)
+            edges = _edges(data, sizes, string_arguments(template), written)
+            return template, _sized_arguments(data, edges, written, is_filled)
         if not (is_filled or all(written[1::2])):  # the others may be padding
             raise _Unfilled
         arguments = padded_arguments(data[4:])
@@ -141,24 +143,43 @@ class _Unfilled(Exception):
     """A lane has claimed a record, but has not stored all of it."""
 
 
+def _edges(
+    data: bytes, sizes: list[int], strings: frozenset[int], written: list[bool]
+) -> list[int]:
+    """Where each of OpenCL's arguments starts, and where the last ends.
+
+    LLVM counts the NUL after a string of 4n characters, but leaves no room for it, so all that
+    follows is a dword early. We take the shortest reading that covers what the lane wrote.
+    """
+    readings = {4: [4]}  # by their ends
+    for position, size in enumerate(sizes):
+        longer: dict[int, list[int]] = {}
+        for start, edges in readings.items():
+            ends = [start + size]
+            if position in strings and size > 4:
+                last = start + size - 4
+                if last > len(data) or 0 in data[start:last]:
+                    continue
+                ends = [last, *ends] if data[last + 3 : last + 4] == b"\0" else [last]
+            for end in ends:
+                longer.setdefault(end, [*edges, end])
+        readings = longer
+    used = 4 * (len(written) - written[::-1].index(True))
+    covering = [end for end in readings if end >= used]
+    return readings[min(covering)] if covering else list(accumulate(sizes, initial=4))
+
+
 def _sized_arguments(
-    data: bytes, sizes: list[int], written: list[bool], is_filled: bool
+    data: bytes, edges: list[int], written: list[bool], is_filled: bool
 ) -> Arguments:
-    """OpenCL's layout."""
-    remaining, at = iter(sizes), 4
+    spans = pairwise(edges)
 
     def take(is_string: bool) -> bytes | None:
-        nonlocal at
-        start, size = at, next(remaining, 0)
-        # LLVM counts the NUL after a string of 4n characters, but leaves no room for it. So the
-        # record ends early.
-        if is_string and size > 4 and not written[-1] and 0 not in data[start : start + size - 4]:
-            size -= 4
-        if size <= 0 or start >= len(data):
+        start, end = next(spans, (0, 0))
+        if not 0 < start < min(end, len(data)):
             return None
         if not (is_filled or written[start // 4]):
             raise _Unfilled
-        at += size
-        return data[start:at]
+        return data[start:end]
 
     return take

@@ -61,6 +61,19 @@ def formatted(template: bytes, arguments: Arguments, room: int) -> bytes:
 
 
 @lru_cache(maxsize=64)
+def string_arguments(template: bytes) -> frozenset[int]:
+    """The positions of the arguments that are strings."""
+    strings, position = set(), 0
+    for piece in _pieces(template):
+        if isinstance(piece, Conversion):
+            position += (piece.width, piece.precision).count(None)
+            if piece.letter == "s":
+                strings.add(position)
+            position += 1
+    return frozenset(strings)
+
+
+@lru_cache(maxsize=64)
 def _pieces(template: bytes) -> tuple[bytes | Conversion, ...]:
     return tuple(filter(None, _parse(template.partition(b"\0")[0])))
 
