@@ -214,3 +214,8 @@ def test_install_refuses_to_stand_behind_the_interpreter(monkeypatch):
     with pytest.raises(wavesim.UsageError, match="TRITON_INTERPRET"):
         wavesim.triton.install()
     monkeypatch.undo()
+
+
+def test_a_negated_view_is_refused():
+    with pytest.raises(wavesim.LaunchError, match="resolve_neg"):
+        copy[(1,)](torch.zeros(1), torch.tensor([1j]).conj().imag, 0, 1)

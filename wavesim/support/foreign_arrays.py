@@ -6,6 +6,7 @@ We read DLPack's record ourselves, since `np.from_dlpack` refuses bfloat16 and t
 from __future__ import annotations
 
 import ctypes
+import sys
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
@@ -64,6 +65,12 @@ def as_numpy(value: Any) -> Any:
     return value
 
 
+def pin(value: Any) -> None:
+    """Keep torch from freeing a tensor's memory to resize it, as `Tensor.numpy` does."""
+    if hasattr(value, "untyped_storage"):
+        sys.modules["torch"].ByteTensor().set_(value.untyped_storage()).numpy()
+
+
 def not_on_the_cpu(value: Any) -> UsageError:
     device = getattr(value, "device", "another device")
     hint = 'wavesim runs kernels in the memory of the host: make it with device="cpu"'
@@ -95,8 +102,9 @@ def _array_at(
 def _from_dlpack(value: Any) -> NDArray[Any]:
     if getattr(value, "is_meta", False) or value.__dlpack_device__()[0] not in _HOST_DEVICES:
         raise not_on_the_cpu(value)
-    if getattr(value, "requires_grad", False):  # torch exports no such tensor
-        value = value.detach()
+    if hasattr(value, "untyped_storage"):
+        check_resolved(value)
+        value = value.detach()  # torch exports no tensor that requires a gradient
     try:
         capsule = value.__dlpack__(max_version=(1, 1), copy=False)
     except TypeError:  # the protocol's way to find a producer from before version 1
@@ -113,6 +121,13 @@ def _from_dlpack(value: Any) -> NDArray[Any]:
     strides = tuple(size * n for n in tensor.strides[: tensor.ndim]) if tensor.strides else None
     address = tensor.data + tensor.byte_offset
     return _array_at(address, shape, strides, size, capsule, read_only).view(dtype)
+
+
+def check_resolved(tensor: Any) -> None:
+    """torch negates lazily, so a view such as `z.conj().imag` has other values than its memory."""
+    if tensor.is_neg():
+        message = "the tensor is a negated view, whose memory has the opposite signs"
+        raise UsageError(message, hint="pass tensor.resolve_neg()")
 
 
 def _dtype_of(tensor: _Tensor) -> np.dtype[Any]:

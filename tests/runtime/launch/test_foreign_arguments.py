@@ -128,9 +128,24 @@ def test_a_torch_tensor_is_checked_as_an_array_is(torch):
         (torch.zeros(4, device="meta"), "on meta, not the CPU"),
         (torch.zeros(2, 2).T, "not C-contiguous"),
         (torch.zeros(4).to_sparse(), "shares no memory"),
+        (torch.tensor([1j]).conj().imag, "negated view"),
     ]:
         with pytest.raises(wavesim.LaunchError, match=text):
             module()["fill"].launch(1, 1, [tensor, 3])
+
+
+@pytest.mark.clients
+def test_a_mapped_tensor_keeps_its_memory(torch):
+    own, passed, mapped, replaced = wavesim.load(build(SOURCE)), *(torch.zeros(1) for _ in "abc")
+    own["fill"].launch(1, 1, [passed, 1])
+    assert passed.resize_(1000)[0] == 1
+    own.map(mapped)
+    with pytest.raises(RuntimeError, match="not resizable"):
+        mapped.resize_(1000)
+    address, old = own.map(replaced), weakref.ref(replaced.untyped_storage())
+    replaced.set_(torch.zeros(1))
+    own["fill"].launch(1, 1, [address, 1])
+    assert old().tolist() == list(struct.pack("<f", 1))
 
 
 @pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])

@@ -20,7 +20,7 @@ from wavesim.runtime.launch.constructors import construct_variables
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.support.displayed import Displayed
 from wavesim.support.files import FilePath, read_file
-from wavesim.support.foreign_arrays import as_numpy
+from wavesim.support.foreign_arrays import as_numpy, pin
 from wavesim.support.intervals import Intervals
 from wavesim.toolchain.loader import descriptor, elf
 from wavesim.toolchain.loader.elf import corrupt
@@ -99,11 +99,12 @@ class Module(Displayed, Mapping[str, Kernel]):
 
     def map(self, array: Any) -> int:
         """Map an array for as long as the module lives, and give its address."""
-        array = as_numpy(array)
+        given, array = array, as_numpy(array)
         with self._mapping:
             # Launches under way keep the ones they have.
             space, mapped = self._space.copy(), self._mapped.copy()
             address = space.map(array, "mapped array")
+            pin(given)
             space.settle()
             mapped.add(address, address + array.nbytes, array.dtype)
             self._space, self._mapped = space, mapped

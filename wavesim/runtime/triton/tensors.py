@@ -16,7 +16,7 @@ from wavesim.errors import UsageError
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.numerics.formats import FORMATS
 from wavesim.runtime.launch.types import SCALARS
-from wavesim.support.foreign_arrays import as_numpy, bytes_at, not_on_the_cpu
+from wavesim.support.foreign_arrays import as_numpy, bytes_at, check_resolved, not_on_the_cpu
 
 _ELEMENTS = {
     *(dtype.name for dtype in SCALARS.values()),
@@ -99,6 +99,7 @@ def pointer_to(value: Any, name: str) -> Pointer:
     if hasattr(value, "untyped_storage"):
         if value.device.type != "cpu":
             raise not_on_the_cpu(value)
+        check_resolved(value)
         storage = value.untyped_storage()
         memory = bytes_at(storage.data_ptr(), storage.nbytes(), storage)
         offset = value.storage_offset() * value.element_size()
