@@ -36,7 +36,11 @@ class Driver:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.target.generation == "rdna2":  # Triton would fail late, with pages of IR
+        # Triton would fail late, with pages of IR.
+        if self.target.name in ("gfx940", "gfx941"):
+            hint = "choose gfx942, which has the same instructions"
+            raise CompileError(f"Triton cannot compile for {self.target.name}", hint=hint)
+        if self.target.generation == "rdna2":
             hint = "choose a later arch, such as gfx1100"
             raise CompileError(f"Triton cannot compile for {self.target.name} (RDNA2)", hint=hint)
 
