@@ -190,3 +190,9 @@ def count_in_gluon(out):
 @triton.jit
 def program_number(out):
     tl.store(out, tl.program_id(0))
+
+
+@triton.jit
+def shifted(out, x, shift, first):
+    at = tl.arange(0, 4)
+    tl.store(out + (at + shift), tl.load(x + (at + shift), mask=at >= first), mask=at >= first)

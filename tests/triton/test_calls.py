@@ -155,6 +155,7 @@ def test_a_failed_device_assert_is_explained(kernels, x):
         ({"BLOCK": 48}, wavesim.CompileError, "power of 2"),
         ({"num_warps": 3}, wavesim.CompileError, "power of 2"),
         ({"arch": "gfx1030"}, wavesim.CompileError, "RDNA2"),
+        ({"arch": "gfx940"}, wavesim.CompileError, "choose gfx942"),
         ({"arch": "sm_90"}, wavesim.UsageError, "no target 'sm_90'"),
     ],
 )
@@ -192,3 +193,15 @@ def test_each_8_bit_float_keeps_its_own_format(kernels):
         x, out = np.full(64, 1.5, getattr(ml_dtypes, name)), np.zeros(64, np.float32)
         wavesim.triton.launch(kernels.convert, (1,), out, x, BLOCK=64, arch="gfx942")
         assert (out == 1.5).all(), name
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1201"])
+def test_the_bounds_check_finds_a_negative_offset_that_is_not_masked(kernels, out, x, arch):
+    wavesim.triton.launch(kernels.shifted, 1, out, x, -2, 2, arch=arch, check="bounds")
+    assert out[:3].tolist() == [0, 1, 0]
+    with pytest.raises(wavesim.CheckFailed) as failed:
+        wavesim.triton.launch(kernels.shifted, 1, out, x, -3, 2, arch=arch, check="bounds")
+    assert [finding.message for finding in failed.value.findings] == [
+        "a load at the negative offset -4 reads zero",
+        "a store at the negative offset -4 is dropped",
+    ]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from wavesim.errors import ExecutionError
     from wavesim.machine.batch import Batch
     from wavesim.machine.memory.access import Words
+    from wavesim.machine.memory.buffer import BufferAccess
     from wavesim.machine.waves import Waves
     from wavesim.numerics.lanes import Active, Array
 
@@ -39,6 +40,9 @@ class Observer:
 
     def access(self, waves: Waves, access: Access) -> None:
         """The current step has touched memory."""
+
+    def buffer(self, waves: Waves, kind: AccessKind, buffer: BufferAccess) -> None:
+        """The current step goes through a descriptor. `access` sees only the lanes in range."""
 
     def after(self, waves: Waves, step: Step) -> None:
         """The step is done, but `waves.pc` is still its address."""

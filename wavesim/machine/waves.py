@@ -232,15 +232,22 @@ class Waves(State):
 
     buffer = BufferAccess
 
+    def _report_buffer(self, kind: AccessKind, buffer: BufferAccess) -> None:
+        for observer in self.batch.observers:
+            observer.buffer(self, kind, buffer)
+
     def load_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, count: int) -> Words:
+        self._report_buffer(LOAD, buffer)
         return buffer.load(self, size, whole, count)
 
     def store_buffer(self, buffer: BufferAccess, size: Scalar, whole: bool, words: Words) -> None:
+        self._report_buffer(STORE, buffer)
         buffer.store(self, size, whole, words)
 
     def atomic_buffer(
         self, buffer: BufferAccess, size: int, update: Update, operands: Words, returns: bool
     ) -> Array:
+        self._report_buffer(UPDATE, buffer)
         return buffer.atomic(self, size, update, operands, returns)
 
     def load_scalar(self, wanted: Scalar, base: int, offset: Scalar, size: int) -> Sequence[Scalar]:

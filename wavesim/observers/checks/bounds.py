@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE
+from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE, AccessKind
 from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC, M0, VCC, Register
 from wavesim.machine.hooks import Access
+from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import addresses, by_space
@@ -18,6 +19,9 @@ from wavesim.observers.checks.registers import Relative, all_operands, relative_
 from wavesim.observers.checks.report import Check, Report, place_facts
 
 _WIDEST_LOAD = 16
+# Triton gives every descriptor this size, and its masked lanes an offset of about 1 << 31.
+_TRITONS_EXTENT = (1 << 31) - 2
+_NEGATIVE_OFFSETS = 3 << 30
 _FILES = {
     "v": ("VGPRs", ".amdhsa_next_free_vgpr (with AGPRs, .amdhsa_accum_offset too)"),
     "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
@@ -80,6 +84,22 @@ class Bounds(Check):
             for part in by_space(access):
                 if part.space is not GLOBAL:
                     self._check_range(waves, part)
+
+    def buffer(self, waves: Waves, kind: AccessKind, buffer: BufferAccess) -> None:
+        is_tritons = buffer.extent == _TRITONS_EXTENT
+        negative = buffer.active.bits & is_tritons & (buffer.offset >= _NEGATIVE_OFFSETS)
+        if not (negative.any() and self.report.wants("bounds", waves.pc)):
+            return
+        site, row = self.report.first(waves, negative)
+        offsets = np.broadcast_to(buffer.offset, (waves.size, waves.batch.wave_size))
+        first = int(offsets[row, site.lanes[0]]) - (1 << 32)
+        outcome = "reads zero" if kind is LOAD else "is dropped"
+        self.report.add(
+            "bounds",
+            site,
+            f"{_VERBS[kind]} at the negative offset {first} {outcome}",
+            "mask the lane, or pass a tensor that starts at the first element you need",
+        )
 
     def _check_range(self, waves: Waves, access: Access) -> None:
         size = self.sizes[access.space]
