@@ -93,7 +93,7 @@ def test_two_snippets_cannot_agree_on_noise(other):
 
 
 def test_a_write_that_is_always_skipped_does_not_pass():
-    skipped = unary("s_branch end\nv_mov_b32 v1, v0\nend: s_nop 0")
+    skipped = unary("s_cbranch_execnz end\nv_mov_b32 v1, v0\nend: s_nop 0")
     assert result_of(skipped, skipped).status == "fail"
 
 

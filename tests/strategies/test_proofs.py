@@ -428,3 +428,10 @@ def test_no_random_pair_that_is_proved_differs_in_a_bulk_search(solver_alone, mo
         assert not (proved and differ_in_bulk(pair, size, outputs, seed)), pair
     print(outcomes)
     assert min(outcomes["proved"], outcomes["refuted"]) >= 150
+
+
+@pytest.mark.parametrize("before", ["s_endpgm", "s_branch end"])
+def test_a_write_that_no_path_reaches_proves_nothing(before):
+    one, other = (f"{before}\nv_mov_b32 v1, {n}\nend: s_nop 0" for n in (1, 2))
+    with pytest.raises(wavesim.UsageError, match="neither snippet writes v1"):
+        verdict(one, other, outputs=["v1"])

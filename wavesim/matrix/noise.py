@@ -95,11 +95,24 @@ def _segments(program: Program, semantics: object) -> dict[int, Segment] | None:
         return None  # it is an error only if a wave gets there
 
 
+def _reachable(segments: dict[int, Segment]) -> list[Segment]:
+    """A write that no path comes to must not make an output count as written."""
+    found, waiting = set[int](), [0]
+    while waiting:
+        if (offset := waiting.pop()) in found or offset not in segments:
+            continue
+        if (targets := flow_of(segments[offset]).targets) is None:
+            return list(segments.values())
+        found.add(offset)
+        waiting += [offset + distance for distance in targets]
+    return [segments[offset] for offset in found]
+
+
 def footprint(program: Program, semantics: object = None) -> Footprint:
     if (segments := _segments(program, semantics)) is None:
         return _EVERYTHING
     reads, writes, spaces = Registers(), Registers(), set[Space]()
-    for segment in segments.values():
+    for segment in _reachable(segments):
         flow = flow_of(segment)
         reads |= Registers(flow.reads.scalars, flow.reads.in_active_lanes)
         writes |= Registers(flow.scalars_written, sum(1 << n for n in segment.registers.vectors))
