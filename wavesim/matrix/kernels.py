@@ -31,7 +31,7 @@ BLOCK = 64
 _UNWRITTEN = 0xA5  # the bytes of a result before the kernel stores it
 _INDEX = f"__builtin_amdgcn_workgroup_id_x() * {BLOCK} + __builtin_amdgcn_workitem_id_x()"
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
-_FLOATS = {"f16": "half", "bf16": "__bf16", "f32": "float", "f64": "double"}
+_FLOATS = {"f16": "__ws_f16", "bf16": "__bf16", "f32": "float", "f64": "double"}
 
 _CHECKS = (
     "signed-integer-overflow,integer-divide-by-zero,shift-base,shift-exponent,float-cast-overflow"
@@ -105,7 +105,8 @@ def template_source(source: str, types: Types) -> str:
     small = [dtype.name for dtype in dtypes if dtype.is_float and dtype.width <= 8]
     if small and not _is_hip(source):
         raise UsageError(f"OpenCL C has no {small[0]}", hint="write the kernel in HIP")
-    prelude = _small_floats() if _is_hip(source) else ""
+    # OpenCL C's functions are overloaded for its own `half`, which is not _Float16.
+    prelude = _small_floats() if _is_hip(source) else "typedef half __ws_f16;\n"
     return f'{prelude}{_typedefs(types)}#line 1 "<template>"\n{source}\n'
 
 

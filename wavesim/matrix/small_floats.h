@@ -81,3 +81,8 @@ struct e8m0 {
         return __builtin_bit_cast(float, bits == 255 ? 0x7fc00000 : bits ? bits << 23 : 1 << 22);
     }
 };
+
+// HIP's `half` is a class, whose conversions the sanitizer does not see, and whose `<=` is not C's.
+typedef _Float16 __ws_f16;
+// The overload for integers would make this call ambiguous.
+__device__ __forceinline__ __half __hadd(_Float16 a, _Float16 b) { return __hadd(__half(a), __half(b)); }
