@@ -383,3 +383,11 @@ def test_a_record_with_any_value_in_any_place_never_hides_a_failure(tmp_path_fac
     report = matrix.run(checkpoint=path)
     assert not json.loads(report.to_json())["ok"]
     assert "1 mismatch" in str(report)
+
+
+@pytest.mark.usefixtures("clang")
+def test_cases_that_were_skipped_as_undefined_can_then_fail(path):
+    options = {"dtypes": "i32", "reference": Exact("add"), "inputs": Arrays([1, 2**31 - 1], [1, 1])}
+    assert Matrix(Expression("a + b"), **options).run(checkpoint=path).ok
+    strict = Matrix(Expression("a + b"), undefined="fail", **options)
+    assert strict.run(checkpoint=path).results[0].mismatches == 1

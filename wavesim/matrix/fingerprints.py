@@ -51,8 +51,8 @@ class Opaque(Exception):
 def fingerprints(plans: Sequence[work.Plan]) -> Iterator[str | Opaque]:
     known: dict[int, str | Opaque] = {}  # by id, since cells share most of their parts
     for plan in plans:
-        claim, setting = plan.claim, plan.claim.setting
-        parts = claim.variant, claim.reference, claim.compare, claim.where, *plan.inputs
+        # Every field, so that no new one is forgotten.
+        parts = *vars(plan.claim).values(), *plan.inputs
         for part in parts:
             if id(part) not in known:
                 try:
@@ -63,7 +63,7 @@ def fingerprints(plans: Sequence[work.Plan]) -> Iterator[str | Opaque]:
                     known[id(part)] = Opaque("holds a value that cannot be pickled, to compare it")
         digests = [known[id(part)] for part in parts]
         opaques = [digest for digest in digests if isinstance(digest, Opaque)]
-        yield opaques[0] if opaques else _digest((setting, work.UNIT, digests))
+        yield opaques[0] if opaques else _digest((work.UNIT, digests))
 
 
 def _digest(thing: object) -> str:
