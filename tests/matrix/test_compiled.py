@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.llvm_tools import tool
-from wavesim import Mode
+from wavesim import Mode, UsageError
 from wavesim.matrix import Arrays, Compare, Exact, Expression, KernelTemplate, Matrix, Random
 
 pytestmark = pytest.mark.usefixtures("clang")
@@ -105,3 +105,26 @@ def test_a_header_that_was_edited_between_runs_is_compiled_again(clang, tmp_path
     for value in (1, 2):
         (tmp_path / "value.h").write_text(f"#define VALUE {value}\n")
         assert subject(0, dtype="u32") == value
+
+
+def test_a_half_that_fits_no_integer_is_undefined():
+    options = {"reference": Exact("cast"), "inputs": Arrays([1.0, -300.0, np.inf])}
+    (result,) = Matrix(Expression("a"), dtypes="f16->u32", **options).run().results
+    assert (result.cases, result.undefined) == (1, 2)
+
+
+def test_an_option_cannot_overrule_the_level_in_the_id():
+    with pytest.raises(UsageError, match="-O3 would overrule `levels`"):
+        Expression("a", levels=["O0", "O1"], options=["-O3"])
+
+
+def test_opencl_functions_take_a_templates_f16():
+    body = "uint i = get_global_id(0); out[i] = fmax(a[i], (half)1);"
+    source = f"kernel void k(global R *out, global const T *a) {{ {body} }}"
+    assert KernelTemplate(source, inputs=1)([0.5, 3.0], dtype="f16").tolist() == [1, 3]
+
+
+def test_f16_compares_as_in_c_and_suits_hips_functions():
+    compared = Expression("__hadd(a, b) * 2 + (a <= b)")
+    assert compared([1.0, 3.0], [2.0, 2.0], dtype="f16").tolist() == [7, 10]
+    assert Expression("a <= b")([np.nan], [1.0], dtype="f16").tolist() == [0]

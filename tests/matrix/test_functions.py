@@ -1,5 +1,7 @@
 """Python functions and `Op`s as subjects, comparisons by dtype, and `check`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -126,3 +128,12 @@ def test_checks_reach_a_snippet():
     assert "wait" in only(hasty, reference=np.positive, check="waits").error
     with pytest.raises(UsageError, match="no check 'wait'"):
         Matrix(hasty, check="wait")
+
+
+def test_what_a_partial_has_bound_stays():
+    def step(a, *, mode):
+        return a + np.int32(mode == "up")
+
+    up, down = partial(step, mode="up"), partial(step, mode="down")
+    assert only(up, dtypes="i32", reference=down).mismatches == 100
+    assert only(up, dtypes="i32", reference=up).ok

@@ -72,6 +72,9 @@ class Compiled(Subject):
             one_of("a level", level, allowed_levels)
         options = several("options", self.options, may_be_empty=True)
         settle(self, levels=_distinct(levels), options=tuple(text("an option", x) for x in options))
+        if clash := [option for option in self.options if option.startswith("-O")]:
+            hint = "give it in `levels`; -Ofast is O3 with the option -ffast-math"
+            raise UsageError(f"the option {clash[0]} would overrule `levels`", hint=hint)
         if self.compilers is not None:
             settle(self, compilers=_distinct(map(_compiler, several("compilers", self.compilers))))
         if self.selectors is not None:

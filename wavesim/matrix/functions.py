@@ -15,6 +15,7 @@ from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.targets import find_target
 from wavesim.matrix import constants, outside
 from wavesim.matrix.datatypes import Array, Port, Value, comma, described, literal
+from wavesim.matrix.options import bound_keywords
 from wavesim.matrix.signatures import Signature
 from wavesim.matrix.subjects import Function, Setting, Subject, Variant, needed
 
@@ -60,6 +61,7 @@ class PythonSubject(Subject):
         keywords = {name for name in _KEYWORDS if name in parameters}
         if any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
             keywords.add("arch")
+        keywords -= bound_keywords(self.function)
         for dtype in needed(dtypes, self.name):
             signature = Signature.of(dtype)
             count, own = len(signature.arguments), names

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from wavesim import limits
@@ -57,3 +58,8 @@ def title(name: object, source: str) -> str:
         return text("name", name)
     line = "; ".join(" ".join(row.split()) for row in source.splitlines() if row.strip())
     return line if len(line) <= 60 else line[:57] + "..."
+
+
+def bound_keywords(function: object) -> set[str]:
+    """Those that a `partial` has fixed, and that a cell must therefore not replace."""
+    return set(function.keywords) if isinstance(function, partial) else set()

@@ -25,7 +25,7 @@ from wavesim.matrix.exact.float_instructions import float_rules
 from wavesim.matrix.exact.floats import Floats
 from wavesim.matrix.exact.integer_instructions import integer_rules
 from wavesim.matrix.exact.rules import Rules
-from wavesim.matrix.options import settle, text
+from wavesim.matrix.options import bound_keywords, settle, text
 from wavesim.matrix.subjects import (
     Function,
     InstructionFunction,
@@ -153,7 +153,7 @@ class NumPy(Reference):
             if function.nin != len(subject.inputs):  # it would take an extra one for `out`
                 given = described(subject.inputs)
                 raise UsageError(f"{self} takes {function.nin} arguments, and the subject {given}")
-        else:
+        elif "mode" not in bound_keywords(function):
             with suppress(TypeError, ValueError):  # it has no signature
                 if "mode" in inspect.signature(function).parameters:
                     function = partial(function, mode=setting.effective_mode)
@@ -187,9 +187,14 @@ class Exact(Reference):
         if not (found := operations.named(self.operation, operand, result)):
             raise UsageError(f"there is no {self} of {operand.name}")
         count, operation = found
-        inputs = [replace(subject.inputs[0], name=f"operand {i}") for i in range(count)]
-        if operand.is_float and any(port.dtype != operand for port in subject.inputs):
+        dtypes = {port.dtype for port in subject.inputs}
+        if len(dtypes) > 1 and any(dtype.is_float for dtype in dtypes):
             raise UsageError(f"{self} takes one dtype, not {described(subject.inputs)}")
+        if self.operation in operations.NEED_SIGNS and operations.lack_common_type(dtypes):
+            message = f"{self} has no dtype that holds all of {described(subject.inputs)}"
+            raise UsageError(message, hint="use a function as the reference")
+        ports = [*subject.inputs, *subject.inputs[:1] * count][:count]
+        inputs = [replace(port, name=f"operand {i}") for i, port in enumerate(ports)]
         function = partial(operation, _ieee_mode(setting))
         return Computed((inputs, subject.outputs[:1]), function, _wrapped)
 

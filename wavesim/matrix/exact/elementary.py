@@ -85,9 +85,13 @@ FUNCTIONS = {
 }
 
 
-def elementary(function: Real, mode: int, *operands: Array) -> Rounded:
-    floats = floats_of(operands[0], mode)
-    reals = [floats.read(a) * 1.0 for a in operands]  # libms differ on signalling NaNs
+def elementary(function: Real, mode: int, *operands: Array, to: DType | None = None) -> Rounded:
+    """Rounded once, to the operands' dtype unless `to` is another."""
+    source = floats = floats_of(operands[0], mode)
+    reals = [source.read(a) * 1.0 for a in operands]  # libms differ on signalling NaNs
+    if to is not None and to != source.dtype:
+        floats = Floats.under(to, mode)
+        operands = tuple(floats.convert(a, source) for a in operands)
     host = function.host(*reals)
     ordinary = reduce(np.logical_and, (np.isfinite(x) & (x != 0) for x in reals))
     if function.leaves_range:

@@ -7,7 +7,7 @@ wraps the result to its dtype.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +23,7 @@ from wavesim.matrix.exact.elementary import (
     measured,
     true_arithmetic,
 )
-from wavesim.matrix.exact.floats import Floats, floats_of
+from wavesim.matrix.exact.floats import DOWN, UP, Floats, floats_of
 
 Operation = Callable[..., Array]
 
@@ -33,7 +33,16 @@ def wide(a: Array) -> Array:
 
 
 def on_integers(function: Operation) -> Operation:
-    return lambda mode, *operands: function(*map(wide, operands))
+    def operation(mode: int, *operands: Array) -> Array:
+        common = np.uint64 if any(a.dtype == np.uint64 for a in operands) else np.int64
+        return function(*(a.astype(common) for a in operands))
+
+    return operation
+
+
+def lack_common_type(dtypes: Collection[DType]) -> bool:
+    """Whether widening to one 64-bit dtype would lose the sign of some of these integers."""
+    return any(x.numpy == np.uint64 for x in dtypes) and any(x.kind == "i" for x in dtypes)
 
 
 def arithmetic(name: str) -> Operation:
@@ -128,6 +137,7 @@ def _quotient(a: Array, b: Array) -> Array:
 
 
 COMPARISONS = {name: getattr(operator, name) for name in ("lt", "le", "eq", "ne", "ge", "gt")}
+NEED_SIGNS = frozenset(["div", "rem", "min", "max", *COMPARISONS])
 
 # Each with the number of its operands.
 OF_INTEGERS: dict[str, tuple[int, Operation]] = {
@@ -148,10 +158,9 @@ OF_INTEGERS: dict[str, tuple[int, Operation]] = {
         "xor": (2, operator.xor),
         "not": (1, operator.invert),
         "shl": (2, operator.lshift),
-        "shr": (2, operator.rshift),
         **{name: (2, function) for name, function in COMPARISONS.items()},
     }.items()
-}
+} | {"shr": (2, lambda mode, a, count: wide(a) >> count.astype(wide(a).dtype))}
 OF_FLOATS: dict[str, tuple[int, Operation]] = {
     **{name: (2, arithmetic(name)) for name in ("add", "sub", "mul", "div")},
     "fma": (3, arithmetic("fma")),
@@ -199,6 +208,24 @@ def _converted(name: str, new: DType, mode: int, a: Array) -> Array | Rounded:
     return measured(floats, result, true, is_costly=True)
 
 
+def _in_another_format(name: str, new: DType, mode: int, *operands: Array) -> Rounded:
+    """Arithmetic that is rounded once, to a float dtype which is not that of its operands."""
+    source, floats = floats_of(operands[0], mode), Floats.under(new, mode)
+    reals, doubles = [source.read(a) for a in operands], Floats(find_dtype("f64"))
+    if new.width == 64:
+        result = getattr(floats, name)(*reals)
+        true = partial(true_arithmetic, name, floats, reals, result)
+    else:
+        down, up = (getattr(replace(doubles, rounding=way), name)(*reals) for way in (DOWN, UP))
+        # Of two neighbours the odd one. Equal ones differ at most in the sign of a zero.
+        is_down = np.where(down == up, floats.rounding == DOWN, down.view(np.uint64) & 1 == 1)
+        odd = np.where(is_down, down, up)
+        result, true = floats.round(odd), partial(Wide, odd)
+    nans = np.isnan(ARITHMETIC[name].host(*reals))
+    result = np.where(nans, cast(mode, getattr(source, name)(*operands), new), result)
+    return measured(floats, result, true, is_costly=True)
+
+
 def named(name: str, operand: DType, result: DType) -> tuple[int, Callable[..., Any]] | None:
     """How many operands `Exact(name)` takes, and its function, if it has one for that dtype."""
     if name in CASTS:
@@ -207,14 +234,17 @@ def named(name: str, operand: DType, result: DType) -> tuple[int, Callable[..., 
     if not operand.is_float:
         found = OF_INTEGERS.get(name)
     elif name in FUNCTIONS:
-        found = FUNCTIONS[name].count, partial(elementary, FUNCTIONS[name])
+        to = result if result.is_float else None
+        found = FUNCTIONS[name].count, partial(elementary, FUNCTIONS[name], to=to)
+    elif name in ARITHMETIC and result.is_float and result != operand:
+        found = OF_FLOATS[name][0], partial(_in_another_format, name, result)
     else:
         found = (OF_FLOATS[name][0], with_truth(name)) if name in OF_FLOATS else None
     return found and (found[0], partial(_as_result, found[1], result))
 
 
 def _as_result(operation: Callable[..., Any], new: DType, mode: int, *operands: Array) -> Any:
-    """It computes in the dtype of its operands, as C does, and the result is then cast."""
+    """A result that is not yet of the dtype `new` is cast to it."""
     result = operation(mode, *operands)
     values = result.values if isinstance(result, Rounded) else result
-    return result if values.dtype == new.numpy else cast(mode, values, new)
+    return result if values.dtype == new.numpy else _converted("cast", new, mode, values)
