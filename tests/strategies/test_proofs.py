@@ -289,12 +289,64 @@ def test_an_exhausted_budget_is_no_proof(monkeypatch):
             "does not write all of VCC",
         ),
         (("s_nop 0", "s_nop 1"), {}, "neither snippet writes anything"),
+        (("v_mov_b16 v3.h, 0", "v_mov_b16 v3.h, 1"), {"outputs": {"v3": "f16"}}, "low 16 bits"),
+        (
+            ("v_fma_mixhi_f16 v3, v0, v1, v2", "v_fma_mixhi_f16 v3, v0, v1, -v2"),
+            {"outputs": {"v3": "f16"}},
+            "low 16 bits",
+        ),
+        (
+            ("v_mov_b32_sdwa v3, v0 dst_sel:BYTE_1 dst_unused:UNUSED_PRESERVE", "s_nop 0"),
+            {"outputs": {"v3": "u8"}, "arch": "gfx942"},
+            "low 8 bits",
+        ),
+        (("s_denorm_mode 0 | v_mov_b32 v2, 0", "v_mov_b32 v2, 1"), V3, "writes v3"),
+        (("v_movrels_b32 v2, v0", "v_mov_b32 v2, 1"), V3, "writes v3"),
+        (
+            ("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 4), 3 | v_mov_b32 v2, 0", "v_mov_b32 v2, 1"),
+            {**V3, "arch": "gfx942"},
+            "writes v3",
+        ),
+        (
+            ("v_mov_b32 v3, 0", "v_mov_b32 v3, 1"),
+            {"assume": "s_denorm_mode 0 | v_cmp_eq_u32 s0, 0, v0"},
+            "does not write all of VCC",
+        ),
         (("s_mov_b32 s0, 0", "s_mov_b32 s0, 1"), {"mode": []}, "mode is empty"),
     ],
 )
 def test_a_vacuous_rule_is_an_error(rule, options, message):
     with pytest.raises(UsageError, match=message):
         verdict(*rule, **options)
+
+
+def test_a_narrow_output_may_be_written_by_one_snippet_or_with_its_own_value():
+    narrow = {"outputs": {"v3": "u16"}}
+    assert verdict("v_mov_b32 v3, v3", "v_mov_b16 v3.h, 0", **narrow).proved
+    with pytest.raises(AssertionError, match="changes v3"):
+        verdict("v_mov_b16 v3.h, 0", "v_mov_b16 v3.l, 0", **narrow)
+
+
+@pytest.mark.usefixtures("solver_alone")
+def test_a_register_that_an_indexing_mode_picks_is_compared():
+    code = "s_set_gpr_idx_on 5, gpr_idx(DST) | v_mov_b32 v3, {} | s_set_gpr_idx_off"
+    with pytest.raises(AssertionError, match="changes v8"):
+        verdict(code.format(0), code.format(1), arch="gfx942")
+
+
+@pytest.mark.parametrize("load", ["ds_load_b32 v3, v0", "scratch_load_b32 v3, v0, off"])
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "v_cmp_ne_u32 vcc_lo, 0x12345678, v3 | v_cndmask_b32 v3, 0, v3",
+        "v_cmp_class_f32 vcc_lo, v3, 4 | v_cndmask_b32 v3, v3, 0, vcc_lo",
+    ],
+    ids=["a constant", "an infinity"],
+)
+def test_a_rule_that_is_wrong_at_one_value_in_memory_is_refuted(load, slip, monkeypatch):
+    monkeypatch.setattr("wavesim.strategies.counterexample.Counterexample.shrink", lambda _: None)
+    with pytest.raises(AssertionError, match="changes v3"):
+        verdict(load, f"{load} | {slip}", **V3)
 
 
 def test_an_error_from_the_true_value_is_refused_since_neither_snippet_gives_that():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,17 +14,27 @@ from wavesim.compiler.lower.segment import Segment
 from wavesim.compiler.steps import compiler_for
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC, M0, NULL, Register
-from wavesim.isa.registers import AGPR_COUNT, RETURN_ADDRESS, SCC, SPECIAL, STACK_POINTER, number_of
+from wavesim.isa.registers import (
+    AGPR_COUNT,
+    NEW_MODE,
+    RETURN_ADDRESS,
+    SCC,
+    SPECIAL,
+    STACK_POINTER,
+    number_of,
+)
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import Target, find_target
 from wavesim.matrix import constants
 from wavesim.matrix.datatypes import Array
 from wavesim.matrix.registers import TypedRegister
+from wavesim.pcode.nodes import Const
 from wavesim.runtime.interactive.returns import returns_in
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import Program
 
 _SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input
+VECTOR_MODES = 3 << 27  # the bits of MODE that skip vector code, or index its registers
 _GOLDEN = 0x9E3779B9
 _EDGES = (0, 0, 0xFFFFFFFF, 1, 1 << 31, 0xFFFF)
 
@@ -108,6 +118,28 @@ def _reachable(segments: dict[int, Segment]) -> list[Segment]:
     return [segments[offset] for offset in found]
 
 
+def _redirects_writes(segment: Segment, target: Target) -> bool:
+    if mode := target.vector_modes and segment.registers.scalars.get(NEW_MODE):
+        return not isinstance(mode, Const) or bool(mode.value & VECTOR_MODES)
+    return any(isinstance(x, Indexed) and x.write for x in segment.graph.effects)
+
+
+def writes_low_bits(program: Program, vector: int, width: int) -> bool:
+    """False if it is sure to write none of that vector register, or only the bits above these."""
+    if not footprint(program).writes.vectors >> vector & 1:
+        return False
+    segments, target = _segments(program, None), find_target(program.arch)
+    if segments is None or any(_redirects_writes(x, target) for x in segments.values()):
+        return True
+    for segment in _reachable(segments):
+        if written := segment.registers.vectors.get(vector):
+            old, new = segment.registers.vector_input(vector), written.value
+            low = partial(segment.graph.extract, low=0, width=width)
+            if new is old or low(new) is not low(old):
+                return True
+    return False
+
+
 def footprint(program: Program, semantics: object = None) -> Footprint:
     if (segments := _segments(program, semantics)) is None:
         return _EVERYTHING
@@ -119,7 +151,9 @@ def footprint(program: Program, semantics: object = None) -> Footprint:
         effects = segment.graph.effects
         # It may pick registers as it runs, or set a MODE in which later instructions do.
         if segment.traits.event is Event.MODE or any(isinstance(x, Indexed) for x in effects):
-            reads = writes = _EVERYTHING.reads
+            reads = _EVERYTHING.reads
+        if _redirects_writes(segment, find_target(program.arch)):
+            writes = _EVERYTHING.writes
         spaces.update(x.space for x in effects if isinstance(x, Transfer))
     lds, scratch = (bool(spaces & {space, FLAT}) for space in (LDS, SCRATCH))
     words = {int(number) % (1 << 32) for number in constants.in_program(program)}

@@ -26,13 +26,12 @@ from wavesim.isa.registers import (
 )
 from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import Target, find_target
-from wavesim.matrix import noise
+from wavesim.matrix import constants, noise
 from wavesim.matrix.comparison import Compare, needs_wider
 from wavesim.matrix.registers import TypedRegister, place
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import Program
 
-_VECTOR_MODES = 3 << 27
 _IGNORE_EXEC = ("v_readlane_b32", "v_readfirstlane_b32", "v_writelane_b32", "v_nop")
 
 
@@ -103,6 +102,10 @@ class Rule:
         wanted = self._filled.scalars | (2 << VCC if self._filled.scalars >> VCC & 1 else 0)
         return [n for n in (*range(NULL), M0, SCC) if wanted >> n & 1]
 
+    @cached_property
+    def constants(self) -> list[float]:
+        return [number for code in self.programs for number in constants.in_program(code)]
+
     def places_of(self, registers: noise.Registers) -> Iterator[TypedRegister]:
         """Those that `inputs` and `outputs` could name."""
         for number in _numbers(registers.vectors, vector_count(self.target)):
@@ -164,9 +167,16 @@ class Rule:
         if len(idle) == len(outputs) or (idle := [x for x in idle if x.file in ("v", "a", "s")]):
             names = ", ".join(result.port.name for result in idle)
             raise UsageError(f"neither snippet writes {names}, so there would be nothing to check")
+        for each in outputs:
+            if each.file in ("v", "a") and (width := each.port.width) < 32:
+                number = first_number(each, self.target)
+                if not any(noise.writes_low_bits(x, number, width) for x in self.programs[:2]):
+                    message = f"neither snippet writes the low {width} bits of {each.port.name}"
+                    hint = "a narrow type compares only those; give it a packed one, such as f16x2"
+                    raise UsageError(message, hint=hint)
 
     def _refuse_idle_lanes(self) -> None:
-        if self.target.vector_modes and any(mode & _VECTOR_MODES for mode in self.modes):
+        if self.target.vector_modes and any(mode & noise.VECTOR_MODES for mode in self.modes):
             message = "mode skips vector instructions, or changes which registers they use"
             raise UsageError(message, hint="set such a mode in the snippets")
         if self.masks == (0,):

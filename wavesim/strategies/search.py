@@ -34,8 +34,7 @@ class Search:
         self.example: States | None = None  # one that meets the assumption
         self._uses_memory = rule.touched.lds or rule.touched.scratch
         self._batches = 0
-        numbers = [number for code in rule.programs for number in constants.in_program(code)]
-        self._near = cache(partial(constants.near, numbers))
+        self._near = cache(partial(constants.near, rule.constants))
 
     def glance(self) -> States | None:
         """One small batch, which shows most mistakes."""

@@ -8,15 +8,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wavesim import limits
 from wavesim.errors import ExecutionError
 from wavesim.isa.instruction import EXEC, Register
 from wavesim.isa.registers import HARDWARE_REGISTERS, SCALAR_COUNT, name_of
-from wavesim.matrix import noise
+from wavesim.matrix import constants, noise
 from wavesim.matrix.comparison import judge
-from wavesim.matrix.datatypes import Array
+from wavesim.matrix.datatypes import Array, find_dtype
 from wavesim.matrix.options import step_limit
+from wavesim.matrix.patterns import edges
 from wavesim.matrix.registers import TypedRegister, place
 from wavesim.numerics.lanes import lane_bits
 from wavesim.pcode.nodes import VECTOR, RegisterId
@@ -25,6 +27,7 @@ from wavesim.strategies.rule import Rule
 from wavesim.toolchain.asm.program import Program
 
 _VCC, _EXEC = place("vcc"), place("exec")
+_WORDS = find_dtype("u32"), find_dtype("f32")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class States:
         storage, none = wave._storage, noise.Registers()
         if self.seeds is not None:
             noise.fill(wave, replace(rule.touched, reads=none), none, self.seeds, inverted=False)
+            _plant_edges(wave, rule, self.seeds[:, 0])
         for number, words in self.vectors.items():
             storage.vectors[number] = words
         storage.scalars[:], storage.modes[:] = self.scalars, self.modes
@@ -111,6 +115,19 @@ class States:
         """The lanes that put all of the rule to the test."""
         lanes = self.claimed_and_active
         return lanes & self.assumed[1][:, None] if self.rule.compares_whole_wave else lanes
+
+
+def _plant_edges(wave: Wave, rule: Rule, seeds: Array) -> None:
+    """Noise never hits one value, so a quarter of the waves have telling ones in their memory."""
+    storage, rows = wave._storage, np.flatnonzero(seeds % 4 == 0)
+    memories = [storage.lds.view(np.uint32)] if rule.touched.lds else []
+    memories += [storage.scratch.reshape(storage.count, -1)] if rule.touched.scratch else []
+    parts = [part for x in _WORDS for part in (edges(x, False), constants.near(rule.constants, x))]
+    values = np.unique(np.concatenate(parts))
+    for words in memories:
+        length = words.shape[1]
+        windows = sliding_window_view(np.resize(values, length + len(values)), length)
+        words[rows] = windows[seeds[rows] // 4 % len(values)]
 
 
 def exec_words(scalars: Array, rule: Rule) -> Array:
