@@ -107,11 +107,12 @@ def _segments(program: Program, semantics: object) -> dict[int, Segment] | None:
 
 def _reachable(segments: dict[int, Segment]) -> list[Segment]:
     """A write that no path comes to must not make an output count as written."""
-    found, waiting = set[int](), [0]
+    found, waiting, last = set[int](), [0], max(segments, default=-1)
     while waiting:
-        if (offset := waiting.pop()) in found or offset not in segments:
+        if (offset := waiting.pop()) in found or not 0 <= offset <= last:
             continue
-        if (targets := flow_of(segments[offset]).targets) is None:
+        # A jump that cannot be followed, as into the middle of an instruction, may lead to any.
+        if offset not in segments or (targets := flow_of(segments[offset]).targets) is None:
             return list(segments.values())
         found.add(offset)
         waiting += [offset + distance for distance in targets]
