@@ -490,6 +490,6 @@ def test_a_write_that_no_path_reaches_proves_nothing(before):
 
 
 def test_what_follows_a_jump_into_a_literal_is_compared():
-    code = "s_mov_b32 s0, 0 | s_branch 1 | s_mov_b32 s1, 0xbf800000 | s_mov_b32 s2, {}"  # an s_nop
+    code = "s_mov_b32 s0, 0 | s_branch 1 | s_mov_b32 s1, 0xbf800001 | s_mov_b32 s2, {}"  # an s_nop
     with pytest.raises(AssertionError, match="changes s2"):
         verdict(code.format(0), code.format(1))
