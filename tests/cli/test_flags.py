@@ -5,7 +5,7 @@ import pytest
 from wavesim.cli import COMMANDS, command_parser
 
 TARGET = "--arch= --wave-size="
-PROGRAM = f"-k/--kernel= -X= --compiler= --language= {TARGET}"
+PROGRAM = f"-k/--kernel= -X= --compiler= --language= --rocm= {TARGET}"
 PINNED = {  # a flag that takes a value ends in =
     "matrix": "--arch= --mode= --select= --exhaustive --random= --seed= --list -o/--output= "
     "-j/--workers= --scheduler= --checkpoint= --check= --undefined=",
@@ -18,6 +18,8 @@ PINNED = {  # a flag that takes a value ends in =
     "explain": TARGET,
     "coverage": "--arch= --markdown",
     "manual": "--select=",
+    "prove": f"{TARGET} --assume= --outputs= --inputs= --exec= --mode= --nans= --zeros= --ulps= "
+    "--allow-sampled",
 }
 
 
