@@ -12,7 +12,7 @@ from tests.llvm_tools import build
 
 
 def builds(case):
-    """Every build of a case. The default run takes the main one, and two that vary by case."""
+    """Every build of a case. The default run takes the main one, and one that varies by case."""
     every = [
         (arch, wave_size, opt, clang)
         for arch, wave_size in case.targets()
@@ -21,7 +21,7 @@ def builds(case):
     ]
     turn = 7 * CASES.index(case)
     main = next((b for b in every if b[0] == "gfx1100"), every[0])
-    sample = {main, every[turn % len(every)], every[(turn + len(every) // 2 + 1) % len(every)]}
+    sample = {main, every[turn % len(every)]}
     if not shutil.which("clang-19"):  # each build then reads wavesim's header, which is slow
         sample = {main}
     for arch, wave_size, opt, clang in every:

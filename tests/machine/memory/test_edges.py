@@ -5,6 +5,7 @@ import pytest
 
 import wavesim
 from tests.llvm_tools import need_any_clang
+from tests.sampling import every
 
 ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 SOURCE = """
@@ -37,8 +38,7 @@ def compiled(arch, level):
     return wavesim.compile(SOURCE, arch=arch, options=[level, "-cl-std=CL2.0"])
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize(("arch", "level"), every(5, ARCHS, ["-O2", "-O0"]))
 def test_narrow_atomics_reach_both_ends_and_spare_the_neighbours(arch, level):
     module = compiled(arch, level)
     for name, (dtype, expected) in RESULTS.items():

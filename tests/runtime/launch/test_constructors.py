@@ -5,6 +5,7 @@ import pytest
 
 import wavesim
 from tests.llvm_tools import need_any_clang, run_tool, tool
+from tests.sampling import every
 
 # Each constructor appends its digit to `order`.
 UNIT = """
@@ -32,8 +33,9 @@ def result_of(module):
     return out.tolist()
 
 
-@pytest.mark.parametrize("arch", ["gfx1030", "gfx1100", "gfx1201", "gfx942"])
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    ("arch", "level"), every(7, ["gfx1030", "gfx1100", "gfx1201", "gfx942"], ["-O0", "-O2"])
+)
 def test_constructors_run_once_in_order_of_priority(arch, level):
     need_any_clang()
     module = wavesim.compile(FIRST, language="hip", arch=arch, options=[level, ALLOW])

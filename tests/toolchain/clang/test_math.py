@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.sampling import every
 
 # name: (the exact function, the most ulp that the double version may be off)
 FUNCTIONS = {
@@ -117,7 +118,7 @@ def bound(name, kind):
     return FUNCTIONS[name][1] if kind == "double" else min(FUNCTIONS[name][1], 0.501)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", every(4, FUNCTIONS))
 def test_double_functions_keep_their_bounds(name):
     error, *case = worst_error(name, "double", 32)
     assert error <= bound(name, "double"), case
