@@ -168,7 +168,9 @@ def test_a_killed_command_resumes_without_losing_or_repeating_work(tmp_path):
     assert not saved.exists()
     subprocess.run(command, check=True, capture_output=True)
     assert records(path)[: len(before)] == before
-    assert len(before) < len(records(path)) == len(set(records(path))) == 9
+    units = [json.loads(record[9:])["unit"] for record in records(path)]
+    assert len(before) < len(units)
+    assert units == list(range(10))  # the edges, eight of random cases, and the constants
     assert json.loads(saved.read_text())["cells"][0]["cases"] > 30_000_000
 
 
