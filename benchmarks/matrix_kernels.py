@@ -43,7 +43,6 @@ WORK = {
 
 class Timing(NamedTuple):
     cpu: float
-    wall: float
     products: int
     megabytes: float  # the peak, over what the process held before the launch
 
@@ -67,16 +66,16 @@ def measure(work: Work, arch: str) -> Timing:
         launch = partial(wavesim.triton.launch, kernel, grid, *arguments, arch=arch, **constants)
     with open("/proc/self/statm") as status:
         held = int(status.read().split()[1]) * resource.getpagesize()
-    cpu, wall = time.process_time(), time.perf_counter()
+    start = time.process_time()
     launch()
-    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+    cpu = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     np.testing.assert_allclose(arguments[0], expected, rtol=0, atol=2e-3 * abs(expected).max())
-    return Timing(cpu, wall, products, (peak - held) / 1e6)
+    return Timing(cpu, products, (peak - held) / 1e6)
 
 
-def in_new_process(work: Work, arch: str, cores: int = 1) -> Timing:
-    chosen = sorted(os.sched_getaffinity(0))[-cores:]
+def in_new_process(work: Work, arch: str) -> Timing:
+    chosen = sorted(os.sched_getaffinity(0))[-1:]
     settings = {"TRITON_INTERPRET": str(int(arch == INTERPRETER)), "TRITON_DEFAULT_FP_FUSION": "1"}
     printed = subprocess.check_output(
         [sys.executable, "-m", "benchmarks.matrix_kernels", "--child", *work, arch],
@@ -89,13 +88,11 @@ def in_new_process(work: Work, arch: str, cores: int = 1) -> Timing:
 def row(name: str, arch: str, options: argparse.Namespace) -> str:
     """The best of each, from runs that take turns."""
     work = WORK[name]
-    jobs = [(work, arch, 1), (work._replace(dtype="float16"), INTERPRETER, 1)]
-    jobs += [(work, arch, 2)] * options.two_cores
+    jobs = [(work, arch), (work._replace(dtype="float16"), INTERPRETER)]
     rounds = [[in_new_process(*job) for job in jobs] for _ in range(options.runs)]
-    ours, theirs, *shared = (min(timings) for timings in zip(*rounds, strict=True))
+    ours, theirs = (min(timings) for timings in zip(*rounds, strict=True))
     cells = [name, arch, f"{ours.cpu:.2f}", f"{ours.cpu / ours.products * 1e9:.2f}"]
     cells += [f"{theirs.cpu:.2f}", f"{theirs.cpu / ours.cpu:.2f}x", f"{ours.megabytes:.0f}"]
-    cells += [f"{ours.wall / shared[0].wall:.2f}x" if shared else ""]
     return f"| {' | '.join(cells)} |"
 
 
@@ -104,15 +101,14 @@ def main() -> None:
     parser.add_argument("--arch", nargs="+", default=ARCHES)
     parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--two-cores", action="store_true", help="also the gain in wall time")
     parser.add_argument("--child", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
         kernel, dtype, arch = options.child
         print(json.dumps(measure(Work(kernel, dtype), arch)))
         return
-    print("| Work | Target | CPU s | ns a product | Interpreter s | Speed-up | MB | Two cores |")
-    print("|---" * 8 + "|")
+    print("| Work | Target | CPU s | ns a product | Interpreter s | Speed-up | MB |")
+    print("|---" * 7 + "|")
     for name in options.work:
         for arch in options.arch:
             print(row(name, arch, options), flush=True)

@@ -286,12 +286,10 @@ def test_kept_factors_are_not_mistaken_for_others_that_differ_in_one_element(mon
         assert all(trial.compare(a, b, c))
 
 
-@pytest.mark.parametrize("threads", ["1", "3"])
-def test_threads_change_no_bit_and_raise_no_float_warning(threads, monkeypatch):
+def test_small_tiles_change_no_bit_and_raise_no_float_warning(monkeypatch):
     trial = Trial(one("gfx942", "v_mfma_f32_32x32x8_bf16"), monkeypatch, waves=24)
     (a, b), c = trial.factors(-3, 3), trial.accumulators(0, 4)
     a[::8, 0, 0] = trial.formats[0].infinity
     expected = trial.plain(a, b, c)
     monkeypatch.setattr(fragments, "_SHORTCUT_ELEMENTS", 4096)
-    monkeypatch.setenv("WAVESIM_THREADS", threads)
     np.testing.assert_array_equal(trial.result(a, b, c, matmul._shortcuts), expected)

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any, cast
 from wavesim import __version__
 from wavesim.errors import UsageError, WavesimError
 from wavesim.matrix.work import Done, Unit, pack, run_job, run_packed
-from wavesim.support import threads
 from wavesim.support.extras import need
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def finished(pool: Executor | Client, jobs: Iterable[list[Unit]], ahead: int) ->
 
     def submit(job: list[Unit]) -> Future[Done]:
         if isinstance(executor, ThreadPoolExecutor):
-            return executor.submit(threads.alone()(run_job), job)
+            return executor.submit(run_job, job)
         return executor.submit(run_packed, __version__, pack(job))
 
     waiting, out = iter(jobs), set[Future[Done]]()

@@ -15,7 +15,6 @@ from wavesim.matrix import outside, sources
 from wavesim.matrix.checking import Claim, Span, check, described_error
 from wavesim.matrix.inputs import CHUNK, Inputs
 from wavesim.matrix.tally import Tally
-from wavesim.support import threads
 
 UNIT = 128 * CHUNK  # cases. Checkpoints count in these, so it must never change.
 _JOB_SECONDS = 0.4
@@ -103,5 +102,4 @@ def run_packed(version: str, packed: bytes) -> Done:
     """What an executor is given to call, on bytes that `pack` made in the same run."""
     if version != __version__:
         raise UsageError(f"a worker has wavesim {__version__}, and this is wavesim {version}")
-    with threads.alone():
-        return run_job(pickle.loads(packed))  # noqa: S301
+    return run_job(pickle.loads(packed))  # noqa: S301

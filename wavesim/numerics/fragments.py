@@ -14,7 +14,6 @@ import numpy as np
 
 from wavesim.numerics.encoding import Bits
 from wavesim.numerics.layouts import Indices, Layout
-from wavesim.support.threads import share
 
 # A register tuple: a list with an array for each register, or one array of up to 64 bits.
 Registers = Sequence[Bits] | Bits
@@ -166,17 +165,15 @@ def apply(
     def take(part: slice) -> list[list[Bits]]:
         return [[register[part] for register in registers] for registers in spread]
 
-    def run_tile(tile: slice) -> None:
+    largest = max(fragment.words.size for fragment in fragments)
+    for tile in _tiles(slice(0, waves), _SHORTCUT_ELEMENTS // largest):
         operands = take(tile)
         if any(shortcut(output[:, tile], *operands) for shortcut in shortcuts):
-            return
+            continue
         for part in _tiles(tile, max(_TILE_ELEMENTS // result.words.size, _TILE_WAVES)):
             given = zip(fragments, take(part), strict=True)
             elements = compute(*(each.read(each.stack(registers)) for each, registers in given))
             result.unstack(result.write(elements), output[:, part])
-
-    largest = max(fragment.words.size for fragment in fragments)
-    share(run_tile, _tiles(slice(0, waves), _SHORTCUT_ELEMENTS // largest))
     return list(output)
 
 
