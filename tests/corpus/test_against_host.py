@@ -14,6 +14,8 @@ from tests.isa.semantics.targets import MACHINES
 from tests.llvm_tools import CORPUS, build, run_tool
 from wavesim.compiler import blocks
 
+pytestmark = pytest.mark.thorough
+
 FOLDER = Path(__file__).with_name("portable")
 KERNELS = sorted(path.stem for path in FOLDER.glob("*.cl") if path.stem != "builtins")
 GRID, BLOCK, ROW = (2, 2, 2), (5, 7, 2), 128

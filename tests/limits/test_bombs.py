@@ -11,7 +11,7 @@ from tests.manual.books import CHAPTER, make_markdown, make_pdf
 from wavesim import limits
 from wavesim.toolchain.loader.elf import Elf
 
-pytestmark = needs_caps
+pytestmark = [pytest.mark.thorough, needs_caps]
 
 READERS = {
     "co": "wavesim.load({!r})._line_table(0).rows",

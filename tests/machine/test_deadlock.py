@@ -7,6 +7,8 @@ import wavesim
 from wavesim.debug import Debugger
 from wavesim.runtime import dispatch
 
+pytestmark = pytest.mark.thorough
+
 PRELUDE = """#include <hip/hip_runtime.h>
 #define LOAD(p) __hip_atomic_load(p, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT)
 #define SLEEP __builtin_amdgcn_s_sleep(1)

@@ -28,6 +28,8 @@ from wavesim.matrix import (
     work,
 )
 
+pytestmark = pytest.mark.thorough
+
 FEW = Random(9)
 
 

@@ -7,7 +7,7 @@ from tests.llvm_tools import tool
 from wavesim import Mode, UsageError
 from wavesim.matrix import Arrays, Compare, Exact, Expression, KernelTemplate, Matrix, Random
 
-pytestmark = pytest.mark.usefixtures("clang")
+pytestmark = [pytest.mark.thorough, pytest.mark.usefixtures("clang")]
 
 FEW = Random(300, weighted=True)
 INTEGERS = [0, 1, -1, 2, 31, 32, 46341, 2**31 - 1, -(2**31)]

@@ -11,6 +11,8 @@ from wavesim.numerics.exact_sums import ExactFloatSum, ExactIntegerSum
 from wavesim.numerics.formats import F32, FORMATS, encode
 from wavesim.numerics.narrow_sums import NarrowSum
 
+pytestmark = pytest.mark.thorough
+
 SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
 ADDED = [case for case in CASES if case.d == "f32" and case.a != "f32" and case.arch != "gfx1151"]
 ADDED += [

@@ -15,6 +15,8 @@ from wavesim.machine.host.printf import formatted, padded_arguments
 from wavesim.toolchain.clang.driver import code_object
 from wavesim.toolchain.clang.job import make_job
 
+pytestmark = pytest.mark.thorough
+
 BODY = """(GLOBAL int *p, int rounds) {
     int i = ID;
     if (i == 0) printf("start\\n");

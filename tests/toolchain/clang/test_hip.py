@@ -7,6 +7,8 @@ import pytest
 
 import wavesim
 
+pytestmark = pytest.mark.thorough
+
 RNG = np.random.default_rng(0)
 SLOW = {"marks": pytest.mark.slow}
 TARGETS = [("gfx1100", 32), ("gfx1100", 64), pytest.param("gfx942", 64, **SLOW)]

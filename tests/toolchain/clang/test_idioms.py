@@ -7,6 +7,8 @@ import wavesim
 from tests.llvm_tools import need_module, tool
 from tests.toolchain.clang.test_rocm import tritons_rocm
 
+pytestmark = pytest.mark.thorough
+
 LIBRARY = "type_traits limits algorithm utility array tuple functional numeric initializer_list new"
 OF_C = "cstddef cstdint cstdio cstdlib cstring cmath cfloat climits cassert stdbool.h inttypes.h"
 OF_HIP = "hip/hip_runtime.h hip/hip_fp16.h hip/hip_bf16.h hip/hip_bfloat16.h hip/hip_fp8.h"

@@ -10,6 +10,8 @@ import wavesim
 from wavesim.toolchain.clang.driver import code_object
 from wavesim.toolchain.clang.job import make_job
 
+pytestmark = pytest.mark.thorough
+
 RNG = np.random.default_rng(0)
 DTYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 DTYPES |= {"long": "i8", "ulong": "u8", "half": "f2", "float": "f4", "double": "f8"}
