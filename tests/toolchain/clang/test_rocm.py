@@ -129,6 +129,22 @@ def test_a_clang_that_cannot_read_the_library_is_named():
         wavesim.compile(WHOLE, rocm=tritons_rocm(), compiler="clang-19")
 
 
+def test_such_a_clang_is_named_whatever_it_prints_for_the_file(tmp_path):
+    (tmp_path / "lib").mkdir()
+    for name in "opencl.bc", "ocml.bc", "ockl.bc":
+        (tmp_path / "lib" / name).touch()
+    clang = tmp_path / "clang"
+    clang.write_text(
+        "#!/bin/sh\necho \"fatal error: cannot link module '<U+0010>Ze\n5<D9>/ockl<U+0000>': "
+        "Invalid record (Producer: 'LLVM20.0.0git' Reader: 'LLVM 19.1.7')\" >&2\nexit 1\n"
+    )
+    clang.chmod(0o755)
+    with pytest.raises(
+        wavesim.CompileError, match=r"LLVM 19\.1\.7, and the library is from LLVM20"
+    ):
+        wavesim.compile("kernel void k() {}", rocm=tmp_path, compiler=str(clang))
+
+
 def test_a_folder_that_is_no_rocm_is_refused(tmp_path):
     with pytest.raises(wavesim.CompileError, match="not a folder"):
         wavesim.compile(WHOLE, rocm=tmp_path / "absent")

@@ -16,6 +16,12 @@ from wavesim.toolchain.clang.compilers import Command
 from wavesim.toolchain.clang.job import Job
 
 _CACHE = DiskCache("kernels", limits.CACHED_KERNEL_BYTES)
+# The file's name is of no use: clang 19 prints it from memory that it has freed.
+_UNREAD_BITCODE = re.compile(
+    r"cannot (?:link module|open file) .*"
+    r"\(Producer: '(?P<producer>[^']*)' Reader: '(?P<reader>[^']*)'\)",
+    re.DOTALL,
+)
 
 
 def code_object(job: Job) -> bytes:
@@ -72,8 +78,8 @@ def _cannot_use_rocm(command: Command, job: Job, error: CompileError) -> str | N
         return None
     if job.language == "hip" and compilers.is_zig(command):
         return "it lacks clang's own headers for HIP"
-    unread = re.search(r"cannot (?:link module|open file) .*?(\w+\.bc)'(: .*)", error.diagnostics)
-    return unread and f"it cannot read {unread[1]}{unread[2]}"
+    unread = _UNREAD_BITCODE.search(error.diagnostics)
+    return unread and f"it is {unread['reader']}, and the library is from {unread['producer']}"
 
 
 def _cached_build(command: Command, build: Build, key: bytes) -> bytes:
