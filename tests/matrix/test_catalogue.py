@@ -1,8 +1,7 @@
 import pytest
 
+from tests.targets import ARCHS
 from wavesim.matrix import DTYPES, Edges, Random, built_in
-
-ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 
 
 def test_every_instruction_of_the_default_target_agrees_with_its_reference():

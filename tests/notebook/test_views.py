@@ -7,7 +7,8 @@ import pytest
 
 import wavesim
 from tests.notebook.hostile import MARKUP, hostile_kernel
-from tests.observers.tracing.kernels import ARCHS, COUNT, assembled
+from tests.observers.tracing.kernels import COUNT, assembled
+from tests.targets import ARCHS
 from wavesim.debug import Debugger
 from wavesim.errors import UsageError
 from wavesim.notebook import show

@@ -7,11 +7,11 @@ import wavesim
 from tests.numerics import captured_transcendentals as captured
 from tests.numerics import reference as ref
 from tests.numerics import reference_functions as model
+from tests.targets import ARCHS
 from wavesim.numerics import transcendental
 from wavesim.numerics.formats import FORMATS
 
 FUNCTIONS = ["rcp", "sqrt", "rsq", "exp", "log", "sin", "cos"]
-ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 BASIS, PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 

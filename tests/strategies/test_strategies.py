@@ -9,11 +9,11 @@ from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 import wavesim
+from tests.targets import ARCHS
 from wavesim import UsageError
 from wavesim import strategies as ws
 from wavesim.matrix import DTYPES, Compare
 
-ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 QUICK = settings(phases=[Phase.generate], max_examples=300, database=None)
 
 

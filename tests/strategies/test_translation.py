@@ -13,6 +13,7 @@ import z3
 
 import wavesim
 from tests.strategies.smt_arrays import evaluated
+from tests.targets import ARCHS
 from wavesim import Mode
 from wavesim.compiler.lower.registers import Registers
 from wavesim.isa.encoding.sampling import Sampler
@@ -29,7 +30,6 @@ from wavesim.strategies.solver import floats, primitives, reader, reals
 from wavesim.strategies.solver.claims import NotCovered, RuleGraph
 from wavesim.strategies.solver.terms import Workshop
 
-GENERATIONS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 SHOP = Workshop()
 MODES = [
     Mode(),
@@ -211,7 +211,7 @@ def check_mnemonic(tables, name, random, modes):
     return covered
 
 
-@pytest.mark.parametrize("arch", GENERATIONS)
+@pytest.mark.parametrize("arch", ARCHS)
 def test_a_sample_of_instructions_is_translated_exactly(arch):
     tables, random = load_tables(find_target(arch), None), Random(arch)
     names = random.sample(alu_mnemonics(tables), 3)
@@ -219,7 +219,7 @@ def test_a_sample_of_instructions_is_translated_exactly(arch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arch", GENERATIONS)
+@pytest.mark.parametrize("arch", ARCHS)
 def test_every_instruction_is_translated_exactly(arch):
     target, random = find_target(arch), Random(arch)
     covered = set()

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from tests.targets import ARCHS
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.targets import TARGETS
 
-ARCHS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
 BEFORE_RDNA3 = ["gfx942", "gfx950", "gfx1030"]
 MACHINES = [(arch, size) for arch in ARCHS for size in TARGETS[arch].wave_sizes]
 

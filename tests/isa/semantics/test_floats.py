@@ -9,10 +9,10 @@ import wavesim
 from tests.isa.semantics import float_small_models  # noqa: F401 (it registers its models)
 from tests.isa.semantics.float_models import CDNA, find_model, join, split, width
 from tests.numerics import reference as ref
+from tests.targets import ARCHS
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.targets import TARGETS
 
-ARCHS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
 MODES = [ref.DEFAULT_MODE, *ref.ODD_MODES]
 FLOAT = re.compile(r"[sv]_(?!.*(dot|wmma|mfma|interp))(.*_b?f(16|32|64)(_.*)?|prng_b32)")
 FIRST_SOURCE = (32, 64, 96)

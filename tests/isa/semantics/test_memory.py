@@ -9,11 +9,11 @@ import pytest
 import wavesim
 from tests.isa.semantics import buffer_model
 from tests.isa.semantics.memory_cases import check
+from tests.targets import ARCHS
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.targets import TARGETS
 from wavesim.toolchain.asm.examples import example_instruction
 
-ARCHS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
 MEMORY = (
     r"ds_|t?buffer_|global_|flat_|scratch_|s_(load|store|buffer|scratch|atomic|dcache|prefetch)"
 )

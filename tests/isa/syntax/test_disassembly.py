@@ -10,6 +10,7 @@ from hypothesis import example, given, reject, settings
 from hypothesis import strategies as st
 
 import wavesim
+from tests.targets import ARCHS
 from wavesim import AssemblyError, DecodeError, UsageError
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.encoding.sampling import Sampler
@@ -133,7 +134,7 @@ UNSAYABLE = re.compile(
 
 @st.composite
 def damaged_instructions(draw):
-    arch = draw(st.sampled_from(["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]))
+    arch = draw(st.sampled_from(ARCHS))
     random = Random(draw(st.integers(0, 2**32)))
     code = Sampler(load_tables(TARGETS[arch]), random).instruction().code
     word = int.from_bytes(code + random.randbytes(8), "little")

@@ -6,8 +6,8 @@ import pytest
 import wavesim
 from tests.llvm_tools import need_any_clang
 from tests.sampling import every
+from tests.targets import ARCHS
 
-ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 SOURCE = """
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define LANE __builtin_amdgcn_workitem_id_x()

@@ -6,8 +6,8 @@ import pytest
 
 import wavesim
 from tests.llvm_tools import need_any_clang
+from tests.targets import ARCHS
 
-ARCHS = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 # Compiling is slow, so the default run leaves out the targets that are like others here.
 SAMPLE = [
     pytest.param(arch, marks=() if arch in ("gfx1100", "gfx942") else pytest.mark.slow)

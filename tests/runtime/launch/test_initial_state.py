@@ -5,8 +5,8 @@ import pytest
 
 import wavesim
 from tests.observers.checks.kernels import kernel
+from tests.targets import ARCHS
 
-ALL = ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950"]
 YZ = {"system_sgpr_workgroup_id_y": 1, "system_sgpr_workgroup_id_z": 1}
 
 
@@ -59,7 +59,7 @@ def test_rdna4_has_y_and_z_only_if_it_asks_for_either():
     assert seen("ttmp8", "gfx1201", **YZ) == {0x4000_0000, 0x4200_0000}
 
 
-@pytest.mark.parametrize("arch", ALL)
+@pytest.mark.parametrize("arch", ARCHS)
 def test_system_sgprs_follow_the_user_ones(arch):
     settings = {"user_sgpr_count": 8, "system_sgpr_workgroup_info": 1, **YZ}
     values = [seen(f"s{n}", arch, **settings) for n in range(8, 13)]

@@ -7,13 +7,12 @@ import pytest
 
 import wavesim
 from tests.llvm_tools import tool
+from tests.targets import ARCHS
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Register
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import find_target
 from wavesim.toolchain.asm.examples import example_instruction
-
-GENERATIONS = ["gfx1100", "gfx1151", "gfx1201", "gfx942", "gfx950", "gfx1030"]
 
 
 def llvm_codes(lines, arch, features):
@@ -239,7 +238,7 @@ def test_an_f64_literal_that_would_lose_bits_is_refused_with_one_that_fits():
     assert bytes(wavesim.assemble(f"v_floor_f64 v[0:1], {fitting}"))[4:].hex() == "9999b93f"
 
 
-@pytest.mark.parametrize("arch", GENERATIONS)
+@pytest.mark.parametrize("arch", ARCHS)
 def test_every_mnemonic_has_an_example_whose_registers_are_distinct(arch):
     target = find_target(arch)
     for mnemonic in load_tables(target).mnemonics:
