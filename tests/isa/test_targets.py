@@ -17,7 +17,7 @@ def test_a_target_must_answer_every_field(left_out):
 def test_generic_code_runs_on_the_processors_that_llvm_lists():
     members = {}
     for name, target in TARGETS.items():
-        if name != target.generic:
+        if target.generic not in (name, None):
             members.setdefault(target.generic, set()).add(name.removeprefix("gfx"))
     assert members == {
         "gfx9-4-generic": {"940", "941", "942", "950"},

@@ -193,6 +193,28 @@ _CDNA4 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
+_CDNA5 = Target(
+    name="gfx1250", generation="cdna5", tables="gfx1201", elf_machine=0x49, generic=None,
+    xnack=True,
+    wave_sizes=(32,), sgpr_count=106, vgpr_count=1024, agprs=False, unified_vgprs=False,
+    allocates_sgprs=False, register_halves=True, zeroes_high_half=False, sram_ecc=True,
+    vector_modes=False, hardware_registers=HardwareRegisters.GFX12,
+    max_workgroups_yz=1 << 16, packed_work_item_ids=True, architected_scratch=True,
+    ttmps=Ttmps.WORKGROUP_IDS, kernarg_preload=True, workgroup_processors=False,
+    threadgroup_split=False, shared_vgprs=False, instruction_prefetch=True,
+    round_robin_scheduling=True, ordering_settings=True,
+    default_mode=0x0F0, writable_mode_bits=0x0F8FF0FF, ieee_mode_bits=False, always_omod=True,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA4,
+    matrix_layout="rdna4",
+    max_lds=327680, lds_granule=2048, lds_size_unit=2048, lds_checks_each_dword=True,
+    lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX12,
+    format_stores_repeat_x=True, scalar_buffer_checks_start=False,
+    wait_counters=WaitCounters.EACH_KIND,
+    atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
+    flat_atomic_flush_unknown=False,
+    permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
+)  # fmt: skip
 
 # Targets that run another's instructions, less any that its table says they lack.
 _SIBLINGS = {
@@ -205,6 +227,7 @@ _SIBLINGS = {
     _RDNA4: {"gfx1200": 0x48, "gfx12-generic": 0x59},
     _CDNA3: {"gfx940": 0x40, "gfx941": 0x4B, "gfx9-4-generic": 0x5F},
     _CDNA4: {},
+    _CDNA5: {"gfx1251": 0x5A},
 }  # fmt: skip
 
 GENERATIONS = tuple(model.generation for model in _SIBLINGS)
