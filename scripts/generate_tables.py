@@ -30,7 +30,12 @@ SOURCES = {
     "gfx1201": Source("rdna4", "rdna4.md"),
     "gfx942": Source("cdna", "cdna3.md"),
     "gfx950": Source("cdna", "cdna4.md", base="gfx942"),
+    "gfx90a": Source("cdna2", "cdna2.md", base="gfx942"),
+    "gfx908": Source("cdna1", "cdna1.md", base="gfx90a"),
     "gfx1030": Source("rdna2", "rdna2.md"),
+    "gfx1010": Source("rdna1", "rdna1.md", base="gfx1030"),
+    "gfx1011": Source("rdna1", "rdna1.md", base="gfx1010"),
+    "gfx1013": Source("rdna1", "rdna1.md", base="gfx1010"),
 }
 
 

@@ -32,6 +32,7 @@ _DUAL = {"VOPDX": "110010", "VOPDY": "110010", "VINTERP": "11001101", "LDSDIR": 
 _MEMORY = {"MUBUF": "111000", "MTBUF": "111010"} | dict.fromkeys(
     ["FLAT", "SCRATCH", "GLOBAL"], "110111"
 )
+_CDNA = _MEMORY | {"VOP3P": "110100111", "VOP3": "110100", "SMEM": "110000", "DS": "110110"}
 
 
 class Rules(NamedTuple):
@@ -49,6 +50,11 @@ class Rules(NamedTuple):
 
 
 RULES = {
+    "rdna1": Rules(
+        _RDNA | _MEMORY | {"VINTRP": "110010", "MIMG": "111100"},
+        wave_sizes=(32, 64), saddr_off=125, scratch_no_address=(), scaled_matrices=False,
+        vop3_dpp=False, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+    ),
     "rdna2": Rules(
         _RDNA | _MEMORY | {"VINTRP": "110010", "MIMG": "111100"},
         wave_sizes=(32, 64), saddr_off=125, scratch_no_address=(127,), scaled_matrices=False,
@@ -67,8 +73,18 @@ RULES = {
         wave_sizes=(32, 64), saddr_off=124, scratch_no_address=(), scaled_matrices=False,
         vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
     ),
+    "cdna1": Rules(
+        _CDNA | {"VINTRP": "110101", "EXP": "110001"},
+        wave_sizes=(64,), saddr_off=127, scratch_no_address=(), scaled_matrices=False,
+        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
+    ),
+    "cdna2": Rules(
+        _CDNA,
+        wave_sizes=(64,), saddr_off=127, scratch_no_address=(), scaled_matrices=False,
+        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
+    ),
     "cdna": Rules(
-        _MEMORY | {"VOP3P": "110100111", "VOP3": "110100", "SMEM": "110000", "DS": "110110"},
+        _CDNA,
         wave_sizes=(64,), saddr_off=127, scratch_no_address=(), scaled_matrices=True,
         vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
     ),
@@ -126,8 +142,30 @@ VSAMPLE rsrc=49:41 scope=51:50 th=54:52 samp=63:55 vaddr0=71:64 vaddr1=79:72 vad
 VSAMPLE vaddr3=95:88
 FLAT saddr=6:0 op=21:14 vdst=39:32 sve=49 scope=51:50 th=54:52 vsrc=62:55 vaddr=71:64 ioffset=95:72
 """
-_CDNA_FIELDS = """
+_GFX9_FIELDS = """
 SMEM sbase=5:0 sdata=12:6 soe=14 glc=16 imm=17 op=25:18 offset=52:32 soffset=63:57
+"""
+_CDNA1_FIELDS = """
+EXP compr=10
+VINTRP vsrc=7:0 attr_chan=9:8 attr=15:10 op=17:16 vdst=25:18
+DS offset0=7:0 offset1=15:8 gds=16 op=24:17 addr=39:32 data0=47:40 data1=55:48 vdst=63:56
+MTBUF offset=11:0 offen=12 idxen=13 glc=14 op=18:15 format=25:19 vaddr=39:32 vdata=47:40
+MTBUF srsrc=52:48 slc=54 soffset=63:56
+MUBUF offset=11:0 offen=12 idxen=13 glc=14 lds=16 slc=17 op=24:18 vaddr=39:32 vdata=47:40
+MUBUF srsrc=52:48 tfe=55 soffset=63:56
+FLAT offset=12:0 lds=13 seg=15:14 glc=16 slc=17 op=24:18 addr=39:32 data=47:40
+FLAT saddr=54:48 vdst=63:56
+"""
+_CDNA2_FIELDS = """
+DS offset0=7:0 offset1=15:8 gds=16 op=24:17 acc=25 addr=39:32 data0=47:40 data1=55:48 vdst=63:56
+MTBUF offset=11:0 offen=12 idxen=13 glc=14 op=18:15 format=25:19 vaddr=39:32 vdata=47:40
+MTBUF srsrc=52:48 slc=54 acc=55 soffset=63:56
+MUBUF offset=11:0 offen=12 idxen=13 glc=14 lds=16 slc=17 op=24:18 vaddr=39:32 vdata=47:40
+MUBUF srsrc=52:48 acc=55 soffset=63:56
+FLAT offset=12:0 lds=13 seg=15:14 glc=16 slc=17 op=24:18 addr=39:32 data=47:40
+FLAT saddr=54:48 acc=55 vdst=63:56
+"""
+_CDNA_FIELDS = """
 VOP3P-MAI cbsz=10:8 abid=14:11 acc_cd=15 acc=60:59 blgp=63:61
 DS offset0=7:0 offset1=15:8 gds=16 op=24:17 acc=25 addr=39:32 data0=47:40 data1=55:48 vdst=63:56
 MTBUF offset=11:0 offen=12 idxen=13 sc0=14 op=18:15 format=25:19 vaddr=39:32 vdata=47:40
@@ -138,9 +176,12 @@ FLAT offset=12:0 sve=13 seg=15:14 sc0=16 nt=17 op=24:18 sc1=25 addr=39:32 data=4
 FLAT saddr=54:48 acc=55 vdst=63:56
 """
 _WRITTEN = {
+    "rdna1": _ALU_FIELDS + _SDWA_FIELDS + _EXP_FIELDS + _RDNA2_FIELDS,
     "rdna2": _ALU_FIELDS + _SDWA_FIELDS + _EXP_FIELDS + _RDNA2_FIELDS,
     "rdna4": _ALU_FIELDS + _EXP_FIELDS + _RDNA4_FIELDS,
-    "cdna": _ALU_FIELDS + _SDWA_FIELDS + _CDNA_FIELDS,
+    "cdna1": _ALU_FIELDS + _SDWA_FIELDS + _GFX9_FIELDS + _EXP_FIELDS + _CDNA1_FIELDS,
+    "cdna2": _ALU_FIELDS + _SDWA_FIELDS + _GFX9_FIELDS + _CDNA2_FIELDS,
+    "cdna": _ALU_FIELDS + _SDWA_FIELDS + _GFX9_FIELDS + _CDNA_FIELDS,
 }
 
 # The role of each operand field. Probing settles the roles that depend on the opcode.

@@ -23,7 +23,7 @@ _UNPRINTED = (
 # LLVM 22 has dropped two and has yet to gain one. Those that know them give them all of the table.
 UNKNOWN_TO_LLVM = ("gfx940", "gfx941", "gfx1154")
 # Generations that we do not model, but whose mnemonics later ones still take.
-_ANCESTORS = {"gfx900": "cdna", "gfx90a": "cdna", "gfx1010": "rdna2"}
+_ANCESTORS = {"gfx900": "cdna"}
 
 
 def find_lacking(arch: str, wave_size: int, drafts: list[Draft]) -> dict[str, str]:

@@ -21,6 +21,7 @@ def test_generic_code_runs_on_the_processors_that_llvm_lists():
             members.setdefault(target.generic, set()).add(name.removeprefix("gfx"))
     assert members == {
         "gfx9-4-generic": {"940", "941", "942", "950"},
+        "gfx10-1-generic": {"1010", "1011", "1012", "1013"},
         "gfx10-3-generic": {"1030", "1031", "1032", "1033", "1034", "1035", "1036"},
         "gfx11-generic": {"1100", "1101", "1102", "1103", "1150", "1151", "1152", "1153", "1154"},
         "gfx12-generic": {"1200", "1201"},

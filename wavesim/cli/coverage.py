@@ -75,10 +75,10 @@ def page(reports: Sequence[Coverage]) -> Iterator[str]:
         target = report.target
         yield f"\n## {target.name}\n"
         siblings = [
-            t.name for t in TARGETS.values() if t.tables == target.tables and t is not target
+            t.name for t in TARGETS.values() if t.generation == target.generation and t != target
         ]
         if siblings:
-            yield f"Also {', '.join(siblings)}, less any instruction that they lack.\n"
+            yield f"Also {', '.join(siblings)}. `wavesim coverage --arch` lists what each has.\n"
         for title, names in _groups(report):
             yield f"<details><summary>{title} ({len(names)})</summary>\n"
             yield f"```text\n{fill(' '.join(names), 100)}\n```\n\n</details>"

@@ -33,8 +33,11 @@ class Coverage:
 
 
 def main_targets() -> list[Target]:
-    """One target for each set of tables. The others are their siblings."""
-    return [target for target in TARGETS.values() if target.name == target.tables]
+    """The first target of each generation. The others are its siblings."""
+    first: dict[str, Target] = {}
+    for target in TARGETS.values():
+        first.setdefault(target.generation, target)
+    return list(first.values())
 
 
 def named_targets(archs: Iterable[str]) -> list[Target]:

@@ -61,6 +61,28 @@ class Target(Features):
 
 
 # Each generation gives every field: one made by `replace` would answer a new field unasked.
+_RDNA1 = Target(
+    name="gfx1010", generation="rdna1", tables="gfx1010", elf_machine=0x33,
+    generic="gfx10-1-generic", xnack=True,
+    wave_sizes=(32, 64), sgpr_count=106, vgpr_count=256, agprs=False, unified_vgprs=False,
+    allocates_sgprs=False, register_halves=False, zeroes_high_half=False, sram_ecc=False,
+    vector_modes=False, hardware_registers=HardwareRegisters.GFX10,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=False, architected_scratch=False,
+    ttmps=Ttmps.UNSET, kernarg_preload=False, workgroup_processors=True, threadgroup_split=False,
+    shared_vgprs=True, instruction_prefetch=False, round_robin_scheduling=False,
+    ordering_settings=True,
+    default_mode=0x3F0, writable_mode_bits=0x089FFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.UNMEASURED,
+    matrix_layout=None,
+    max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX10,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.STORES_APART,
+    atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=False,
+    permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+)  # fmt: skip
 _RDNA2 = Target(
     name="gfx1030", generation="rdna2", tables="gfx1030", elf_machine=0x36,
     generic="gfx10-3-generic", xnack=False,
@@ -149,6 +171,50 @@ _RDNA4 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
     dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
 )  # fmt: skip
+_CDNA1 = Target(
+    name="gfx908", generation="cdna1", tables="gfx908", elf_machine=0x30, generic=None,
+    xnack=True,
+    wave_sizes=(64,), sgpr_count=102, vgpr_count=256, agprs=True, unified_vgprs=False,
+    allocates_sgprs=True, register_halves=False, zeroes_high_half=True, sram_ecc=True,
+    vector_modes=True, hardware_registers=HardwareRegisters.GFX9,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=False, architected_scratch=False,
+    ttmps=Ttmps.UNSET, kernarg_preload=False, workgroup_processors=False, threadgroup_split=False,
+    shared_vgprs=False, instruction_prefetch=False, round_robin_scheduling=False,
+    ordering_settings=False,
+    default_mode=0x3F0, writable_mode_bits=0x1F9FFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.UNMEASURED,
+    matrix_layout="cdna",
+    max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX9,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.SHARED,
+    atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=True,
+    permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+)  # fmt: skip
+_CDNA2 = Target(
+    name="gfx90a", generation="cdna2", tables="gfx90a", elf_machine=0x3F, generic=None,
+    xnack=True,
+    wave_sizes=(64,), sgpr_count=102, vgpr_count=256, agprs=True, unified_vgprs=True,
+    allocates_sgprs=True, register_halves=False, zeroes_high_half=True, sram_ecc=True,
+    vector_modes=True, hardware_registers=HardwareRegisters.GFX9,
+    max_workgroups_yz=0xFFFFFFFF, packed_work_item_ids=True, architected_scratch=False,
+    ttmps=Ttmps.UNSET, kernarg_preload=True, workgroup_processors=False, threadgroup_split=True,
+    shared_vgprs=False, instruction_prefetch=False, round_robin_scheduling=False,
+    ordering_settings=False,
+    default_mode=0x3F0, writable_mode_bits=0x1F9FFFFF, ieee_mode_bits=True, always_omod=False,
+    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.UNMEASURED,
+    matrix_layout="cdna",
+    max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
+    lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX9,
+    format_stores_repeat_x=False, scalar_buffer_checks_start=True,
+    wait_counters=WaitCounters.SHARED,
+    atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
+    flat_atomic_flush_unknown=True,
+    permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+)  # fmt: skip
 _CDNA3 = Target(
     name="gfx942", generation="cdna3", tables="gfx942", elf_machine=0x4C, generic="gfx9-4-generic",
     xnack=True,
@@ -218,6 +284,10 @@ _CDNA5 = Target(
 
 # Targets that run another's instructions, less any that its table says they lack.
 _SIBLINGS = {
+    _RDNA1: {"gfx10-1-generic": 0x52},
+    # These have more instructions, dot products and ray tracing, and so tables of their own.
+    replace(_RDNA1, name="gfx1011", tables="gfx1011", elf_machine=0x34): {"gfx1012": 0x35},
+    replace(_RDNA1, name="gfx1013", tables="gfx1013", elf_machine=0x42): {},
     _RDNA2: {
         "gfx1031": 0x37, "gfx1032": 0x38, "gfx1033": 0x39, "gfx1034": 0x3E, "gfx1035": 0x3D,
         "gfx1036": 0x45, "gfx10-3-generic": 0x53,
@@ -225,12 +295,14 @@ _SIBLINGS = {
     _RDNA3: {"gfx1101": 0x46, "gfx1102": 0x47, "gfx1103": 0x44, "gfx11-generic": 0x54},
     _RDNA3_5: {"gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58, "gfx1154": 0x57},
     _RDNA4: {"gfx1200": 0x48, "gfx12-generic": 0x59},
+    _CDNA1: {},
+    _CDNA2: {},
     _CDNA3: {"gfx940": 0x40, "gfx941": 0x4B, "gfx9-4-generic": 0x5F},
     _CDNA4: {},
     _CDNA5: {"gfx1251": 0x5A},
 }  # fmt: skip
 
-GENERATIONS = tuple(model.generation for model in _SIBLINGS)
+GENERATIONS = tuple(dict.fromkeys(model.generation for model in _SIBLINGS))
 TARGETS = {
     name: replace(model, name=name, elf_machine=machine)
     for model, siblings in _SIBLINGS.items()

@@ -159,6 +159,7 @@ def test_the_manuals_opcodes_are_in_the_table(arch):
 MISPRINTS = {
     "gfx1201": {"VOP1 op", "FLAT op", "VIMAGE vaddr4"},
     "gfx1030": {"DS gds", "DS op", "MTBUF op", "MIMG op"},
+    **{arch: {"MTBUF op", "MIMG op"} for arch in ("gfx1010", "gfx1011", "gfx1013")},
 }
 
 
