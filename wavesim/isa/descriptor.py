@@ -9,7 +9,7 @@ from wavesim.isa.targets import Target
 SIZE = 64
 ENTRY_OFFSET = 16  # in bytes, of the distance from the descriptor to the code
 _RSRC3, _RSRC1, _RSRC2, _PROPERTIES, _PRELOAD = (8 * offset for offset in (44, 48, 52, 56, 58))
-_PRELOAD_PROLOGUE = 256  # bytes of code for firmware that cannot preload arguments
+_BARRIER_GRANULE, _MOST_BARRIERS = 4, 16
 
 # The user SGPRs that a kernel can ask for, in register order, with their sizes.
 USER_SGPRS = {
@@ -42,6 +42,7 @@ class Descriptor:
     accum_granules = BitField(_RSRC3, 6)  # every count of granules is stored less one
     shared_vgpr_count = BitField(_RSRC3, 4)
     inst_pref_size = BitField(_RSRC3 + 4, 8)
+    named_barrier_count = BitField(_RSRC3 + 14, 3)  # in granules
     tg_split = BitField(_RSRC3 + 16)
 
     rsrc1 = BitField(_RSRC1, 32)
@@ -56,13 +57,16 @@ class Descriptor:
     round_robin_scheduling = BitField(_RSRC1 + 21)
     ieee_mode = BitField(_RSRC1 + 23)
     fp16_overflow = BitField(_RSRC1 + 26)
+    flat_scratch_is_nv = BitField(_RSRC1 + 27)
     workgroup_processor_mode = BitField(_RSRC1 + 29)
     memory_ordered = BitField(_RSRC1 + 30)
     forward_progress = BitField(_RSRC1 + 31)
 
     rsrc2 = BitField(_RSRC2, 32)
     enable_private_segment = BitField(_RSRC2)
-    user_sgpr_count = BitField(_RSRC2 + 1, 5)
+    user_sgpr_count = BitField(
+        _RSRC2 + 1, 6
+    )  # with at most 16, its top bit asks for a trap handler
     system_sgpr_workgroup_id_x = BitField(_RSRC2 + 7)
     system_sgpr_workgroup_id_y = BitField(_RSRC2 + 8)
     system_sgpr_workgroup_id_z = BitField(_RSRC2 + 9)
@@ -103,7 +107,7 @@ class Descriptor:
 
     @property
     def entry(self) -> int:
-        prologue = _PRELOAD_PROLOGUE if self.preload else 0
+        prologue = self.target.preload_prologue if self.preload else 0
         return (self.address + self.entry_distance + prologue) % (1 << 64)
 
     @property
@@ -112,7 +116,8 @@ class Descriptor:
 
     @property
     def vgpr_granule(self) -> int:
-        return 8 if self.wave_size == 32 or self.target.unified_vgprs else 4
+        usual = 8 if self.wave_size == 32 or self.target.unified_vgprs else 4
+        return max(usual, self.target.vgpr_count // (FIELDS["vgpr_granules"].most + 1))
 
     @property
     def vgpr_count(self) -> int:
@@ -130,16 +135,26 @@ class Descriptor:
 
     @property
     def spans_units(self) -> bool:
-        """Whether a workgroup's waves may run on different compute units."""
-        return bool(
+        """Whether a workgroup's waves may reach memory by different ways, and so out of order."""
+        return self.target.two_cache_ports or bool(
             self.tg_split if self.target.threadgroup_split else self.workgroup_processor_mode
         )
+
+    @property
+    def named_barriers(self) -> int:
+        if not self.target.allocates_barriers:
+            return _MOST_BARRIERS
+        return min(self.named_barrier_count * _BARRIER_GRANULE, _MOST_BARRIERS)
+
+    @property
+    def first_system_sgpr(self) -> int:
+        return self.user_sgpr_count % (2 * self.target.max_user_sgprs)
 
     @cached_property
     def mode(self) -> int:
         mode = self.float_mode | (self.fp16_overflow << 23)
         if not self.target.ieee_mode_bits:
-            return mode
+            return mode | ((self.flat_scratch_is_nv << 26) & self.target.writable_mode_bits)
         return mode | (self.dx10_clamp << 8) | (self.ieee_mode << 9) | (self.exceptions << 12)
 
     @cached_property

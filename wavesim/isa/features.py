@@ -83,16 +83,22 @@ class Features:
     zeroes_high_half: bool  # a 16-bit result clears the rest of its register
     sram_ecc: bool  # a load cannot keep half of a register
     vector_modes: bool  # MODE can index vector registers, and skip vector instructions
+    setreg_sets_vgpr_msbs: bool  # a literal for any field of MODE has them in its bits 19:12
     hardware_registers: HardwareRegisters
 
     # Launches
     max_workgroups_yz: int  # along each of y and z
+    max_cluster: int  # workgroups; 0 if there are no clusters
+    allocates_barriers: bool  # a kernel asks for its named barriers
     packed_work_item_ids: bool  # x, y and z share v0
     architected_scratch: bool  # or else a kernel reaches it by a buffer descriptor in its SGPRs
     ttmps: Ttmps
     kernarg_preload: bool  # arguments can arrive in SGPRs
+    preload_prologue: int  # bytes of code before such a kernel, for firmware that cannot preload
+    max_user_sgprs: int
     workgroup_processors: bool  # a workgroup can run on a pair of compute units
     threadgroup_split: bool  # a workgroup's waves can run on any compute units
+    two_cache_ports: bool  # so that a workgroup's accesses pass each other even on one unit
     shared_vgprs: bool  # the halves of a wave64 can share registers
     instruction_prefetch: bool  # a kernel says how much code to fetch ahead
     round_robin_scheduling: bool  # a kernel can ask for it

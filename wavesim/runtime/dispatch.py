@@ -112,7 +112,7 @@ class GridBatch(Batch):
         waves = Waves(self, np.arange(self.size), dispatch.entry, dispatch.mode)
         waves.s.update(enumerate(dispatch.user_sgprs))
         ids = self._workgroup_ids()
-        waves.s.update(enumerate(self._system_sgprs(ids), dispatch.descriptor.user_sgpr_count))
+        waves.s.update(enumerate(self._system_sgprs(ids), dispatch.descriptor.first_system_sgpr))
         waves.s.update((TTMP + number, value) for number, value in self._ttmps(ids).items())
         axes, packed = dispatch.descriptor.system_vgpr_workitem_id + 1, target.packed_work_item_ids
         items, masks = _work_items(dispatch.block, self.wave_size, axes, packed)

@@ -115,6 +115,9 @@ OWN_SETTINGS = {
     "gfx1201": f"{RDNA}, enable_private_segment 1, inst_pref_size 255, round_robin_scheduling 1",
     "gfx942": f"{CDNA}, {IEEE}, enable_private_segment 1",
     "gfx950": CDNA,
+    "gfx1250": "memory_ordered 0, forward_progress 0, enable_private_segment 1, inst_pref_size 255,"
+    " round_robin_scheduling 1, named_barrier_count 4, user_sgpr_count 32,"
+    " user_sgpr_kernarg_preload_length 30, user_sgpr_kernarg_preload_offset 2",
 }
 
 
@@ -122,7 +125,7 @@ OWN_SETTINGS = {
 def test_each_kernel_setting_lands_where_llvm_puts_it(arch):
     needed = ["next_free_vgpr 41", "next_free_sgpr 27", *["accum_offset 12"] * ("gfx9" in arch)]
     settings = f"{COMMON}, {OWN_SETTINGS[arch]}".split(", ")
-    for flags in ([], ["-mattr=+wavefrontsize64"]):
+    for flags in ([], ["-mattr=+wavefrontsize64"])[: 1 + (arch != "gfx1250")]:
         chosen = [s for s in settings if flags or s != "wavefront_size32 0"]
         texts = [kernel(*needed), *(kernel(*needed, setting) for setting in chosen)]
         text = "".join(
@@ -178,7 +181,7 @@ def test_include_reads_only_below_the_files_own_folder(tmp_path):
         wavesim.assemble('.include "lib/one.inc"')
 
 
-@pytest.mark.parametrize(("arch", "most"), [("gfx1100", 63), ("gfx1201", 255)])
+@pytest.mark.parametrize(("arch", "most"), [("gfx1100", 63), ("gfx1201", 255), ("gfx1250", 255)])
 def test_instprefsize_counts_cache_lines_up_to_what_the_field_holds(arch, most):
     """LLVM 22 lacks the function, so the values are from its definition in later ones."""
     sizes = ", ".join(f"instprefsize({size})" for size in (0, 128, 129, 1 << 20))

@@ -20,10 +20,11 @@ _RENAMED = {
 }
 _NO_SETTING = {"lds_size", "scratch_size", "entry_distance", "lds_units", "float_mode"}
 _NO_SETTING |= {"rsrc1", "rsrc2", "exceptions", "vgpr_granules", "sgpr_granules", "accum_granules"}
+_NO_SETTING |= {"flat_scratch_is_nv"}
 _FIELD_OF = {name: name for name in FIELDS if name not in _NO_SETTING} | _RENAMED
 # The largest value of each setting. Those named here only go into other fields.
 _MOST = {name: FIELDS[field].most for name, field in _FIELD_OF.items()} | {
-    "next_free_vgpr": 1023,
+    "next_free_vgpr": 1024,
     "next_free_sgpr": 255,
     "accum_offset": 511,
     "reserve_vcc": 1,
@@ -81,6 +82,7 @@ def _settings_of(target: Target) -> list[str]:
         "reserve_flat_scratch": not target.architected_scratch,
         "accum_offset": target.unified_vgprs,
         "tg_split": target.threadgroup_split,
+        "named_barrier_count": target.allocates_barriers,
         "shared_vgpr_count": target.shared_vgprs,
         "inst_pref_size": target.instruction_prefetch,
         "dx10_clamp": target.ieee_mode_bits,
@@ -124,8 +126,9 @@ def _find_conflict(
         return "next_free_vgpr", f"can be at most {most_vgprs}"
     if values["next_free_sgpr"] > target.sgpr_count + (0 if target.allocates_sgprs else 2):
         return "next_free_sgpr", f"can be at most {target.sgpr_count}"
-    if not implied <= values["user_sgpr_count"] <= 16:
-        return "user_sgpr_count", f"must be at most 16, and at least the {implied} that are enabled"
+    if not implied <= values["user_sgpr_count"] <= target.max_user_sgprs:
+        bounds = f"at most {target.max_user_sgprs}, and at least the {implied} that are enabled"
+        return "user_sgpr_count", f"must be {bounds}"
     if values.get("wavefront_size32", 0) != (wave_size == 32):
         return (
             "wavefront_size32",

@@ -7,6 +7,7 @@ import struct
 from typing import Protocol
 
 from wavesim import limits
+from wavesim.isa.features import HardwareRegisters
 from wavesim.isa.targets import Target
 from wavesim.toolchain.asm.lexer import Tokens, is_name, nearest
 from wavesim.toolchain.asm.sections import RELOCATIONS
@@ -189,7 +190,7 @@ def _parse_call(tokens: Tokens, scope: Scope, depth: int) -> Value:
         uses_vcc = combine("&&", (arguments[0], 1), tokens, at)
         return 6 if scope.target.allocates_sgprs else combine("*", (uses_vcc, 2), tokens, at)
     if name == "instprefsize":  # it stops at the most that the descriptor's field holds
-        arguments.append(255 if scope.target.generation == "rdna4" else 63)
+        arguments.append(255 if scope.target.hardware_registers is HardwareRegisters.GFX12 else 63)
     if name == "totalnumvgprs" and not scope.target.unified_vgprs:
         name = "max"
     return combine(name, arguments, tokens, at)
