@@ -99,7 +99,7 @@ class Scheduler:
             self.watchdog.after_turn()
 
     def placed(self, error: ExecutionError, waves: Waves, pc: int | None = None) -> ExecutionError:
-        self.code.describe(error, waves.pc if pc is None else pc)
+        self.code.describe(error, *((waves.pc, waves.mode) if pc is None else (pc,)))
         if error.wave is None:
             error.workgroup, error.wave = self.batch.identify(int(waves.slots.min()))
         for observer in self.batch.observers:
@@ -117,7 +117,8 @@ class Scheduler:
                 return self._retire(waves, ended=True)
             if room <= 0:
                 return self._out_of_steps(waves)
-            block = blocks.get((pc, waves.mode)) or self.code.block(pc, waves.mode, self.semantics)
+            mode = waves.mode
+            block = blocks.get((pc, mode)) or self.code.block(pc, mode, self.semantics)
             if pc < meeting < pc + block.size:
                 block = block.before(meeting - pc)
             if block.count > room:
@@ -128,7 +129,7 @@ class Scheduler:
             else:
                 target = block.run(waves)
                 waves.steps += block.count
-                if type(target) is int and target == pc < meeting:
+                if type(target) is int and target == pc < meeting and waves.mode == mode:
                     most = min(room // block.count, -(-self.credit // cost))
                     target, runs = _loop(block, waves, most)
             room -= block.count * runs
@@ -193,7 +194,7 @@ class Scheduler:
             waves.steps += 1
             for after in afters:
                 after(waves, step)
-            waves.pc += step.size
+            waves.pc, waves.mode = waves.pc + step.size, step.next_mode
         return target
 
     def _event(self, block: Block, waves: Waves, target: Scalar | None) -> bool:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from wavesim.compiler.liveness import Flow, same_in_each_round
+from wavesim.compiler.liveness import same_in_each_round
 from wavesim.compiler.lower.registers import EVERYTHING, Live
 from wavesim.compiler.steps import Jump, Routine, Runner, Step
 from wavesim.errors import ExecutionError
@@ -29,16 +29,17 @@ class Part(NamedTuple):
 class Block:
     """Steps that run one after another. They run singly until fusing them will pay.
 
-    `live_after(offset, flow)` says which registers matter after a step. Without it, all do.
+    `live_after(offset, step)` says which registers matter after a step. Without it, all do.
     """
 
     def __init__(
-        self, steps: Sequence[Step], live_after: Callable[[int, Flow], Live] | None = None
+        self, steps: Sequence[Step], live_after: Callable[[int, Step], Live] | None = None
     ) -> None:
         self.steps, self.count, self.live_after = steps, len(steps), live_after
         self.offsets = [0, *accumulate(step.size for step in steps)]
         self.size = self.offsets[-1]
-        self.event = steps[-1].traits.event
+        self.event = steps[-1].traits.event if steps[-1].traits.ends_block else None
+        self.next_mode = steps[-1].next_mode
         self.polls = any(step.traits.polls for step in steps) or self._watches_lds()
         self.approximate = frozenset(name for step in steps for name in step.traits.approximate)
         self.parts = self._single(0, self.count)
@@ -92,13 +93,13 @@ class Block:
                 body = [(step.instruction, step.traits.crosses_lanes) for step in steps]
                 live = EVERYTHING
                 if self.live_after:
-                    live = self.live_after(self.offsets[end - 1], steps[-1].rough_flow)
+                    live = self.live_after(self.offsets[end - 1], steps[-1])
                 routine = Routine(steps[0].compiler, steps[0].mode, body, live)
                 singles = [Part(routine, self.offsets[first], first, end)]
             parts += singles
         self.parts = parts
         if self.live_after:
-            self.live = self.live_after(self.offsets[-2], self.steps[-1].rough_flow)
+            self.live = self.live_after(self.offsets[-2], self.steps[-1])
 
     def run(self, waves: Runner) -> Jump:
         """Give the target of a final jump. After an error, the waves stand at its instruction."""
@@ -112,13 +113,14 @@ class Block:
                 target = routine.run(waves, pc + offset)
             except ExecutionError:
                 return self.run_singly(waves, first)
+        waves.mode = self.next_mode
         return target
 
     def run_singly(self, waves: Runner, first: int = 0) -> Jump:
-        """The slow way, in which each instruction finds its own address in `waves.pc`."""
+        """The slow way, in which each instruction finds its own address and MODE in the waves."""
         pc, target = waves.pc, None
         for routine, offset, index, _ in self._single(first, self.count):
-            waves.pc, waves.runs_singly = pc + offset, True
+            waves.pc, waves.mode, waves.runs_singly = pc + offset, routine.mode, True
             try:
                 target = routine.run(waves, waves.pc)
             except ExecutionError:
@@ -126,7 +128,7 @@ class Block:
                 raise
             finally:
                 waves.runs_singly = False
-        waves.pc = pc
+        waves.pc, waves.mode = pc, self.next_mode
         return target
 
 

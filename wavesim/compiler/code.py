@@ -7,18 +7,25 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from wavesim.compiler.blocks import Block, shared_block
-from wavesim.compiler.liveness import Flow, Liveness
+from wavesim.compiler.liveness import Liveness, Start, Stretch
 from wavesim.compiler.loops import Loops
 from wavesim.compiler.lower.registers import Live
-from wavesim.compiler.steps import compiler_for, text_of
-from wavesim.errors import DecodeError, ExecutionError, PseudocodeError, Trap
+from wavesim.compiler.steps import Step, compiler_for, text_of
+from wavesim.errors import (
+    DecodeError,
+    ExecutionError,
+    PseudocodeError,
+    Trap,
+    UnsupportedInstruction,
+)
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.semantics import Semantics
 from wavesim.isa.targets import Target
+from wavesim.isa.vgpr_msbs import with_msbs
 
 _LONGEST_BLOCK = 200
 
-Blocks = dict[tuple[int, int], Block]  # by address and MODE
+Blocks = dict[Start, Block]
 
 
 class Code:
@@ -46,7 +53,7 @@ class Code:
         self.symbols, self.fragment, self.returns = symbols, fragment, returns
         self.origin, self.end = base if origin is None else origin, base + len(data)
         self._blocks: dict[Semantics, Blocks] = {}
-        self._liveness: dict[tuple[Semantics, int], Liveness] = {}
+        self._liveness: dict[Semantics, Liveness] = {}
 
     @cached_property
     def loops(self) -> Loops:
@@ -66,36 +73,32 @@ class Code:
         steps = [compiler.step(self.data, offset, mode)]
         # A bad instruction is an error only for a wave that gets there.
         with suppress(ExecutionError, PseudocodeError):
-            while not (steps[-1].traits.event or steps[-1].traits.alone):
+            while not (steps[-1].traits.ends_block or steps[-1].traits.alone):
                 offset += steps[-1].size
                 if offset >= len(self.data) or len(steps) == _LONGEST_BLOCK:
                     break
-                step = compiler.step(self.data, offset, mode)
+                step = compiler.step(self.data, offset, steps[-1].next_mode)
                 if step.traits.alone:
                     break
                 steps.append(step)
         if self.fragment:
             block = shared_block(tuple(steps))
         else:
-            block = Block(steps, partial(self._live_after, pc, mode, semantics))
+            block = Block(steps, partial(self._live_after, pc, semantics))
         self.known_blocks(semantics)[pc, mode] = block
         return block
 
-    def _live_after(
-        self, pc: int, mode: int, semantics: Semantics, offset: int, flow: Flow
-    ) -> Live:
-        fresh = Liveness(partial(self._flows, mode, semantics))
-        return self._liveness.setdefault((semantics, mode), fresh).after(pc + offset, flow)
+    def _live_after(self, pc: int, semantics: Semantics, offset: int, step: Step) -> Live:
+        liveness = self._liveness.setdefault(semantics, Liveness(partial(self._stretch, semantics)))
+        return liveness.before(_successors(pc + offset, step))
 
-    def _flows(self, mode: int, semantics: Semantics, pc: int) -> list[tuple[int, Flow]] | None:
+    def _stretch(self, semantics: Semantics, start: Start) -> Stretch | None:
         try:
-            block = self.known_blocks(semantics).get((pc, mode)) or self.block(pc, mode, semantics)
+            block = self.known_blocks(semantics).get(start) or self.block(*start, semantics)
         except (ExecutionError, PseudocodeError):
             return None
-        return [
-            (offset, step.rough_flow)
-            for offset, step in zip(block.offsets, block.steps, strict=False)
-        ]
+        flows = [step.rough_flow for step in block.steps]
+        return Stretch(flows, _successors(start[0] + block.offsets[-2], block.steps[-1]))
 
     def public_pc(self, pc: int) -> int:
         """A wave's address as every public `pc` has it. A wild jump can make it negative."""
@@ -109,11 +112,18 @@ class Code:
         address, name = max(before, key=lambda pair: pair[0], default=(self.origin, ""))
         return f"{name}+{pc - address:#x}" if name else f"{pc - address:#x}"
 
-    def describe(self, error: ExecutionError, pc: int) -> None:
+    def describe(self, error: ExecutionError, pc: int, mode: int = 0) -> None:
         error.pc, error.location = self.public_pc(pc), self.location(pc)
         if isinstance(error, DecodeError):
             error.offset = error.pc
         if self.base <= pc < self.end:
-            with suppress(DecodeError):
+            with suppress(DecodeError, UnsupportedInstruction):
                 instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
                 error.instruction = text_of(instruction, self.target)
+                if (real := with_msbs(instruction, mode, self.target)) != instruction:
+                    error.instruction = text_of(real, self.target)
+
+
+def _successors(pc: int, step: Step) -> list[Start] | None:
+    targets = step.rough_flow.targets
+    return None if targets is None else [(pc + target, step.next_mode) for target in targets]

@@ -68,7 +68,7 @@ def flow_of(segment: Segment) -> Flow:
     exec_mask = registers.exec_input()
     covered = (index for index, pending in registers.vectors.items() if pending.mask is exec_mask)
     reads = Live(scalars, vectors, vectors if traits.crosses_lanes else 0)
-    targets = _TARGETS_AFTER.get(traits.event, (segment.size,))
+    targets = _TARGETS_AFTER.get(traits.event if traits.ends_block else None, (segment.size,))
     return Flow(
         EVERYTHING if traits.alone else reads,
         _bits(registers.scalars),
@@ -91,51 +91,57 @@ def _targets(address: Node) -> tuple[int, ...] | None:
     return (0,) if address.op is Ops.PC else None
 
 
-# The instructions from an address to the next jump, each with its offset; None if there are none.
-Reader = Callable[[int], Sequence[tuple[int, Flow]] | None]
+Start = tuple[int, int]  # an address, and the MODE in which waves get there
+
+
+class Stretch(NamedTuple):
+    """The instructions from a start to the next jump."""
+
+    flows: Sequence[Flow]
+    successors: Sequence[Start] | None  # None if they are not known
 
 
 class Liveness:
     """For code whose registers nobody looks at once it has ended or failed."""
 
-    def __init__(self, read: Reader) -> None:
+    def __init__(self, read: Callable[[Start], Stretch | None]) -> None:
         self._read = read
-        self._known: dict[int, Live] = {}
+        self._known: dict[Start, Live] = {}
 
-    def after(self, pc: int, flow: Flow) -> Live:
-        """What is live when the instruction at `pc` is done."""
-        for target in flow.targets or ():
-            if pc + target not in self._known:
-                self._solve(pc + target)
-        return _joined(pc, flow, self._known)
+    def before(self, starts: Sequence[Start] | None) -> Live:
+        """What is live in waves that will go to one of some places, or with None to any."""
+        for start in starts or ():
+            if start not in self._known:
+                self._solve(start)
+        return _joined(starts, self._known)
 
-    def _solve(self, start: int) -> None:
-        blocks: dict[int, Sequence[tuple[int, Flow]]] = {}
-        live, waiting = dict(self._known), [start]
+    def _solve(self, first: Start) -> None:
+        stretches: dict[Start, Stretch] = {}
+        live, waiting = dict(self._known), [first]
         while waiting:
-            pc = waiting.pop()
-            if pc not in live:
-                block = self._read(pc) if len(live) < _MOST_BLOCKS else None
-                live[pc] = NOTHING if block else EVERYTHING
-                if block:
-                    blocks[pc] = block
-                    waiting += [pc + block[-1][0] + target for target in block[-1][1].targets or ()]
+            start = waiting.pop()
+            if start not in live:
+                stretch = self._read(start) if len(live) < _MOST_BLOCKS else None
+                live[start] = NOTHING if stretch else EVERYTHING
+                if stretch:
+                    stretches[start] = stretch
+                    waiting += stretch.successors or ()
         changed = True
         while changed:
             changed = False
-            for pc, block in sorted(blocks.items(), reverse=True):
-                state = _joined(pc + block[-1][0], block[-1][1], live)
-                for _, flow in reversed(block):
+            for start, (flows, successors) in sorted(stretches.items(), reverse=True):
+                state = _joined(successors, live)
+                for flow in reversed(flows):
                     state = flow.live_before(state)
-                changed |= state != live[pc]
-                live[pc] = state
+                changed |= state != live[start]
+                live[start] = state
         self._known.update(live)  # only now, since another thread may be reading it
 
 
-def _joined(pc: int, flow: Flow, live: dict[int, Live]) -> Live:
-    if flow.targets is None:
+def _joined(starts: Sequence[Start] | None, live: dict[Start, Live]) -> Live:
+    if starts is None:
         return EVERYTHING
     result = NOTHING
-    for target in flow.targets:
-        result = result.union(live[pc + target])
+    for start in starts:
+        result = result.union(live[start])
     return result

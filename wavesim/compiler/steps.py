@@ -24,6 +24,7 @@ from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import Semantics, built_in
 from wavesim.isa.targets import Target
+from wavesim.isa.vgpr_msbs import msb_bits, with_msbs
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.numerics.lanes import Array
 from wavesim.pcode.nodes import reachable
@@ -34,6 +35,7 @@ class Runner(Protocol):
 
     size: int
     pc: int
+    mode: int
     steps: int
     runs_singly: bool
 
@@ -175,9 +177,13 @@ class Template(Routine):
 
 
 class Step(Routine):
-    """One instruction. If it has a template, it runs that until code of its own will pay."""
+    """One instruction. If it has a template, it runs that until code of its own will pay.
+
+    Its `instruction` has the real numbers of its VGPRs, of which MODE may give the top bits.
+    """
 
     def __init__(self, compiler: Compiler, mode: int, instruction: Instruction) -> None:
+        instruction = with_msbs(instruction, mode, compiler.target)
         super().__init__(compiler, mode, [(instruction, True)])
         self.instruction, self.size = instruction, len(instruction.code)
         self.template, self._numbers = compiler.template(instruction, mode)
@@ -187,6 +193,7 @@ class Step(Routine):
         else:
             probe = self.probed()
             self.traits, self.idle, self.flow = probe.traits, probe.is_idle(), flow_of(probe)
+        self.next_mode = mode if self.traits.new_mode is None else self.traits.new_mode
 
     @cached_property
     def flow(self) -> Flow:
@@ -221,6 +228,7 @@ class Compiler:
         if self.semantics is not built_in():  # only ours are tested to mean the same with blanks
             return None, []
         form, numbers = templates.split(instruction, self.target)
+        mode &= ~msb_bits(self.target)  # they are in the numbers
         try:
             template = self._templates[form, mode]
         except KeyError:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from wavesim.compiler.effects import Service
+from wavesim.compiler.effects import Event, Service
 from wavesim.compiler.liveness import Flow
 from wavesim.compiler.lower.registers import Live
 from wavesim.compiler.lower.segment import Segment
@@ -98,10 +98,10 @@ def holds_for_all(segment: Segment) -> bool:
     """Whether what was lowered with blanks is right, with the same traits, whatever fills them.
 
     It is not if the definition counts from a register's number, or if a constant may decide where
-    waves go, whether they stop, or whether the result is a guess.
+    waves go, whether they stop, their MODE, or whether the result is a guess.
     """
     effects = segment.graph.effects
-    if segment.names_registers or segment.traits.alone:
+    if segment.names_registers or segment.traits.alone or segment.traits.event is Event.MODE:
         return False
     if any(effect.service is Service.APPROXIMATE for effect in effects):
         return False

@@ -25,6 +25,7 @@ from wavesim.isa.registers import (
 )
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.isa.targets import Target, find_target
+from wavesim.isa.vgpr_msbs import msb_bits
 from wavesim.matrix import constants
 from wavesim.matrix.datatypes import Array
 from wavesim.matrix.registers import TypedRegister
@@ -34,7 +35,7 @@ from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.program import Program
 
 _SCALARS = (*range(NULL), M0, SCC)  # EXEC is full unless it is an input
-VECTOR_MODES = 3 << 27  # the bits of MODE that skip vector code, or index its registers
+_VECTOR_MODES = 3 << 27  # the bits of MODE that skip vector code, or index its registers
 _GOLDEN = 0x9E3779B9
 _EDGES = (0, 0, 0xFFFFFFFF, 1, 1 << 31, 0xFFFF)
 
@@ -96,13 +97,28 @@ def _segments(program: Program, semantics: object) -> dict[int, Segment] | None:
     if sum(len(each.code) for each in instructions.values()) != len(program.code):
         return None  # some are written as data
     compiler = compiler_for(target, program.wave_size, chosen_semantics(semantics))
+    segments, msbs = {}, {0: 0}  # the top bits of VGPRs' numbers, on the way down to each offset
     try:
-        return {
-            offset: compiler.step(each.code, 0, target.default_mode).lowered()
-            for offset, each in instructions.items()
-        }
+        for offset, each in instructions.items():
+            step = compiler.step(each.code, 0, target.default_mode | msbs[offset])
+            segments[offset] = step.lowered()
+            msbs[offset + step.size] = step.next_mode & msb_bits(target)
     except WavesimError:
         return None  # it is an error only if a wave gets there
+    if any(msbs.values()) and not all(_keeps(msbs, *each) for each in segments.items()):
+        return None
+    return segments
+
+
+def _keeps(msbs: dict[int, int], offset: int, segment: Segment) -> bool:
+    """Whether an instruction can jump only to places that have the MSBs which it leaves."""
+    targets, own = flow_of(segment).targets, msbs[offset + segment.size]
+    return targets is not None and all(msbs.get(offset + each) == own for each in targets)
+
+
+def redirecting_bits(target: Target) -> int:
+    """Those of MODE that skip vector code, or change which registers it uses."""
+    return (_VECTOR_MODES if target.vector_modes else 0) | msb_bits(target)
 
 
 def _reachable(segments: dict[int, Segment]) -> list[Segment]:
@@ -120,9 +136,20 @@ def _reachable(segments: dict[int, Segment]) -> list[Segment]:
 
 
 def _redirects_writes(segment: Segment, target: Target) -> bool:
-    if mode := target.vector_modes and segment.registers.scalars.get(NEW_MODE):
-        return not isinstance(mode, Const) or bool(mode.value & VECTOR_MODES)
+    if mode := redirecting_bits(target) and segment.registers.scalars.get(NEW_MODE):
+        return not isinstance(mode, Const) or (
+            target.vector_modes and bool(mode.value & _VECTOR_MODES)
+        )
     return any(isinstance(x, Indexed) and x.write for x in segment.graph.effects)
+
+
+def _sets_only_msbs(segment: Segment, target: Target) -> bool:
+    mode = segment.traits.new_mode
+    return (
+        bool(msb_bits(target))
+        and mode is not None
+        and mode & ~msb_bits(target) == target.default_mode
+    )
 
 
 def writes_low_bits(program: Program, vector: int, width: int) -> bool:
@@ -145,15 +172,17 @@ def footprint(program: Program, semantics: object = None) -> Footprint:
     if (segments := _segments(program, semantics)) is None:
         return _EVERYTHING
     reads, writes, spaces = Registers(), Registers(), set[Space]()
+    target = find_target(program.arch)
     for segment in _reachable(segments):
         flow = flow_of(segment)
         reads |= Registers(flow.reads.scalars, flow.reads.in_active_lanes)
         writes |= Registers(flow.scalars_written, sum(1 << n for n in segment.registers.vectors))
         effects = segment.graph.effects
         # It may pick registers as it runs, or set a MODE in which later instructions do.
-        if segment.traits.event is Event.MODE or any(isinstance(x, Indexed) for x in effects):
+        sets_mode = segment.traits.event is Event.MODE and not _sets_only_msbs(segment, target)
+        if sets_mode or any(isinstance(x, Indexed) for x in effects):
             reads = _EVERYTHING.reads
-        if _redirects_writes(segment, find_target(program.arch)):
+        if _redirects_writes(segment, target):
             writes = _EVERYTHING.writes
         spaces.update(x.space for x in effects if isinstance(x, Transfer))
     lds, scratch = (bool(spaces & {space, FLAT}) for space in (LDS, SCRATCH))

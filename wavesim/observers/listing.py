@@ -18,7 +18,7 @@ from wavesim.toolchain.loader.source_lines import LineTable, Source
 if TYPE_CHECKING:
     from wavesim.toolchain.asm.program import Program, SourceLine
 
-_BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_b64 \S+) -?\d+")
+_BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_[bi]64 \S+) -?\d+")
 
 
 class Line(NamedTuple):

@@ -176,7 +176,7 @@ class Rule:
                     raise UsageError(message, hint=hint)
 
     def _refuse_idle_lanes(self) -> None:
-        if self.target.vector_modes and any(mode & noise.VECTOR_MODES for mode in self.modes):
+        if any(mode & noise.redirecting_bits(self.target) for mode in self.modes):
             message = "mode skips vector instructions, or changes which registers they use"
             raise UsageError(message, hint="set such a mode in the snippets")
         if self.masks == (0,):

@@ -11,6 +11,7 @@ from wavesim.errors import UnsupportedInstruction
 from wavesim.isa.instruction import Instruction
 from wavesim.isa.semantics import UNDEFINED, Semantics
 from wavesim.isa.targets import Target
+from wavesim.isa.vgpr_msbs import with_msbs
 from wavesim.pcode.library import Evidence
 
 # A load that misses the caches on purpose is how a wave watches for another's store.
@@ -30,6 +31,7 @@ def lower(
 
     `blanks` is for a template: where the constants of each half of the instruction are.
     """
+    instruction = with_msbs(instruction, segment.mode, target)
     halves = [instruction, *([instruction.partner] if instruction.partner else [])]
     machines = [
         InstructionMachine(segment, Operands(segment, half, target, exact, constants))

@@ -244,7 +244,7 @@ class InstructionMachine:
         elif name in places:
             self.operands.write_scalar(places[name], node)
             if name == "MODE":
-                self.segment.traits.event = Event.MODE
+                self.segment.set_mode(node)
         else:
             raise PseudocodeError(f"{name} cannot be assigned this")
 

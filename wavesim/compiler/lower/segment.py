@@ -9,7 +9,7 @@ from functools import partial
 from wavesim.compiler.effects import Event, Indexed, Service
 from wavesim.compiler.lower.registers import Registers
 from wavesim.pcode.graph import Graph
-from wavesim.pcode.nodes import PER_WAVE, UNIFORM, VECTOR, Bank, Node, Ops, reachable
+from wavesim.pcode.nodes import PER_WAVE, UNIFORM, VECTOR, Bank, Const, Node, Ops, reachable
 from wavesim.support.host_floats import check_host_floats
 
 
@@ -18,12 +18,17 @@ class Traits:
     """What an instruction may do beyond its registers."""
 
     event: Event | None = None
+    new_mode: int | None = None  # a constant that it puts in MODE, which then needs no scheduler
     may_fault: bool = False
     has_effects: bool = False  # beyond registers, so it cannot be run twice
     polls: bool = False  # it may be waiting for another wave
     alone: bool = False  # it needs the registers and step counts of the waves to be up to date
     crosses_lanes: bool = False
     approximate: frozenset[str] = frozenset()  # the mnemonics whose bits are a guess
+
+    @property
+    def ends_block(self) -> bool:
+        return self.event is not None and self.new_mode is None
 
 
 class Segment:
@@ -33,7 +38,7 @@ class Segment:
         check_host_floats()
         self.graph = Graph(wave_size, lone)
         self.registers = Registers(self.graph, arrays)
-        self.mode = mode
+        self.mode = mode  # of the next instruction, unless a register has decided it
         self.traits = Traits()
         self.size = 0  # bytes so far
         self.next_pc: Node | None = None
@@ -52,6 +57,11 @@ class Segment:
         if two_ways and target.spread == PER_WAVE:
             target = self.graph.node(Ops.BRANCH, 64, target.args)
         self.next_pc, self.traits.event = target, Event.JUMP
+
+    def set_mode(self, mode: Node) -> None:
+        self.traits.event = Event.MODE
+        if isinstance(mode, Const):
+            self.mode = self.traits.new_mode = mode.value
 
     def read_indexed(self, bank: Bank, number: Node) -> Node:
         service = Service.READ_VECTOR if bank is VECTOR else Service.READ_SCALAR

@@ -23,7 +23,7 @@ from wavesim.numerics.lanes import Array
 
 _LOOK_AHEAD = 1024  # instructions; -O0 code is long
 _SWAPS = ("_atomic_cmpswap", "_atomic_cmpswap_b32")
-_LEAVES = ("s_endpgm", "s_setpc_b64", "s_branch")
+_LEAVES = ("s_endpgm", "s_setpc_b64", "s_set_pc_i64", "s_add_pc_i64", "s_branch")
 # The operations that have an operand which leaves bytes alone, and that operand.
 _IDENTITIES = {"add": 0, "sub": 0, "or": 0, "xor": 0, "and": 0xFFFFFFFF}
 

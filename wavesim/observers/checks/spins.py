@@ -17,12 +17,12 @@ def spins(code: Code, step: Step, pc: int) -> bool:
 
     An atomic load from LDS has no mark of its own, so this is how a flag there is told from data.
     """
-    ahead = _straight(code, step, pc)
+    ahead = _straight(code, step, pc, step.mode)
     end, last = ahead[-1]
     start = end + min(last.flow.targets or (0,))
     if not (last.traits.event == "jump" and code.base <= start <= pc):
         return False
-    loop = _straight(code, step, start)
+    loop = _straight(code, step, start, last.next_mode)
     # An acquire's cache invalidation counts on a counter, but touches no memory.
     accesses = sum(bool(usage_of(other).queues) for _, other in loop if not other.idle)
     if loop[-1][0] != end or accesses > 1:
@@ -47,12 +47,12 @@ def _written(step: Step) -> int:
     return step.flow.scalars_written | step.flow.vectors_written << VECTORS
 
 
-def _straight(code: Code, like: Step, pc: int) -> list[tuple[int, Step]]:
+def _straight(code: Code, like: Step, pc: int, mode: int) -> list[tuple[int, Step]]:
     steps: list[tuple[int, Step]] = []
-    while len(steps) < _LONGEST_SPIN and not (steps and steps[-1][1].traits.event):
+    while len(steps) < _LONGEST_SPIN and not (steps and steps[-1][1].traits.ends_block):
         try:
-            steps.append((pc, like.compiler.step(code.data, pc - code.base, like.mode)))
+            steps.append((pc, like.compiler.step(code.data, pc - code.base, mode)))
         except WavesimError:
             break
-        pc += steps[-1][1].size
+        pc, mode = pc + steps[-1][1].size, steps[-1][1].next_mode
     return steps or [(pc, like)]

@@ -18,6 +18,7 @@ from wavesim.isa.registers import SCC
 from wavesim.isa.semantics import Semantics, chosen_semantics
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
+from wavesim.isa.vgpr_msbs import msb_bits
 from wavesim.machine.batch import Batch
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.machine.waves import Waves
@@ -143,6 +144,7 @@ class Op(Displayed):
 
     def _step(self, mode: int | None) -> Step:
         bits = self._target.default_mode if mode is None else int(Mode(mode))
+        bits &= ~msb_bits(self._target)  # which registers hold the arguments is nothing to it
         return self._compiler.step(self._instruction.code, 0, bits)
 
     def __call__(self, *arguments: object, mode: int | None = None) -> Any:

@@ -79,11 +79,8 @@ class RuleGraph(Graph):
             self.approximate.add(mnemonic)
         if segment.next_pc or segment.traits.event is Event.BARRIER:
             return "branches" if segment.next_pc else "waits for other waves"
-        if mode := segment.registers.scalars.pop(NEW_MODE, None):
-            if not isinstance(mode, Const):
-                return "sets MODE from a register"
-            segment.mode = mode.value
-        return ""
+        mode = segment.registers.scalars.pop(NEW_MODE, None)
+        return "" if mode is None or isinstance(mode, Const) else "sets MODE from a register"
 
 
 class Scope(NamedTuple):
