@@ -30,6 +30,15 @@ GLOBAL, FLAT, LDS, SCRATCH = Space
 LOAD, STORE, UPDATE = AccessKind
 
 
+class Indexing(StrEnum):
+    """How the index of an element becomes an offset of 64 bits."""
+
+    WIDE = auto()  # it has a high word
+    SIGNED = auto()
+    WRAPPED = auto()  # it is scaled in 32 bits
+    WRAPPED_SIGNED = auto()
+
+
 class Combine(StrEnum):
     """The updates of an atomic that can be applied for all lanes at once."""
 
@@ -51,6 +60,7 @@ class Fact(StrEnum):
     """A number that the scheduler knows about each wave."""
 
     CLOCK, WAVE_IN_GROUP, WAVES_IN_GROUP, VECTOR_REGISTERS = auto(), auto(), auto(), auto()
+    SCRATCH_BASE = auto()  # as a flat address
     LIVE_WAVES, WAVES_AT_BARRIER, FIRST_AT_BARRIER = auto(), auto(), auto()
 
 

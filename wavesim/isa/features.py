@@ -36,6 +36,7 @@ class BufferDescriptor(Enum):
     GFX10 = auto()  # one format of seven bits, and a choice of range checks
     GFX11 = auto()  # one of six bits, and two sizes of swizzled element
     GFX12 = auto()  # and a scale for the stride
+    GFX1250 = auto()  # a base of 57 bits, a size of 45, and no format
 
 
 class WaitCounters(Enum):
@@ -122,6 +123,9 @@ class Features:
     lds_checks_each_dword: bool  # or else an access is in range or out of it as a whole
     lds_load_address_bits: int  # of M0, for a load from memory into LDS
     lds_load_aligns: bool  # such a load drops the low two bits of its place in LDS
+    lds_addtid_bits: int  # of M0, for an access at each lane's number
+    signed_lane_offsets: bool  # from a scalar base, in global and flat instructions
+    shared_scratch: bool  # a flat address names a wave and a lane, and all of it picks the aperture
     buffer_descriptor: BufferDescriptor
     format_stores_repeat_x: bool  # the components that a store lacks are its first, and not 0
     scalar_buffer_checks_start: bool  # a dword is in range if its first byte is

@@ -24,6 +24,8 @@ DEFAULT_ARCH = "gfx1100"
 _ECC_OFF = ":sramecc-"
 _SUFFIXES = re.compile(r"(:(sramecc|xnack)[+-]?)*")
 SHARED_BASE, PRIVATE_BASE = 1 << 48, 2 << 48  # where we put the flat apertures, 4 GiB each
+# With shared scratch the private one is this large. The lane is in bits 56:52, the wave in 51:32.
+SHARED_SCRATCH_BASE = 1 << 58
 
 
 class Target(Features):
@@ -77,6 +79,7 @@ _RDNA1 = Target(
     matrix_layout=None,
     max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX10,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.STORES_APART,
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
@@ -100,6 +103,7 @@ _RDNA2 = Target(
     matrix_layout=None,
     max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX10,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.STORES_APART,
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
@@ -123,6 +127,7 @@ _RDNA3 = Target(
     matrix_layout="rdna3",
     max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX11,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.STORES_APART,
     atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
@@ -146,6 +151,7 @@ _RDNA3_5 = Target(
     matrix_layout="rdna3",
     max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX11,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.STORES_APART,
     atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
@@ -169,6 +175,7 @@ _RDNA4 = Target(
     matrix_layout="rdna4",
     max_lds=65536, lds_granule=1024, lds_size_unit=512, lds_checks_each_dword=True,
     lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX12,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=True, scalar_buffer_checks_start=False,
     wait_counters=WaitCounters.EACH_KIND,
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
@@ -192,6 +199,7 @@ _CDNA1 = Target(
     matrix_layout="cdna",
     max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX9,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.SHARED,
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
@@ -215,6 +223,7 @@ _CDNA2 = Target(
     matrix_layout="cdna",
     max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=True, buffer_descriptor=BufferDescriptor.GFX9,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.SHARED,
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
@@ -238,6 +247,7 @@ _CDNA3 = Target(
     matrix_layout="cdna",
     max_lds=65536, lds_granule=512, lds_size_unit=512, lds_checks_each_dword=False,
     lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX9,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.SHARED,
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
@@ -261,6 +271,7 @@ _CDNA4 = Target(
     matrix_layout="cdna",
     max_lds=163840, lds_granule=1280, lds_size_unit=1280, lds_checks_each_dword=False,
     lds_load_address_bits=18, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX9,
+    lds_addtid_bits=16, signed_lane_offsets=False, shared_scratch=False,
     format_stores_repeat_x=False, scalar_buffer_checks_start=True,
     wait_counters=WaitCounters.SHARED,
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
@@ -283,10 +294,11 @@ _CDNA5 = Target(
     saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA4,
     matrix_layout="rdna4",
     max_lds=327680, lds_granule=2048, lds_size_unit=2048, lds_checks_each_dword=True,
-    lds_load_address_bits=16, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX12,
+    lds_load_address_bits=20, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX1250,
+    lds_addtid_bits=20, signed_lane_offsets=True, shared_scratch=True,
     format_stores_repeat_x=True, scalar_buffer_checks_start=False,
     wait_counters=WaitCounters.EACH_KIND,
-    atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
+    atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
     dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,

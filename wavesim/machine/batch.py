@@ -14,7 +14,7 @@ from wavesim.machine.memory.access import ZERO, Addressable
 from wavesim.machine.memory.flat import Flat
 from wavesim.machine.memory.global_memory import GlobalMemory
 from wavesim.machine.memory.lds import Lds
-from wavesim.machine.memory.scratch import Scratch
+from wavesim.machine.memory.scratch import Scratch, flat_bases
 from wavesim.machine.memory.space import AddressSpace
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
@@ -66,6 +66,10 @@ class Batch:
         """The workgroup of a slot, and the wave's number in it."""
         raise NotImplementedError
 
+    def wave_numbers(self, slots: Array) -> Array:
+        """Their places in the launch. States that are only run side by side are each the first."""
+        return np.zeros_like(slots)
+
     def initial_scalar(self, index: int, slots: Array) -> Scalar:
         return False if index == SCC else 0
 
@@ -113,6 +117,8 @@ class Batch:
                 answer = np.full(len(slots), self.waves_per_group)
             case Fact.VECTOR_REGISTERS:
                 answer = np.full(len(slots), self.vgpr_count)
+            case Fact.SCRATCH_BASE:
+                answer = flat_bases(self, slots)
             case Fact.LIVE_WAVES:
                 answer = live.sum(axis=1)
             case Fact.WAVES_AT_BARRIER:

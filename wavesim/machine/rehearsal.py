@@ -32,7 +32,9 @@ from wavesim.numerics.lanes import Active, Array
 from wavesim.state import Scalar
 
 _EXEC_WORDS = 3 << EXEC
-_CONSTANT_FACTS = frozenset([Fact.WAVE_IN_GROUP, Fact.WAVES_IN_GROUP, Fact.VECTOR_REGISTERS])
+_CONSTANT_FACTS = frozenset(
+    [Fact.WAVE_IN_GROUP, Fact.WAVES_IN_GROUP, Fact.VECTOR_REGISTERS, Fact.SCRATCH_BASE]
+)
 
 
 class MayGoOn(Exception):
@@ -58,11 +60,11 @@ class _FrozenWaves(Waves):
     def store(
         self, space: Space, active: Active, base: int, offset: Scalar, size: int, words: Words
     ) -> None:
-        parts = [(space, active)]
+        parts, is_shared = [(space, active)], space is FLAT and self.batch.target.shared_scratch
         if space is FLAT:
             parts = list(apertures(active, self.reach(space, active, base, offset, size).offset))
         for reached, lanes in parts:
-            if reached is SCRATCH:
+            if reached is SCRATCH and not is_shared:
                 super().store(space, lanes, base, offset, size, words)
                 continue
             picked, found = Picked(self, lanes), self.load(space, lanes, base, offset, size)
@@ -120,6 +122,9 @@ class _Stage(Batch):
 
     def identify(self, slot: int) -> tuple[tuple[int, int, int] | None, int | None]:
         return self.real.identify(slot)
+
+    def wave_numbers(self, slots: Array) -> Array:
+        return self.real.wave_numbers(slots)
 
     def initial_scalar(self, index: int, slots: Array) -> Scalar:
         return self.real.initial_scalar(index, slots)

@@ -17,6 +17,7 @@ from wavesim.compiler.effects import (
     AccessKind,
     Fact,
     Halt,
+    Indexing,
     Space,
 )
 from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
@@ -177,7 +178,7 @@ class Waves(State):
         return result
 
     def load_elements(
-        self, active: Active, base: int, index: Array, high: Scalar, wraps: bool, size: int
+        self, active: Active, base: int, index: Array, high: Scalar, form: Indexing, size: int
     ) -> Words:
         """A global load of `base + {high, index} * size`: most are elements of one array."""
         if not self.batch.observers and (not high if type(high) is int else _is_zero(high)):
@@ -188,7 +189,7 @@ class Waves(State):
             words = self.batch.global_memory.load_elements(base, index, found, size)
             if words:
                 return words
-        return self.load(GLOBAL, active, base, _element_offset(index, high, wraps, size), size)
+        return self.load(GLOBAL, active, base, _element_offset(index, high, form, size), size)
 
     def store_elements(
         self,
@@ -196,7 +197,7 @@ class Waves(State):
         base: int,
         index: Array,
         high: Scalar,
-        wraps: bool,
+        form: Indexing,
         size: int,
         words: Words,
     ) -> None:
@@ -205,7 +206,7 @@ class Waves(State):
             plain
             and self.batch.global_memory.store_elements(self, active, base, index, size, words)
         ):
-            self.store(GLOBAL, active, base, _element_offset(index, high, wraps, size), size, words)
+            self.store(GLOBAL, active, base, _element_offset(index, high, form, size), size, words)
 
     def atomic(
         self,
@@ -312,6 +313,14 @@ def _is_zero(value: Scalar) -> bool:
     return not (np.count_nonzero(value) if isinstance(value, np.ndarray) else value)
 
 
-def _element_offset(index: Array, high: Scalar, wraps: bool, size: int) -> Array:
-    whole = index if wraps else _array(high, np.uint32).astype(np.uint64) << 32 | index
-    return whole << size.bit_length() - 1
+def _element_offset(index: Array, high: Scalar, form: Indexing, size: int) -> Array:
+    shift = size.bit_length() - 1
+    if form is Indexing.WIDE:
+        return (_array(high, np.uint32).astype(np.uint64) << 32 | index) << shift
+    if form is Indexing.SIGNED:
+        return _sign_extended(index) << shift
+    return index << shift if form is Indexing.WRAPPED else _sign_extended(index << shift)
+
+
+def _sign_extended(words: Array) -> Array:
+    return words.view(np.int32).astype(np.uint64)

@@ -93,6 +93,9 @@ class GridBatch(Batch):
         (width, height, _), number = self.dispatch.grid, self.numbers.start + group
         return (number % width, number // width % height, number // width // height), wave
 
+    def wave_numbers(self, slots: Array) -> Array:
+        return slots + self.numbers.start * self.waves_per_group
+
     def make_global_memory(self, space: AddressSpace) -> GlobalMemory:
         printer = self.dispatch.printer
         return printer.memory_for(self, space) if printer else GlobalMemory(space)

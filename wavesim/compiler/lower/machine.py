@@ -153,7 +153,8 @@ class InstructionMachine:
             e.scope.variables[None, "FLOAT_MODE"] = OVERRIDES[name](mode)
 
     def buffer_memory(self, _: Elaborator, fields: Item) -> Memory:
-        return buffer_place(self.segment, self.operators, self.is_vector, fields)
+        mnemonic = self.instruction.mnemonic
+        return buffer_place(self.segment, self.operators, self.is_vector, mnemonic, fields)
 
     def all_lanes(self, _: Elaborator) -> None:
         self.ignores_exec = self.graph.crosses_lanes = True

@@ -15,6 +15,7 @@ from wavesim.compiler.effects import (
     UPDATE,
     AccessKind,
     Combine,
+    Indexing,
     Service,
     Space,
     Transfer,
@@ -48,7 +49,7 @@ _ADDRESS_WIDTHS = {GLOBAL: 64, FLAT: 64, LDS: 32, SCRATCH: 32}
 _BUFFER_FIELDS = {
     "base": 64, "record": 32, "offset": 32, "adds_lane": 1, "stride": 32, "element": 32,
     "group": 32, "records": 64, "extent": 64, "checks_start": 1, "private": 1, "contiguous": 1,
-    "size": 32,
+    "bias": 64, "margin": 32, "size": 32,
 }  # fmt: skip
 
 _COMBINED = {op: Combine[op.name] for op in Ops if op.name in Combine.__members__}
@@ -141,9 +142,9 @@ class Memory(External):
                 return self._transfer(request, None, where, service, *where, size, spread=spread)
         indexed = self.space is GLOBAL and kind is not UPDATE and not self.is_scalar
         if indexed and (index := _element_index(self.graph, offset, size)):
-            lanes, where, wraps = self._lanes(guard), (address[0], *index), offset.width == 32
+            lanes, where = self._lanes(guard), (address[0], index.low, index.high)
             service = _ELEMENT_SERVICES[kind]
-            return self._transfer(request, lanes, where, service, lanes, *where, wraps, size)
+            return self._transfer(request, lanes, where, service, lanes, *where, index.form, size)
         lanes, service = self._lanes(guard), _SERVICES[kind]
         return self._transfer(request, lanes, address, service, self.space, lanes, *address, size)
 
@@ -180,16 +181,17 @@ class BufferMemory(Memory):
         is_scalar: bool,
         fields: list[Node],
         size: Node,
+        mnemonic: str,
     ) -> None:
         super().__init__(segment, operators, GLOBAL, is_scalar)
-        self.fields, self.size = fields, size
+        self.fields, self.size, self.mnemonic = fields, size, mnemonic
 
     def at(self, position: Item) -> Memory:
         raise PseudocodeError("a place in a buffer cannot be indexed")
 
     def _access(self, request: Request) -> Node:
         lanes = self._lanes(request.guard)
-        buffer = self.graph.effect(Service.BUFFER, lanes, *self.fields)
+        buffer = self.graph.effect(Service.BUFFER, lanes, *self.fields, self.mnemonic)
         if request.kind is UPDATE:
             address, service = tuple(self.fields), Service.ATOMIC_BUFFER
             return self._transfer(request, lanes, address, service, buffer, request.size)
@@ -207,7 +209,9 @@ class BufferMemory(Memory):
         return Value(self.graph.extract(self.graph.concat(list(words)), 0, view.width), view)
 
 
-def buffer_place(segment: Segment, operators: Operators, is_vector: bool, record: Item) -> Memory:
+def buffer_place(
+    segment: Segment, operators: Operators, is_vector: bool, mnemonic: str, record: Item
+) -> Memory:
     """A field that the record leaves out is 0."""
     if not isinstance(record, dict) or record.keys() - _BUFFER_FIELDS.keys():
         raise PseudocodeError(f"buffer_memory takes a record of {', '.join(_BUFFER_FIELDS)}")
@@ -215,7 +219,7 @@ def buffer_place(segment: Segment, operators: Operators, is_vector: bool, record
         operators.cast(record.get(name, 0), integer("u", width)).node
         for name, width in _BUFFER_FIELDS.items()
     )
-    return BufferMemory(segment, operators, not is_vector, fields, size)
+    return BufferMemory(segment, operators, not is_vector, fields, size, mnemonic)
 
 
 def check_store(e: Elaborator, place: Item, type: Item) -> None:
@@ -268,19 +272,33 @@ def _closure(graph: Graph, old: Node, new: Node) -> tuple[Node, tuple[Node, ...]
     return graph.function(parameters, inside[new]), tuple(outside)
 
 
-def _element_index(graph: Graph, offset: Node, size: int) -> tuple[Node, Node] | None:
-    """For an offset of `index * size`: the index's two words."""
-    index = offset
+class _Index(NamedTuple):
+    low: Node
+    high: Node
+    form: Indexing
+
+
+def _element_index(graph: Graph, offset: Node, size: int) -> _Index | None:
+    """For an offset of `index * size`."""
+    index, form = offset, Indexing.WRAPPED if offset.width == 32 else Indexing.WIDE
+    if _is_signed_word(offset):
+        index, form = offset.args[0], Indexing.WRAPPED_SIGNED
     if size > 1:
-        if size.bit_count() > 1 or offset.op is not Ops.SHL or offset.spread != PER_LANE:
+        if size.bit_count() > 1 or index.op is not Ops.SHL or index.spread != PER_LANE:
             return None
-        index, count = offset.args
+        index, count = index.args
         if not count.is_const(size.bit_length() - 1):
             return None
+    if _is_signed_word(index):
+        index, form = index.args[0], Indexing.SIGNED
     low, high = graph.extract(index, 0, 32), graph.extract(index, 32, 32)
     # Taking apart a 64-bit array would cost more than the plain path does.
     in_words = index.width == 32 or index.op in (Ops.ZEXT, Ops.SEXT, Ops.CONCAT)
-    return (low, high) if in_words and low.spread == PER_LANE else None
+    return _Index(low, high, form) if in_words and low.spread == PER_LANE else None
+
+
+def _is_signed_word(node: Node) -> bool:
+    return node.op is Ops.SEXT and node.width == 64 and node.args[0].width == 32
 
 
 def _addends(node: Node) -> list[Node]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from wavesim.compiler.effects import Fact, Service
 from wavesim.compiler.lower.constants import constant_bits
 from wavesim.compiler.lower.dpp import routing
 from wavesim.compiler.lower.segment import Segment
@@ -91,7 +92,7 @@ class Operands:
         if isinstance(value, Register):
             node = self._register(operand, value)
         elif isinstance(value, Special):
-            node = graph.resize(self._special(value.name), width)
+            node = graph.resize(self._special(value.name, width), width)
         else:
             position = self.blanks.get(operand.role)
             blank = None if position is None else self.segment.blank(position)
@@ -119,10 +120,13 @@ class Operands:
             graph.binary(Ops.ADD, index, graph.const(first + i, 32)) for i in range(register.count)
         ]
 
-    def _special(self, name: str) -> Node:
+    def _special(self, name: str, width: int) -> Node:
         graph = self.graph
         if name in _APERTURES:
             return graph.const(_APERTURES[name], 64)
+        if name.startswith("flat_scratch_base"):
+            base = graph.first_lane(graph.effect(Service.FACT, Fact.SCRATCH_BASE, width=64))
+            return graph.extract(base, 32, 32) if name.endswith("hi") and width == 32 else base
         if name == "scc":
             return self.registers.scalar(SCC)
         if name in ("vccz", "execz"):

@@ -32,7 +32,8 @@ class BufferAccess(NamedTuple):
     Records are `stride` apart. With an `element` size they are swizzled: `group` records in turn
     give one element each, but the dwords of a `contiguous` access follow its first. A lane is in
     range if its record is below `records` and its last byte (with `checks_start`, its first) is
-    below `extent`. A `private` access goes to scratch.
+    below `extent`. An access that crosses that end loses `margin` bytes more, which is a guess.
+    `bias` is added to each offset, and does not wrap. A `private` access goes to scratch.
     """
 
     active: Active
@@ -48,13 +49,16 @@ class BufferAccess(NamedTuple):
     checks_start: Field
     private: Field
     contiguous: bool
+    bias: Field
+    margin: Field
+    mnemonic: str
 
     def load(self, waves: Waves, size: Field, whole: bool, count: int) -> Words:
         """Lanes and dwords that are out of range read as zero."""
         if place := self._plain(size):
             return [*waves.load(*place), *[ZERO] * (count - word_count(size))]
         result = [ZERO] * count
-        for first, place in self._pieces(size, whole):
+        for first, place in self._pieces(waves, size, whole):
             for number, word in enumerate(waves.load(*place), first):
                 kept = word if place[1] is self.active else word & place[1].words
                 result[number] = kept if result[number] is ZERO else result[number] | kept
@@ -62,7 +66,7 @@ class BufferAccess(NamedTuple):
 
     def store(self, waves: Waves, size: Field, whole: bool, words: Words) -> None:
         place = self._plain(size)
-        pieces = [Piece(0, place)] if place else list(self._pieces(size, whole))
+        pieces = [Piece(0, place)] if place else list(self._pieces(waves, size, whole))
         if len(pieces) > 1:
             for piece in pieces:
                 waves.check_store(*piece.place)
@@ -88,24 +92,27 @@ class BufferAccess(NamedTuple):
 
     def _plain(self, size: Field) -> PlainAccess | None:
         """A short cut for raw buffers and spills, when waves agree and every lane is in range."""
-        base, offset, private = self.base, self.offset, self.private
-        if np.ndarray in map(type, (size, base, private, self.extent)) or not size:
+        base, offset, private, bias = self.base, self.offset, self.private, self.bias
+        if np.ndarray in map(type, (size, base, private, bias, self.extent)) or not size:
             return None
         if not private:
             shape = (self.record, self.adds_lane, self.element)
             if np.ndarray in map(type, (*shape, self.records)) or any(shape) or not self.records:
                 return None
-        if (greatest(offset) if type(offset) is np.ndarray else offset) + size > self.extent:
+        if (greatest(offset) if type(offset) is np.ndarray else offset) + bias + size > self.extent:
             return None
-        return SCRATCH if private else GLOBAL, self.active, base, offset, size
+        return SCRATCH if private else GLOBAL, self.active, base + bias, offset, size
 
-    def _pieces(self, size: Field, whole: bool) -> Iterator[Piece]:
+    def _pieces(self, waves: Waves, size: Field, whole: bool) -> Iterator[Piece]:
         """One piece, unless waves disagree or the dwords of a lane must go their own ways."""
         sizes = np.unique(size).tolist() if isinstance(size, np.ndarray) else [size]
         for own in filter(None, sizes):
             for space, active, record in self._spaces(_where(self.active, size == own)):
                 apart = space is GLOBAL and own > 4 and self._splits()
-                for word, lanes, length in self._parts(active, own, whole, apart):
+                parts = self._parts(active, own, whole, apart)
+                if len(parts) > 1 and _anywhere(self.margin):
+                    waves.note_approximate([self.mnemonic])
+                for word, lanes, length in parts:
                     if lanes.any:
                         address = self._address(space, record, 4 * word)
                         yield Piece(word, (space, lanes, *address, length))
@@ -138,10 +145,11 @@ class BufferAccess(NamedTuple):
             lanes = self._fitting(active, size - 4, 4)
             if lanes is active or (lanes.mask == self._fitting(active, 0, 4).mask).all():
                 return [(0, lanes, size)]
-        return [(word, self._fitting(active, 4 * word, 4), 4) for word in dwords]
+        starts = (np.minimum(4 * word + _signed(self.margin), size - 4) for word in dwords)
+        return [(word, self._fitting(active, start, 4), 4) for word, start in enumerate(starts)]
 
-    def _fitting(self, active: Active, start: int, size: int) -> Active:
-        needed = start + size - (size - 1) * self.checks_start
+    def _fitting(self, active: Active, start: Field, size: int) -> Active:
+        needed = _signed(self.bias) + start + size - (size - 1) * self.checks_start
         return _where(active, self.offset <= _signed(self.extent) - needed)
 
     def _address(self, space: Space, record: Field, start: int) -> tuple[int, Field]:
@@ -151,6 +159,10 @@ class BufferAccess(NamedTuple):
             offset = _signed(offset) + start
         else:
             base = base + start
+        if space is GLOBAL and _anywhere(self.element):
+            offset = _signed(offset) + _signed(self.bias)
+        else:
+            base = base + self.bias
         if space is GLOBAL and (_anywhere(self.element) or _anywhere(record)):
             record, offset, stride = _signed(record), _signed(offset), _signed(self.stride)
             element, group = _signed(self.element), _signed(self.group)

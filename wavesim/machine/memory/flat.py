@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from wavesim.compiler.effects import GLOBAL, LDS, SCRATCH, Space
-from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
+from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE, SHARED_SCRATCH_BASE, Target
 from wavesim.machine.memory.access import (
     ZERO,
     Addressable,
@@ -20,13 +20,24 @@ from wavesim.machine.memory.scratch import Scratch
 from wavesim.numerics.lanes import Active, Array, select
 
 
-def apertures(active: Active, address: Array) -> Iterator[tuple[Space, Active]]:
-    """The spaces that some lane uses, each with its lanes. Global memory comes first."""
+def _is_private(high: Array, target: Target | None) -> Array:
+    own, shared = high == PRIVATE_BASE >> 32, high >> 26 == SHARED_SCRATCH_BASE >> 58
+    private: Array = own | shared if target is None else shared if target.shared_scratch else own
+    return private
+
+
+def apertures(
+    active: Active, address: Array, target: Target | None = None
+) -> Iterator[tuple[Space, Active]]:
+    """The spaces that some lane uses, each with its lanes. Global memory comes first.
+
+    An access that has been made needs no `target`: in another's aperture it would have faulted.
+    """
     if any_bits(address) < SHARED_BASE:
         yield GLOBAL, active
         return
     high = address >> 32
-    shared, private = high == SHARED_BASE >> 32, high == PRIVATE_BASE >> 32
+    shared, private = high == SHARED_BASE >> 32, _is_private(high, target)
     for name, lanes in ((GLOBAL, ~(shared | private)), (LDS, shared), (SCRATCH, private)):
         if (part := active.where(lanes)).any:
             yield name, part
@@ -44,8 +55,8 @@ class Flat:
 
     def _parts(self, at: Reach) -> list[tuple[Space, Reach]]:
         parts = []
-        for name, lanes in apertures(at.active, at.offset):
-            own = at if name is GLOBAL else at._replace(base=0, offset=at.short_address())
+        for name, lanes in apertures(at.active, at.offset, at.owner.batch.target):
+            own = at._replace(base=0, offset=at.short_address()) if name is LDS else at
             parts.append((name, own._replace(active=lanes)))
         return parts
 

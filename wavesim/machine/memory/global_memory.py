@@ -92,8 +92,8 @@ class GlobalMemory:
                 self._arrays.clear()
             region, array = self.space.find(base, size, write), None
             if region:
-                # Past 4 GiB, a 32-bit offset would have wrapped.
-                data = region.data[base - region.base :][: 1 << 32]
+                # Past 2 GiB, a 32-bit offset may be negative or have wrapped.
+                data = region.data[base - region.base :][: 1 << 31]
                 array = data[: data.size // size * size].view(f"u{min(size, 4)}")
                 array = array.reshape(-1, size // 4) if size > 4 else array
                 array = array if array.flags.aligned else None  # `take` would copy it whole

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from enum import Enum
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wavesim.compiler.effects import LOAD, STORE, UPDATE, AccessKind
 from wavesim.errors import MemoryFault
+from wavesim.isa.targets import SHARED_SCRATCH_BASE
 from wavesim.machine.memory.access import (
     Atomic,
-    Owner,
     Picked,
     Reach,
     Words,
@@ -23,6 +24,11 @@ from wavesim.machine.memory.atomics import apply_in_lanes
 from wavesim.machine.memory.strides import Index
 from wavesim.numerics.lanes import LANE_IDS, Array
 
+if TYPE_CHECKING:
+    from wavesim.machine.batch import Batch
+
+_WAVE_NUMBERS = 1 << 20  # that a flat address tells apart
+
 
 class Guard(Enum):
     """The accesses that are a fault past the end of scratch."""
@@ -30,6 +36,36 @@ class Guard(Enum):
     NONE = ()  # as on a card
     WRITES = (STORE, UPDATE)  # for a compiler's size: it may load more than it needs
     ALL = (LOAD, STORE, UPDATE)  # for a guess at a dynamic stack's depth
+
+
+def flat_bases(batch: Batch, slots: Array) -> Array:
+    """Where scratch is shared: the flat address of each wave's first lane's."""
+    numbers = batch.wave_numbers(slots) % _WAVE_NUMBERS
+    return numbers.astype(np.uint64) << 32 | SHARED_SCRATCH_BASE
+
+
+def _names_lanes(at: Reach) -> bool:
+    """Whether it has flat addresses, which say whose scratch they mean."""
+    return at.offset.itemsize == 8 and at.owner.batch.target.shared_scratch
+
+
+def _named_lanes(at: Reach) -> tuple[Array, Array]:
+    """The slot and the lane that each address names, which are 0 for an inactive lane."""
+    batch, own = at.owner.batch, at.owner.slots[:, None]
+    high = ((at.offset - SHARED_SCRATCH_BASE) >> 32).astype(np.int64) * at.active.bits
+    lanes, numbers = np.divmod(high, _WAVE_NUMBERS)
+    slots = (own + numbers - batch.wave_numbers(own)) % _WAVE_NUMBERS * at.active.bits
+    if (absent := (slots >= batch.size) | (lanes >= batch.wave_size)).any():
+        address = int(np.broadcast_to(at.offset, absent.shape)[absent][0])
+        error = MemoryFault(
+            "a flat address is in the scratch of a wave that does not run beside this one",
+            address=address,
+            buffer="scratch",
+            detail=f"the first lane asked for address {address:#x}",
+            hint="check the index into a private array, and share one only within a workgroup",
+        )
+        raise at.owner.blame(error, absent)
+    return slots, lanes
 
 
 class Scratch:
@@ -43,30 +79,35 @@ class Scratch:
 
     def _rows(self, at: Reach) -> range | None:
         """The dwords of an access that has one address for all lanes, as a spill has."""
-        if at.offset.size > 1 or at.size < 4:
+        if at.offset.size > 1 or at.size < 4 or _names_lanes(at):
             return None
         address = at.base + at.offset.item() & 0xFFFFFFFF
         fits = address % 4 == 0 and address + at.size <= self.size
         return range(address // 4, (address + at.size) // 4) if fits else None
 
-    def _first_words(self, owner: Owner) -> Array:
-        starts: Array = owner.slots[:, None] * (self.size // 4 * self.lanes) + LANE_IDS[self.lanes]
+    def _first_words(self, at: Reach) -> Array:
+        slots, lanes = at.owner.slots[:, None], LANE_IDS[self.lanes]
+        if _names_lanes(at):
+            slots, lanes = _named_lanes(at)
+        starts: Array = slots * (self.size // 4 * self.lanes) + lanes
         return starts
 
     def _word_index(self, at: Reach) -> Array | None:
         address = at.short_address() if at.active.all else at.short_address() & at.active.words
         if at.size < 4 or any_bits(address) % 4 or int(address.max()) + at.size > self.size:
             return None
-        index: Array = (address >> 2) * np.uint32(self.lanes) + self._first_words(at.owner)
+        index: Array = (address >> 2) * np.uint32(self.lanes) + self._first_words(at)
         return index
 
     def _bytes(self, at: Reach, picked: Picked) -> tuple[Array, Array]:
         """For each active lane and byte: its index, and whether it is in range."""
         within = picked.take(at.short_address()).astype(np.int64)[:, None] + np.arange(at.size)
-        words = (within >> 2) * self.lanes + picked.take(self._first_words(at.owner))[:, None]
+        words = (within >> 2) * self.lanes + picked.take(self._first_words(at))[:, None]
         return words * 4 + (within & 3), within < self.size
 
     def _check(self, at: Reach, access: AccessKind) -> None:
+        if _names_lanes(at):
+            _named_lanes(at)
         if access not in self.guarded.value:
             return
         past = (at.short_address().astype(np.int64) + at.size > self.size) & at.active.bits
@@ -122,5 +163,5 @@ class Scratch:
         self.check_atomic(at)
         address = at.short_address()
         picked = Picked(at.owner, at.active.where(address < self.size))
-        index = (address >> 2) * np.uint32(self.lanes) + self._first_words(at.owner)
+        index = (address >> 2) * np.uint32(self.lanes) + self._first_words(at)
         return apply_in_lanes(self.words, index, picked, atomic)
