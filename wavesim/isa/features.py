@@ -141,6 +141,8 @@ class Features:
     permutes_whole_wave: bool  # or else each half of a wave64 permutes within itself
     dpp_moves_shifted_value: bool  # in v_lshlrev and its like, and not the count
     pk_fmac_repeats_inline: bool  # an inline constant is in both halves for v_pk_fmac_f16
+    pk_f32_repeats_scalars: bool  # a scalar source has 32 bits, which fill both halves
+    bf16_inline_is_f32: bool  # an inline bf16 is the high half of that f32, and not a low half
     dual_moves_share_banks: bool  # the second of two v_dual_mov_b32 reads through the src2 port
     dual_halves_share_sources: bool  # both halves of a VOPD may read one VGPR as src0, or as src1
     deallocates_vgprs: bool  # s_sendmsg has MSG_DEALLOC_VGPRS

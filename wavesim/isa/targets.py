@@ -85,6 +85,7 @@ _RDNA1 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _RDNA2 = Target(
@@ -109,6 +110,7 @@ _RDNA2 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _RDNA3 = Target(
@@ -133,6 +135,7 @@ _RDNA3 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=True,
 )  # fmt: skip
 _RDNA3_5 = Target(
@@ -157,6 +160,7 @@ _RDNA3_5 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=True, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=True,
 )  # fmt: skip
 _RDNA4 = Target(
@@ -181,6 +185,7 @@ _RDNA4 = Target(
     atomic_min_max_flush=True, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
 )  # fmt: skip
 _CDNA1 = Target(
@@ -205,6 +210,7 @@ _CDNA1 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=True,
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _CDNA2 = Target(
@@ -229,6 +235,7 @@ _CDNA2 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=True,
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _CDNA3 = Target(
@@ -253,6 +260,7 @@ _CDNA3 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=True,
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _CDNA4 = Target(
@@ -277,6 +285,7 @@ _CDNA4 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=True,
     flat_atomic_flush_unknown=True,
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
+    pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _CDNA5 = Target(
@@ -291,7 +300,7 @@ _CDNA5 = Target(
     shared_vgprs=False, instruction_prefetch=True, round_robin_scheduling=True,
     ordering_settings=True,
     default_mode=0x0F0, writable_mode_bits=0x0F8FF0FF, ieee_mode_bits=False, always_omod=True,
-    saturates_infinity=False, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA4,
+    saturates_infinity=True, fnuz_fp8=False, losing_nan=LosingNan.FIRST, dot_sum=DotSum.RDNA4,
     matrix_layout="rdna4",
     max_lds=327680, lds_granule=2048, lds_size_unit=2048, lds_checks_each_dword=True,
     lds_load_address_bits=20, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX1250,
@@ -301,6 +310,7 @@ _CDNA5 = Target(
     atomic_min_max_flush=False, atomic_infinity_unknown=False, atomic_denormals_unknown=False,
     flat_atomic_flush_unknown=False,
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
+    pk_f32_repeats_scalars=True, bf16_inline_is_f32=True,
     dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
 )  # fmt: skip
 

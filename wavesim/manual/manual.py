@@ -14,6 +14,7 @@ ARCHES = {
     "RDNA4": "gfx1201",
     "CDNA3": "gfx942",
     "CDNA4": "gfx950",
+    "CDNA5": "gfx1250",
 }
 
 

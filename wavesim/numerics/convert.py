@@ -34,7 +34,7 @@ def convert(to: FloatFormat, source: FloatFormat, a: Bits, mode: int) -> Bits:
     if to is source:
         a = canonicalize(to, a, mode)
         return flush(to, a) if flushes_outputs(to, mode) else a
-    if source.width > 8:
+    if source.width >= 16:
         a = flush_input(source, a, mode)
     x = values(source, a)
     widening = to.mantissa_bits >= source.mantissa_bits
@@ -57,7 +57,7 @@ def widen(to: FloatFormat, source: FloatFormat, a: Bits) -> Bits:
 
 
 def convert_nan(to: FloatFormat, source: FloatFormat, a: Bits, quiet: bool) -> Bits:
-    if min(to.width, source.width) <= 8:
+    if min(to.width, source.width) < 16:
         return np.array(to.default_nan, bits_type(to))
     a = a.astype(UINT64)
     payload = (a & source.mantissa_mask) << (52 - source.mantissa_bits) >> (52 - to.mantissa_bits)

@@ -1,7 +1,7 @@
 """Elementary functions as mathematics has them, with silicon's NaNs, flushing and saturation.
 
-libm gives them in float64, which rounds every f16 result correctly on any host. They are the cards'
-results in f16 and for special inputs, and what a manual's pseudocode means by these functions.
+libm gives them in float64, which rounds every 16-bit result correctly on any host. They are the
+cards' results in f16 and for special inputs, and what a manual's pseudocode means by the functions.
 """
 
 from __future__ import annotations
@@ -45,8 +45,8 @@ def on_bits(of_doubles: Callable[[Floats], Floats], *, f32_denormals: bool = Fal
 
 def _exp2(x: Floats) -> Floats:
     power: Floats = np.exp2(x)
-    # Half the smallest f16 is the one result on a tie, and libm need not be exact there.
-    power[x == -25] = 2.0**-25
+    # Half the smallest f16 or bf16 is the one result on a tie, and libm need not be exact there.
+    power[x == -25], power[x == -134] = 2.0**-25, 2.0**-134
     return power
 
 

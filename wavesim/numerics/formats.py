@@ -22,7 +22,7 @@ class FloatFormat:
         specials: Specials = "ieee",
     ) -> None:
         self.name = name
-        self.dtype_name = dtype_name  # in NumPy, or else in ml_dtypes
+        self.dtype_name = dtype_name  # in NumPy, or else in ml_dtypes, if either has it
         self.exponent_bits = exponent_bits
         self.mantissa_bits = mantissa_bits
         self.specials = specials
@@ -70,6 +70,7 @@ FORMATS: dict[str, FloatFormat] = {
         FloatFormat("fp6", "float6_e2m3fn", 2, 3, "none"),
         FloatFormat("bf6", "float6_e3m2fn", 3, 2, "none"),
         FloatFormat("fp4", "float4_e2m1fn", 2, 1, "none"),
+        FloatFormat("e5m3", "", 5, 3, "nan"),  # registers hold it without the sign
     )
 }
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from wavesim.numerics.formats import BF16, F16, F32, FloatFormat
+from wavesim.numerics.formats import BF16, F32, FloatFormat
 
 NEAREST_EVEN, TOWARD_POSITIVE, TOWARD_NEGATIVE, TOWARD_ZERO = range(4)
 
@@ -42,6 +42,7 @@ OVERRIDES: dict[str, Callable[[int], int]] = {
     "no_omod": lambda mode: mode | NEVER_OMOD,
     "no_fp16_ovfl": lambda mode: mode & ~FP16_OVFL,
     "bf16_ovfl": lambda mode: mode | SATURATE_BF16,
+    "keep_infinity": lambda mode: mode & ~SATURATE_INFINITY,
     "first_nan": lambda mode: mode & ~SECOND_NAN,
     "ieee": lambda mode: mode | IEEE,
 }
@@ -63,7 +64,7 @@ def saturates(fmt: FloatFormat, mode: int) -> bool:
     """Whether a finite result that overflows becomes the largest finite value."""
     if not mode & FP16_OVFL:
         return False
-    return bool(mode & SATURATE_BF16) if fmt is BF16 else fmt is F16 or fmt.width == 8
+    return bool(mode & SATURATE_BF16) if fmt is BF16 else fmt.width <= 16
 
 
 def is_plain(fmt: FloatFormat, mode: int) -> bool:

@@ -66,7 +66,7 @@ def _quantize(
     mode: int,
 ) -> Bits:
     x = doubles(source, flush_input(source, a, mode)) / _factor(scale)
-    small = to.width <= 8
+    small = to.width < 16
     size = round_magnitude(to, x, to_whole, flushing=not small and flushes_outputs(to, mode))
     infinite = np.isinf(x)
     if to is not BF16 and mode & SATURATE_INFINITY and saturates(to, mode):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Event, Fact, Halt, Service, Space
 from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store
-from wavesim.compiler.lower.operands import SOURCES, Operands, is_trap_register
+from wavesim.compiler.lower.operands import SOURCES, Operands, is_scalar, is_trap_register
 from wavesim.compiler.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
@@ -124,8 +124,7 @@ class InstructionMachine:
         return int(isinstance(self._operand(name).value, Inline))
 
     def is_scalar(self, _: Elaborator, name: str) -> int:
-        """Whether the operand is anything but a vector register."""
-        return int(getattr(self._operand(name).value, "file", "s") == "s")
+        return int(is_scalar(self._operand(name)))
 
     def raw(self, _: Elaborator, name: str, type: Type | None = None) -> Value:
         if not isinstance(type, Type | None):

@@ -32,6 +32,7 @@ _APERTURES = {
     "private_base": PRIVATE_BASE,
     "private_limit": PRIVATE_BASE + ones(32),
 }
+_F32 = Type("f32", "f", 32)
 _INDEXING = 1 << 27  # in MODE
 _SDWA_FIELDS = [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32)]
 _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = 1, 2
@@ -41,6 +42,11 @@ def is_trap_register(operand: Operand) -> bool:
     """Only a trap handler can write one."""
     register = operand.value
     return isinstance(register, Register) and register.file == "s" and TTMP <= register.index < NULL
+
+
+def is_scalar(operand: Operand) -> bool:
+    """Whether it is anything but a vector register."""
+    return not isinstance(operand.value, Register) or operand.value.file == "s"
 
 
 class Operands:
@@ -96,6 +102,8 @@ class Operands:
         else:
             position = self.blanks.get(operand.role)
             blank = None if position is None else self.segment.blank(position)
+            if type.name in ("bf16", "bf16x2") and self.target.bf16_inline_is_f32:
+                type = _F32
             node = constant_bits(graph, value, blank, type, signed, width)
         if self.dpp and operand.role == self.dpp_role:
             moved = graph.shuffle(node, self.dpp.source)
@@ -141,6 +149,8 @@ class Operands:
         if operand.type == "mask":
             return self._mask(node)
         if operand.role in SOURCES and self._is_packed(type):
+            if type.width == 64 and self.target.pk_f32_repeats_scalars and is_scalar(operand):
+                node = graph.concat([graph.extract(node, 0, 32)] * 2)
             return self._packed(node, SOURCES[operand.role], type)
         if (selector := self._sdwa_selector(operand)) is not None:
             node = graph.resize(graph.extract(node, *_SDWA_FIELDS[selector]), 32, operand.sext)

@@ -20,7 +20,7 @@ from wavesim.support.foreign_arrays import as_numpy, bytes_at, check_resolved, n
 
 _ELEMENTS = {
     *(dtype.name for dtype in SCALARS.values()),
-    *(fmt.dtype_name for fmt in FORMATS.values() if fmt.width >= 8),
+    *(fmt.dtype_name for fmt in FORMATS.values() if fmt.width % 8 == 0),
 }
 _ALIGNMENT = 16  # the most that Triton assumes
 _ADDRESS_TYPES = ("int64", "uint64")

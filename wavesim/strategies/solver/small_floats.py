@@ -43,7 +43,7 @@ def quantize_stochastic(
         Real.of_float(source, flush_input(source, a, mode)),
         _specials(source, a, scale),
     )
-    small, dropped = to.width <= 8, F32.mantissa_bits - to.mantissa_bits
+    small, dropped = to.width < 16, F32.mantissa_bits - to.mantissa_bits
     noise = None if random is None else z3.Extract(31, 32 - dropped, random)
     rounding = mode & ~ROUNDING | (KEEP_DENORMALS if small else 0)
     result = x.scaled(-_binades(scale)).rounded(to, rounding, noise)
