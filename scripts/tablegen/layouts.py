@@ -74,12 +74,12 @@ RULES = {
         vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
     ),
     "cdna1": Rules(
-        _CDNA | {"VINTRP": "110101", "EXP": "110001"},
+        _CDNA | {"VINTRP": "110101", "EXP": "110001", "MIMG": "111100"},
         wave_sizes=(64,), saddr_off=127, scratch_no_address=(), scaled_matrices=False,
         vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
     ),
     "cdna2": Rules(
-        _CDNA,
+        _CDNA | {"MIMG": "111100"},
         wave_sizes=(64,), saddr_off=127, scratch_no_address=(), scaled_matrices=False,
         vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
     ),
@@ -153,6 +153,8 @@ MTBUF offset=11:0 offen=12 idxen=13 glc=14 op=18:15 format=25:19 vaddr=39:32 vda
 MTBUF srsrc=52:48 slc=54 soffset=63:56
 MUBUF offset=11:0 offen=12 idxen=13 glc=14 lds=16 slc=17 op=24:18 vaddr=39:32 vdata=47:40
 MUBUF srsrc=52:48 tfe=55 soffset=63:56
+MIMG dmask=11:8 unrm=12 glc=13 da=14 a16=15 tfe=16 lwe=17 op=24:18 slc=25 vaddr=39:32 vdata=47:40
+MIMG srsrc=52:48 ssamp=57:53 d16=63
 FLAT offset=12:0 lds=13 seg=15:14 glc=16 slc=17 op=24:18 addr=39:32 data=47:40
 FLAT saddr=54:48 vdst=63:56
 """
@@ -162,6 +164,8 @@ MTBUF offset=11:0 offen=12 idxen=13 glc=14 op=18:15 format=25:19 vaddr=39:32 vda
 MTBUF srsrc=52:48 slc=54 acc=55 soffset=63:56
 MUBUF offset=11:0 offen=12 idxen=13 glc=14 lds=16 slc=17 op=24:18 vaddr=39:32 vdata=47:40
 MUBUF srsrc=52:48 acc=55 soffset=63:56
+MIMG dmask=11:8 unrm=12 glc=13 da=14 a16=15 acc=16 lwe=17 op=24:18 slc=25 vaddr=39:32 vdata=47:40
+MIMG srsrc=52:48 ssamp=57:53 d16=63
 FLAT offset=12:0 lds=13 seg=15:14 glc=16 slc=17 op=24:18 addr=39:32 data=47:40
 FLAT saddr=54:48 acc=55 vdst=63:56
 """
@@ -404,6 +408,7 @@ class Family:
             for role, bit in ("src0", 55), ("src1", 63):
                 if role in extended.operands:
                     extended.operands[role] = parse_field(f"{extended.operands[role]}+{bit}")
-        elif name == "DPP16":  # 64-bit operands take only row_newbcast
-            extended.seeds = [fields["dpp_ctrl"].put(seed, 0x151) for seed in layout.seeds]
+        elif name == "DPP16":  # 64-bit operands take only row_newbcast, which CDNA1 lacks
+            control = fields["dpp_ctrl"]
+            extended.seeds = [control.put(seed, n) for n in (0x151, 0x140) for seed in layout.seeds]
         return extended

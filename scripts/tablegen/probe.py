@@ -120,6 +120,8 @@ def find_variants(machine: Machine, layout: Layout, opcode: int) -> Probe[list[D
         texts = yield Questions(codes, machine.wave_sizes[0])
         for pick, word, text in zip(picks, words, texts, strict=True):
             line = parse_line(text, layout.format)
+            if line and layout.extension == "DPP16" and "dpp_ctrl" not in line.modifiers:
+                continue  # the seed has a control that this target lacks
             if line and (line.suffix in ("_dpp", "_e64_dpp", "_sdwa")) == bool(layout.extension):
                 seen[pick] = word, line
         if seen:

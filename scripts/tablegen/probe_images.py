@@ -27,6 +27,8 @@ def find_templates(draft: Draft) -> Probe[list[Draft]]:
         draft.facts["list"] = 5 if "vaddr4" in fields else 4
         yield from _find_groups(draft, 0)
         return [draft]
+    if "nsa" not in fields:
+        return [draft]
     nsa = fields["nsa"]
     listed = replace(draft, word=nsa.put(draft.word, 1), facts=dict(draft.facts))
     listed.facts["list"] = 1 + 4 * nsa.values
@@ -39,11 +41,16 @@ def find_templates(draft: Draft) -> Probe[list[Draft]]:
     return [draft, listed] if listed.facts["addresses"] else [draft]
 
 
+def _field(draft: Draft, name: str) -> Field:
+    """One that a generation lacks, as CDNA does `dim`, has no bits."""
+    return draft.layout.fields.get(name, Field())
+
+
 def _find_example(draft: Draft) -> Probe[bool]:
     fields = draft.layout.fields
     ray_bits = sum(fields[name].mask for name in ("r128", "unrm") if name in fields)
     words = [
-        fields["dim"].put(fields["dmask"].put(draft.word | extra, dmask), dim)
+        _field(draft, "dim").put(fields["dmask"].put(draft.word | extra, dmask), dim)
         for extra, dim, dmask in product((0, ray_bits), (0, 6), (1, 3, 15))
     ]
     lines = yield from draft.check([draft.code(word) for word in words])
@@ -59,8 +66,13 @@ def _add_slots(draft: Draft) -> None:
     operands, fields = draft.layout.operands, draft.layout.fields
     data_role = "vdata" if re.search("store|atomic", draft.line.mnemonic) else "vdst"
     address = operands.get("vaddr") or fields["vaddr0"]
-    for role, where in (data_role, operands["vdata"]), ("vaddr", address):
-        draft.slots.append(Slot(role, "b32", 1, "code", Field(where.runs, VGPR_CODE), "vo"))
+    # With AGPRs as data come the other rules of a unified file: tuples start at even numbers.
+    to_agprs = tuple((low, ones, 9) for low, ones, _ in _field(draft, "acc").runs)
+    for role, runs, accepts in (
+        (data_role, operands["vdata"].runs + to_agprs, "va" if to_agprs else "vo"),
+        ("vaddr", address.runs, "v" if to_agprs else "vo"),
+    ):
+        draft.slots.append(Slot(role, "b32", 1, "code", Field(runs, VGPR_CODE), accepts))
     for position, role in list(enumerate(("srsrc", "ssamp"), 2))[: len(draft.line.operands) - 2]:
         ((low, ones, _),) = operands[role].runs
         run = (low, ones, 2) if ones == 31 else (low, 127, 0)
@@ -79,7 +91,7 @@ def _counts(line: Line, position: int) -> list[int]:
 
 
 def _addressing_words(draft: Draft) -> list[int]:
-    a16, dim = draft.layout.fields["a16"], draft.layout.fields["dim"]
+    a16, dim = _field(draft, "a16"), _field(draft, "dim")
     return [a16.put(dim.put(draft.word, n % 8), n // 8) for n in range(16)]
 
 
@@ -101,12 +113,12 @@ def _count_listed_addresses(draft: Draft) -> Probe[None]:
 
 
 def _count_data(draft: Draft) -> Probe[None]:
-    fields = draft.layout.fields
+    fields, extra = draft.layout.fields, _field(draft, "tfe")
     (count,) = _counts(draft.line, 0)
     if "dmask" not in draft.modifiers or count > fields["dmask"].get(draft.word).bit_count():
         draft.facts["data"] = count
     words = [
-        fields["dmask"].put(fields["d16"].put(fields["tfe"].put(draft.word, tfe), d16), dmask)
+        fields["dmask"].put(fields["d16"].put(extra.put(draft.word, tfe), d16), dmask)
         for dmask, d16, tfe in product((1, 3, 7, 15), range(2), range(2))
     ]
     lines = yield from draft.check([draft.code(word) for word in words])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 # Every modifier, in the order that LLVM prints them.
 MODIFIER_ORDER = """
     dmask dim unorm format idxen offen offset offset0 offset1 gds glc slc dlc scc sc0 nt sc1 th
-    scope nv r128 a16 lds tfe lwe d16 high bitop3 op_sel op_sel_hi index_key cbsz abid blgp neg
+    scope nv r128 a16 lds tfe lwe da d16 high bitop3 op_sel op_sel_hi index_key cbsz abid blgp neg
     neg_lo neg_hi byte_sel clamp omod dst_sel dst_unused src0_sel src1_sel dpp_ctrl dpp8 row_mask
     bank_mask bound_ctrl fi wait_exp wait_vdst wait_va_vdst wait_vm_vsrc done compr vm row_en
 """.split()  # noqa: SIM905

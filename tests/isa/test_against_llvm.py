@@ -115,7 +115,9 @@ def test_we_accept_and_reject_what_llvm_does(arch):
     assert compare_damaged(tables, list(tables.all_forms()) * 4, seed=3) > 200
 
 
-@pytest.mark.parametrize("arch", [arch for arch in SOURCES if arch != "gfx1030"])  # it has none
+@pytest.mark.parametrize(
+    "arch", [a for a in SOURCES if not a.startswith("gfx10")]
+)  # these have none
 def test_older_mnemonics_mean_what_they_do_to_llvm(arch):
     tool(PROGRAM)
     tables = load_tables(TARGETS[arch])

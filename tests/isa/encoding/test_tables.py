@@ -143,6 +143,14 @@ def test_a_targets_elf_number_is_the_one_llvm_writes(arch):
     assert assemble_with_llvm("", arch)[48] == TARGETS[arch].elf_machine
 
 
+ONLY_IN_MANUALS = [
+    ("VOP3", "v_readfirstlane_b32"),
+    ("VOP3P", "v_accvgpr_wrfed"),
+    ("MIMG", "image_gather4h_pck"),
+    ("MIMG", "image_gather8h_pck"),
+]
+
+
 @pytest.mark.parametrize("arch", FROM_MARKDOWN)
 def test_the_manuals_opcodes_are_in_the_table(arch):
     manual, tables = read_tables(manual_path(arch)), tables_of(arch)
@@ -152,7 +160,7 @@ def test_the_manuals_opcodes_are_in_the_table(arch):
         misnumbered = name == "VOP3A" and tables.forms(mnemonic)[0].opcode == opcode - 384
         renamed = [form.opcode for form in tables.forms(mnemonic.replace("mad_mix", "fma_mix"))]
         is_fused = "mad_mix" in mnemonic and renamed == [opcode]
-        assert misnumbered or is_fused or (name, mnemonic) == ("VOP3", "v_readfirstlane_b32")
+        assert misnumbered or is_fused or (name, mnemonic) in ONLY_IN_MANUALS
 
 
 # Where a manual puts a field elsewhere than LLVM and the hardware do, or gives only part of it.
