@@ -36,6 +36,7 @@ SOURCES = {
     "gfx1010": Source("rdna1", "rdna1.md", base="gfx1030"),
     "gfx1011": Source("rdna1", "rdna1.md", base="gfx1010"),
     "gfx1013": Source("rdna1", "rdna1.md", base="gfx1010"),
+    "gfx1250": Source("cdna5", "cdna5.md"),
 }
 
 

@@ -16,9 +16,10 @@ _INLINE_FOR = {
     "0x3ff0000000000000": "b64",
     "0x3f800000": "b32",
 }
-_ONE_AND_A_HALF = {0x3E00: "f16", 0x3FC0: "bf16", 0x3FF80000: "f64"}
-_MATRIX = re.compile(r"v_(?:wmma|swmmac|mfma|smfmac)_(?:scale_)?([a-z]+\d+)_")
-_CARRY_IN = re.compile(r"v_(cndmask|addc|subb|.*_co_ci)")
+_ONE_AND_A_HALF = {0x3E00: "f16", 0x3FC0: "bf16", 0x3FF80000: "f64", 0x3FF8 << 48: "f64"}
+# The group is the addend's type, which bf16f32 has after the result's.
+_MATRIX = re.compile(r"v_(?:wmma|swmmac|mfma|smfmac)_(?:scale_|scale16_)?(?:bf16)??([a-z]+\d+)_")
+_CARRY_IN = re.compile(r"v_((dual_)?cndmask|addc|subb|.*_co_ci)")
 _SCALAR_RESULT = re.compile(r"v_(read.*lane|s_)")
 # Before true16, nothing that LLVM does shows that a result has 16 bits.
 _HALF_RESULT = re.compile(
@@ -71,6 +72,8 @@ def _type(draft: Draft, slot: Slot, element: str) -> str:
         if slot.role != "src2":
             return _filled(element if element in ("f16", "bf16") else "b16", 1)
         return "f32" if "_f32_" in mnemonic else element
+    if element == "b32" and slot.count == 2:
+        return "b32x2"
     if element in ("b32", "b64") and (slot.neg or slot.abs):
         return "f" + element[1:]
     return element
@@ -117,10 +120,10 @@ def _type_by_first_source(draft: Draft) -> None:
     """Without a VOP3 form there is no neg to show a float, and no constant in the second source."""
     sources = [slot for slot in draft.slots if slot.role in ("src0", "src1", "imm")]
     for slot in sources:
-        if draft.layout.format in ("VOP2", "VOPDX", "VOPDY") and slot.role == "src1":
+        if draft.layout.format.startswith(("VOP2", "VOPD")) and slot.role == "src1":
             slot.type = sources[0].type
-        elif slot.type in ("b16", "b32") and re.fullmatch(
-            r".*_f32|s_cmp_.*_f16", draft.line.mnemonic
+        elif slot.type in ("b16", "b32", "b64") and re.fullmatch(
+            r".*_f32|v_fma.k_f64|s_cmp_.*_f16", draft.line.mnemonic
         ):
             slot.type = draft.line.mnemonic[-3:]  # LLVM takes s_cmp's f16 sources for integers
 

@@ -13,10 +13,19 @@ from itertools import product
 from scripts.tablegen.layouts import Layout
 from scripts.tablegen.llvm import Llvm, Probe, Questions
 from scripts.tablegen.text import Line, parse_line, parse_register
-from wavesim.isa.encoding.forms import AGPR_CODE, VGPR_CODE, Field, Modifier, Slot, parse_field
-from wavesim.isa.encoding.operand_codes import OperandCodes
+from wavesim.isa.encoding.forms import (
+    AGPR_CODE,
+    VGPR_CODE,
+    WIDE_LITERAL_CODE,
+    Field,
+    Modifier,
+    Slot,
+    parse_field,
+)
+from wavesim.isa.encoding.operand_codes import WIDE_LITERAL, OperandCodes
 
 LITERAL = 0x1234  # fits every operand type, and is no inline constant
+WIDE = LITERAL << 32 | LITERAL  # and what only a 64-bit literal can hold
 SGPR = 16  # aligned for every width
 # Far enough apart for the widest operands, and low enough for a 16-bit operand's 7-bit field.
 _VGPRS = {
@@ -29,6 +38,7 @@ _VGPRS = {
     "vdata": 64,
     "vdata1": 96,
 }
+_SEEDED = re.compile(r" (op_sel|op_sel_hi):\S+| matrix_b_reuse")  # what a seed's bits may print as
 _FILES = {"s": 0, "v": VGPR_CODE, "a": AGPR_CODE}
 
 
@@ -40,7 +50,8 @@ class Machine:
 
     @staticmethod
     def of(arch: str, wave_sizes: tuple[int, ...]) -> Machine:
-        return Machine(arch, wave_sizes, OperandCodes(_named_codes(Llvm(arch, wave_sizes[0]))))
+        names = _named_codes(Llvm(arch, wave_sizes[0]))
+        return Machine(arch, wave_sizes, OperandCodes(names, 256))
 
     @property
     def llvm(self) -> Llvm:
@@ -52,11 +63,12 @@ def _named_codes(llvm: Llvm) -> dict[int, str]:
     codes = [*range(100, 108), *range(124, 128), *range(230, 240), *range(251, 255)]
     words = [(0x7E000200 | code).to_bytes(4, "little") for code in codes]
     texts = [text or "?" for text in llvm.disassemble(words)]
+    (wide,) = llvm.assemble([f"s_mov_b64 s[0:1], {WIDE:#x}"])
     return {
         code: text.rpartition(" ")[2]
         for code, word, text, back in zip(codes, words, texts, llvm.assemble(texts), strict=True)
         if back == word and not text.endswith(f" s{code}")
-    }
+    } | ({WIDE_LITERAL_CODE: WIDE_LITERAL} if wide else {})
 
 
 @dataclass
@@ -74,9 +86,10 @@ class Draft:
     ignored: int = 0
     facts: dict[str, int] = field(default_factory=dict)
 
-    def code(self, word: int, literal: bool = False) -> bytes:
-        literal = literal or any(slot.syntax == "literal" for slot in self.slots)
-        return word.to_bytes(self.layout.size, "little") + LITERAL.to_bytes(4, "little") * literal
+    def code(self, word: int, literals: int = 0) -> bytes:
+        """A word, then as many words of a literal as are asked for or as the form always has."""
+        always = (slot.count for slot in self.slots if slot.syntax == "literal")
+        return _with_literal(self.layout, word, max([literals, *always]))
 
     def put_modifier(self, name: str, where: Field, value: int) -> int:
         """The example with a modifier changed. Some hints have names only at device scope."""
@@ -106,6 +119,12 @@ class Draft:
         return (yield from self.confirm(codes, (yield from self.show(codes))))
 
 
+def _with_literal(layout: Layout, word: int, literals: int | None = None) -> bytes:
+    """By default with the longest literal that there can be."""
+    literals = 1 + layout.rules.wide_literals if literals is None else literals
+    return word.to_bytes(layout.size, "little") + LITERAL.to_bytes(4, "little") * literals
+
+
 def find_variants(machine: Machine, layout: Layout, opcode: int) -> Probe[list[Draft]]:
     """A draft for each choice of the selecting bits that gives another operand list."""
     start = layout.opcode.put(layout.bits, opcode)
@@ -113,15 +132,14 @@ def find_variants(machine: Machine, layout: Layout, opcode: int) -> Probe[list[D
     seen: dict[tuple[tuple[int, int], ...], tuple[int, Line]] = {}
     for seed in layout.seeds:
         words = [start | seed | sum(bits for _, bits in pick) for pick in picks]
-        codes = [
-            (word | LITERAL << layout.size * 8).to_bytes(layout.size + 4, "little")
-            for word in words
-        ]
+        codes = [_with_literal(layout, word) for word in words]
         texts = yield Questions(codes, machine.wave_sizes[0])
         for pick, word, text in zip(picks, words, texts, strict=True):
             line = parse_line(text, layout.format)
             if line and layout.extension == "DPP16" and "dpp_ctrl" not in line.modifiers:
                 continue  # the seed has a control that this target lacks
+            if line and layout.size == 16 and "_ld_scale" in line.mnemonic:
+                continue  # LLVM read only the first half
             if line and (line.suffix in ("_dpp", "_e64_dpp", "_sdwa")) == bool(layout.extension):
                 seen[pick] = word, line
         if seen:
@@ -164,7 +182,7 @@ def find_slots(draft: Draft) -> Probe[None]:
     candidates = _candidates(draft)
     trials = [(role, raw) for role, where in candidates.items() for raw in _marks(where)]
     words = [candidates[role].put(draft.word, raw) for role, raw in trials]
-    lines = yield from draft.show([draft.code(word, literal=True) for word in words])
+    lines = yield from draft.show([_with_literal(draft.layout, word) for word in words])
     found: dict[int, Slot] = {}
     for (role, raw), line in zip(trials, lines, strict=True):
         for position in changed_operands(draft.line, line):
@@ -228,6 +246,8 @@ def _implicit_slot(draft: Draft, position: int, token: str) -> Slot:
         return Slot("src2" if last else "sdst", "mask", 1, "vcc", Field())
     if token == hex(LITERAL):
         return Slot("imm", "b32", 1, "literal", Field())
+    if token == hex(WIDE):
+        return Slot("imm", "b64", 2, "literal", Field())
     if token == "off":
         role = "saddr" if last and "saddr" in draft.layout.operands else "vaddr"
         return Slot(
@@ -255,9 +275,7 @@ def find_example(draft: Draft) -> Probe[bool]:
     for _, slot in reversed(registers):  # some take only an SGPR, or null, whatever they print
         words += [slot.field.put(word, code) for code in (SGPR, 124, 125) if slot.field.holds(code)]
     lines = yield from draft.show([draft.code(word) for word in words])
-    texts = [
-        re.sub(r" (op_sel|op_sel_hi):\S+", "", line.text) for line in lines if line and line.valid
-    ]
+    texts = [_SEEDED.sub("", line.text) for line in lines if line and line.valid]
     codes = [code for code in (yield from draft.assemble(texts)) if code]
     if not codes or len(codes[0]) != len(draft.code(word)):
         return False

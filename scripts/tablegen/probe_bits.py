@@ -23,6 +23,8 @@ _RANGES = {
     "src0_sel": _SELECTS,
     "src1_sel": _SELECTS,
     "dst_unused": [(0, 2)],
+    "matrix_a_scale_fmt": [(0, 0), (1, 1), (2, 2)],
+    "matrix_b_scale_fmt": [(0, 0), (1, 1), (2, 2)],
 }
 _DEFAULTS = {"dst_sel": 6, "src0_sel": 6, "src1_sel": 6, "dst_unused": 2, "format": 1}
 _DEFAULTS |= {"row_mask": 15, "bank_mask": 15}
@@ -58,7 +60,7 @@ def find_enumerations(draft: Draft) -> Probe[int]:
 def _enumeration_syntax(name: str, token: str) -> str:
     if name == "th":
         return "th_" + token.split("_")[1].lower()
-    return _SYNTAX.get(name, name)
+    return _SYNTAX.get(name) or re.sub("^matrix_[ab]_", "matrix_", name)
 
 
 def _merged(ranges: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
@@ -172,6 +174,8 @@ def _add_demanded(draft: Draft) -> None:
     fields = draft.layout.fields
     for name in fields.keys() & {"cbsz", "blgp"}:
         draft.modifiers[name] = Modifier(name, "number", fields[name])
+    for name in fields.keys() & {"matrix_a_fmt", "matrix_b_fmt"}:
+        draft.modifiers[name] = Modifier(name, "matrix_fmt", fields[name])
     for name in draft.line.modifiers.keys() - draft.modifiers.keys():
         if name == "fi":  # DPP8 with fi is src0 code 234, and without it 233
             second = fields["src0"].runs[0][0] + 1

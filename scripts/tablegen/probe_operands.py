@@ -9,15 +9,33 @@ from scripts.tablegen.probe import SGPR, Draft, changed_operands
 from scripts.tablegen.text import replace_operand
 from wavesim.isa.encoding.forms import (
     AGPR_CODE,
-    LITERAL_CODE,
     OPERAND_CLASSES,
     VGPR_CODE,
     Field,
     Slot,
 )
 
+_LITERAL_WORDS = {"l": 1, "L": 2}
+
+
+def _for_scalars(draft: Draft) -> int:
+    """The example, fit for scalar sources: some packed f32 opcodes read only their low halves."""
+    high = draft.modifiers.get("op_sel_hi")
+    return high.field.put(draft.word, 0) if high and "low_scalars" in draft.facts else draft.word
+
+
+def find_low_scalars(draft: Draft) -> Probe[None]:
+    high = draft.modifiers.get("op_sel_hi")
+    if high and draft.line.mnemonic.startswith("v_pk_") and draft.slots[1].count == 2:
+        word = draft.slots[1].field.put(draft.word, SGPR)
+        words = [word, high.field.put(word, 0)]
+        both, low = yield from draft.check([draft.code(each) for each in words])
+        if low and not both:
+            draft.facts["low_scalars"] = 1
+
 
 def find_accepted(draft: Draft) -> Probe[None]:
+    word = _for_scalars(draft)
     trials = [
         (position, letter, code)
         for position, slot in enumerate(draft.slots)
@@ -25,8 +43,8 @@ def find_accepted(draft: Draft) -> Probe[None]:
         for letter, code in _samples(draft, slot).items()
     ]
     codes = [
-        draft.code(draft.slots[n].field.put(draft.word, code), code == LITERAL_CODE)
-        for n, _, code in trials
+        draft.code(draft.slots[n].field.put(word, code), _LITERAL_WORDS.get(letter, 0))
+        for n, letter, code in trials
     ]
     lines = yield from draft.show(codes)
     for number, ((position, letter, _), line) in enumerate(zip(trials, lines, strict=True)):
@@ -40,7 +58,7 @@ def find_accepted(draft: Draft) -> Probe[None]:
     for slot in draft.slots:
         # LLVM lets sources that are no registers through wherever a register class has them.
         is_scalar_source = slot.role != "sdst" and "s" in slot.accepts
-        letters = set(slot.accepts) - set("" if is_scalar_source else "xzpw")
+        letters = set(slot.accepts) - set("" if is_scalar_source else "xzpwbB")
         slot.accepts = "".join(letter for letter in OPERAND_CLASSES if letter in letters)
 
 
@@ -70,7 +88,7 @@ def find_limits(draft: Draft) -> Probe[None]:
     if not draft.layout.format.startswith("VOP"):
         return
     scalar = [slot for slot in draft.slots if slot.role.startswith("src") and "s" in slot.accepts]
-    words, word = [], draft.word
+    words, word = [], _for_scalars(draft)
     for number, slot in enumerate(sorted(scalar, key=lambda slot: "v" in slot.accepts)):
         word = slot.field.put(word, SGPR + 4 * number)
         words.append(word)

@@ -84,6 +84,7 @@ def _complete(draft: Draft) -> Probe[list[Draft]]:
             return []
         yield from probe_operands.find_immediates(each)
         yield from probe_bits.find_modifiers(each)
+        yield from probe_operands.find_low_scalars(each)
         yield from probe_operands.find_accepted(each)
         if not each.layout.extension:
             yield from operand_types.find_types(each)
@@ -108,6 +109,8 @@ def _settle_roles(draft: Draft) -> None:
             slot.role = "simm16"
         elif slot.role == "vdata" and format_name.endswith("BUF") and "_load" in mnemonic:
             slot.role = "vdst"
+        elif slot.role == "vdst" and "_async_to_lds" in mnemonic:
+            slot.role = "vdata"
 
 
 def form_of(draft: Draft) -> Form:

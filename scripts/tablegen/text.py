@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from wavesim.isa.encoding.forms import PAIRS
+
 # Every modifier, in the order that LLVM prints them.
 MODIFIER_ORDER = """
-    dmask dim unorm format idxen offen offset offset0 offset1 gds glc slc dlc scc sc0 nt sc1 th
-    scope nv r128 a16 lds tfe lwe da d16 high bitop3 op_sel op_sel_hi index_key cbsz abid blgp neg
-    neg_lo neg_hi byte_sel clamp omod dst_sel dst_unused src0_sel src1_sel dpp_ctrl dpp8 row_mask
-    bank_mask bound_ctrl fi wait_exp wait_vdst wait_va_vdst wait_vm_vsrc done compr vm row_en
+    dmask dim unorm format idxen offen offset offset0 offset1 gds glc slc dlc scc sc0 nt sc1
+    scale_offset th scope nv r128 a16 lds tfe lwe da d16 high bitop3 op_sel op_sel_hi index_key cbsz
+    abid blgp matrix_a_fmt matrix_b_fmt matrix_a_scale matrix_b_scale matrix_a_scale_fmt
+    matrix_b_scale_fmt matrix_a_reuse matrix_b_reuse neg neg_lo neg_hi scale_sel byte_sel clamp omod
+    dst_sel dst_unused src0_sel src1_sel dpp_ctrl dpp8 row_mask bank_mask bound_ctrl fi wait_exp
+    wait_vdst wait_va_vdst wait_vm_vsrc done compr vm row_en
 """.split()  # noqa: SIM905
 
 _DPP_CONTROLS = "quad_perm|row_(sh[lr]|ror|mirror|half_mirror|share|xmask|bcast|newbcast)|wave_.*"
@@ -35,7 +39,7 @@ def parse_line(text: str | None, format_name: str) -> Line | None:
         return None
     if format_name == "VOP3" and text in ("v_nop", "v_pipeflush", "v_clrexcp"):
         text += "_e64"  # LLVM reads the suffix but does not print it
-    own = text.partition(" :: ")[2 if format_name == "VOPDY" else 0]
+    own = text.partition(" :: ")[2 if format_name in PAIRS.values() else 0]
     name, _, rest = re.sub(r"/\*.*?\*/|;.*", "", own).partition(" ")
     rest = rest or "0" * (name == "s_endpgm")  # LLVM leaves out its zero
     operands, modifiers = [], {}
@@ -70,6 +74,6 @@ def parse_register(token: str) -> tuple[str, int, int] | None:
 
 def replace_operand(line: Line, position: int, token: str, format_name: str) -> str:
     """The line's text with another operand in one place."""
-    start = line.text.index(" :: ") + 4 if format_name == "VOPDY" else 0
+    start = line.text.index(" :: ") + 4 if format_name in PAIRS.values() else 0
     found = list(_TOKEN.finditer(line.text, start))[1 + position]
     return line.text[: found.start()] + token + line.text[found.end() :]

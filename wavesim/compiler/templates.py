@@ -1,7 +1,8 @@
 """An instruction with blanks for its numbers, so that one compilation serves all of its form.
 
 The numbers are those of its general registers, its integer constants and literals, and its offsets.
-Special registers, inline floats and the other modifiers change what is computed, so they stay.
+Special registers, inline floats and the other modifiers change what is computed, so they stay, as
+does a 64-bit literal, which no blank can hold.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ def _numbers(operand: Operand, target: Target) -> Sequence[int]:
         first = number_of(value, target)
         return range(first, first + value.count)
     if type(value) is Literal:
-        return (value.word,)
+        return () if value.wide else (value.word,)
     if type(value) is Inline:
         # A matrix's addend has the constant in every element, which is best worked out once.
         is_wide = operand.type != "mask" and type_bits(operand.type) > 64

@@ -32,9 +32,14 @@ class Inline:
 
 @dataclass(frozen=True, slots=True)
 class Literal:
-    """The 32 bits that follow the instruction."""
+    """The 32 bits that follow the instruction, or if `wide` the 64: all of the operand's."""
 
     word: int
+    wide: bool = False
+
+    @property
+    def size(self) -> int:
+        return 8 if self.wide else 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +60,9 @@ class Operand:
     or an atomic returns goes to `vdst` or `sdst`; a buffer or image atomic has only `vdata`,
     and a scalar store or atomic `sdata`. Rarer ones are `src3` and `src4` (a matrix instruction's
     scales, or an export's fourth source), `offset` (s_prefetch's raw field), `ssamp` and `vaddr1`,
-    `vaddr2`, ... (an image's sampler and listed addresses), `target` and `attr`.
+    `vaddr2`, ... (an image's sampler and listed addresses), `target` and `attr`. A tensor
+    instruction's descriptor groups are `src0` to `src3`, and the LDS address of an asynchronous
+    load or store is `vdata`.
 
     Types say how constants and neg/abs apply: `b16` `b32` `b64` (and wider) for integers and bits,
     `f16` `bf16` `f32` `f64`, `b16x2` `f16x2` `bf16x2` `f32x2`, and `mask` for one bit a lane.
@@ -83,7 +90,7 @@ class Instruction:
     """
 
     mnemonic: str  # without _e32, _e64, _dpp or _sdwa
-    encoding: str  # RDNA3's name for the format (VOP3SD is VOP3): SOP2, VOPD, GLOBAL, MUBUF, ...
+    encoding: str  # RDNA3's name for the format (VOP3SD is VOP3, VOPD3 is VOPD), or TENSOR
     operands: tuple[Operand, ...]
     code: bytes
     modifiers: Mapping[str, int] = field(default_factory=dict, hash=False)

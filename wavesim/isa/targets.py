@@ -289,7 +289,7 @@ _CDNA4 = Target(
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
 )  # fmt: skip
 _CDNA5 = Target(
-    name="gfx1250", generation="cdna5", tables="gfx1201", elf_machine=0x49, generic=None,
+    name="gfx1250", generation="cdna5", tables="gfx1250", elf_machine=0x49, generic=None,
     xnack=True,
     wave_sizes=(32,), sgpr_count=106, vgpr_count=1024, agprs=False, unified_vgprs=False,
     allocates_sgprs=False, register_halves=True, zeroes_high_half=False, sram_ecc=True,

@@ -32,7 +32,7 @@ def with_msbs(instruction: Instruction, mode: int, target: Target) -> Instructio
     if not mode & msb_bits(target):
         return instruction
     fields = _FIELDS
-    if instruction.encoding == "MUBUF":
+    if instruction.encoding == "MUBUF" or "_async_to_lds" in instruction.mnemonic:
         fields = fields | {"vdata": _DST}
     elif "_fmamk_" in instruction.mnemonic:  # its constant stands for the second source
         fields = fields | {"src1": _SRC2}

@@ -21,6 +21,8 @@ def constant_bits(
     """The register or registers that a constant stands in for. A `blank` replaces its number."""
     element = type.element or type
     if isinstance(value, Literal):
+        if value.wide:
+            return graph.resize(graph.const(value.word, 64), width)
         word = blank or graph.const(value.word, 32)
         if type.name == "f64":
             return graph.resize(graph.concat([graph.const(0, 32), word]), width)

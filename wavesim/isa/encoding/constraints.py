@@ -10,6 +10,7 @@ from wavesim.isa.encoding.decode import find_forms
 from wavesim.isa.encoding.forms import Form, type_bits
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import M0, NULL, VCC, Instruction, Literal, Operand, Register, Special
+from wavesim.isa.registers import name_of
 
 _SOURCES = ("src0", "src1", "src2")
 _VCC_PAIR = Register("s", VCC, 2)
@@ -25,10 +26,14 @@ def violation(instruction: Instruction, tables: Tables) -> str | None:
         return "the register must be even" if any(each.index % 2 for each in registers) else None
     if not instruction.encoding.startswith("VOP"):
         return None
+    form = find_forms(int.from_bytes(instruction.code, "little"), tables)[0]
     if instruction.partner:
-        return _pair_violation(instruction, instruction.partner, tables)
-    (form,) = find_forms(int.from_bytes(instruction.code, "little"), tables)
-    return _bus_violation(instruction, form) or _overlap_violation(instruction, form)
+        return _pair_violation(instruction, instruction.partner, form, tables)
+    return (
+        _bus_violation(instruction, form)
+        or _overlap_violation(instruction, form)
+        or _select_violation(instruction, form)
+    )
 
 
 def _scalar_values(operands: list[Operand]) -> set[object]:
@@ -80,30 +85,52 @@ def _overlap_violation(instruction: Instruction, form: Form) -> str | None:
     return "src2 must be the destination, or not overlap it" if partly else None
 
 
-def _pair_violation(x: Instruction, y: Instruction, tables: Tables) -> str | None:
-    values = _scalar_values(
-        [each for half in (x, y) for each in half.operands if each.role != "vdst"]
-    )
-    if "v_dual_cndmask_b32" in (x.mnemonic, y.mnemonic):
-        values.add(_VCC_PAIR)
-    if len(values) > _PAIR_BUS:
-        return f"the pair reads {len(values)} different scalar values; the constant bus carries 2"
-    if tables.target.dual_moves_share_banks and x.mnemonic == y.mnemonic == "v_dual_mov_b32":
+def _select_violation(instruction: Instruction, form: Form) -> str | None:
+    if not form.facts.get("low_scalars"):
         return None
-    ports = _ports(x), _ports(y)
-    for role, banks in zip(_SOURCES, (4, 4, 2), strict=True):
-        first, second = (each.get(role) for each in ports)
-        if first == second and role != "src2" and tables.target.dual_halves_share_sources:
-            continue
-        if first is not None and second is not None and first % banks == second % banks:
-            return f"{role} operands v{first} and v{second} are in the same VGPR bank"
+    high = instruction.modifier("op_sel") | instruction.modifier("op_sel_hi")
+    for place, operand in enumerate(instruction.operands[1:]):
+        if high >> place & 1 and isinstance(operand.value, Register) and operand.value.file == "s":
+            return f"{operand.role} is scalar, so its entries in op_sel and op_sel_hi must be 0"
     return None
 
 
-def _ports(half: Instruction) -> dict[str, int]:
-    """The VGPR that a VOPD half reads through each source port."""
+def _pair_violation(x: Instruction, y: Instruction, form: Form, tables: Tables) -> str | None:
+    values = _scalar_values(
+        [each for half in (x, y) for each in half.operands if each.role != "vdst"]
+    )
+    if any(each.mnemonic == "v_dual_cndmask_b32" and not each.operand("src2") for each in (x, y)):
+        values.add(_VCC_PAIR)
+    if len(values) > _PAIR_BUS:
+        return f"the pair reads {len(values)} different scalar values; the constant bus carries 2"
+    ports = _ports(x), _ports(y)
+    first, second = (each["vdst"] for each in ports)
+    if set(_numbers(first)) & set(_numbers(second)):
+        return "the destinations of a pair must not overlap"
+    if tables.target.dual_moves_share_banks and x.mnemonic == y.mnemonic == "v_dual_mov_b32":
+        return None
+    is_long = form.format == "VOPD3X"
+    for role, banks in zip(_SOURCES, (4, 4, 4 if is_long else 2), strict=True):
+        if not all(role in each for each in ports):
+            continue
+        first, second = (each[role] for each in ports)
+        may_share = tables.target.dual_halves_share_sources and (role != "src2" or is_long)
+        if first == second and may_share:
+            continue
+        if {n % banks for n in _numbers(first)} & {n % banks for n in _numbers(second)}:
+            names = f"{name_of(first)} and {name_of(second)}"
+            return f"{role} operands {names} are in the same VGPR bank"
+    return None
+
+
+def _numbers(register: Register) -> range:
+    return range(register.index, register.index + register.count)
+
+
+def _ports(half: Instruction) -> dict[str, Register]:
+    """The VGPRs that a VOPD half writes, and those that it reads through each source port."""
     ports = {
-        operand.role: operand.value.index
+        operand.role: operand.value
         for operand in half.operands
         if isinstance(operand.value, Register) and operand.value.file == "v"
     }

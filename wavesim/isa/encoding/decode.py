@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from wavesim.errors import DecodeError
-from wavesim.isa.encoding.forms import LITERAL_CODE, VGPR_CODE, Form, Slot
+from wavesim.isa.encoding.forms import LITERAL_CODE, PAIRS, VGPR_CODE, WIDE_LITERAL_CODE, Form, Slot
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.operand_codes import OperandCodes
 from wavesim.isa.encoding.tables import Tables, load_tables
@@ -15,7 +15,8 @@ from wavesim.isa.targets import Target
 MAX_SIZE = 20  # bytes of the longest instruction
 
 _KEPT_AT_ZERO = ("dpp_ctrl", "dpp8", "select")  # their presence says that there is DPP or SDWA
-_NO_LITERAL = Literal(0)  # stands in until the word after the instruction has been read
+# These stand in until what follows the instruction has been read.
+_UNREAD = {LITERAL_CODE: Literal(0), WIDE_LITERAL_CODE: Literal(0, wide=True)}
 
 
 class _Invalid(Exception):
@@ -48,8 +49,8 @@ def find_forms(word: int, tables: Tables) -> tuple[Form, ...]:
     format_ = tables.format_of(word)
     if format_ is None:
         raise _Invalid("no format starts with these bits")
-    if format_.name == "VOPDX":
-        return _find_form(word, "VOPDX", tables), _find_form(word, "VOPDY", tables)
+    if second := PAIRS.get(format_.name):
+        return _find_form(word, format_.name, tables), _find_form(word, second, tables)
     return (_find_form(word, format_.name, tables),)
 
 
@@ -60,18 +61,21 @@ def _decode(code: bytes, tables: Tables) -> Instruction:
     forms = find_forms(word, tables)
     size = forms[0].size
     halves = []
-    has_literal = False
+    literal_size = 0
     for form in forms:
         operands = [_operand(slot, word & slot.mask, tables.codes) for slot in form.slots]
         for position, operand in enumerate(operands):
-            if operand.value is _NO_LITERAL:
-                literal = Literal(word >> size * 8 & 0xFFFFFFFF)
+            if type(unread := operand.value) is Literal:
+                if literal_size not in (0, unread.size):
+                    raise _Invalid(f"{form.mnemonic} cannot have literals of two sizes")
+                literal_size = unread.size
+                bits = int.from_bytes(code[size : size + literal_size], "little")
+                literal = Literal(bits, unread.wide)
                 operands[position] = Operand(
                     operand.role, operand.type, literal, operand.neg, operand.abs, operand.sext
                 )
-                has_literal = True
         halves.append((form, tuple(operands)))
-    size += 4 * has_literal
+    size += literal_size
     if size > len(code):
         raise _Invalid(f"the code ends inside a {forms[0].mnemonic} of {size} bytes")
     instruction = None
@@ -111,7 +115,8 @@ def _image_form(template: Form, word: int) -> Form:
 @lru_cache(maxsize=1 << 14)
 def _operand(slot: Slot, bits: int, codes: OperandCodes) -> Operand:
     if slot.syntax != "code":
-        fixed = {"vcc": Register("s", VCC, slot.count), "off": None, "literal": _NO_LITERAL}
+        unread = Literal(0, wide=slot.count == 2)
+        fixed = {"vcc": Register("s", VCC, slot.count), "off": None, "literal": unread}
         return Operand(slot.role, slot.type, fixed.get(slot.syntax, slot.field.get(bits)))
     code, half = slot.field.get(bits), None
     if not code & VGPR_CODE:
@@ -125,7 +130,7 @@ def _operand(slot: Slot, bits: int, codes: OperandCodes) -> Operand:
             half = 0
     if refusal := codes.refusal(slot, code, decoding=True):
         raise _Invalid(refusal)
-    value = _NO_LITERAL if code == LITERAL_CODE else codes.value(code, slot.count, half)
+    value = _UNREAD.get(code) or codes.value(code, slot.count, half)
     flags = bool(bits & slot.neg), bool(bits & slot.abs), bool(bits & slot.sext)
     return Operand(slot.role, slot.type, value, *flags)
 

@@ -26,11 +26,11 @@ class Encoding:
     def __init__(self, form: Form, tables: Tables) -> None:
         self.form, self.tables = form, tables
         self.word, self.settled = form.bits, form.mask
-        self.literal: int | None = None
+        self.literal: Literal | None = None
 
     def __bytes__(self) -> bytes:
-        literal = b"" if self.literal is None else max(self.literal, 0).to_bytes(4, "little")
-        return self.word.to_bytes(self.form.size, "little") + literal
+        code, literal = self.word.to_bytes(self.form.size, "little"), self.literal
+        return code + max(literal.word, 0).to_bytes(literal.size, "little") if literal else code
 
     def put_operand(self, slot: Slot, operand: Operand) -> None:
         value = operand.value
@@ -54,7 +54,7 @@ class Encoding:
             elif not isinstance(value, Literal):
                 raise Refusal("expected a number")
             if isinstance(value, Literal):
-                self._put_literal(value.word)
+                self._put_literal(value)
         for name, wanted, bit in (
             ("neg", operand.neg, slot.neg),
             ("abs", operand.abs, slot.abs),
@@ -124,12 +124,12 @@ class Encoding:
             return Refusal(f"{wanted} in wave{self.tables.wave_size}, not {register.count}", hint)
         return Refusal(f"{wanted}, not {register.count}")
 
-    def _put_literal(self, word: int) -> None:
-        if self.literal not in (None, word) or self.literal == UNKNOWN:
+    def _put_literal(self, literal: Literal) -> None:
+        if self.literal and (self.literal != literal or literal.word == UNKNOWN):
             raise Refusal(
                 "an instruction can have only one literal", "move one constant to a register first"
             )
-        self.literal = word
+        self.literal = literal
 
     def _settle(self, mask: int, bits: int, name: str) -> None:
         if (self.word ^ bits) & mask & self.settled:

@@ -12,9 +12,12 @@ from dataclasses import dataclass, field
 from functools import cache
 
 # Operand codes: the hardware's 9-bit source code, with bit 9 for accumulation registers.
-LITERAL_CODE, VGPR_CODE, AGPR_CODE = 255, 256, 768
+WIDE_LITERAL_CODE, LITERAL_CODE, VGPR_CODE, AGPR_CODE = 254, 255, 256, 768
 
-_ENCODINGS = {"VOPDX": "VOPD", "VOPDY": "VOPD", "VOP3PX": "VOP3P"}
+# The format of the first half of a pair, and that of the second.
+PAIRS = {"VOPDX": "VOPDY", "VOPD3X": "VOPD3Y"}
+_ENCODINGS = dict.fromkeys([*PAIRS, *PAIRS.values()], "VOPD")
+_ENCODINGS |= {"VOP3PX": "VOP3P", "VOP3PX16": "VOP3P"}
 
 # The letters of `Slot.accepts`.
 OPERAND_CLASSES = {
@@ -33,12 +36,20 @@ OPERAND_CLASSES = {
     "i": "an inline integer",
     "f": "an inline float",
     "l": "a literal",
+    "L": "a 64-bit literal",
     "x": "scc",
     "z": "vccz or execz",
     "p": "an aperture",
+    "b": "src_flat_scratch_base_lo",
+    "B": "src_flat_scratch_base_hi",
     "w": "src_pops_exiting_wave_id",
     "d": "lds_direct",
 }
+
+
+def other_half(format_name: str) -> str:
+    """The format that one of `PAIRS` goes with."""
+    return PAIRS.get(format_name) or next(x for x, y in PAIRS.items() if y == format_name)
 
 
 class Field:
@@ -112,7 +123,7 @@ class Slot:
     `syntax` says what the field holds:
     - `code`: an operand code of one of the classes in `accepts`;
     - `vcc`, `off`: there is no field, and the text always has this word;
-    - `literal`: there is no field, and the value is the word after the instruction;
+    - `literal`: there is no field, and the value is the `count` words after the instruction;
     - anything else is a plain number, which `immediates.py` writes and reads.
 
     `neg`, `abs`, `sext` and `half` are masks of one bit of the word, or 0 where the operand has no
@@ -239,8 +250,8 @@ class Form:
 
     To encode, start from `bits` and put each slot and modifier; the result is this form if
     `matches`. A literal follows the `size` bytes. Bits that neither `mask` nor any slot or modifier
-    covers mean nothing to the hardware. The halves of a VOPD pair are forms of the formats VOPDX
-    and VOPDY, and the pair is their words or-ed together.
+    covers mean nothing to the hardware. The halves of a VOPD pair are forms of two formats in
+    `PAIRS`, and the pair is their words or-ed together.
 
     `facts` are numbers that `constraints` and `images` need, such as `bus`, the most scalar values
     that the sources may read. A form with the fact `wave` exists only at that wave size.

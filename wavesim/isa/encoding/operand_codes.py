@@ -6,7 +6,14 @@ import struct
 from collections.abc import Mapping
 from functools import cached_property
 
-from wavesim.isa.encoding.forms import AGPR_CODE, LITERAL_CODE, OPERAND_CLASSES, VGPR_CODE, Slot
+from wavesim.isa.encoding.forms import (
+    AGPR_CODE,
+    LITERAL_CODE,
+    OPERAND_CLASSES,
+    VGPR_CODE,
+    WIDE_LITERAL_CODE,
+    Slot,
+)
 from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, Inline, Literal, Register, Special
 from wavesim.isa.registers import name_of
 
@@ -35,21 +42,30 @@ _SPECIAL_CLASSES = {
     "shared_limit": "p",
     "private_base": "p",
     "private_limit": "p",
+    "flat_scratch_base_lo": "b",
+    "flat_scratch_base_hi": "B",
     "pops_exiting_wave_id": "w",
     "vccz": "z",
     "execz": "z",
     "scc": "x",
     "lds_direct": "d",
 }
+WIDE_LITERAL = "lit64"  # the name of the code for one, where there is such a code
 _MOVED = {"m0": M0, "null": NULL}  # generations disagree on these two codes
 
 
 class OperandCodes:
     """One generation's operand codes. `names` has those that LLVM writes as a word."""
 
-    def __init__(self, names: dict[int, str]) -> None:
+    def __init__(self, names: dict[int, str], vgpr_count: int) -> None:
         self.names = names
-        self._specials = {c: n.removeprefix("src_") for c, n in names.items() if c > EXEC + 1}
+        self.vgpr_count = vgpr_count  # a range starts below v256, but can run on to this
+        self.wide_literals = names.get(WIDE_LITERAL_CODE) == WIDE_LITERAL
+        self._specials = {
+            code: name.removeprefix("src_")
+            for code, name in names.items()
+            if code > EXEC + 1 and name != WIDE_LITERAL
+        }
         named = {code: name for code, name in names.items() if code <= EXEC + 1}
         self._indices = {code: _MOVED.get(name, code) for code, name in named.items()}
         self._register_names = {self._indices[code]: name for code, name in named.items()}
@@ -62,6 +78,7 @@ class OperandCodes:
             **dict.fromkeys(INLINE_FLOATS, "f"),
             **{code: _SPECIAL_CLASSES[name] for code, name in self._specials.items()},
             LITERAL_CODE: "l",
+            **({WIDE_LITERAL_CODE: "L"} if self.wide_literals else {}),
         }
 
     @cached_property
@@ -84,7 +101,7 @@ class OperandCodes:
     def code(self, value: Value) -> int | None:
         """The code of a value, or None if this generation has none. Halves play no part."""
         if isinstance(value, Literal):
-            return LITERAL_CODE
+            return WIDE_LITERAL_CODE if value.wide else LITERAL_CODE
         if isinstance(value, Special):
             return _key_of(self._specials, value.name)
         if isinstance(value, Inline):
@@ -109,12 +126,12 @@ class OperandCodes:
             return f"{slot.role} has the reserved operand code {code}"
         if letter not in slot.accepts and not (decoding and letter in slot.tolerates):
             return f"{slot.role} cannot be {OPERAND_CLASSES[letter]}"
-        if slot.count == 1 or letter in "nifl" or code in self._specials:
+        if slot.count == 1 or letter in "niflL" or code in self._specials:
             return None
         if letter == "m":
             return f"{slot.role} is {slot.count} registers, so it cannot be m0"
         if letter in "va":
-            if (code & 255) + slot.count > 256:
+            if (code & 255) + slot.count > self.vgpr_count:
                 return f"{slot.role} runs past the last register"
             step = 1 if "o" in slot.accepts else 2
         else:

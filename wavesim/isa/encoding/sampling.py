@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
@@ -9,13 +10,22 @@ from random import Random
 from wavesim.errors import DecodeError, UsageError
 from wavesim.isa.encoding.constraints import violation
 from wavesim.isa.encoding.decode import decode
-from wavesim.isa.encoding.forms import AGPR_CODE, LITERAL_CODE, VGPR_CODE, Form, Modifier, Slot
+from wavesim.isa.encoding.forms import (
+    AGPR_CODE,
+    LITERAL_CODE,
+    PAIRS,
+    VGPR_CODE,
+    Form,
+    Modifier,
+    Slot,
+    other_half,
+)
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import Instruction, Literal
 
 _ATTEMPTS = 500
-_WEIGHTS = {"v": 10, "a": 6, "s": 5, "i": 2, "f": 2, "l": 3}  # the other classes weigh 0.5
+_WEIGHTS = {"v": 10, "a": 6, "s": 5, "i": 2, "f": 2, "l": 3, "L": 3}  # the other classes weigh 0.5
 _EDGE_LITERALS = (0, 1, 64, 65, 0x3C00, 0x3F80, 0x7FFF, 0xFFF0, 0xFFFF, 0x3F800000, 0x3FF00000)
 
 
@@ -55,14 +65,17 @@ class Sampler:
         """Bytes whose fields are each valid, though perhaps not together; then a literal."""
         word, size = self._fill(form)
         if form.encoding == "VOPD":
-            other = "VOPDY" if form.format == "VOPDX" else "VOPDX"
+            other = other_half(form.format)
+            opcodes = max(self.tables.formats[other].opcode.values, 31)
             partners: tuple[Form, ...] = ()
             while not partners:
-                partners = self.tables.forms_at(other, self.random.randrange(32))
-            y_destination = 1 << 56  # Y's parity is not stored, but follows from X's
-            words = {form.format: word, other: self._fill(partners[0])[0]}
-            word = words["VOPDX"] | words["VOPDY"] & ~y_destination
-        return word.to_bytes(size, "little") + self._literal().to_bytes(4, "little")
+                partners = self.tables.forms_at(other, self.random.randint(0, opcodes))
+            words = word, self._fill(partners[0])[0]
+            x, y = words if form.format in PAIRS else reversed(words)
+            # In VOPD, the parity of Y's destination is not stored, but follows from X's.
+            word = x | y & ~(1 << 56)
+        literals = [self._literal() for _ in range(1 + self.tables.codes.wide_literals)]
+        return word.to_bytes(size, "little") + struct.pack(f"<{len(literals)}I", *literals)
 
     def _fill(self, form: Form) -> tuple[int, int]:
         values = {modifier.name: self._modifier(modifier, form) for modifier in form.modifiers}
@@ -141,7 +154,7 @@ class Sampler:
 def _literal_fits(instruction: Instruction) -> bool:
     """Whether text can say the literal: it has 16 bits where the operand has, and is no f64 NaN."""
     for operand in instruction.operands:
-        if isinstance(operand.value, Literal):
+        if isinstance(operand.value, Literal) and not operand.value.wide:
             word = operand.value.word
             if operand.type in ("b16", "f16", "bf16") and word > 0xFFFF:
                 return False

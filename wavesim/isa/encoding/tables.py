@@ -61,7 +61,8 @@ class Tables:
         self.formats = {
             name: _parse_format(name, text) for name, text in sections["formats"].items()
         }
-        self.codes = OperandCodes({int(code): name for code, name in sections["codes"].items()})
+        names = {int(code): name for code, name in sections["codes"].items()}
+        self.codes = OperandCodes(names, target.vgpr_count)
         self._sections = sections
         self._lacking = frozenset(sections["lacks"].get(target.name, "").split())
         # Entries are parsed as they are used. A race only parses one twice.

@@ -10,7 +10,13 @@ from typing import SupportsBytes
 from wavesim.errors import DecodeError, UsageTypeError
 from wavesim.isa.encoding.decode import decode, find_forms
 from wavesim.isa.encoding.forms import Form, Slot
-from wavesim.isa.encoding.operand_codes import INVERSE_TWO_PI, could_be_inline
+from wavesim.isa.encoding.operand_codes import (
+    INLINE_FLOAT_BITS,
+    INVERSE_TWO_PI,
+    INVERSE_TWO_PI_F64,
+    WIDE_LITERAL,
+    could_be_inline,
+)
 from wavesim.isa.encoding.tables import Tables, load_tables
 from wavesim.isa.instruction import NULL, Inline, Instruction, Literal, Operand, Register, Special
 from wavesim.isa.syntax.immediates import write_immediate
@@ -125,7 +131,7 @@ def _operand(operand: Operand, slot: Slot, tables: Tables) -> str:
         if isinstance(value.value, float) and "l" in slot.accepts and "f" not in slot.accepts:
             text = f"inline({text})"  # no assembler takes this; the number would become a literal
     elif isinstance(value, Literal):
-        text = _literal(value.word, operand, slot)
+        text = _wide(value.word, operand) if value.wide else _literal(value.word, operand, slot)
     elif isinstance(value, Special):
         text = f"src_{value.name}"
     else:
@@ -138,6 +144,19 @@ def _operand(operand: Operand, slot: Slot, tables: Tables) -> str:
     return f"sext({text})" if operand.sext else text
 
 
+def _wide(word: int, operand: Operand) -> str:
+    """A 64-bit literal is marked where its number alone would be encoded in another way."""
+    if operand.type == "f64":
+        is_plain = word & 0xFFFFFFFF and word != INVERSE_TWO_PI_F64 and not fits_32(word)
+    else:
+        is_plain = word >> 32 and word < (1 << 64) - 16 and word not in INLINE_FLOAT_BITS["f64"]
+    return hex(word) if is_plain else f"{WIDE_LITERAL}({word:#x})"
+
+
+def fits_32(word: int) -> bool:
+    return (word + (1 << 31)) % (1 << 64) < 3 << 31
+
+
 def _literal(word: int, operand: Operand, slot: Slot) -> str:
     if slot.syntax == "literal":
         return str(word) if word <= 64 and operand.type == "b32" else hex(word)
@@ -147,4 +166,5 @@ def _literal(word: int, operand: Operand, slot: Slot) -> str:
         text = repr(number) if math.isfinite(number) else text
     elif operand.type in ("b16", "f16", "bf16") and word >= 0xFFFF8000:
         text = str(word - (1 << 32))
-    return f"lit({text})" if could_be_inline(word, operand.type) else text
+    would_widen = "L" in slot.accepts and operand.type != "f64" and word >> 31
+    return f"lit({text})" if would_widen or could_be_inline(word, operand.type) else text

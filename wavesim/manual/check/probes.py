@@ -7,7 +7,7 @@ from random import Random
 
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.encoding.encode import Encoding, Refusal
-from wavesim.isa.encoding.forms import Form, Slot
+from wavesim.isa.encoding.forms import PAIRS, Form, Slot, other_half
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import M0, NULL, VCC, Instruction, Literal, Operand, Register
 
@@ -61,12 +61,16 @@ def _operand(slot: Slot, form: Form, constant: int) -> Register | Literal | int:
     if slot.syntax == "vcc":
         return Register("s", VCC, slot.count)
     if slot.syntax == "literal":
-        return Literal(constant & (0xFFFF if slot.type.endswith("16") else 0xFFFFFFFF))
+        return Literal(
+            constant & (0xFFFF if slot.type.endswith("16") else 0xFFFFFFFF), slot.count == 2
+        )
     if slot.syntax != "code":
         return constant & slot.field.values
     for file in "va":
         if file in slot.accepts:
-            return Register(file, _VECTOR_HOMES[slot.role] + (form.format == "VOPDY"), slot.count)
+            return Register(
+                file, _VECTOR_HOMES[slot.role] + (form.format in PAIRS.values()), slot.count
+            )
     if (form.mnemonic, slot.role, form.facts.get("bus")) == ("v_writelane_b32", "src1", 1):
         return Register("s", M0)  # the value takes the constant bus, and only M0 does without
     index = _SCALAR_HOMES[slot.role] if "s" in slot.accepts else M0 if "m" in slot.accepts else NULL
@@ -75,9 +79,9 @@ def _operand(slot: Slot, form: Form, constant: int) -> Register | Literal | int:
 
 def _other_half(form: Form, tables: Tables) -> Encoding:
     """A move, to go with one half of a VOPD pair."""
-    other = next(f for f in tables.forms("v_dual_mov_b32") if f.format != form.format)
+    other = next(f for f in tables.forms("v_dual_mov_b32") if f.format == other_half(form.format))
     encoding = Encoding(other, tables)
     for slot in other.slots:
-        register = Register("v", 2 + (other.format == "VOPDY"))
+        register = Register("v", 2 + (other.format in PAIRS.values()))
         encoding.put_operand(slot, Operand(slot.role, slot.type, register))
     return encoding

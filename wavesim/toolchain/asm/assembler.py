@@ -121,8 +121,9 @@ def _add_instruction(unit: Unit, line: Line, start: int) -> None:
     if encoded.branch is not None:
         unit.fixups.append(Fixup(section, offset, 2, encoded.branch, line, "branch"))
     if encoded.literal is not None:
+        size = encoded.literal_size
         unit.fixups.append(
-            Fixup(section, len(section.data) - 4, 4, encoded.literal, line, "literal")
+            Fixup(section, len(section.data) - size, size, encoded.literal, line, "literal")
         )
     for file in "vs":
         unit.next_free[file] = max(unit.next_free[file], encoded.next_free[file])

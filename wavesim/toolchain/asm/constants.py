@@ -37,18 +37,34 @@ def _kind(type_: str, count: int) -> _Kind:
     return _Kind(16 if type_ == "b16" else 32, "f32", element == "f32")
 
 
+def takes_wide(slot: Slot) -> bool:
+    """Whether an operand can be a 64-bit literal."""
+    return "L" in slot.accepts or (slot.syntax == "literal" and slot.count == 2)
+
+
 def constant(
-    number: int | float, slot: Slot, *, literal: bool = False, neg: bool = False, abs: bool = False
+    number: int | float,
+    slot: Slot,
+    *,
+    literal: bool = False,
+    wide: bool = False,
+    long_numbers: bool = False,
+    neg: bool = False,
+    abs: bool = False,
 ) -> Inline | Literal:
-    """`literal` rules out inline constants. `neg` and `abs` change the number's own sign bit."""
+    """`literal` rules out inline constants, and `wide` 32-bit literals too. With `long_numbers`, a
+    64-bit float can be written as all of its bits. `neg` and `abs` change the number's sign bit."""
     kind = _kind(slot.type, slot.count)
-    bits = _from_float(number, kind) if isinstance(number, float) else _from_integer(number, kind)
+    if isinstance(number, float):
+        bits = _from_float(number, kind)
+    else:
+        bits = number % (1 << 64) if wide and kind.width == 64 else _from_integer(number, kind)
     if neg or abs:
         if not kind.is_float or "x" in slot.type or (kind.width == 64 and isinstance(number, int)):
             raise Refusal("this operand cannot have neg or abs")
         sign = 1 << kind.width - 1
         bits = (bits % (2 * sign) & ~(sign * abs)) ^ sign * neg
-    if slot.syntax == "literal" and isinstance(number, int):
+    if slot.syntax == "literal" and isinstance(number, int) and kind.width < 64:
         bits = number  # LLVM leaves a negative 16-bit constant sign-extended here
     inline = None if literal else _inline(bits, kind)
     no_inline_floats = "f" not in slot.accepts and "l" in slot.accepts  # as in v_pk_fmac_f16
@@ -56,12 +72,22 @@ def constant(
         return inline
     if kind.width < 64:
         return Literal(bits & 0xFFFFFFFF)
-    if not isinstance(number, float):
-        if not fits(number, 32):
-            raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
-        return Literal(number & 0xFFFFFFFF)
-    if not kind.is_float:
+    if isinstance(number, float) and not kind.is_float and not wide:
         raise Refusal("a 64-bit integer operand takes only the floats that are inline constants")
+    if kind.is_float and isinstance(number, int) and -16 <= number <= 64 and not wide:
+        bits = number << 32  # asked for as a literal, it is a high half like any other
+    bits %= 1 << 64
+    # LLVM does not rely on how a 32-bit literal with its top bit set is extended.
+    is_long = (
+        bits & 0xFFFFFFFF if kind.is_float else bits >> 31 and not (literal and fits(bits, 32))
+    )
+    if wide or (takes_wide(slot) and (is_long or "l" not in slot.accepts)):
+        return Literal(bits, wide=True)
+    if isinstance(number, int):
+        if fits(number, 32):
+            return Literal(number & 0xFFFFFFFF)
+        if not (long_numbers and kind.is_float) or is_long:
+            raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
     if bits & 0xFFFFFFFF:
         near = struct.unpack("<d", struct.pack("<Q", bits >> 32 << 32))[0]
         raise Refusal(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from wavesim.errors import AssemblyError, UsageError
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.encoding.encode import Encoding
-from wavesim.isa.encoding.forms import Form, Slot
+from wavesim.isa.encoding.forms import PAIRS, Form, Slot, other_half
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.tables import Tables, load_tables
 from wavesim.isa.instruction import M0, NULL, VCC, Inline, Instruction, Literal, Operand, Register
@@ -46,7 +46,8 @@ def example_instruction(mnemonic: str, target: Target, wave_size: int | None = N
     form, free = plain[0], {"v": 0, "a": 0, "s": 0}
     encoding = _fill(form, tables, free)
     if form.format.startswith("VOPD"):
-        move = next(f for f in find_forms("v_dual_mov_b32", tables) if f.format != form.format)
+        other = other_half(form.format)
+        move = next(f for f in find_forms("v_dual_mov_b32", tables) if f.format == other)
         encoding = _pair(encoding, move, tables)
     return decode(bytes(encoding), 0, target, tables.wave_size)
 
@@ -63,10 +64,11 @@ def _fill(form: Form, tables: Tables, free: dict[str, int]) -> Encoding:
             scalars += value.file == "s" and slot.role.startswith("src")
             if value.file == "s" and scalars > form.facts.get("bus", scalars):
                 value = Register("s", M0)  # which does not count as a scalar value
-            if form.format == "VOPDY" and slot.role == "vdst":
+            if form.format in PAIRS.values() and slot.role == "vdst":
                 value = Register("v", 255)  # its parity is the opposite of the first half's
         else:
-            fixed = {"vcc": Register("s", VCC, slot.count), "off": None, "literal": Literal(0)}
+            zero = Literal(0, wide=slot.count == 2)
+            fixed = {"vcc": Register("s", VCC, slot.count), "off": None, "literal": zero}
             value = fixed.get(slot.syntax, 0)
         encoding.put_operand(slot, Operand(slot.role, slot.type, value))
     for modifier in form.modifiers:
@@ -99,7 +101,7 @@ def _next_register(slot: Slot, free: dict[str, int]) -> Register:
 def _pair(encoding: Encoding, move: Form, tables: Tables) -> Encoding:
     other = Encoding(move, tables)
     result, source = move.slots
-    other.put_operand(result, Operand("vdst", "b32", Register("v", 253 + (move.format == "VOPDX"))))
+    other.put_operand(result, Operand("vdst", "b32", Register("v", 253 + (move.format in PAIRS))))
     other.put_operand(source, Operand("src0", "b32", Inline(0)))
     encoding.join(other)
     return encoding

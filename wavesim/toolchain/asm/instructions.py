@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +11,7 @@ from wavesim.errors import AssemblyError, DecodeError
 from wavesim.isa.encoding.constraints import violation
 from wavesim.isa.encoding.decode import decode
 from wavesim.isa.encoding.encode import Refusal
-from wavesim.isa.encoding.forms import Form
+from wavesim.isa.encoding.forms import PAIRS, Form
 from wavesim.isa.encoding.tables import Tables, load_tables
 from wavesim.isa.instruction import Instruction, Register
 from wavesim.isa.syntax.spelling import modifier_name
@@ -33,6 +34,7 @@ class Encoded:
     next_free: dict[str, int]
     branch: Value | None = None
     literal: Value | None = None
+    literal_size: int = 0
 
 
 class _NeedsSymbols(Exception):
@@ -127,12 +129,24 @@ def find_forms(word: str, tables: Tables) -> tuple[Form, ...]:
 
 
 def _encode(matcher: Matcher) -> Encoded:
+    tokens, at = matcher.tokens, matcher.tokens.index
+    forms = _forms_written(matcher)
+    if forms[0].encoding != "VOPD":
+        return _finish(matcher, _match(matcher, forms))
+    errors = []
+    for first in (form for form in forms if form.format in PAIRS):  # the shorter format first
+        tokens.index = at
+        try:
+            return _finish(matcher, _match_pair(matcher, first))
+        except AssemblyError as error:
+            errors.append((tokens.index, error))
+    if not errors:
+        raise tokens.error(f"{tokens.peek()} can only be the second half of a pair", at)
+    raise max(reversed(errors), key=lambda each: each[0])[1]  # of the one that got furthest
+
+
+def _finish(matcher: Matcher, match: Match) -> Encoded:
     tokens, tables = matcher.tokens, matcher.tables
-    match = _match_half(matcher, "VOPDY")
-    if match.encoding.form.format == "VOPDX":
-        if not tokens.accept("::"):
-            raise tokens.expected("'::' and the second half of the pair")
-        _join(matcher, match)
     tokens.end()
     try:
         instruction = decode(bytes(match.encoding), 0, tables.target, tables.wave_size)
@@ -140,33 +154,47 @@ def _encode(matcher: Matcher) -> Encoded:
         raise tokens.error(error.message.partition(": ")[2], 0) from None
     if problem := violation(instruction, tables):
         raise tokens.error(problem, 0)
-    return Encoded(instruction, _next_free(instruction, tables.target), match.branch, match.literal)
+    next_free, literal = _next_free(instruction, tables.target), match.encoding.literal
+    size = literal.size if literal else 0
+    return Encoded(instruction, next_free, match.branch, match.literal, size)
 
 
-def _join(matcher: Matcher, first: Match) -> None:
-    at = matcher.tokens.index
-    second = _match_half(matcher, "VOPDX")
-    if second.encoding.form.format != "VOPDY":
-        raise matcher.tokens.error("expected a v_dual_ operation", at)
+def _match_pair(matcher: Matcher, form: Form) -> Match:
+    tokens = matcher.tokens
+    first = _match(matcher, [form])
+    if not tokens.accept("::"):
+        raise tokens.expected("'::' and the second half of the pair")
+    at, forms = tokens.index, _forms_written(matcher)
+    if forms[0].encoding != "VOPD":
+        raise tokens.error("expected a v_dual_ operation", at)
+    partners = [each for each in forms if each.format == PAIRS[form.format]]
+    if not partners:
+        raise tokens.error(f"{forms[0].mnemonic} cannot be second to this {form.mnemonic}", at)
+    second = _match(matcher, partners)
     try:
         first.encoding.join(second.encoding)
     except Refusal as refusal:
-        raise matcher.tokens.error(refusal.message, at, refusal.hint) from None
+        raise tokens.error(refusal.message, at, refusal.hint) from None
     first.literal = first.literal or second.literal
+    return first
 
 
-def _match_half(matcher: Matcher, wrong_half: str) -> Match:
+def _forms_written(matcher: Matcher) -> Sequence[Form]:
+    """The forms that the next word can mean."""
     tokens, tables = matcher.tokens, matcher.tables
-    at, word = tokens.index, tokens.peek()
+    word = tokens.peek()
     if not is_name(word):
         raise tokens.expected("an instruction")
     forms = find_forms(word[:100], tables)
     if not forms:
         message, hint = explain_unknown(word, tables)
-        raise tokens.error(message, at, hint)
-    candidates = [form for form in _with_dpp_as_written(forms, tokens) if form.format != wrong_half]
-    if not candidates:
-        raise tokens.error(f"{word} can only be the second half of a pair", at)
+        raise tokens.error(message, tokens.index, hint)
+    return _with_dpp_as_written(forms, tokens)
+
+
+def _match(matcher: Matcher, candidates: Sequence[Form]) -> Match:
+    """Read what follows the mnemonic into the first form that holds it."""
+    tokens, at = matcher.tokens, matcher.tokens.index
     best: Mismatch | None = None
     for form in candidates:
         try:
@@ -188,7 +216,7 @@ def _is_wide(form: Form) -> bool:
     return full_suffix(form).startswith("_e64")
 
 
-def _with_dpp_as_written(forms: tuple[Form, ...], tokens: Tokens) -> list[Form] | tuple[Form, ...]:
+def _with_dpp_as_written(forms: tuple[Form, ...], tokens: Tokens) -> Sequence[Form]:
     if len(forms) == 1:
         return forms
     names = {modifier_name(word.lower()) for word in tokens.items if len(word) > 3}

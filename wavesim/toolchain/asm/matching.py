@@ -9,7 +9,7 @@ from wavesim.isa.encoding.forms import Form, Slot
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import NULL, Literal, Operand, Register
-from wavesim.toolchain.asm.constants import constant
+from wavesim.toolchain.asm.constants import constant, takes_wide
 from wavesim.toolchain.asm.expressions import Scope, parse_expression
 from wavesim.toolchain.asm.lexer import Tokens
 from wavesim.toolchain.asm.modifiers import SPLIT_FORMAT, Item, ModifierReader
@@ -188,24 +188,25 @@ class Matcher:
         if isinstance(value, int | float):
             return self._constant(match, slot, value, written)
         if isinstance(value, Place | Pending):
-            if "l" not in slot.accepts and slot.syntax != "literal":
+            if "l" not in slot.accepts and not takes_wide(slot) and slot.syntax != "literal":
                 raise _no_symbol_here(slot, value)
             match.literal = value
-            return Operand(slot.role, slot.type, Literal(UNKNOWN), *flags)
+            return Operand(slot.role, slot.type, Literal(UNKNOWN, takes_wide(slot)), *flags)
         if isinstance(value, tuple) and (value := joined(value)) is None:
             raise Refusal("the registers of this list must follow one another")
         return Operand(slot.role, slot.type, value, *flags)
 
     def _constant(self, match: Match, slot: Slot, number: float, written: Written) -> Operand:
-        form, signs, neg, absolute = match.encoding.form, {}, written.neg, written.abs
+        form, options, neg, absolute = match.encoding.form, {}, written.neg, written.abs
         if form.suffix == "_e32":  # no modifier bits, so the number itself changes
-            signs, neg, absolute = {"neg": neg, "abs": absolute}, False, False
+            options, neg, absolute = {"neg": neg, "abs": absolute}, False, False
         # LLVM types the sources of s_cmp_*_f16 as integers, so bits such as 0x3c00 stay a literal.
         is_bits = form.format == "SOPC" and slot.type == "f16" and isinstance(number, int)
         as_literal = written.lit or slot.syntax == "literal" or (is_bits and number > 64)
-        value = constant(number, slot, literal=as_literal, **signs)
+        options["long_numbers"] = self.tables.codes.wide_literals
+        value = constant(number, slot, literal=as_literal, wide=written.wide, **options)
         if self.literal_word is not None and "l" in slot.accepts:
-            literal = constant(number, slot, literal=True, **signs)
+            literal = constant(number, slot, literal=True, **options)
             value = literal if literal == Literal(self.literal_word) else value
         return Operand(slot.role, slot.type, value, neg, absolute, written.sext)
 

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
+from wavesim.isa.encoding.operand_codes import WIDE_LITERAL
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import TTMP, Register, Special
 from wavesim.toolchain.asm.expressions import (
@@ -33,6 +34,7 @@ class Written:
     abs: bool = False
     sext: bool = False
     lit: bool = False  # lit(...) asks for a literal even where an inline constant would do
+    wide: bool = False  # and lit64(...) for one of 64 bits
 
 
 @cache
@@ -79,7 +81,8 @@ class OperandReader:
         if not written.sext and (tokens.peek() == "|" or self._is_call("abs")):
             written.abs = True
             closers.append(")" if self._opens("abs") else tokens.take())
-        if self._opens("lit"):
+        written.wide = self.tables.codes.wide_literals and self._opens(WIDE_LITERAL)
+        if written.wide or self._opens("lit"):
             written.lit = True
             closers.append(")")
         self._read_value(written, in_bars=closers[-1:] == ["|"])
@@ -154,6 +157,13 @@ class OperandReader:
         count = {"s": self.tables.codes.sgpr_count, "ttmp": 16}.get(prefix, 256)
         if last < first:
             raise tokens.error("a register range goes from its lowest to its highest register", at)
+        if prefix == "v" and count <= first < self.tables.codes.vgpr_count:
+            raise tokens.error(
+                "an instruction names a VGPR by the low 8 bits of its number",
+                at,
+                hint=f"write v{first % 256}, and give it {first // 256} with s_set_vgpr_msb",
+            )
+        count = self.tables.codes.vgpr_count if prefix == "v" else count
         if first < 0 or last >= count:
             have = f"{self.tables.target.name} has {prefix}0 to {prefix}{count - 1}"
             raise tokens.error(f"this register is out of range: {have}", at)

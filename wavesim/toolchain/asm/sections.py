@@ -98,7 +98,7 @@ class Fixup:
 
     def _relocation(self, place: Place) -> Relocation:
         # As in LLVM, a bare label in an instruction is the distance to it from the literal.
-        kind = "rel32" if self.role == "literal" else f"abs{8 * self.size}"
+        kind = f"{'rel' if self.role == 'literal' else 'abs'}{8 * self.size}"
         addend, target = 0, place
         if isinstance(reference := place.section, Reference):
             kind, addend, symbol = reference.kind, place.offset, known(reference.target)
