@@ -42,6 +42,7 @@ def measure(name: str, peer: str | None, options: argparse.Namespace) -> Timing:
     case = CASES[name]
     kernel = wavesim.load(build(case.source, options.arch))[case.kernel]
     extra: dict[str, Any] = {"check": "all"} if options.check else {}
+    extra |= {"profile": True} if options.profile else {}
     launcher: Launcher = partial(kernel.launch, **extra)
     if peer == BARE:
         launcher = partial(bare_numpy.launch, name)
@@ -110,6 +111,7 @@ def main() -> None:
     parser.add_argument("--scale", type=int, default=128)
     parser.add_argument("--arch", default="gfx1100", help="peers run only gfx1100")
     parser.add_argument("--check", action="store_true", help="launch with every check on")
+    parser.add_argument("--profile", action="store_true", help="launch with a profile")
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:

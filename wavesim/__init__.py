@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from wavesim.isa.syntax.disassembly import disassemble
     from wavesim.manual.reader import read_manual
     from wavesim.observers.checks.findings import CheckFailed, Finding
+    from wavesim.observers.profiling.profile import Profile
     from wavesim.runtime.compile import compile
     from wavesim.runtime.host.entry import run_asm
     from wavesim.runtime.interactive.fragments import pack_matrices, unpack_matrix
@@ -62,6 +63,7 @@ _HOMES = {
     "runtime.interactive.fragments": "pack_matrices unpack_matrix",
     "runtime.interactive.function": "Op op",
     "observers.checks.findings": "CheckFailed Finding",
+    "observers.profiling.profile": "Profile",
     "runtime.compile": "compile",
 }
 
@@ -82,6 +84,7 @@ __all__ = [
     "Mode",
     "Module",
     "Op",
+    "Profile",
     "Program",
     "Run",
     "StepLimitExceeded",

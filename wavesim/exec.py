@@ -55,6 +55,7 @@ class Scheduler:
         self.credit = 0
         self.executed = 0  # by all groups together, so no wave has taken more steps
         self.polled = False
+        self.stepwise = batch.stepwise
         self.befores = [o.before for o in batch.observers if type(o).before is not Observer.before]
         self.afters = [o.after for o in batch.observers if type(o).after is not Observer.after]
         for observer in batch.observers:
@@ -124,8 +125,10 @@ class Scheduler:
             if block.count > room:
                 block = block.prefix(room)
             cost, runs = block.count + POLL * block.polls, 1
-            if observed:
+            if self.stepwise:
                 target = yield from self._observed(block, waves)
+            elif observed:
+                target = self._in_pieces(block, waves)
             else:
                 target = block.run(waves)
                 waves.steps += block.count
@@ -195,6 +198,16 @@ class Scheduler:
             for after in afters:
                 after(waves, step)
             waves.pc, waves.mode = waves.pc + step.size, step.next_mode
+        return target
+
+    def _in_pieces(self, block: Block, waves: Waves) -> Scalar | None:
+        target = None
+        for piece in block.pieces:
+            for observer in self.batch.observers:
+                observer.before_piece(waves, piece)
+            target = piece.run(waves)
+            waves.steps += piece.count
+            waves.pc += piece.size
         return target
 
     def _event(self, block: Block, waves: Waves, target: Scalar | None) -> bool:

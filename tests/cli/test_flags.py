@@ -11,7 +11,7 @@ PINNED = {  # a flag that takes a value ends in =
     "-j/--workers= --scheduler= --checkpoint= --check= --undefined=",
     "demo": "--size=",
     "run": f"{PROGRAM} --grid= --block= -o/--output= --shared-memory= --stack-size= --max-steps= "
-    "--trace= --trace-wave= --check=",
+    "--trace= --trace-wave= --profile --check=",
     "info": PROGRAM,
     "asm": f"{TARGET} -e/--text= -o/--output= --raw",
     "disasm": f"{PROGRAM} --raw --hex=",

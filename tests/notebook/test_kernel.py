@@ -25,7 +25,7 @@ debugger = Debugger(kernel, 4, 64, max_steps=None)
 """
 
 
-@pytest.mark.parametrize("name", ["tour", "divergence", "f16_rounding"])
+@pytest.mark.parametrize("name", ["tour", "divergence", "f16_rounding", "transpose"])
 def test_a_notebook_runs_and_every_view_has_a_twin_in_text(name, tmp_path):
     import nbclient
     import nbformat

@@ -58,6 +58,7 @@ def _facts(kernel: Kernel) -> Iterator[tuple[str, str]]:
     yield "LDS", f"{descriptor.lds_size:,} bytes"
     stack = ", and a dynamic stack" if descriptor.uses_dynamic_stack else ""
     yield "scratch", f"{descriptor.scratch_size:,} bytes for each work-item{stack}"
+    yield "occupancy", kernel._occupancy()
 
 
 def _unsupported(function: Function) -> Iterator[tuple[str, int]]:

@@ -44,21 +44,21 @@ def add_program_options(parser: argparse.ArgumentParser, required: bool = True) 
     )
 
 
-def load_program(options: argparse.Namespace) -> Module:
+def load_program(options: argparse.Namespace, *, lines: bool = False) -> Module:
     is_source = options.language or options.file.suffix.lower() in LANGUAGES
-    module = _compiled(options) if is_source else _loaded(options)
+    module = _compiled(options, lines) if is_source else _loaded(options)
     if not (module or module.globals or any(functions_of(module, None))):
         raise UsageError(f"{options.file} has no code")
     return module
 
 
-def _compiled(options: argparse.Namespace) -> Module:
+def _compiled(options: argparse.Namespace, lines: bool) -> Module:
     return compile(
         options.file,
         language=options.language,
         arch=options.arch or DEFAULT_ARCH,
         wave_size=options.wave_size,
-        options=options.clang_options,
+        options=["-gline-tables-only"] * lines + options.clang_options,
         compiler=options.compiler,
         rocm=options.rocm,
     )

@@ -50,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--trace", metavar="FILE", help="write a page that steps through a wave")
     add("--trace-wave", type=int, metavar="N", help="its number in the launch (default: 0)")
+    add("--profile", action="store_true", help="print each instruction's counts, the worst first")
     add(
         "--check",
         nargs="?",
@@ -78,7 +79,7 @@ def _launch(options: argparse.Namespace) -> None:
         if index not in buffers:
             raise UsageError(f"--output names argument {index}, which is not a buffer")
     before = {} if options.output else {index: array.tobytes() for index, array in buffers.items()}
-    kernel = only_kernel(load_program(options), options.kernel)
+    kernel = only_kernel(load_program(options, lines=True), options.kernel)
     launch = partial(
         kernel.launch,
         options.grid,
@@ -88,12 +89,15 @@ def _launch(options: argparse.Namespace) -> None:
         stack_size=options.stack_size,
         max_steps=options.max_steps or None,
         check=options.check,
+        profile=options.profile,
     )
     result, files = (launch(), {}) if options.trace is None else _traced(launch, options)
     write_files(files | {name: _to_npy(buffers[index]) for index, name in options.output})
     for index, old in before.items():
         if buffers[index].tobytes() != old:
             print(f"argument {index}:\n{np.array2string(buffers[index], floatmode='unique')}")
+    if options.profile:
+        print(result.profile)
     print(f"{result.instructions:,} wave-instructions")
     if result.approximate:
         print(f"rests on approximate {', '.join(sorted(result.approximate))}")

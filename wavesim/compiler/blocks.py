@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from itertools import accumulate
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from wavesim.compiler.liveness import same_in_each_round
 from wavesim.compiler.lower.registers import EVERYTHING, Live
 from wavesim.compiler.steps import Jump, Routine, Runner, Step
 from wavesim.errors import ExecutionError
+from wavesim.isa.instruction import EXEC
 from wavesim.limits import CACHED_BLOCKS
 
 # Fusing costs about as much as running the instructions singly this many times on one wave,
@@ -37,7 +38,7 @@ class Block:
     ) -> None:
         self.steps, self.count, self.live_after = steps, len(steps), live_after
         self.offsets = [0, *accumulate(step.size for step in steps)]
-        self.size = self.offsets[-1]
+        self.starts, self.size = tuple(self.offsets[:-1]), self.offsets[-1]
         self.event = steps[-1].traits.event if steps[-1].traits.ends_block else None
         self.next_mode = steps[-1].next_mode
         self.polls = any(step.traits.polls for step in steps) or self._watches_lds()
@@ -65,6 +66,26 @@ class Block:
 
     def before(self, offset: int) -> Block:
         return self.prefix(bisect_left(self.offsets, offset))
+
+    @cached_property
+    def pieces(self) -> list[Block]:
+        """The steps in runs that have one EXEC, and in which only the last can touch memory.
+
+        Fusing drops a load from LDS or a write to EXEC that nothing reads, so these stand alone.
+        """
+        cuts = {0, self.count}
+        for index, step in enumerate(self.steps):
+            if step.instruction.encoding == "DS" or (step.rough_flow.scalars_written >> EXEC) & 3:
+                cuts |= {index, index + 1}
+            elif step.traits.may_fault or step.traits.has_effects:
+                cuts.add(index + 1)
+        return [self._piece(first, end) for first, end in pairwise(sorted(cuts))]
+
+    def _piece(self, first: int, end: int) -> Block:
+        live_after, start = self.live_after, self.offsets[first]
+        if live_after is None:
+            return Block(self.steps[first:end])
+        return Block(self.steps[first:end], lambda offset, flow: live_after(start + offset, flow))
 
     def _single(self, first: int, end: int) -> list[Part]:
         steps = self.steps

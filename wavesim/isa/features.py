@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from wavesim.isa.compute_units import ComputeUnit
     from wavesim.numerics.layouts import Family
 
 
@@ -146,3 +147,5 @@ class Features:
     dual_moves_share_banks: bool  # the second of two v_dual_mov_b32 reads through the src2 port
     dual_halves_share_sources: bool  # both halves of a VOPD may read one VGPR as src0, or as src1
     deallocates_vgprs: bool  # s_sendmsg has MSG_DEALLOC_VGPRS
+
+    compute_unit: ComputeUnit  # for profiles and occupancy

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from wavesim.errors import UsageError, UsageTypeError
+from wavesim.isa import compute_units
 from wavesim.isa.features import (
     BufferDescriptor,
     DotSum,
@@ -87,6 +88,7 @@ _RDNA1 = Target(
     permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+    compute_unit=compute_units.RDNA1,
 )  # fmt: skip
 _RDNA2 = Target(
     name="gfx1030", generation="rdna2", tables="gfx1030", elf_machine=0x36,
@@ -112,6 +114,7 @@ _RDNA2 = Target(
     permutes_whole_wave=False, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+    compute_unit=compute_units.RDNA2,
 )  # fmt: skip
 _RDNA3 = Target(
     name="gfx1100", generation="rdna3", tables="gfx1100", elf_machine=0x41, generic="gfx11-generic",
@@ -137,6 +140,7 @@ _RDNA3 = Target(
     permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=True,
+    compute_unit=compute_units.RDNA3,
 )  # fmt: skip
 _RDNA3_5 = Target(
     name="gfx1151", generation="rdna3.5", tables="gfx1151", elf_machine=0x4A,
@@ -162,6 +166,7 @@ _RDNA3_5 = Target(
     permutes_whole_wave=False, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=True,
+    compute_unit=compute_units.RDNA3,
 )  # fmt: skip
 _RDNA4 = Target(
     name="gfx1201", generation="rdna4", tables="gfx1201", elf_machine=0x4E, generic="gfx12-generic",
@@ -187,6 +192,7 @@ _RDNA4 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
+    compute_unit=compute_units.RDNA4,
 )  # fmt: skip
 _CDNA1 = Target(
     name="gfx908", generation="cdna1", tables="gfx908", elf_machine=0x30, generic=None,
@@ -212,6 +218,7 @@ _CDNA1 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+    compute_unit=compute_units.CDNA1,
 )  # fmt: skip
 _CDNA2 = Target(
     name="gfx90a", generation="cdna2", tables="gfx90a", elf_machine=0x3F, generic=None,
@@ -237,6 +244,7 @@ _CDNA2 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+    compute_unit=compute_units.CDNA2,
 )  # fmt: skip
 _CDNA3 = Target(
     name="gfx942", generation="cdna3", tables="gfx942", elf_machine=0x4C, generic="gfx9-4-generic",
@@ -262,6 +270,7 @@ _CDNA3 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+    compute_unit=compute_units.CDNA3,
 )  # fmt: skip
 _CDNA4 = Target(
     name="gfx950", generation="cdna4", tables="gfx950", elf_machine=0x4F, generic="gfx9-4-generic",
@@ -287,6 +296,7 @@ _CDNA4 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=True, pk_fmac_repeats_inline=False,
     pk_f32_repeats_scalars=False, bf16_inline_is_f32=False,
     dual_moves_share_banks=False, dual_halves_share_sources=False, deallocates_vgprs=False,
+    compute_unit=compute_units.CDNA4,
 )  # fmt: skip
 _CDNA5 = Target(
     name="gfx1250", generation="cdna5", tables="gfx1250", elf_machine=0x49, generic=None,
@@ -312,6 +322,7 @@ _CDNA5 = Target(
     permutes_whole_wave=True, dpp_moves_shifted_value=False, pk_fmac_repeats_inline=True,
     pk_f32_repeats_scalars=True, bf16_inline_is_f32=True,
     dual_moves_share_banks=True, dual_halves_share_sources=True, deallocates_vgprs=True,
+    compute_unit=compute_units.CDNA5,
 )  # fmt: skip
 
 # Targets that run another's instructions, less any that its table says they lack.
@@ -342,6 +353,9 @@ TARGETS = {
     for model, siblings in _SIBLINGS.items()
     for name, machine in {model.name: model.elf_machine, **siblings}.items()
 }
+# These have RDNA2's register file. Nothing is published of gfx1154's.
+for _name in ("gfx1102", "gfx1103", "gfx11-generic", "gfx1150", "gfx1152", "gfx1153", "gfx1154"):
+    TARGETS[_name] = replace(TARGETS[_name], compute_unit=compute_units.RDNA2)
 
 # Without error correction a load can keep half of a register, and code built for that relies on it.
 WITHOUT_ECC = {

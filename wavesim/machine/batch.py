@@ -79,6 +79,11 @@ class Batch:
     def retire(self, waves: Waves, ended: bool) -> None:
         """The waves will run no more: they have `ended`, or have taken the steps asked for."""
 
+    @property
+    def stepwise(self) -> bool:
+        """Whether an observer has the waves run one instruction at a time."""
+        return any(observer.reads_registers for observer in self.observers)
+
     def memory(self, name: Space) -> Addressable:
         """LDS and scratch are allocated when they are first used."""
         space = self._spaces.get(name)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from wavesim.compiler.effects import AccessKind, Space
 
 if TYPE_CHECKING:
+    from wavesim.compiler.blocks import Block
     from wavesim.compiler.steps import Step
     from wavesim.errors import ExecutionError
     from wavesim.machine.batch import Batch
@@ -31,12 +32,17 @@ class Access(NamedTuple):
 class Observer:
     """With any observer, waves run one instruction at a time, on the same schedule as without."""
 
+    reads_registers = True  # if none does but for EXEC, waves run a piece at a time, fused
+
     def start(self, batch: Batch) -> None:
         """A batch of workgroups is admitted. Several can be live at once."""
 
     def before(self, waves: Waves, step: Step) -> bool:
         """The waves are about to execute a step. Return True to pause the scheduler here."""
         return False
+
+    def before_piece(self, waves: Waves, piece: Block) -> None:
+        """In place of `before` and `after`, for one of `Block.pieces`."""
 
     def access(self, waves: Waves, access: Access) -> None:
         """The current step has touched memory."""

@@ -181,13 +181,16 @@ class Waves(State):
         self, active: Active, base: int, index: Array, high: Scalar, form: Indexing, size: int
     ) -> Words:
         """A global load of `base + {high, index} * size`: most are elements of one array."""
-        if not self.batch.observers and (not high if type(high) is int else _is_zero(high)):
+        if not high if type(high) is int else _is_zero(high):
             found = None
             if index.size >= strides.FEWEST_LANES:
                 self.known_strides = self.known_strides or KnownStrides()
                 found = self.known_strides.of(index)
             words = self.batch.global_memory.load_elements(base, index, found, size)
             if words:
+                if self.batch.observers:
+                    offset = _element_offset(index, high, form, size)
+                    self._report(LOAD, GLOBAL, Reach(self, active, base, offset, size), words)
                 return words
         return self.load(GLOBAL, active, base, _element_offset(index, high, form, size), size)
 
@@ -315,6 +318,8 @@ def _is_zero(value: Scalar) -> bool:
 
 def _element_offset(index: Array, high: Scalar, form: Indexing, size: int) -> Array:
     shift = size.bit_length() - 1
+    if _is_zero(high) and int(index.max()) << shift < 1 << 31:  # all forms agree, in fewer bytes
+        return index << shift
     if form is Indexing.WIDE:
         return (_array(high, np.uint32).astype(np.uint64) << 32 | index) << shift
     if form is Indexing.SIGNED:

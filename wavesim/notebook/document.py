@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from textwrap import indent
 from typing import NamedTuple, Protocol
 from xml.etree.ElementTree import Element, tostring
 
@@ -144,6 +145,51 @@ class Table:
         rows = [list(map(Cell, self.headings)), *self.rows]
         widths = _widths(rows)
         return "\n".join(" ".join(map(padded, row, widths)).rstrip() for row in rows)
+
+
+class Fold(NamedTuple):
+    """A row of numbers that ends in text. A click shows what is `inside`."""
+
+    cells: Sequence[Cell]
+    inside: Sequence[Part] = ()
+    heads: bool = False  # the rows below it
+    in_text: bool = False  # whether what is inside is worth printing
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Rows that open. Text, which cannot, shows the inside of the first that is worth it."""
+
+    headings: Sequence[str]
+    rows: Sequence[Fold]
+
+    def _lines(self, space: str) -> Iterator[tuple[Fold, list[tuple[str, Cell]]]]:
+        """Each cell with the spaces before it."""
+        rows = [Fold([Cell(text, dimmed=True) for text in self.headings]), *self.rows]
+        *widths, _ = _widths([row.cells for row in rows])
+        for row in rows:
+            pairs = zip(row.cells, [*widths, 0], strict=True)
+            yield row, [(space * (max(w - len(c.content), 0) + 2), c) for c, w in pairs]
+
+    def html(self) -> Element:
+        items = []
+        for row, line in self._lines("\xa0"):
+            pieces = (piece for gap, cell in line for piece in (gap, cell.html("span")))
+            text = tag("code", tag("strong" if row.heads else "span", *pieces))
+            if row.inside:
+                items.append(tag("details", tag("summary", text), *(p.html() for p in row.inside)))
+            else:
+                items.append(tag("div", text, class_="ws-head" * row.heads))
+        return tag("div", *items, class_="ws-folds")
+
+    def text(self) -> str:
+        lines, opened = [], next((row for row in self.rows if row.in_text), None)
+        for row, line in self._lines(" "):
+            lines.append("".join(gap + cell.content for gap, cell in line).rstrip())
+            if row is opened:
+                margin = " " * (len(lines[-1]) - len(row.cells[-1].content.lstrip()) + 2)
+                lines += [indent(part.text(), margin) for part in row.inside]
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)

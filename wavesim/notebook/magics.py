@@ -39,6 +39,7 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--wave-size", type=int, choices=(32, 64))
         self.add_argument("--max-steps", type=int, default=limits.DEFAULT_MAX_STEPS, metavar="N")
         self.add_argument("--check", nargs="?", const="all", metavar="NAMES", help="alone, all")
+        self.add_argument("--profile", action="store_true", help="show each instruction's counts")
         self.add_argument("--trace", type=_variable, metavar="NAME", help="keep the trace as NAME")
 
     def error(self, message: str) -> NoReturn:
@@ -151,7 +152,10 @@ def _run_wave(options: argparse.Namespace, cell: str, results: Results) -> objec
     if options.wave:
         namespace[options.wave] = wave
     run = wave.run(
-        max_steps=options.max_steps or None, trace=bool(options.trace), check=options.check
+        max_steps=options.max_steps or None,
+        trace=bool(options.trace),
+        check=options.check,
+        profile=options.profile,
     )
     if options.trace:
         results.give(options.trace, run.trace)
@@ -223,7 +227,7 @@ def _run_kernel(language: str, options: argparse.Namespace, cell: str, results: 
     namespace = results.namespace
     results.promise([options.trace, options.module], inputs=options.args)
     of_launch = options.args, options.grid, options.kernel, options.trace, options.check
-    if options.block is None and any(of_launch):
+    if options.block is None and (any(of_launch) or options.profile):
         raise UsageError("a launch needs --block", hint="add, for instance, --grid 4 --block 64")
     if options.trace_wave and not options.trace:
         raise UsageError("--trace-wave needs --trace NAME")
@@ -248,6 +252,7 @@ def _run_kernel(language: str, options: argparse.Namespace, cell: str, results: 
         max_steps=options.max_steps or None,
         trace=_value(options.trace_wave or "0", namespace) if options.trace else None,
         check=options.check,
+        profile=options.profile,
     )
     if options.trace:
         results.give(options.trace, run.trace)

@@ -11,9 +11,11 @@ from wavesim.debug import Debugger, Snapshot, Stop, Trace
 from wavesim.errors import ExecutionError, Rows, UsageError, UsageTypeError, WavesimError
 from wavesim.isa.targets import find_target
 from wavesim.notebook.document import Cell, Columns, Note, Part, Title, Values, Verbatim, View
+from wavesim.notebook.profiles import profile_parts
 from wavesim.notebook.registers import Format, register_parts, snapshot_of
 from wavesim.observers.checks.findings import CheckFailed, Finding
 from wavesim.observers.listing import Line, Listing
+from wavesim.observers.profiling.profile import Profile
 from wavesim.observers.tracing.snapshot import describe_wave
 from wavesim.runtime.interactive.function import Op
 from wavesim.runtime.interactive.wave import Wave
@@ -72,6 +74,8 @@ def show(
             parts += _module(thing)
         case Run():
             parts += _run(thing)
+        case Profile():
+            parts += profile_parts(thing)
         case Verdict():
             parts += _verdict(thing)
         case Op():
@@ -86,8 +90,9 @@ def show(
 
 
 def show_after(run: Run, wave: Wave, format: Format) -> View:
-    """A wave, with the guesses that the run made on the way."""
-    return View([*show(wave, format=format)._parts, *_approximate(run.approximate)])
+    """A wave, with the guesses that the run made on the way, and any profile."""
+    profile = profile_parts(run._profile) if run._profile else ()
+    return View([*show(wave, format=format)._parts, *_approximate(run.approximate), *profile])
 
 
 def _whereabouts(state: Snapshot) -> Iterator[Part]:
@@ -144,6 +149,7 @@ def _kernel(kernel: Kernel) -> Iterator[Part]:
         "LDS": _counted(descriptor.lds_size, "byte"),
         "scratch": _counted(descriptor.scratch_size, "byte"),
         "mode": f"{descriptor.mode:x}",
+        "occupancy": kernel._occupancy(),
     }
     yield Values([(name, Cell(value)) for name, value in facts.items()])
     for span in listing.functions([descriptor.entry - listing.origin]):
@@ -179,6 +185,8 @@ def _run(run: Run) -> Iterator[Part]:
             for trace in run.traces[: limits.SHOWN_LINES]
         ]
         yield Columns(rows)
+    if run._profile:
+        yield from profile_parts(run._profile)
 
 
 def _length(trace: Trace) -> str:

@@ -10,6 +10,7 @@ from wavesim.support.displayed import Displayed
 
 if TYPE_CHECKING:
     from wavesim.observers.chosen import Observers
+    from wavesim.observers.profiling.profile import Profile
     from wavesim.observers.tracing.trace import Trace
 
 
@@ -29,6 +30,15 @@ class Run(Displayed):
     traces: tuple[Trace, ...] = field(default=(), compare=False, repr=False)
     """The history of each wave that `trace=` chose, in that order."""
 
+    _profile: Profile | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def profile(self) -> Profile:
+        """What `profile=True` counted."""
+        if self._profile is None:
+            raise UsageError("this run was not profiled", hint="pass profile=True")
+        return self._profile
+
     @property
     def trace(self) -> Trace:
         """The first of `traces`."""
@@ -40,4 +50,6 @@ class Run(Displayed):
         return self.traces[0]
 
     def _with_outcome_of(self, observers: Observers) -> Run:
-        return replace(self, traces=observers.traces()) if observers.all else self
+        if not observers.all:
+            return self
+        return replace(self, traces=observers.traces(), _profile=observers.profile())

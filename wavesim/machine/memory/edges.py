@@ -94,7 +94,7 @@ class EdgeLoads:
 
     def admit(self, owner: Owner, picked: Picked, edge: EdgeWord) -> bool:
         batch = owner.batch
-        if not (owner.runs_singly or batch.observers):
+        if not (owner.runs_singly or batch.stepwise):
             return False  # `pc` is not the load's, but a block that faults is run again singly
         if not _nears_swap(self._space, owner.pc, batch.target, batch.wave_size):
             return False

@@ -289,18 +289,20 @@ class Wave(Displayed):
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
         trace: Chosen = None,
         check: str | Iterable[str] | None = None,
+        profile: bool = False,
     ) -> Run:
         """Run a program to s_endpgm, a function's return or its end. With none, go on.
 
         After an error, the registers are as they were at its instruction, and `pc` is there.
         `trace` keeps history in the result: True, or in a batch the numbers of some states.
-        `check` is as for `Kernel.launch`. The state before the run counts as written and complete.
+        `check` and `profile` are as for `Kernel.launch`. For checks, the state before the run
+        counts as written and complete.
         """
         if max_steps is not None:
             max_steps = whole("max_steps", max_steps, 1)
         if program is not None:
             self.load(program)
-        observers = Observers(self._describe, trace=trace, check=check)
+        observers = Observers(self._describe, trace=trace, check=check, profile=profile)
         with observers.watching():
             run = self._execute(max_steps, stop_quietly=False, observers=observers.all)
         return run._with_outcome_of(observers)

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 Extent = int | Sequence[int]
 _count = partial(whole, error=LaunchError)
+_LIKELY_BLOCK = 256
 
 
 class Kernel(Displayed):
@@ -108,6 +109,7 @@ class Kernel(Displayed):
         semantics: object = None,
         trace: Chosen = None,
         check: str | Iterable[str] | None = None,
+        profile: bool = False,
     ) -> Run:
         """Run `grid` workgroups of `block` work-items each, in place on the arrays in `args`.
 
@@ -129,12 +131,16 @@ class Kernel(Displayed):
 
         `check` is "all", or any of "waits", "races", "uninitialised" and "bounds". The bugs that
         they find in the kernel are raised together, as `CheckFailed`, once it has run.
+
+        `profile` counts what each instruction does, for the result's `profile`.
         """
         if max_steps is not None:
             max_steps = _count("max_steps", max_steps, 1)
         check_progress(progress, LaunchError)
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
-        observers = Observers(lambda: self._describe(dispatch, semantics), trace=trace, check=check)
+        observers = Observers(
+            lambda: self._describe(dispatch, semantics), trace=trace, check=check, profile=profile
+        )
         if observers.checks_bounds:  # it reports those stores, and all the others
             dispatch = dispatch.without_write_guards()
         output = dispatch.printer.output if dispatch.printer else str
@@ -298,6 +304,22 @@ class Kernel(Displayed):
         if declared and not size <= declared <= align(size, 16):
             raise LaunchError(f"{name} takes {declared} bytes of arguments, not {size}")
         return parameters, max(size, declared)
+
+    def _occupancy(self) -> str:
+        """Before any launch, so with a likely block and no dynamic LDS."""
+        from wavesim.observers.profiling.occupancy import occupancy
+
+        descriptor, metadata = self._descriptor, self._metadata
+        items = math.prod(metadata.required_block or [min(metadata.max_block, _LIKELY_BLOCK)])
+        fitting = occupancy(
+            self._code.target,
+            wave_size=self.wave_size,
+            waves_per_group=-(-items // self.wave_size),
+            registers=descriptor.registers,
+            lds_size=descriptor.lds_size,
+            spans_units=descriptor.spans_units,
+        )
+        return f"{fitting}, in blocks of {items}"
 
     def _signature(self) -> str:
         parameters = ", ".join(map(describe, self._explicit)) if self._described else "..."

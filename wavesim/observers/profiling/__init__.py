@@ -1,0 +1,1 @@
+"""Counts that say why a kernel is slow: `profiler` takes them, and `profile` holds them."""

@@ -1,0 +1,67 @@
+"""How many of a kernel's waves fit on a SIMD at once, and what keeps more out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from wavesim.isa.targets import Target
+
+
+class Resource(StrEnum):
+    WAVE_SLOTS = "wave slots"
+    VGPRS = "VGPRs"
+    SGPRS = "SGPRs"
+    LDS = "LDS"
+    BARRIERS = "barriers"
+
+
+class Occupancy(NamedTuple):
+    waves: float  # the mean over the SIMDs that share whole workgroups
+    most: int
+    limits: tuple[Resource, ...]  # each of these lets no further workgroup in
+
+    def __str__(self) -> str:
+        reached = f"{self.waves:g} of {self.most} waves a SIMD"
+        if self.waves == self.most:
+            return reached
+        slots = Resource.WAVE_SLOTS in self.limits  # too few are left for a whole workgroup
+        causes = "the workgroup's size" if slots else " and ".join(self.limits)
+        return f"{reached}, limited by {causes}"
+
+
+def occupancy(
+    target: Target,
+    *,
+    wave_size: int,
+    waves_per_group: int,
+    registers: Mapping[str, int],
+    lds_size: int,
+    spans_units: bool,
+) -> Occupancy:
+    unit = target.compute_unit
+    units = 2 if spans_units and target.workgroup_processors else 1
+    simds = units * unit.simds
+    width = wave_size // target.wave_sizes[0]  # a wave64 on RDNA takes two of each register
+    both = registers["v"], registers["a"]
+    vgprs = _rounded_up(
+        width * (sum(both) if target.unified_vgprs else max(both)), unit.vgpr_granule
+    )
+
+    waves = {Resource.WAVE_SLOTS: unit.waves, Resource.VGPRS: unit.vgprs // vgprs}
+    if unit.sgprs:
+        waves[Resource.SGPRS] = unit.sgprs // registers["s"]
+    groups = {resource: count * simds // waves_per_group for resource, count in waves.items()}
+    if lds_size:
+        groups[Resource.LDS] = units * unit.lds // _rounded_up(lds_size, target.lds_granule)
+    if waves_per_group > 1:
+        groups[Resource.BARRIERS] = units * unit.barriers
+
+    fitting = min(groups.values())
+    limits = tuple(resource for resource, count in groups.items() if count == fitting)
+    return Occupancy(fitting * waves_per_group / simds, unit.waves, limits)
+
+
+def _rounded_up(size: int, granule: int) -> int:
+    return -(-size // granule) * granule
