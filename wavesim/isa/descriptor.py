@@ -23,6 +23,11 @@ USER_SGPRS = {
 }
 
 
+def extra_sgprs(vcc: int, flat_scratch: int, xnack_mask: int) -> int:
+    """Those above a kernel's own, where it allocates SGPRs. Each pair lies below the one before."""
+    return 6 if flat_scratch else 4 if xnack_mask else 2 if vcc else 0
+
+
 class BitField:
     def __init__(self, bit: int, width: int = 1) -> None:
         self.bit, self.most = bit, (1 << width) - 1
@@ -124,14 +129,19 @@ class Descriptor:
         return min((self.vgpr_granules + 1) * self.vgpr_granule, self.target.vgpr_count)
 
     @property
+    def accum_offset(self) -> int:
+        """The VGPR that is also a0, where the two share an allocation."""
+        return 4 * (self.accum_granules + 1)
+
+    @property
     def registers(self) -> dict[str, int]:
         """How many a wave is given of each of the files "s", "v" and "a"."""
-        if not self.target.unified_vgprs:
-            return {"s": self.target.sgpr_count, "v": self.vgpr_count, "a": 0}
-        total = (self.vgpr_granules + 1) * self.vgpr_granule
-        vgprs = min(4 * (self.accum_granules + 1), total)
+        target, vgprs = self.target, self.vgpr_count
         sgprs = 16 * (self.sgpr_granules // 2 + 1)  # counted in eights, and given in sixteens
-        return {"s": sgprs, "v": vgprs, "a": total - vgprs}
+        agprs = vgprs * target.agprs
+        if target.unified_vgprs:  # AGPRs are the top of the allocation, which VGPRs also reach
+            agprs = max((self.vgpr_granules + 1) * self.vgpr_granule - self.accum_offset, 0)
+        return {"s": sgprs if target.allocates_sgprs else target.sgpr_count, "v": vgprs, "a": agprs}
 
     @property
     def spans_units(self) -> bool:

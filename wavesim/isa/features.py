@@ -46,6 +46,14 @@ class WaitCounters(Enum):
     EACH_KIND = auto()  # loadcnt, storecnt, dscnt and kmcnt; s_waitcnt waits for them all
 
 
+class AtomicDenormals(Enum):
+    """What an atomic addition of f32 outside LDS does with them, whatever MODE says."""
+
+    KEPT = auto()
+    FLUSHED = auto()
+    UNKNOWN = auto()  # the manual flushes them, but LLVM relies on their being kept
+
+
 class LosingNan(Enum):
     """Which of two NaNs that lose is the result of min and max."""
 
@@ -61,6 +69,7 @@ class DotSum(Enum):
     RDNA4 = auto()
     CDNA4 = auto()
     UNMEASURED = auto()  # it borrows CDNA4's rule
+    FLUSHING = auto()  # and so does this, but denormal sources and results are zero
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -95,6 +104,7 @@ class Features:
     packed_work_item_ids: bool  # x, y and z share v0
     architected_scratch: bool  # or else a kernel reaches it by a buffer descriptor in its SGPRs
     ttmps: Ttmps
+    wave_number_bit: int  # where the workgroup's info SGPR has it; 6 is the ordered append term
     kernarg_preload: bool  # arguments can arrive in SGPRs
     preload_prologue: int  # bytes of code before such a kernel, for firmware that cannot preload
     max_user_sgprs: int
@@ -127,6 +137,7 @@ class Features:
     lds_addtid_bits: int  # of M0, for an access at each lane's number
     signed_lane_offsets: bool  # from a scalar base, in global and flat instructions
     shared_scratch: bool  # a flat address names a wave and a lane, and all of it picks the aperture
+    flat_offset_skips_global: bool  # a flat access that lands in global memory loses its offset
     buffer_descriptor: BufferDescriptor
     format_stores_repeat_x: bool  # the components that a store lacks are its first, and not 0
     scalar_buffer_checks_start: bool  # a dword is in range if its first byte is
@@ -135,7 +146,7 @@ class Features:
     # Float atomics outside LDS. What is unknown makes a run approximate.
     atomic_min_max_flush: bool  # they flush denormals as MODE says
     atomic_infinity_unknown: bool  # the sign of the NaN that opposite infinities add to
-    atomic_denormals_unknown: bool  # whether addition flushes them
+    atomic_denormals: AtomicDenormals
     flat_atomic_flush_unknown: bool  # whether one that lands in LDS flushes as MODE says
 
     # Single instructions

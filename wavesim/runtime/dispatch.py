@@ -135,7 +135,8 @@ class GridBatch(Batch):
         )
         values = list(compress(ids, axes))
         if wanted.system_sgpr_workgroup_info:
-            values.append(self._for_each_wave(lambda n: ((n == 0) << 31) | (n << 20) | count))
+            bit = self.target.wave_number_bit
+            values.append(self._for_each_wave(lambda n: ((n == 0) << 31) | (n << bit) | count))
         if wanted.enable_private_segment and not self.target.architected_scratch:
             values.append(0)  # the wave's offset: each has a scratch of its own
         return values

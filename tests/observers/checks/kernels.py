@@ -27,10 +27,11 @@ k:
 def kernel(body, arch="gfx1100", **settings):
     cdna = arch.startswith("gfx9")
     defaults = {"next_free_vgpr": 32, "next_free_sgpr": 16, "group_segment_fixed_size": 256}
-    defaults |= {"accum_offset": 16} if cdna else {"wavefront_size32": 1}
+    defaults |= {} if cdna else {"wavefront_size32": 1}
+    defaults |= {"accum_offset": 16} if cdna and arch != "gfx908" else {}
     text = TEMPLATE.format(
         arch=arch,
-        load="s_load_dwordx2" if cdna or arch == "gfx1030" else "s_load_b64",
+        load="s_load_dwordx2" if cdna or arch.startswith("gfx10") else "s_load_b64",
         body=body.replace(";", "\n"),
         settings="\n".join(f".amdhsa_{k} {v}" for k, v in (defaults | settings).items()),
     )

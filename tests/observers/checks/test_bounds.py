@@ -17,9 +17,11 @@ FLAT = "s_mov_b64 s[6:7], src_shared_base; v_mov_b32 v2, s7; flat_store_b32 v[1:
         (FLAT, 128, {}),
         ("scratch_store_b64 off, v[0:1], off offset:{}", 8, SCRATCH),
         ("v_mov_b32 v{}, 0", 31, {}),
-        ("v_accvgpr_write_b32 a0, v{}", 15, {"arch": "gfx942"}),
+        ("v_accvgpr_write_b32 a0, v{}", 31, {"arch": "gfx942"}),
         ("v_accvgpr_write_b32 a{}, 0", 15, {"arch": "gfx950"}),
+        ("v_accvgpr_write_b32 a{}, 0", 31, {"arch": "gfx908"}),
         ("s_mov_b32 s{}, 0", 31, {"arch": "gfx942"}),
+        ("s_mov_b32 s{}, 0", 31, {"arch": "gfx908"}),
         ("s_mov_b32 m0, {}; v_movrels_b32 v2, v4", 27, {}),
         ("s_mov_b32 m0, {}; v_movreld_b32 v4, v0", 27, {}),
         ("s_mov_b32 m0, {}; s_movreld_b32 s8, s2", 23, {"arch": "gfx942"}),
@@ -51,18 +53,5 @@ def test_a_wave_is_held_to_its_own_lds_size():
         wavesim.Wave(lds_size=8).run("ds_load_b32 v1, v0 offset:8", check="bounds")
 
 
-@pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
-@pytest.mark.parametrize(
-    ("body", "blamed_register"),
-    [
-        ("v_mov_b32 v31, 0", None),
-        ("v_mov_b32 v32, 0", "v32 is beyond the 32"),
-        ("v_mov_b32 v16, 0; v_accvgpr_write_b32 a0, 0", "v16 is beyond the 16"),
-        ("v_accvgpr_write_b32 a0, 0; v_mov_b32 v16, 0", "v16 is beyond the 16"),
-    ],
-)
-def test_only_a_kernel_without_agprs_may_use_their_share(arch, body, blamed_register):
-    found = findings(body, "bounds", arch=arch)
-    assert [f.message.partition(" VGPRs")[0] for f in found] == [blamed_register] * bool(
-        blamed_register
-    )
+def test_the_reserved_registers_of_cdna_are_not_among_those_asked_for():
+    assert not blamed("s_mov_b64 flat_scratch, 0", "bounds", arch="gfx90a")

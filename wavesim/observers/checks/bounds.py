@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE, AccessKind
 from wavesim.compiler.steps import Step
-from wavesim.isa.instruction import EXEC, M0, VCC, Register
+from wavesim.isa.instruction import EXEC, M0, Register
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.machine.waves import Waves
@@ -23,7 +20,7 @@ _WIDEST_LOAD = 16
 _TRITONS_EXTENT = (1 << 31) - 2
 _NEGATIVE_OFFSETS = 3 << 30
 _FILES = {
-    "v": ("VGPRs", ".amdhsa_next_free_vgpr (with AGPRs, .amdhsa_accum_offset too)"),
+    "v": ("VGPRs", ".amdhsa_next_free_vgpr"),
     "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
     "s": ("SGPRs", ".amdhsa_next_free_sgpr"),
 }
@@ -36,9 +33,6 @@ class Bounds(Check):
         self.report = report
         self.sizes = {LDS: report.run.lds_size, SCRATCH: report.run.scratch_size}
         self._seen: set[int] = set()
-        # A kernel without AGPRs may use their share as VGPRs. These wait for an AGPR to appear.
-        self._borrowed: dict[int, Callable[[], object]] = {}
-        self._uses_agprs = False
 
     def before(self, waves: Waves, step: Step) -> bool:
         if waves.pc not in self._seen:
@@ -46,7 +40,7 @@ class Bounds(Check):
             for operand in all_operands(step.instruction):
                 register = operand.value
                 if isinstance(register, Register) and (
-                    register.file != "s" or register.index < VCC
+                    register.file != "s" or register.index < waves.batch.target.sgpr_count
                 ):
                     self._check_register(waves, register, np.ones((1, 1), bool))
         if step.traits.alone and (relative := relative_of(step)):
@@ -63,21 +57,12 @@ class Bounds(Check):
 
     def _check_register(self, waves: Waves, register: Register, users: Array) -> None:
         file, last = register.file, register.index + register.count - 1
-        counts = self.report.run.registers
-        count, self._uses_agprs = counts[file], self._uses_agprs or file == "a"
+        count = self.report.run.registers[file]
         if last >= count and users.any():
             name, directive = _FILES[file]
             site, _ = self.report.first(waves, users, by_lane=False)
-            total = count + counts["a"] if file == "v" else count
-            limit = total if last >= total else count
-            message = f"{file}{last} is beyond the {limit} {name} that the descriptor asks for"
-            report = partial(self.report.add, "bounds", site, message, f"raise {directive}")
-            if last >= total:
-                report()
-            else:
-                self._borrowed.setdefault(waves.pc, report)
-        while self._uses_agprs and self._borrowed:
-            self._borrowed.popitem()[1]()
+            message = f"{file}{last} is beyond the {count} {name} that the descriptor asks for"
+            self.report.add("bounds", site, message, f"raise {directive}")
 
     def access(self, waves: Waves, access: Access) -> None:
         if access.space is not GLOBAL and self.report.wants("bounds", waves.pc):

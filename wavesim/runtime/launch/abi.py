@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from wavesim.isa.descriptor import USER_SGPRS, Descriptor
+from wavesim.isa.features import BufferDescriptor
 from wavesim.isa.targets import PRIVATE_BASE, SHARED_BASE
 from wavesim.machine.batch import Dim3
 from wavesim.machine.host.addresses import BY_HIDDEN_ARGUMENT
@@ -22,8 +23,11 @@ _PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fen
 _QUEUE = struct.pack("<64xII184x", SHARED_BASE >> 32, PRIVATE_BASE >> 32)  # only the apertures
 
 _SWIZZLE = 1 << 31
-# All four channels, 32-bit elements, ADD_TID_ENABLE, resource level 1 and no bounds check.
-_SCRATCH_FORMAT = 0xFAC | (20 << 12) | (1 << 23) | (1 << 24) | (2 << 28)
+_SCRATCH_CHANNELS = 0xFAC | (1 << 23)  # all four, and ADD_TID_ENABLE
+_SCRATCH_FORMATS = {  # of 32-bit unsigned elements
+    BufferDescriptor.GFX9: (4 << 12) | (4 << 15) | (1 << 19),
+    BufferDescriptor.GFX10: (20 << 12) | (1 << 24) | (2 << 28),  # resource level 1, and no bounds
+}
 _INDEX_STRIDES = {32: 2 << 21, 64: 3 << 21}
 
 _AXES = {"x": 0, "y": 1, "z": 2}
@@ -110,7 +114,8 @@ def user_sgprs(
             case "queue_ptr":
                 value = map_constant(space, _QUEUE, "the queue")
             case "private_segment_buffer":
-                last = _SCRATCH_FORMAT | _INDEX_STRIDES[descriptor.wave_size]
+                last = _SCRATCH_CHANNELS | _INDEX_STRIDES[descriptor.wave_size]
+                last |= _SCRATCH_FORMATS.get(descriptor.target.buffer_descriptor, 0)
                 value = (_SWIZZLE << 32) | (0xFFFFFFFF << 64) | (last << 96)
             case "private_segment_size":
                 value = shape.scratch_size

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from wavesim.isa.descriptor import FIELDS, SIZE, Descriptor
+from wavesim.isa.descriptor import FIELDS, SIZE, Descriptor, extra_sgprs
 from wavesim.isa.targets import Target
 from wavesim.toolchain.asm.lexer import nearest
 from wavesim.toolchain.asm.source import Line
@@ -39,8 +39,10 @@ _DEFAULTS = {
     "memory_ordered": 1,
     "forward_progress": 1,
     "system_sgpr_workgroup_id_x": 1,
+    "reserve_vcc": 1,
+    "reserve_flat_scratch": 1,
+    "reserve_xnack_mask": 1,
 }
-_RESERVED_SGPRS = 6  # VCC, the scratch base and the XNACK mask
 
 
 def pack_descriptor(
@@ -69,9 +71,9 @@ def pack_descriptor(
         vgpr_granules=_blocks(values["next_free_vgpr"], packed.vgpr_granule),
     )
     if target.allocates_sgprs:
-        packed = packed.replace(
-            sgpr_granules=_blocks(values["next_free_sgpr"] + _RESERVED_SGPRS, 8)
-        )
+        kept = (values.get(f"reserve_{name}", 1) for name in ("vcc", "flat_scratch", "xnack_mask"))
+        sgprs = values["next_free_sgpr"] + extra_sgprs(*kept)
+        packed = packed.replace(sgpr_granules=_blocks(sgprs, 8))
     if target.unified_vgprs:
         packed = packed.replace(accum_granules=_blocks(values["accum_offset"], 4))
     return packed.bits.to_bytes(SIZE, "little")

@@ -7,6 +7,7 @@ import struct
 from typing import Protocol
 
 from wavesim import limits
+from wavesim.isa.descriptor import extra_sgprs
 from wavesim.isa.features import HardwareRegisters
 from wavesim.isa.targets import Target
 from wavesim.toolchain.asm.lexer import Tokens, is_name, nearest
@@ -186,9 +187,10 @@ def _parse_call(tokens: Tokens, scope: Scope, depth: int) -> Value:
     tokens.expect(")")
     if _FUNCTIONS[name] not in (None, len(arguments)):
         raise tokens.error(f"{name}() takes {_FUNCTIONS[name]} arguments", at)
-    if name == "extrasgprs":  # VCC, and on CDNA also the scratch base and the XNACK mask
-        uses_vcc = combine("&&", (arguments[0], 1), tokens, at)
-        return 6 if scope.target.allocates_sgprs else combine("*", (uses_vcc, 2), tokens, at)
+    if name == "extrasgprs" and not scope.target.allocates_sgprs:
+        arguments[1:] = 0, 0  # the scratch base and the XNACK mask are no SGPRs
+    elif name == "extrasgprs" and scope.target.architected_scratch:
+        return extra_sgprs(1, 1, 1)
     if name == "instprefsize":  # it stops at the most that the descriptor's field holds
         arguments.append(255 if scope.target.hardware_registers is HardwareRegisters.GFX12 else 63)
     if name == "totalnumvgprs" and not scope.target.unified_vgprs:

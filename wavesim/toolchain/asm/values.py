@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from wavesim.isa.descriptor import extra_sgprs
+
 if TYPE_CHECKING:
     from wavesim.toolchain.asm.lexer import Tokens
     from wavesim.toolchain.asm.sections import Section
@@ -93,6 +95,7 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "min": lambda *numbers: min(numbers),
     "or": lambda *numbers: reduce(operator.or_, numbers),
     "alignto": _align,
+    "extrasgprs": extra_sgprs,
     "instprefsize": lambda size, most: min(-(-size // 128), most),  # in cache lines
     "occupancy": _occupancy,
     "totalnumvgprs": lambda agprs, vgprs: _align(vgprs, 4) + agprs if agprs else vgprs,
