@@ -12,11 +12,12 @@ import numpy as np
 
 from wavesim.compiler.blocks import Block
 from wavesim.compiler.code import Code
-from wavesim.compiler.effects import Event
+from wavesim.compiler.effects import BarrierKind, Event
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.registers import RETURN_ADDRESS
 from wavesim.isa.semantics import Semantics
-from wavesim.machine.batch import ENDED, Batch
+from wavesim.machine.barriers import WORKGROUP
+from wavesim.machine.batch import Batch
 from wavesim.machine.branching import follow, split
 from wavesim.machine.deadlock import Watchdog
 from wavesim.machine.hooks import Observer
@@ -50,7 +51,7 @@ class Scheduler:
         self.blocks = code.known_blocks(semantics)
         self.ready = Ready()
         self.resting: list[Waves] = []  # they used up a turn, and wait until no other can run
-        self.waiting: list[Waves] = []  # at a barrier
+        self.waiting: dict[Waves, BarrierKind] = {}
         self.current: Waves | None = None
         self.credit = 0
         self.executed = 0  # by all groups together, so no wave has taken more steps
@@ -217,8 +218,8 @@ class Scheduler:
             self._retire(waves, ended=True)
             return False
         if event is Event.BARRIER:
-            waves.count(self.batch.waits, 1)
-            self.waiting.append(waves)
+            kind = self.waiting[waves] = block.steps[-1].traits.barrier
+            self.batch.barriers.wait(kind, waves.slots)
             return False
         if event is Event.JUMP and target is None:  # fusing showed that it is never taken
             return True
@@ -237,7 +238,7 @@ class Scheduler:
         self.live -= waves.size
         self.watchdog.reset()
         self.batch.retire(waves, ended)
-        self.batch.signals[waves.slots] = ENDED
+        self.batch.barriers.end(waves.slots)
 
     def _out_of_steps(self, waves: Waves) -> None:
         waves.count_steps()
@@ -258,25 +259,32 @@ class Scheduler:
 
     def _wake(self) -> None:
         """No wave can run: open the barriers that are complete, and start a new round of turns."""
-        batch, waiting, self.waiting = self.batch, self.waiting, []
-        may_pass = None  # as a rule, all do
-        if batch.signals.min() < batch.waits.max():
-            signalled = batch.signals.reshape(batch.workgroups, -1).min(axis=1)
-            may_pass = np.repeat(signalled, batch.waves_per_group) >= batch.waits
-        for waves in waiting:
+        waiting, self.waiting = self.waiting, {}
+        may_pass = self.batch.barriers.may_pass()
+        for waves, kind in waiting.items():
             for passes, part in split(waves, may_pass is None or may_pass[waves.slots]):
-                if not passes:
-                    self.waiting.append(part)
-                    continue
-                self.ready.add(part)
-                for observer in batch.observers:
-                    observer.released(part)
+                if passes:
+                    self._release(part, kind)
+                else:
+                    self.waiting[part] = kind
         for waves in self.resting:
             self.ready.add(waves)
         self.resting = []
         if not self.ready.groups:
-            message = "waves wait at a barrier that others of their workgroup never signal"
-            raise self.placed(Deadlock(message), self.waiting[0])
+            # Those at their workgroup's barrier may only be held up by the others.
+            waves, kind = min(self.waiting.items(), key=lambda item: item[1] is WORKGROUP)
+            message, hint = self.batch.barriers.obstacle(kind, int(waves.slots.min()))
+            raise self.placed(Deadlock(message, hint=hint), waves)
+
+    def _release(self, waves: Waves, kind: BarrierKind) -> None:
+        barriers, observers = self.batch.barriers, self.batch.observers
+        self.ready.add(waves)
+        if kind is not WORKGROUP:
+            phases = barriers.release(kind, waves.slots)
+        elif observers:
+            phases = barriers.workgroup_phases(barriers.waits, waves.slots)
+        for observer in observers:
+            observer.released(waves, phases)
 
 
 def _loop(block: Block, waves: Waves, most: int) -> tuple[Scalar | None, int]:

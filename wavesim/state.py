@@ -38,6 +38,14 @@ def as_scalar(column: Array) -> Scalar:
     return first if len(column) == 1 or (column == first).all() else column
 
 
+def add_for_each(counters: Array, slots: Array, amount: int) -> None:
+    """Add to the counter that each of some waves has in its batch."""
+    if len(slots) == len(counters):
+        counters += amount
+    else:
+        counters[slots] += amount
+
+
 def _stacked(values: list[Any], sizes: list[int], dtype: type) -> Any:
     first = values[0]
     shapes = [value.shape for value in values if type(value) is np.ndarray]

@@ -10,8 +10,8 @@ PINNED = {  # a flag that takes a value ends in =
     "matrix": "--arch= --mode= --select= --exhaustive --random= --seed= --list -o/--output= "
     "-j/--workers= --scheduler= --checkpoint= --check= --undefined=",
     "demo": "--size=",
-    "run": f"{PROGRAM} --grid= --block= -o/--output= --shared-memory= --stack-size= --max-steps= "
-    "--trace= --trace-wave= --profile --check=",
+    "run": f"{PROGRAM} --grid= --block= --cluster= -o/--output= --shared-memory= --stack-size= "
+    "--max-steps= --trace= --trace-wave= --profile --check=",
     "info": PROGRAM,
     "asm": f"{TARGET} -e/--text= -o/--output= --raw",
     "disasm": f"{PROGRAM} --raw --hex=",

@@ -53,6 +53,8 @@ def _facts(kernel: Kernel) -> Iterator[tuple[str, str]]:
         yield "arguments", "not described: they are laid out as in a C struct"
     required = "x".join(map(str, metadata.required_block))
     yield "block", required or f"up to {metadata.max_block} work-items"
+    if kernel.cluster:
+        yield "cluster", f"{'x'.join(map(str, kernel.cluster))} workgroups"
     yield "waves", f"{descriptor.wave_size} lanes, {descriptor.vgpr_count} VGPRs"
     yield "MODE", f"{descriptor.mode:#x}"
     yield "LDS", f"{descriptor.lds_size:,} bytes"

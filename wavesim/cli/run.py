@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--grid", type=_sizes, default=(1,), help="workgroups, as 8 or 8x4 (default: 1)")
     add("--block", type=_sizes, required=True, help="work-items of each, as 256 or 16x16")
+    add("--cluster", type=_sizes, help="workgroups of each cluster, as 4 or 2x2 (gfx1250)")
     add(
         "-o",
         "--output",
@@ -85,6 +86,7 @@ def _launch(options: argparse.Namespace) -> None:
         options.grid,
         options.block,
         args,
+        cluster=options.cluster,
         shared_memory=options.shared_memory,
         stack_size=options.stack_size,
         max_steps=options.max_steps or None,

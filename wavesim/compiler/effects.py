@@ -14,7 +14,7 @@ class Service(StrEnum):
     LOAD_ELEMENTS, STORE_ELEMENTS, LOAD_SCALAR = auto(), auto(), auto()
     BUFFER, LOAD_BUFFER, STORE_BUFFER, ATOMIC_BUFFER = auto(), auto(), auto(), auto()
     READ_VECTOR, WRITE_VECTOR, READ_SCALAR, WRITE_SCALAR = auto(), auto(), auto(), auto()
-    STOP, APPROXIMATE, SIGNAL_BARRIER, FACT = auto(), auto(), auto(), auto()
+    STOP, APPROXIMATE, BARRIER, FACT = auto(), auto(), auto(), auto()
 
 
 class Space(StrEnum):
@@ -52,6 +52,14 @@ class Event(StrEnum):
     JUMP, END, BARRIER, MODE = auto(), auto(), auto(), auto()
 
 
+class BarrierKind(StrEnum):
+    WORKGROUP, NAMED, CLUSTER = auto(), auto(), auto()
+
+
+class BarrierAction(StrEnum):
+    SIGNAL, SIGNAL_FIRST, INIT, JOIN, LEAVE, STATE = auto(), auto(), auto(), auto(), auto(), auto()
+
+
 class Halt(StrEnum):
     TRAP, UNSUPPORTED, FAULT = auto(), auto(), auto()
 
@@ -61,7 +69,7 @@ class Fact(StrEnum):
 
     CLOCK, WAVE_IN_GROUP, WAVES_IN_GROUP, VECTOR_REGISTERS = auto(), auto(), auto(), auto()
     SCRATCH_BASE = auto()  # as a flat address
-    LIVE_WAVES, WAVES_AT_BARRIER, FIRST_AT_BARRIER = auto(), auto(), auto()
+    NAMED_BARRIERS, BARRIER_FLAGS = auto(), auto()
 
 
 @node_class

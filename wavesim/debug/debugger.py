@@ -146,6 +146,7 @@ class Debugger(Displayed):
         args: Sequence[object] = (),
         *,
         wave: WaveName = 0,
+        cluster: Extent | None = None,
         shared_memory: int | None = None,
         stack_size: int | None = None,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
@@ -155,7 +156,9 @@ class Debugger(Displayed):
             raise UsageTypeError(f"Debugger takes a kernel, as module['name'] is, not {kernel!r}")
         if max_steps is not None:
             max_steps = whole("max_steps", max_steps, 1)
-        dispatch, self._space = kernel._prepare(grid, block, args, shared_memory, stack_size)
+        dispatch, self._space = kernel._prepare(
+            grid, block, args, shared_memory, stack_size, cluster
+        )
         self._printer = dispatch.printer
         observers = Observers(
             lambda: kernel._describe(dispatch, semantics), trace=[wave], recorder=_Pauser

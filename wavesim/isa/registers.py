@@ -14,6 +14,7 @@ from wavesim.isa.targets import Target
 # State that is kept with the scalar registers, past those that an operand can name.
 SCC, NEW_MODE, HARDWARE_REGISTERS = 128, 129, 130
 SCALAR_COUNT = HARDWARE_REGISTERS + 64  # with one for each id that s_setreg can name
+CLUSTER_PLACE = HARDWARE_REGISTERS + 28  # IB_STS2
 AGPR_COUNT = 256
 RETURN_ADDRESS, STACK_POINTER = 30, 32  # s[30:31] and s32, in LLVM's calling convention
 

@@ -9,6 +9,7 @@ import numpy as np
 from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Fact, Space
 from wavesim.isa.registers import SCC, vector_count
 from wavesim.isa.targets import Target
+from wavesim.machine.barriers import Barriers
 from wavesim.machine.hooks import Observer
 from wavesim.machine.memory.access import ZERO, Addressable
 from wavesim.machine.memory.flat import Flat
@@ -22,12 +23,11 @@ from wavesim.state import Scalar
 
 Dim3 = tuple[int, int, int]
 
-ENDED = np.iinfo(np.int64).max  # in place of a count of barriers: nobody waits for such a wave
-
 
 class Batch:
     """A wave's slot is its workgroup's place in the batch x `waves_per_group`, plus its own.
 
+    With clusters, each `cluster_size` workgroups in turn are one.
     Subclasses say where the waves come from: a launch's grid, or a `Wave`'s arrays.
     """
 
@@ -39,6 +39,9 @@ class Batch:
         vgpr_count: int,
         space: AddressSpace,
         observers: Sequence[Observer] = (),
+        *,
+        named_barriers: int = 0,
+        cluster_size: int = 0,
     ) -> None:
         self.target, self.wave_size, self.vgpr_count = target, wave_size, vgpr_count
         self.workgroups, self.waves_per_group = shape
@@ -47,8 +50,9 @@ class Batch:
         self.approximate: set[str] = set()  # the mnemonics that have run and are a guess
         self.global_memory = self.make_global_memory(space)
         self._spaces: dict[Space, Addressable] = {GLOBAL: self.global_memory}
-        # For each wave: instructions executed, and barriers signalled and waited for.
-        self.steps, self.signals, self.waits = np.zeros((3, self.size), np.int64)
+        self.steps = np.zeros(self.size, np.int64)  # the instructions that each wave has executed
+        self.barriers = Barriers(shape, named_barriers, cluster_size)
+        self.signals, self.waits = self.barriers.signals, self.barriers.waits
 
     def start(self) -> list[Waves]:
         raise NotImplementedError
@@ -69,6 +73,10 @@ class Batch:
     def wave_numbers(self, slots: Array) -> Array:
         """Their places in the launch. States that are only run side by side are each the first."""
         return np.zeros_like(slots)
+
+    def public_numbers(self) -> Array:
+        """For each slot, the number by which users choose its wave."""
+        return np.arange(self.size)
 
     def initial_scalar(self, index: int, slots: Array) -> Scalar:
         return False if index == SCC else 0
@@ -109,27 +117,20 @@ class Batch:
 
     def fact(self, name: Fact, slots: Array) -> Array:
         """A number for each of some waves, which pseudocode gets with `ask`."""
-        groups, places = np.divmod(slots, self.waves_per_group)
-        signals = self.signals.reshape(self.workgroups, -1)[groups]
-        live = signals != ENDED
         answer: Array
         match name:
             case Fact.CLOCK:
                 answer = self.steps[slots]
             case Fact.WAVE_IN_GROUP:
-                answer = places
+                answer = slots % self.waves_per_group
             case Fact.WAVES_IN_GROUP:
                 answer = np.full(len(slots), self.waves_per_group)
             case Fact.VECTOR_REGISTERS:
                 answer = np.full(len(slots), self.vgpr_count)
             case Fact.SCRATCH_BASE:
                 answer = flat_bases(self, slots)
-            case Fact.LIVE_WAVES:
-                answer = live.sum(axis=1)
-            case Fact.WAVES_AT_BARRIER:
-                answer = (live & (signals > signals.min(axis=1)[:, None])).sum(axis=1)
-            case Fact.FIRST_AT_BARRIER:
-                leads = self.signals[slots] == (signals * live).max(axis=1)
-                first_of_each_group = np.unique(groups, return_index=True)[1]
-                answer = leads & np.isin(np.arange(len(slots)), first_of_each_group)
+            case Fact.NAMED_BARRIERS:
+                answer = np.full(len(slots), self.barriers.named_count)
+            case Fact.BARRIER_FLAGS:
+                answer = self.barriers.flags(slots)
         return answer

@@ -78,7 +78,7 @@ class Watchdog:
             rehearsal = Rehearsal(scheduler.code, scheduler.semantics, budget)
             running = [waves for waves in scheduler.groups() if waves not in scheduler.waiting]
             try:
-                polls += [(scheduler, p) for p in rehearsal.polls(running, scheduler.waiting)]
+                polls += [(scheduler, p) for p in rehearsal.polls(running, [*scheduler.waiting])]
             except MayGoOn as reason:
                 self._budget *= 2 if isinstance(reason, OutOfBudget) else 1
                 self._due = max(_QUIET_TURNS, spent + rehearsal.spent)

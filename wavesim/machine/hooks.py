@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from wavesim.compiler.blocks import Block
     from wavesim.compiler.steps import Step
     from wavesim.errors import ExecutionError
+    from wavesim.machine.barriers import Phases
     from wavesim.machine.batch import Batch
     from wavesim.machine.memory.access import Words
     from wavesim.machine.memory.buffer import BufferAccess
@@ -53,8 +54,11 @@ class Observer:
     def after(self, waves: Waves, step: Step) -> None:
         """The step is done, but `waves.pc` is still its address."""
 
-    def released(self, waves: Waves) -> None:
-        """The waves pass a barrier."""
+    def signalled(self, waves: Waves, phases: Phases) -> None:
+        """The current step has signalled a barrier."""
+
+    def released(self, waves: Waves, phases: Phases) -> None:
+        """The waves pass a barrier, which joins them to those that `signalled` the same phase."""
 
     def fault(self, waves: Waves, error: ExecutionError) -> None:
         """The run ends with an error, which names one of these waves. They stand at its place."""

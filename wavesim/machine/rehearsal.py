@@ -13,13 +13,23 @@ from typing import NamedTuple
 import numpy as np
 
 from wavesim.compiler.code import Code
-from wavesim.compiler.effects import FLAT, LDS, SCRATCH, Event, Fact, Space
+from wavesim.compiler.effects import (
+    FLAT,
+    LDS,
+    SCRATCH,
+    BarrierAction,
+    BarrierKind,
+    Event,
+    Fact,
+    Space,
+)
 from wavesim.compiler.lower.registers import Live
 from wavesim.compiler.steps import Step, compiler_for
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.semantics import Semantics
-from wavesim.machine.batch import ENDED, Batch
+from wavesim.machine.barriers import ENDED, WORKGROUP
+from wavesim.machine.batch import Batch
 from wavesim.machine.branching import follow, split
 from wavesim.machine.hooks import Access, Observer
 from wavesim.machine.memory.access import Picked, Update, Words
@@ -38,7 +48,7 @@ _CONSTANT_FACTS = frozenset(
 
 
 class MayGoOn(Exception):
-    """A wave ends, changes memory or reads a clock, so nothing is shown."""
+    """Nothing is shown: a wave ends, changes memory, reads a clock or uses a `Counted` barrier."""
 
 
 class OutOfBudget(MayGoOn):
@@ -90,6 +100,13 @@ class _FrozenWaves(Waves):
             raise MayGoOn
         return picked.put(old)
 
+    def barrier(
+        self, action: BarrierAction, kind: BarrierKind, number: Scalar, members: Scalar
+    ) -> Array:
+        if kind is not WORKGROUP or action is not BarrierAction.SIGNAL:
+            raise MayGoOn
+        return super().barrier(action, kind, number, members)
+
     def fact(self, name: Fact) -> Array:
         if name not in _CONSTANT_FACTS:
             raise MayGoOn
@@ -103,7 +120,7 @@ class _Stage(Batch):
         shape = real.workgroups, real.waves_per_group
         space = real.global_memory.space
         super().__init__(real.target, real.wave_size, shape, real.vgpr_count, space)
-        self.real, self.signals, self.waits = real, real.signals.copy(), real.waits.copy()
+        self.real, self.signals[:], self.waits[:] = real, real.signals, real.waits
         self.private: Array | None = None  # the data of scratch, once that is used
 
     def make_lds(self) -> Lds:
@@ -143,6 +160,8 @@ class _Stage(Batch):
         signals = np.where(self.signals > self.real.signals, ENDED, self.signals)
         signalled = signals.reshape(self.workgroups, -1).min(axis=1)
         passes: Array = signalled.repeat(self.waves_per_group) >= self.waits
+        for counted in self.real.barriers.counted.values():
+            passes &= ~counted.blocked()
         return passes
 
 
@@ -210,7 +229,9 @@ class Rehearsal:
                 target = None if step.idle else step.run(waves, waves.pc)
                 waves.pc += step.size
                 if step.traits.event is Event.BARRIER:
-                    stage.waits[waves.slots] += 1
+                    if step.traits.barrier is not WORKGROUP:
+                        raise MayGoOn
+                    stage.barriers.wait(WORKGROUP, waves.slots)
                     if not stage.may_pass()[waves.slots].all():
                         parked.append(waves)
                         return []

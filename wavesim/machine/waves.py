@@ -15,6 +15,8 @@ from wavesim.compiler.effects import (
     STORE,
     UPDATE,
     AccessKind,
+    BarrierAction,
+    BarrierKind,
     Fact,
     Halt,
     Indexing,
@@ -22,13 +24,14 @@ from wavesim.compiler.effects import (
 )
 from wavesim.errors import ExecutionError, MemoryFault, Trap, UnsupportedInstruction
 from wavesim.isa.instruction import NULL
+from wavesim.machine.barriers import WORKGROUP
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory import strides
 from wavesim.machine.memory.access import ZERO, Atomic, Reach, Update, Words
 from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.machine.memory.strides import KnownStrides
 from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
-from wavesim.state import RegisterFile, Scalar, State
+from wavesim.state import RegisterFile, Scalar, State, add_for_each
 from wavesim.support import approximations
 
 if TYPE_CHECKING:
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
 
 Error = TypeVar("Error", bound=ExecutionError)
 
+_SIGNALS = BarrierAction.SIGNAL, BarrierAction.SIGNAL_FIRST
 _SIZE = attrgetter("size")
 _STOPS = {Halt.UNSUPPORTED: UnsupportedInstruction, Halt.FAULT: MemoryFault}
 
@@ -68,16 +72,9 @@ class Waves(State):
 
     # Splitting and merging
 
-    def count(self, counters: Array, amount: int) -> None:
-        """Add to the counter that each of these waves has in the batch."""
-        if self.size == len(counters):
-            counters += amount
-        else:
-            counters[self.slots] += amount
-
     def count_steps(self) -> None:
         if self.steps:
-            self.count(self.batch.steps, self.steps)
+            add_for_each(self.batch.steps, self.slots, self.steps)
             self.steps = 0
 
     def subset(self, chosen: Array) -> Waves:
@@ -300,8 +297,35 @@ class Waves(State):
 
     # The scheduler's side
 
-    def signal_barrier(self) -> None:
-        self.count(self.batch.signals, 1)
+    def barrier(
+        self, action: BarrierAction, kind: BarrierKind, number: Scalar, members: Scalar
+    ) -> Array:
+        barriers, slots, answer = self.batch.barriers, self.slots, ZERO
+        if action in _SIGNALS:
+            answer = self._signal(kind, number, members, action is not _SIGNALS[0])
+        elif action is BarrierAction.INIT:
+            barriers.init(slots, number, members)
+        elif action is BarrierAction.JOIN:
+            barriers.join(slots, number)
+        elif action is BarrierAction.LEAVE:
+            answer = barriers.leave(slots)
+        else:
+            answer = barriers.state(kind, slots, number)
+        return answer if answer is ZERO else answer.astype(np.uint32)[:, None]
+
+    def _signal(self, kind: BarrierKind, number: Scalar, members: Scalar, asks: bool) -> Array:
+        barriers, slots = self.batch.barriers, self.slots
+        if kind is WORKGROUP:
+            first = barriers.first_in_workgroup(slots) if asks else ZERO
+            barriers.signal_workgroup(slots)
+            if not self.batch.observers:
+                return first
+            phases = barriers.workgroup_phases(barriers.signals, slots)
+        else:
+            phases, first = barriers.signal(kind, slots, number, members)
+        for observer in self.batch.observers:
+            observer.signalled(self, phases)
+        return first
 
     def fact(self, name: Fact) -> Array:
         self.count_steps()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
 from math import prod
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from wavesim.exec import Scheduler
 from wavesim.isa.descriptor import Descriptor
 from wavesim.isa.features import Ttmps
 from wavesim.isa.instruction import EXEC, TTMP
+from wavesim.isa.registers import CLUSTER_PLACE
 from wavesim.isa.semantics import chosen_semantics
 from wavesim.limits import GRID_WORKGROUPS, RESIDENT_WAVES
 from wavesim.machine.batch import Batch, Dim3
@@ -41,6 +42,9 @@ if TYPE_CHECKING:
 BATCH_LANES, BATCH_WORDS = 1 << 17, 1 << 21
 BATCH_BYTES = 1 << 25  # of LDS and scratch
 STALLED_TURNS = 16  # of polling with no wave ending, before more workgroups are admitted
+_CLUSTER_SLOT = 1  # which of a shader engine's 15 places a cluster has; 0 is for none
+
+Counts = TypeVar("Counts", int, Array)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Dispatch:
     guards_lds: bool = False  # nobody said how much LDS is needed, so storing past it is a fault
     packet: int = 0  # the address of the dispatch packet, if there is one
     printer: Printer | None = None  # if the kernel may call the host
+    cluster: Dim3 | None = None  # in workgroups; the grid is a whole number of them
 
     def __post_init__(self) -> None:
         if prod(self.grid) > GRID_WORKGROUPS:
@@ -74,7 +79,7 @@ class Dispatch:
 
 
 class GridBatch(Batch):
-    """The workgroups `numbers` of a grid, counted with x fastest."""
+    """The workgroups `numbers` of a grid, counted cluster by cluster and with x fastest."""
 
     def __init__(
         self,
@@ -86,12 +91,34 @@ class GridBatch(Batch):
     ) -> None:
         shape = (len(numbers), -(-prod(dispatch.block) // code.wave_size))
         self.dispatch, self.numbers = dispatch, numbers
-        super().__init__(code.target, code.wave_size, shape, dispatch.vgpr_count, space, observers)
+        super().__init__(
+            code.target,
+            code.wave_size,
+            shape,
+            dispatch.vgpr_count,
+            space,
+            observers,
+            named_barriers=dispatch.descriptor.named_barriers,
+            cluster_size=prod(dispatch.cluster) if dispatch.cluster else 0,
+        )
+        self._cluster = dispatch.cluster or (1, 1, 1)
+        self._clusters = [n // size for n, size in zip(dispatch.grid, self._cluster, strict=True)]
+
+    def _position(self, number: Counts) -> list[Counts]:
+        """A workgroup's x, y and z in the grid."""
+        cluster, inside = divmod(number, prod(self._cluster))
+        places = _axes(cluster, self._clusters), self._cluster, _axes(inside, self._cluster)
+        return [outer * size + inner for outer, size, inner in zip(*places, strict=True)]
 
     def identify(self, slot: int) -> tuple[Dim3, int]:
         group, wave = divmod(slot, self.waves_per_group)
-        (width, height, _), number = self.dispatch.grid, self.numbers.start + group
-        return (number % width, number // width % height, number // width // height), wave
+        x, y, z = self._position(self.numbers.start + group)
+        return (x, y, z), wave
+
+    def public_numbers(self) -> Array:
+        x, y, z = self._position(np.arange(self.numbers.start, self.numbers.stop))
+        (width, height, _), count = self.dispatch.grid, self.waves_per_group
+        return np.add.outer(((z * height + y) * width + x) * count, np.arange(count)).ravel()
 
     def wave_numbers(self, slots: Array) -> Array:
         return slots + self.numbers.start * self.waves_per_group
@@ -114,7 +141,9 @@ class GridBatch(Batch):
         dispatch, target = self.dispatch, self.target
         waves = Waves(self, np.arange(self.size), dispatch.entry, dispatch.mode)
         waves.s.update(enumerate(dispatch.user_sgprs))
-        ids = self._workgroup_ids()
+        ids = self._cluster_ids()
+        if dispatch.cluster:
+            waves.s.update(self._place_in_cluster(dispatch.cluster))
         waves.s.update(enumerate(self._system_sgprs(ids), dispatch.descriptor.first_system_sgpr))
         waves.s.update((TTMP + number, value) for number, value in self._ttmps(ids).items())
         axes, packed = dispatch.descriptor.system_vgpr_workitem_id + 1, target.packed_work_item_ids
@@ -156,17 +185,26 @@ class GridBatch(Batch):
             values[7] = y | (z << 16) if wants_z else y
         return values
 
-    def _workgroup_ids(self) -> list[Scalar]:
+    def _cluster_ids(self) -> list[Scalar]:
+        """Without clusters, those of the workgroups."""
         if self.workgroups == 1:
             return list(self.identify(0)[0])
-        numbers, ids = np.arange(self.numbers.start, self.numbers.stop, dtype=np.uint64), []
-        for length in self.dispatch.grid:
-            numbers, axis = np.divmod(numbers, length)
-            shared = as_scalar(axis.astype(np.uint32)[:, None])
-            ids.append(
-                shared if isinstance(shared, int) else shared.repeat(self.waves_per_group, 0)
-            )
-        return ids
+        numbers = np.arange(self.numbers.start, self.numbers.stop) // prod(self._cluster)
+        return list(map(self._for_each_workgroup, _axes(numbers, self._clusters)))
+
+    def _place_in_cluster(self, cluster: Dim3) -> dict[int, Scalar]:
+        """TTMP6 has four bits for each id, and then for the largest of each and of the flat id."""
+        flat = np.arange(self.workgroups) % prod(cluster)
+        fields = [*_axes(flat, cluster), *(size - 1 for size in (*cluster, prod(cluster)))]
+        ttmp = np.asarray(sum(field << 4 * place for place, field in enumerate(fields)))
+        return {
+            TTMP + 6: self._for_each_workgroup(ttmp),
+            CLUSTER_PLACE: self._for_each_workgroup(flat << 21 | _CLUSTER_SLOT << 6),
+        }
+
+    def _for_each_workgroup(self, values: Array) -> Scalar:
+        shared = as_scalar(values.astype(np.uint32)[:, None])
+        return shared if isinstance(shared, int) else shared.repeat(self.waves_per_group, 0)
 
     def _for_each_wave(self, value: Callable[[int], int]) -> Scalar:
         values = [[value(n)] for n in range(self.waves_per_group)]
@@ -181,6 +219,10 @@ class GridBatch(Batch):
         return (
             rows if len(rows) == 1 or self.workgroups == 1 else np.tile(rows, (self.workgroups, 1))
         )
+
+
+def _axes(number: Counts, sizes: Sequence[int]) -> list[Counts]:
+    return [number % sizes[0], number // sizes[0] % sizes[1], number // (sizes[0] * sizes[1])]
 
 
 @lru_cache(maxsize=64)
@@ -205,6 +247,8 @@ def _batch_size(dispatch: Dispatch, wave_size: int) -> int:
     memory = dispatch.lds_size + lanes * dispatch.scratch_size
     most = min(BATCH_LANES, max(BATCH_LANES // 4, BATCH_WORDS // dispatch.vgpr_count))
     size, row = max(1, min(most // lanes, BATCH_BYTES // max(memory, 1))), max(dispatch.grid[0], 1)
+    if dispatch.cluster:  # all of one must be resident together
+        return max(size // prod(dispatch.cluster), 1) * prod(dispatch.cluster)
     return size // row * row if size >= 4 * row else size
 
 

@@ -7,7 +7,19 @@ from enum import StrEnum
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from wavesim.compiler.effects import FLAT, GLOBAL, LDS, SCRATCH, Event, Fact, Halt, Service, Space
+from wavesim.compiler.effects import (
+    FLAT,
+    GLOBAL,
+    LDS,
+    SCRATCH,
+    BarrierAction,
+    BarrierKind,
+    Event,
+    Fact,
+    Halt,
+    Service,
+    Space,
+)
 from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store
 from wavesim.compiler.lower.operands import SOURCES, Operands, is_scalar, is_trap_register
 from wavesim.compiler.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
@@ -197,9 +209,20 @@ class InstructionMachine:
     def poll(self, _: Elaborator) -> None:
         self.segment.traits.polls = True
 
-    def signal_barrier(self, _: Elaborator) -> None:
+    def wait_at(self, e: Elaborator, kind: str) -> None:
+        self.event(e, Event.BARRIER)
+        self.segment.traits.barrier = _member(BarrierKind, kind)
+
+    def barrier(
+        self, e: Elaborator, action: str, kind: str, number: Item = 0, members: Item = 0
+    ) -> Value:
+        if not isinstance(e.scope.guard, Const):
+            raise PseudocodeError("what is done to a barrier cannot depend on a register")
         self.segment.traits.has_effects = True
-        self.graph.effect(Service.SIGNAL_BARRIER)
+        names = _member(BarrierAction, action), _member(BarrierKind, kind)
+        counts = (self.operators.cast(item, U32).node for item in (number, members))
+        answer = self.graph.effect(Service.BARRIER, *names, *counts, width=32)
+        return Value(self.graph.first_lane(answer), integer("i", 32))
 
     def stop(self, e: Elaborator, kind: str, reason: str, code: Item = 0) -> None:
         """Raise an error in the waves, or active lanes, that get here."""
@@ -300,7 +323,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
-    "check_small_formats event poll signal_barrier stop ask approximate"
+    "check_small_formats event poll barrier wait_at stop ask approximate"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import partial
 
-from wavesim.compiler.effects import Event, Indexed, Service
+from wavesim.compiler.effects import BarrierKind, Event, Indexed, Service
 from wavesim.compiler.lower.registers import Registers
 from wavesim.pcode.graph import Graph
 from wavesim.pcode.nodes import PER_WAVE, UNIFORM, VECTOR, Bank, Const, Node, Ops, reachable
@@ -18,6 +18,7 @@ class Traits:
     """What an instruction may do beyond its registers."""
 
     event: Event | None = None
+    barrier: BarrierKind = BarrierKind.WORKGROUP  # at which it waits, if that is its event
     new_mode: int | None = None  # a constant that it puts in MODE, which then needs no scheduler
     may_fault: bool = False
     has_effects: bool = False  # beyond registers, so it cannot be run twice

@@ -10,7 +10,8 @@ import numpy as np
 from wavesim import limits
 from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE, AccessKind, Space
 from wavesim.compiler.steps import Step
-from wavesim.machine.batch import ENDED, Batch
+from wavesim.machine.barriers import ENDED, Phases
+from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.places import place_name
 from wavesim.machine.waves import Waves
@@ -156,7 +157,7 @@ class Races(Check):
             if zone.history:
                 zone.history.signalled(ledger, here)
 
-    def released(self, waves: Waves) -> None:
+    def released(self, waves: Waves, phases: Phases) -> None:
         if log := self.logs.get(batch := waves.batch):
             log.epochs = None
             waits = np.where(batch.signals == ENDED, ENDED, batch.waits)

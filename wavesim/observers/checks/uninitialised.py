@@ -17,6 +17,7 @@ from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import EXEC
 from wavesim.isa.registers import SCC
 from wavesim.limits import CACHED_INSTRUCTIONS
+from wavesim.machine.barriers import Phases
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
 from wavesim.machine.waves import Waves
@@ -92,7 +93,7 @@ class Uninitialised(Check):
     def finish(self, batch: Batch) -> None:
         del self.shadows[batch]
 
-    def released(self, waves: Waves) -> None:
+    def released(self, waves: Waves, phases: Phases) -> None:
         self.shadows[waves.batch][1].review()
 
     def before(self, waves: Waves, step: Step) -> bool:

@@ -14,7 +14,7 @@ from wavesim.machine.hooks import Access, Observer
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.description import Description
-from wavesim.observers.names import wave_number, wave_numbers
+from wavesim.observers.names import wave_numbers
 from wavesim.observers.tracing.cohort import Cohort
 from wavesim.observers.tracing.history import History
 from wavesim.observers.tracing.snapshot import Contents, live_lds, snapshot_in
@@ -37,6 +37,7 @@ class Recorder(Observer):
         self.accesses: list[Access] = []  # of the current step
         self._lds_version = self._waiting = 0
         self._chosen: dict[Batch, Array] = {}  # whether each slot is
+        self._numbers: dict[Batch, Array] = {}  # of the wave in each slot
         self._slots: Array | None = None  # of the current waves, whose rows and cohort follow
         self._rows: Array = np.zeros(0, np.intp)
         self._cohort: Cohort | None = None
@@ -61,12 +62,13 @@ class Recorder(Observer):
 
     def _gathered(self, waves: Waves) -> Cohort:
         batch, rows = waves.batch, self._rows
-        slots, first = waves.slots[rows].tolist(), self._first_number(batch)
-        if new := [at for at, slot in enumerate(slots) if first + slot not in self.histories]:
+        slots = waves.slots[rows].tolist()
+        numbers = self._numbers[batch][slots].tolist()
+        if new := [at for at, number in enumerate(numbers) if number not in self.histories]:
             for at, contents in zip(new, Contents.of_rows(waves, rows[new]), strict=True):
                 history = History(self.listing, batch.identify(slots[at]), contents, waves.mode)
-                self.histories[first + slots[at]] = history
-        histories = [self.histories[first + slot] for slot in slots]
+                self.histories[numbers[at]] = history
+        histories = [self.histories[number] for number in numbers]
         known = histories[0].cohort
         return known if known and known.histories == histories else Cohort(histories)
 
@@ -98,7 +100,7 @@ class Recorder(Observer):
         return cohort
 
     def start(self, batch: Batch) -> None:
-        numbers = np.arange(batch.size) + self._first_number(batch)
+        numbers = self._numbers[batch] = batch.public_numbers()
         self._chosen[batch] = np.isin(numbers, self.numbers)
 
     def before(self, waves: Waves, step: Step) -> bool:
@@ -128,9 +130,8 @@ class Recorder(Observer):
                     each.flush()
 
     def finish(self, batch: Batch) -> None:
-        first = self._first_number(batch)
-        for slot in np.flatnonzero(self._chosen.pop(batch, [])).tolist():
-            if history := self.histories.get(first + slot):
+        for number in self._numbers.pop(batch)[self._chosen.pop(batch)].tolist():
+            if history := self.histories.get(number):
                 history.leave()
                 if not history.done:
                     history.pc, history.done = self.listing.addresses.stop, True
@@ -143,12 +144,6 @@ class Recorder(Observer):
         known = histories.get(row)
         error.state = known.snapshot() if known else snapshot_in(waves, row, self.listing, waves.pc)
         error.traces = self.traces()
-
-    def _first_number(self, batch: Batch) -> int:
-        workgroup, _ = batch.identify(0)
-        if workgroup is None:
-            return 0
-        return wave_number((workgroup, 0), self.run.grid, self.run.waves_per_group)
 
 
 def _changed_words(live: Array, known: Array) -> tuple[Array, Array]:

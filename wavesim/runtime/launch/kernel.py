@@ -83,6 +83,11 @@ class Kernel(Displayed):
         """The only block that the kernel takes, if it was compiled for one."""
         return self._metadata.required_block or None
 
+    @property
+    def cluster(self) -> tuple[int, ...] | None:
+        """The only cluster that the kernel takes, if it was compiled for one."""
+        return self._metadata.required_cluster or None
+
     @cached_property
     def _explicit(self) -> tuple[Parameter, ...]:
         described = self._metadata.parameters or ()
@@ -102,6 +107,7 @@ class Kernel(Displayed):
         block: Extent,
         args: Sequence[object] = (),
         *,
+        cluster: Extent | None = None,
         shared_memory: int | None = None,
         stack_size: int | None = None,
         max_steps: int | None = limits.DEFAULT_MAX_STEPS,
@@ -117,6 +123,9 @@ class Kernel(Displayed):
         pointer and `Local(nbytes)` an OpenCL local one. Python numbers are taken where the
         kernel's metadata names the type. An array is NumPy's, or any on the CPU that offers DLPack
         or the array interface. `args` may also be bytes: all explicit arguments, as one block.
+
+        `cluster` is the workgroups of each cluster, on a target that has them. `grid` still counts
+        workgroups, and must be a multiple of it. By default it is the kernel's own, or none.
 
         `shared_memory` is bytes of dynamic LDS; without it, a store past the kernel's LDS is a
         fault. `stack_size` is bytes of stack for each work-item beyond what the compiler counted;
@@ -137,7 +146,7 @@ class Kernel(Displayed):
         if max_steps is not None:
             max_steps = _count("max_steps", max_steps, 1)
         check_progress(progress, LaunchError)
-        dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size)
+        dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size, cluster)
         observers = Observers(
             lambda: self._describe(dispatch, semantics), trace=trace, check=check, profile=profile
         )
@@ -178,11 +187,13 @@ class Kernel(Displayed):
         args: Sequence[object],
         shared_memory: int | None,
         stack_size: int | None,
+        cluster: Extent | None = None,
     ) -> tuple[Dispatch, AddressSpace]:
         """A launch that is ready to run, in an address space of its own."""
         descriptor = self._descriptor
         (groups, grid_rank), (items, block_rank) = _extent("grid", grid), _extent("block", block)
-        self._check_geometry(groups, items)
+        together = self._cluster(cluster, groups)
+        self._check_geometry(groups, items, together or (1, 1, 1))
         scratch_size = self._scratch_size(stack_size)
         dynamic_lds = 0 if shared_memory is None else _count("shared_memory", shared_memory, 0)
         packer = self._pack(args, descriptor.lds_size + dynamic_lds)
@@ -208,10 +219,32 @@ class Kernel(Displayed):
             guards_lds=shared_memory is None,
             packet=packet,
             printer=abi.printer_for(self._hidden, self._metadata.printf_formats),
+            cluster=together,
         )
         return dispatch, space
 
-    def _check_geometry(self, grid: Dim3, block: Dim3) -> None:
+    def _cluster(self, given: Extent | None, grid: Dim3) -> Dim3 | None:
+        name, target, own = self._plain_name, self._code.target, self.cluster
+        if given is None and own is None:
+            return None
+        cluster, _ = _extent("cluster", own if given is None else given)
+        if own and cluster != own:
+            raise LaunchError(f"{name} needs a cluster of {own}, not {cluster}")
+        if not target.max_cluster:
+            if cluster == (1, 1, 1):
+                return None
+            raise LaunchError(f"{target.name} has no clusters", hint="leave cluster out")
+        if math.prod(cluster) > target.max_cluster:
+            raise LaunchError(
+                f"cluster {cluster} has {math.prod(cluster)} workgroups, "
+                f"and {target.name} allows {target.max_cluster}"
+            )
+        if any(groups % size for groups, size in zip(grid, cluster, strict=True)):
+            message = f"grid {grid} is not a whole number of clusters of {cluster}"
+            raise LaunchError(message, hint="grid counts workgroups, not clusters")
+        return cluster
+
+    def _check_geometry(self, grid: Dim3, block: Dim3, cluster: Dim3) -> None:
         name, metadata = self._plain_name, self._metadata
         if metadata.required_block and block != metadata.required_block:
             raise LaunchError(f"{name} needs a block of {metadata.required_block}, not {block}")
@@ -222,9 +255,10 @@ class Kernel(Displayed):
                 hint += ", or raise the kernel's reqd_work_group_size or __launch_bounds__"
             message = f"block {block} has {math.prod(block)} work-items, and {name} allows {most}"
             raise LaunchError(message, hint=hint)
-        for axis, groups, size, limit in zip("xyz", grid, block, metadata.max_grid, strict=True):
+        axes = zip("xyz", grid, block, cluster, metadata.max_grid, strict=True)
+        for axis, groups, size, together, limit in axes:
             if axis != "x":
-                limit = min(limit or 1 << 32, self._code.target.max_workgroups_yz)
+                limit = min(limit or 1 << 32, self._code.target.max_workgroups_yz * together)
             if groups * size >= 1 << 32:
                 raise LaunchError(
                     f"the grid has {groups * size} work-items along {axis}, which is over 32 bits",

@@ -35,6 +35,7 @@ class KernelMetadata:
     kernarg_size: int = 0
     max_block: int = limits.WORKGROUP_ITEMS
     required_block: tuple[int, ...] = ()
+    required_cluster: tuple[int, ...] = ()
     max_grid: tuple[int, ...] = (0, 0, 0)  # 0 for no limit
     printf_formats: tuple[str, ...] = ()  # those of the whole code object
 
@@ -76,17 +77,24 @@ def _field(record: Any, key: str, default: T) -> T:
     return value
 
 
+def _sizes(entry: Any, key: str) -> tuple[int, ...]:
+    """Three, or none if they are missing or all 0."""
+    nothing: list[Any] = []
+    sizes = _field(entry, key, nothing)
+    if len(sizes) not in (0, 3) or any(type(size) is not int for size in sizes):
+        raise corrupt(f"its metadata has a bad value for {key}")
+    return tuple(sizes) if any(sizes) else ()
+
+
 def _kernel(entry: Any, printf_formats: tuple[str, ...]) -> KernelMetadata:
     nothing: list[Any] = []
     parameters = tuple(map(_parameter, _field(entry, ".args", nothing)))
-    required = _field(entry, ".reqd_workgroup_size", nothing)
-    if len(required) not in (0, 3) or any(type(size) is not int for size in required):
-        raise corrupt("its metadata has a bad value for .reqd_workgroup_size")
     return KernelMetadata(
         parameters=parameters if ".args" in entry else None,
         kernarg_size=_field(entry, ".kernarg_segment_size", 0),
         max_block=_field(entry, ".max_flat_workgroup_size", 0) or limits.WORKGROUP_ITEMS,
-        required_block=tuple(required) if any(required) else (),
+        required_block=_sizes(entry, ".reqd_workgroup_size"),
+        required_cluster=_sizes(entry, ".cluster_dims"),
         max_grid=tuple(_field(entry, f".max_num_workgroups_{axis}", 0) for axis in "xyz"),
         printf_formats=printf_formats,
     )
