@@ -1,7 +1,7 @@
 """The engine's numbers for registers, and users' names for them.
 
 Scalar registers have the same numbers on every target. Vector registers are a target's VGPRs,
-however many it has, and then any AGPRs.
+however many it has, and then any AGPRs. In a kernel that needs it, those start at its accum_offset.
 """
 
 from __future__ import annotations
@@ -37,12 +37,12 @@ def vector_count(target: Target) -> int:
 
 
 def number_of(register: Register, target: Target) -> int:
-    return register.index + (target.vgpr_count if register.file == "a" else 0)
+    return register.index + (target.first_agpr if register.file == "a" else 0)
 
 
 def register_at(is_vector: bool, number: int, target: Target, count: int = 1) -> Register:
-    if is_vector and number >= target.vgpr_count:
-        return Register("a", number - target.vgpr_count, count)
+    if is_vector and number >= target.first_agpr:
+        return Register("a", number - target.first_agpr, count)
     return Register("v" if is_vector else "s", number, count)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from wavesim.errors import UsageError, UsageTypeError
@@ -43,6 +43,11 @@ class Target(Features):
         """What finds this target again: its name, and any suffix that changes results."""
         return self.name + _ECC_OFF * (self is WITHOUT_ECC.get(self.name))
 
+    @property
+    def first_agpr(self) -> int:
+        """The engine's number for a0."""
+        return self.vgpr_count
+
     @cached_property
     def conditions(self) -> Mapping[str, bool]:
         """Each word that `on` and `unless` can have in pseudocode, and whether it holds here."""
@@ -62,6 +67,31 @@ class Target(Features):
             allowed = " or ".join(map(str, self.wave_sizes))
             raise UsageError(f"wave_size={requested!r} is not valid: {self.name} has {allowed}")
         return int(requested)
+
+
+class Overlaid(Target):
+    """A target as one kernel has it, whose VGPRs from `first_agpr` up are its AGPRs."""
+
+    base: Target
+    accum_offset: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return overlaid, (self.base, self.accum_offset)
+
+    @property
+    def arch(self) -> str:
+        return self.base.arch
+
+    @property
+    def first_agpr(self) -> int:
+        return self.accum_offset
+
+
+@cache
+def overlaid(base: Target, accum_offset: int) -> Target:
+    target = Overlaid(**{field.name: getattr(base, field.name) for field in fields(base)})
+    target.base, target.accum_offset = base, accum_offset
+    return target
 
 
 # Each generation gives every field: one made by `replace` would answer a new field unasked.

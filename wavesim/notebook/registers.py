@@ -38,7 +38,7 @@ class Column(NamedTuple):
     @property
     def numbers(self) -> range:
         following, target = self.number + 1, self.target
-        ends = (target.vgpr_count, vector_count(target)) if self.is_vector else _SCALAR_BOUNDS
+        ends = (target.first_agpr, vector_count(target)) if self.is_vector else _SCALAR_BOUNDS
         return range(self.number, following + (self.format in _PAIRS and following not in ends))
 
     @property

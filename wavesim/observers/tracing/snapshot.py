@@ -12,7 +12,7 @@ from wavesim.compiler.effects import LDS
 from wavesim.errors import UsageTypeError
 from wavesim.isa.instruction import EXEC, M0, NULL, VCC
 from wavesim.isa.mode import Mode
-from wavesim.isa.registers import SCALAR_COUNT, SCC, vector_count
+from wavesim.isa.registers import AGPR_COUNT, SCALAR_COUNT, SCC, vector_count
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Dim3
 from wavesim.machine.memory.lds import Lds
@@ -114,7 +114,8 @@ class Snapshot(Displayed):
         self.pc, self.mode, self.step, self.done = pc, Mode(mode), step, done
         self.arch, self.wave_size = target.arch, contents.vectors.shape[1]
         vectors, scalars = frozen(contents.vectors).T, frozen(contents.scalars)
-        self.vgpr, self.agpr = np.split(vectors, [target.vgpr_count], axis=1)
+        self.vgpr = vectors[:, : target.vgpr_count]
+        self.agpr = vectors[:, target.first_agpr : target.first_agpr + AGPR_COUNT]
         self.sgpr, self.lds = scalars[: target.sgpr_count], frozen(contents.lds)
         self.v, self.a = RegisterFile("v", self.vgpr), RegisterFile("a", self.agpr)
         self.s = RegisterFile("s", scalars[:NULL])

@@ -47,8 +47,8 @@ def listing_of(kernel: Kernel) -> Listing:
 
 
 def _cut(image: Image, kernels: Sequence[Kernel]) -> Iterator[Function]:
-    code = kernels[0]._code
-    by_start = {code.symbols.get(k.name, k._descriptor.entry): k._code for k in kernels}
+    code = kernels[0]._module_code
+    by_start = {code.symbols.get(k.name, k._descriptor.entry): k._module_code for k in kernels}
     sizes = {
         symbol.value: symbol.size
         for symbol in image.symbols

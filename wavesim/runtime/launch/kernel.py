@@ -22,6 +22,7 @@ from wavesim.observers.description import Description
 from wavesim.runtime.dispatch import Dispatch, run_dispatch
 from wavesim.runtime.launch import abi
 from wavesim.runtime.launch.arguments import Packer, describe, infer_parameters
+from wavesim.runtime.launch.overlay import code_for
 from wavesim.runtime.result import Run
 from wavesim.support.displayed import Displayed
 from wavesim.support.options import whole
@@ -52,7 +53,7 @@ class Kernel(Displayed):
         metadata: KernelMetadata,
         code: Code,
     ) -> None:
-        self._module, self._name, self._code = module, name, code
+        self._module, self._name, self._module_code = module, name, code
         self._descriptor, self._metadata = descriptor, metadata
         self._space: AddressSpace | None = None  # in place of the module's
         self._plain_name = plain_name(name)
@@ -89,6 +90,10 @@ class Kernel(Displayed):
         return self._metadata.required_cluster or None
 
     @cached_property
+    def _code(self) -> Code:
+        return code_for(self._descriptor, self._module_code, self._module)
+
+    @cached_property
     def _explicit(self) -> tuple[Parameter, ...]:
         described = self._metadata.parameters or ()
         explicit = tuple(p for p in described if not p.kind.startswith("hidden_"))
@@ -99,7 +104,8 @@ class Kernel(Displayed):
         return with_types(self._name, explicit)
 
     def __repr__(self) -> str:
-        return f"<Kernel {self._signature()} for {self._code.target.name}, wave{self.wave_size}>"
+        target = self._descriptor.target
+        return f"<Kernel {self._signature()} for {target.name}, wave{self.wave_size}>"
 
     def launch(
         self,
