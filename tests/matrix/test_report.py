@@ -54,7 +54,11 @@ def test_html_stands_alone_and_keeps_users_text_as_text(report, form):
     parser.handle_data = texts.append
     parser.feed(getattr(report, form)())
     assert SHOWN in texts
-    assert not any(tag == "script" or {"src", "href"} & set(named) for tag, named in tags)
+    assert not any(tag == "script" or "src" in named for tag, named in tags)
+    links = [named["href"] for _, named in tags if "href" in named]
+    assert sorted(links) == sorted(f"#{named['id']}" for _, named in tags if "id" in named)
+    assert len(set(links)) == 2
+    assert report.results[2].failures[0].python in texts
     squares = [
         named["class"] for tag, named in tags if tag == "td" and {"class", "title"} <= set(named)
     ]

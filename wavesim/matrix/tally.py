@@ -29,11 +29,13 @@ class Failure:
     python: str
 
     def __str__(self) -> str:
+        return f"{self._account()}\n  {self.python}"
+
+    def _account(self) -> str:
         rows = [(value.name, str(value)) for value in self.inputs]
         place = "" if self.actual.name == "result" else f" in {self.actual.name}"
         rows += [("actual", f"{self.actual}{place}"), ("expected", str(self.expected))]
-        lines = [self.cause, *(f"  {k:<8} {v}" for k, v in rows)]
-        return "\n".join([*lines, f"  {self.python}"])
+        return "\n".join([self.cause, *(f"  {k:<8} {v}" for k, v in rows)])
 
 
 @dataclass(frozen=True, kw_only=True)

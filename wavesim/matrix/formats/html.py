@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from hashlib import sha256
 from xml.etree.ElementTree import Element, tostring
 
 from wavesim.matrix.accuracy import spelt
@@ -23,7 +24,10 @@ _STYLE = """
 .wavesim-matrix .error { background: #ffd966; color: #4a3600; font-weight: 600 }
 .wavesim-matrix p[class], .wavesim-matrix summary span { padding: 2px 8px }
 .wavesim-matrix summary { cursor: pointer; margin: 4px 0 }
-.wavesim-matrix pre { overflow-x: auto; padding: 8px; background: #8881 }
+.wavesim-matrix pre { overflow-x: auto; padding: 8px; background: #8881; scroll-margin-top: 3em }
+.wavesim-matrix pre.python { white-space: pre-wrap; overflow-wrap: anywhere; user-select: all }
+.wavesim-matrix pre:target { outline: 2px solid #c62828 }
+.wavesim-matrix table td a { display: block; color: inherit !important; text-decoration: underline }
 """
 _COLUMNS = ("cases", "mismatches", "worst_ulp", "undefined", "filtered")
 _HEADINGS = ("cell", "status", "cases", "mismatches", "worst ULP", "undefined in C", "filtered")
@@ -39,7 +43,16 @@ def _square(square: Sequence[CellResult] | None) -> Element:
     if not square:
         return tag("td")
     status, shown = mark(square)
-    return tag("td", shown, class_=status, title="\n".join(f"{x.id}: {x.summary}" for x in square))
+    bad = next((result for result in square if not result.ok), None)
+    content = tag("a", shown, href=f"#{_anchor(bad)}") if bad else shown
+    title = "\n".join(f"{result.id}: {result.summary}" for result in square)
+    return tag("td", content, class_=status, title=title)
+
+
+def _anchor(result: CellResult) -> str:
+    """From its content, since a notebook may show several reports with the same cells."""
+    content = ascii([result.id, result.summary, result.reference, result.failures])
+    return f"wavesim-{sha256(content.encode()).hexdigest()[:16]}"
 
 
 def _grid(grid: Grid) -> Element:
@@ -53,7 +66,9 @@ def _grid(grid: Grid) -> Element:
 
 def _details(result: CellResult, opened: bool) -> Element:
     summary = tag("summary", tag("span", result.status, class_=result.status), f" {result.id}")
-    blocks = (tag("pre", str(part)) for part in (result.summary, *result.failures))
+    blocks = [tag("pre", result.summary, id=_anchor(result))]  # a link to it opens the details
+    for failure in result.failures:
+        blocks += [tag("pre", failure._account()), tag("pre", failure.python, class_="python")]
     return tag("details", summary, *blocks, **({"open": ""} if opened else {}))
 
 
