@@ -107,7 +107,8 @@ class ExecutionError(WavesimError):
     wave: int | None = None
     lanes: tuple[int, ...] = ()
     output: str = ""  # what the kernel had printed by then
-    # Observers fill these in. Their types are above this module, so they are not named.
+    # The types of these are above this module, so they are not named.
+    source: Any = None  # its line, if the kernel has a line table
     state: Any = None  # a Snapshot of the wave at fault, if the run was traced or debugged
     traces: tuple[Any, ...] = ()  # each a Trace
     findings: tuple[Any, ...] = ()  # each Finding that the checks had made by then, if any were on
@@ -115,6 +116,8 @@ class ExecutionError(WavesimError):
     def _rows(self) -> Rows:
         if self.location or self.instruction:
             yield "at", ": ".join(filter(None, [self.location, self.instruction]))
+        if self.source:
+            yield "", str(self.source)
         yield from who_rows(self.workgroup, self.wave, self.lanes)
 
 

@@ -175,3 +175,36 @@ def test_overloads_leave_no_earlier_kernel_under_their_name(shell, capsys):
     module = shell.run_cell_magic("amdgcn", "", cell("_Z1fi", "_Z1ff", "g"))
     assert "f" not in shell.user_ns and shell.user_ns["g"] is module["g"]
     assert "did not set f" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["sum", "x"])
+def test_a_kernel_replaces_no_variable_or_built_in(shell, name, capsys):
+    need_any_clang()
+    before, shell.user_ns["out"] = shell.ev(name), np.zeros(1, np.int32)
+    shell.run_cell_magic(
+        "opencl", "out --block 1", f"kernel void {name}(global int *p) {{ *p = 7; }}"
+    )
+    assert shell.ev(name) is before and shell.user_ns["out"] == 7
+    assert f"{name} keeps its value" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("line", ["", "--block 1"])
+def test_a_cell_with_no_kernel_says_so(shell, line):
+    need_any_clang()
+    with pytest.raises(UsageError, match=r"(?s)has no kernel.*kernel void"):
+        shell.run_cell_magic("opencl", line, "void helper(global int *p) { *p = 7; }")
+
+
+def test_a_fault_has_its_line_and_argument_and_none_of_our_frames(shell, capsys):
+    need_any_clang()
+    shell.run_cell(
+        "%%opencl x --block 64\nkernel void k(global float *table) {\ntable[get_local_id(0)] = 1; }"
+    )
+    shown = capsys.readouterr().out
+    assert shown.startswith("MemoryFault: 32 lanes store past the end of buffer 'table'")
+    assert "<source>:3: table[get_local_id(0)] = 1" in shown and ".py" not in shown
+
+
+def test_a_cell_shows_its_profile(shell):
+    view = shell.run_cell_magic("wave", "v0=128 --profile", "ds_add_u32 v0, v1")
+    assert "bank conflicts=31" in repr(view)

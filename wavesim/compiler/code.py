@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -52,6 +52,7 @@ class Code:
         self.data, self.base, self.target, self.wave_size = data, base, target, wave_size
         self.symbols, self.fragment, self.returns = symbols, fragment, returns
         self.origin, self.end = base if origin is None else origin, base + len(data)
+        self.source_at: Callable[[int], object] | None = None  # for errors
         self._blocks: dict[Semantics, Blocks] = {}
         self._liveness: dict[Semantics, Liveness] = {}
 
@@ -117,6 +118,7 @@ class Code:
         if isinstance(error, DecodeError):
             error.offset = error.pc
         if self.base <= pc < self.end:
+            error.source = self.source_at and self.source_at(pc)
             with suppress(DecodeError, UnsupportedInstruction):
                 instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
                 error.instruction = text_of(instruction, self.target)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import ast
+import builtins
 import re
 import shlex
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -29,6 +30,11 @@ from wavesim.runtime.launch.module import Module, load
 
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
 _KERNEL_NAME = re.compile(r"(?:\bvoid|\.amdhsa_kernel)\s+(\w+)")  # for a cell that does not build
+_MARKS = {
+    "opencl": "starts with `kernel void`",
+    "hip": "starts with `__global__ void`, and a template needs an instantiation",
+    "amdgcn": "needs an .amdhsa_kernel block; %%wave runs bare instructions",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -213,14 +219,19 @@ def _argument(text: str, namespace: Namespace) -> object:
 
 
 def _give_kernels(module: Module, results: Results, arguments: list[str]) -> None:
-    """Overloads are left to the module. An argument keeps its name, or its results are lost."""
+    """Overloads are left to the module, and a kernel replaces nothing but a kernel."""
+    taken = ChainMap(results.namespace, vars(builtins))
     named = [(kernel._plain_name.rpartition("::")[2], kernel) for kernel in module.values()]
     counts = Counter(name for name, _ in named)
     for name, kernel in named:
-        if name.isidentifier() and name not in arguments:
-            results.promise([name])
-            if counts[name] == 1:
-                results.give(name, kernel)
+        if not name.isidentifier() or name in arguments:
+            continue
+        if not isinstance(taken.get(name, kernel), Kernel):
+            print(f"{name} keeps its value: rename the kernel, or reach it through --module NAME")
+            continue
+        results.promise([name])
+        if counts[name] == 1:
+            results.give(name, kernel)
 
 
 def _run_kernel(language: str, options: argparse.Namespace, cell: str, results: Results) -> object:
@@ -234,6 +245,8 @@ def _run_kernel(language: str, options: argparse.Namespace, cell: str, results: 
     try:
         args = [_argument(text, namespace) for text in options.args]
         module = _build(language, options, cell)
+        if not module and (options.block or not options.module):
+            raise UsageError("the cell has no kernel", hint=f"a kernel {_MARKS[language]}")
     except BaseException:
         names = _KERNEL_NAME.findall(cell)
         results.promise(name for name in names if isinstance(namespace.get(name), Kernel))
@@ -273,11 +286,17 @@ def _magic(
                     results.give(options.trace, traces[0])
                 elif options and options.trace and isinstance(error, ExecutionError):
                     error.add_note("the traced wave never started, so it has no trace")
-                # The engine's frames would bury the message, and are slow to format.
+                # Our frames would bury the message. IPython shows what this gives in their place.
+                vars(error)["_render_traceback_"] = partial(_told, error)
                 raise error.with_traceback(None) from None
 
     magic.__doc__ = parser.format_help()
     return magic
+
+
+def _told(error: BaseException) -> list[str]:
+    name = type(error).__name__
+    return [f"{name}: {error}" if error.args else name, *getattr(error, "__notes__", ())]
 
 
 def _show_faulting_wave(result: Any) -> None:

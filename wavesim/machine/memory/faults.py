@@ -38,7 +38,7 @@ def stray_access(
         f"{who} {what} buffer '{region.name}' ({region.data.size} bytes)",
         access=access.value,
         address=first,
-        buffer=region.name,
+        buffer=str(region.name),
         detail=f"{asked} bytes {low}{'-' if low >= 0 else ' to '}{high}",
         hint=hint,
     )

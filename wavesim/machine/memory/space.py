@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import gcd
 from operator import attrgetter
 from typing import Any
@@ -19,12 +20,25 @@ _BASE = attrgetter("base")
 _Placed = tuple[int, int, int, bool, str]  # address, offset in a block, size, writable, name
 
 
+class LateName:
+    """A name that is slow to find out, and that only an error needs."""
+
+    def __init__(self, find: Callable[[], str]) -> None:
+        self._find = find
+
+    def __str__(self) -> str:
+        return self._find()
+
+
+Name = str | LateName
+
+
 class Region:
     """Contiguous bytes at an address."""
 
     __slots__ = ("base", "data", "end", "host", "name", "views", "writable")
 
-    def __init__(self, base: int, data: NDArray[np.uint8], name: str) -> None:
+    def __init__(self, base: int, data: NDArray[np.uint8], name: Name) -> None:
         self.base, self.end, self.data, self.name = base, base + data.size, data, name
         self.host: int = data.__array_interface__["data"][0]
         self.writable = data.flags.writeable
@@ -87,7 +101,9 @@ class AddressSpace:
                 blocks.append((bytearray(), []))
             (block, places), offset = blocks[-1], region.host - start
             block.extend(region.data[len(block) - offset :].data)
-            places.append((region.base, offset, region.data.size, region.writable, region.name))
+            places.append(
+                (region.base, offset, region.data.size, region.writable, str(region.name))
+            )
         return blocks
 
     def __setstate__(self, blocks: list[tuple[bytearray, list[_Placed]]]) -> None:
@@ -104,7 +120,7 @@ class AddressSpace:
         gap = _WIDE_GAP if count < _WIDE_REGIONS else _NARROW_GAP
         return (self._top + 2 * gap - 1) // gap * gap
 
-    def map(self, array: NDArray[Any], name: str) -> int:
+    def map(self, array: NDArray[Any], name: Name) -> int:
         """Map an array and give its address. Arrays that overlap keep their distance if they can.
 
         They alias even where they cannot, since the bytes are shared.
@@ -186,7 +202,7 @@ def _alignment_needed(array: NDArray[Any]) -> int:
     return min(host_alignment(array), max(array.dtype.alignment, 4))
 
 
-def _bytes_of(array: NDArray[Any], name: str) -> NDArray[np.uint8]:
+def _bytes_of(array: NDArray[Any], name: Name) -> NDArray[np.uint8]:
     if not isinstance(array, np.ndarray):
         raise UsageTypeError(f"{name} must be a NumPy array, not {type(array).__name__}")
     if array.dtype.hasobject:

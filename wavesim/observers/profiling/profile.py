@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class LdsAccess(NamedTuple):
     """One wave's."""
 
-    workgroup: Dim3
-    wave: int
+    workgroup: Dim3 | None
+    wave: int | None
     conflicts: int
     service: Service
     footprint: Footprint

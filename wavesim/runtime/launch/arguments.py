@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavesim.errors import LaunchError, UsageError
-from wavesim.machine.memory.space import AddressSpace, host_alignment
+from wavesim.machine.memory.space import AddressSpace, LateName, host_alignment
 from wavesim.runtime.launch.types import is_float, is_slip, named_type, pointee
 from wavesim.support.foreign_arrays import as_numpy
 from wavesim.support.intervals import Intervals
@@ -21,7 +21,7 @@ from wavesim.toolchain.loader.elf import align
 from wavesim.toolchain.loader.metadata import Parameter
 
 if TYPE_CHECKING:
-    from wavesim.toolchain.loader.declarations import Numbers
+    from wavesim.toolchain.loader.declarations import Declaration, Numbers
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,12 @@ class Packer:
         size: int,
         space: AddressSpace,
         lds_size: int,
-        declared: Callable[[int], Numbers],
+        declared: Callable[[int], Declaration | None],
+        name_of: Callable[[int], str],
         mapped: Intervals[np.dtype[Any]],
     ) -> None:
-        """`declared` finds out, slowly, the numbers in a parameter of an unknown type."""
-        self.declared, self.mapped = declared, mapped
+        """`declared` and `name_of` find out, slowly, what metadata does not say of a parameter."""
+        self.declared, self.name_of, self.mapped = declared, name_of, mapped
         self.kernel, self.space, self.lds_size = kernel, space, lds_size
         self.block = bytearray(size)
 
@@ -106,14 +107,15 @@ class Packer:
         element = named_type(name)[0] if parameter.kind == "by_value" else pointee(name)
         if element is not None:
             return (element,)
-        return () if name == "void*" else self.declared(index)
+        declared = name != "void*" and self.declared(index)
+        return declared.numbers if declared else ()
 
     def _address(
         self, index: int, parameter: Parameter, value: object, numbers: Callable[[], Numbers]
     ) -> int:
         if isinstance(value, np.ndarray):
             _refuse_slip("array", value.dtype, numbers)
-            return self.space.map(value, parameter.name or f"argument {index}")
+            return self.space.map(value, parameter.name or LateName(partial(self.name_of, index)))
         if value is None:
             return 0
         if isinstance(value, np.uint64) or (type(value) is int and self.space.find(value, 0)):

@@ -35,7 +35,7 @@ from wavesim.toolchain.loader.names import plain_name
 if TYPE_CHECKING:
     from wavesim.observers.names import Chosen
     from wavesim.runtime.launch.module import Module
-    from wavesim.toolchain.loader.declarations import Numbers
+    from wavesim.toolchain.loader.declarations import Declaration
 
 Extent = int | Sequence[int]
 _count = partial(whole, error=LaunchError)
@@ -302,7 +302,9 @@ class Kernel(Displayed):
         size = max(size, 4 * self._descriptor.preload.stop, 1)
         space = (self._space or self._module._space).copy()
         mapped = self._module._mapped
-        packer = Packer(name, align(size, READ_AHEAD), space, lds_size, self._declared, mapped)
+        packer = Packer(
+            name, align(size, READ_AHEAD), space, lds_size, self._declared, self._name_of, mapped
+        )
         packer.block[: len(block)] = block
         packer.add(parameters, args)
         if packer.lds_size > target.max_lds:
@@ -326,9 +328,15 @@ class Kernel(Displayed):
             raise LaunchError(f"{message}, not {len(data)}", hint=f"it is {self._signature()}")
         return data[:room]
 
-    def _declared(self, index: int) -> Numbers:
+    def _declared(self, index: int) -> Declaration | None:
         parameters = self._module._declarations.get(self._name, [])
-        return parameters[index] if len(parameters) == len(self._explicit) > index else ()
+        return parameters[index] if len(parameters) == len(self._explicit) > index else None
+
+    def _name_of(self, index: int) -> str:
+        """With a line table, the name in the source; that can take another compile to find."""
+        has_lines = self._module._line_table(self._descriptor.entry).rows
+        declared = self._declared(index) if has_lines else None
+        return (declared and declared.name) or f"argument {index}"
 
     def _parameters(self, args: Sequence[object]) -> tuple[tuple[Parameter, ...], int]:
         """Where each argument goes, and the size of them all."""

@@ -30,8 +30,8 @@ from wavesim.toolchain.loader.metadata import KernelMetadata, Metadata
 from wavesim.toolchain.loader.names import Names
 
 if TYPE_CHECKING:
-    from wavesim.toolchain.loader.declarations import Numbers
-    from wavesim.toolchain.loader.source_lines import LineTable
+    from wavesim.toolchain.loader.declarations import Declaration
+    from wavesim.toolchain.loader.source_lines import LineTable, Source
 
 
 def load(source: FilePath | bytes | bytearray | memoryview, *, arch: str | None = None) -> Module:
@@ -134,17 +134,20 @@ class Module(Displayed, Mapping[str, Kernel]):
         return f"<Module for {self.arch}, {repr(self._kernels)[1:]}"
 
     @cached_property
-    def _declarations(self) -> dict[str, list[Numbers]]:
-        from wavesim.toolchain.loader.declarations import declared_numbers
+    def _declarations(self) -> dict[str, list[Declaration]]:
+        from wavesim.toolchain.loader.declarations import declarations
 
         images = self._images
         if self._debug_build:
             with suppress(CompileError):  # a header has changed or gone since
                 images = [Image(elf.Elf(memoryview(self._debug_build())), 0)]
-        return {name: found for image in images for name, found in declared_numbers(image).items()}
+        return {name: found for image in images for name, found in declarations(image).items()}
 
     def _image_at(self, address: int) -> Image:
         return next((i for i in reversed(self._images) if i.base <= address), self._images[0])
+
+    def _source_at(self, address: int) -> Source | None:
+        return self._line_table(address).find(address)
 
     def _line_table(self, address: int) -> LineTable:
         """That of the code at a wave's address. It is empty if the code has no DWARF."""
@@ -178,6 +181,7 @@ class Module(Displayed, Mapping[str, Kernel]):
                 raise corrupt(f"kernel {name!r} starts outside the code")
             if found.wave_size not in codes:
                 code = Code(text, start, self._target, found.wave_size, labels, origin=origin)
+                code.source_at = self._source_at
                 codes[found.wave_size] = code
             described = metadata.get(symbol, KernelMetadata())
             yield Kernel(self, name, found, described, codes[found.wave_size])

@@ -1,11 +1,11 @@
-"""The numbers behind a kernel's parameters, from DWARF.
+"""The names of a kernel's parameters and the numbers behind them, from DWARF.
 
 Metadata and symbols do not see through typedefs, into structs, or at all with `extern "C"`.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,11 +27,13 @@ _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 _FIELDS = ("DW_TAG_member", "DW_TAG_inheritance")
 
 
-def declared_numbers(image: Image) -> dict[str, list[Numbers]]:
-    """By function, the types of the numbers that each parameter holds or points to.
+class Declaration(NamedTuple):
+    name: str | None
+    numbers: Numbers  # the types of those that it holds or points to
 
-    Debug information that is corrupt, or past a limit, counts as absent.
-    """
+
+def declarations(image: Image) -> dict[str, list[Declaration]]:
+    """By function. Debug information that is corrupt, or past a limit, counts as absent."""
     try:
         with reading("debug information"):
             return _functions(open_dwarf(image, _SECTIONS))
@@ -39,15 +41,20 @@ def declared_numbers(image: Image) -> dict[str, list[Numbers]]:
         return {}
 
 
-def _functions(dwarf: Any) -> dict[str, list[Numbers]]:
+def _functions(dwarf: Any) -> dict[str, list[Declaration]]:
     found = {}
     for entry in (entry for unit in dwarf.iter_CUs() for entry in unit.iter_DIEs()):
         name = entry.attributes.get("DW_AT_linkage_name") or entry.attributes.get("DW_AT_name")
         if entry.tag == "DW_TAG_subprogram" and name:
             parameters = (c for c in entry.iter_children() if c.tag == "DW_TAG_formal_parameter")
-            if numbers := [_numbers(parameter, follow=True) for parameter in parameters]:
-                found[name.value.decode()] = numbers
+            if declared := [_declaration(parameter) for parameter in parameters]:
+                found[name.value.decode()] = declared
     return found
+
+
+def _declaration(parameter: Any) -> Declaration:
+    name = parameter.attributes.get("DW_AT_name")
+    return Declaration(name and name.value.decode(), _numbers(parameter, follow=True))
 
 
 def _numbers(entry: Any, follow: bool) -> Numbers:
