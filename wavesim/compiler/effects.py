@@ -13,6 +13,7 @@ class Service(StrEnum):
     LOAD, STORE, ATOMIC, CHECK_STORE = auto(), auto(), auto(), auto()
     LOAD_ELEMENTS, STORE_ELEMENTS, LOAD_SCALAR = auto(), auto(), auto()
     BUFFER, LOAD_BUFFER, STORE_BUFFER, ATOMIC_BUFFER = auto(), auto(), auto(), auto()
+    MOVE_TILE = auto()
     READ_VECTOR, WRITE_VECTOR, READ_SCALAR, WRITE_SCALAR = auto(), auto(), auto(), auto()
     STOP, APPROXIMATE, BARRIER, FACT = auto(), auto(), auto(), auto()
 
@@ -82,6 +83,11 @@ class Transfer(Effect):
     address: tuple[Node, ...]  # all that decides where it goes
     data: tuple[Node, ...]  # what is stored, or an atomic's operands
     update: Combine | Node | None  # of an atomic
+
+
+@node_class
+class TileTransfer(Transfer):
+    """A copy between global memory and LDS, in any number of accesses. Its `kind` is LDS's."""
 
 
 @node_class

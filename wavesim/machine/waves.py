@@ -30,6 +30,7 @@ from wavesim.machine.memory import strides
 from wavesim.machine.memory.access import ZERO, Atomic, Reach, Update, Words
 from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.machine.memory.strides import KnownStrides
+from wavesim.machine.memory.tensor import TileMove
 from wavesim.numerics.lanes import Active, Array, as_array, select, uniform_active
 from wavesim.state import RegisterFile, Scalar, State, add_for_each
 from wavesim.support import approximations
@@ -251,6 +252,9 @@ class Waves(State):
         self._report_buffer(UPDATE, buffer)
         return buffer.atomic(self, size, update, operands, returns)
 
+    def move_tile(self, *fields: Any) -> None:
+        TileMove(*fields).run(self)
+
     def load_scalar(self, wanted: Scalar, base: int, offset: Scalar, size: int) -> Sequence[Scalar]:
         """Words for the waves in which `wanted` holds: ints, if the arguments are."""
         uniform = not isinstance(wanted, np.ndarray) and not isinstance(offset, np.ndarray)
@@ -345,7 +349,8 @@ def _element_offset(index: Array, high: Scalar, form: Indexing, size: int) -> Ar
     if _is_zero(high) and int(index.max()) << shift < 1 << 31:  # all forms agree, in fewer bytes
         return index << shift
     if form is Indexing.WIDE:
-        return (_array(high, np.uint32).astype(np.uint64) << 32 | index) << shift
+        whole: Array = _array(high, np.uint32).astype(np.uint64) << 32 | index
+        return whole << shift
     if form is Indexing.SIGNED:
         return _sign_extended(index) << shift
     return index << shift if form is Indexing.WRAPPED else _sign_extended(index << shift)

@@ -10,6 +10,8 @@ from wavesim.numerics.encoding import Bits
 from wavesim.numerics.fragments import Fragment, Registers, apply
 from wavesim.numerics.layouts import Layout
 
+_SQUARES = {16: (8, 8), 8: (8, 4), 6: (16, 4), 4: (16, 8)}  # by bits: the side, and a run of lanes
+
 
 def transpose_eights(bits: int, lanes: int, loaded: Registers) -> list[Bits]:
     """RDNA4: each eight lanes hold a square of 8 x 8 elements.
@@ -23,6 +25,23 @@ def transpose_sixteens(bits: int, loaded: Registers) -> list[Bits]:
     """CDNA4: each 16 lanes hold rows of 16 elements, end to end, and each lane takes a column."""
     items = 16 if bits == 6 else 64 // bits
     return _transpose(bits, 64, 16, items, items, loaded)
+
+
+def transpose_interleaved(bits: int, loaded: Registers) -> list[Bits]:
+    """CDNA5: each lane takes a column of a square whose rows come from runs of lanes."""
+    source, result = _interleaved_fragments(bits)
+    return apply(lambda elements: elements, result, (source, loaded))
+
+
+@lru_cache(maxsize=4)
+def _interleaved_fragments(bits: int) -> tuple[Fragment, Fragment]:
+    """Two squares at a time share a stretch of lanes, and take turns to have a run of them."""
+    side, run = _SQUARES[bits]
+    row, lane = np.indices((side, 32))
+    square, column = np.divmod(lane, side)
+    holder = square // 2 * 2 * side + (row // run * 2 + square % 2) * run + row % run
+    source, result = Layout(holder, column * bits, bits), Layout(lane, row * bits, bits)
+    return Fragment(source, 32), Fragment(result, 32)
 
 
 def _transpose(

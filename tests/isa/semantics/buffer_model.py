@@ -51,6 +51,9 @@ def formats(arch):
 
 def field_layout(arch):
     """The lowest bit and the width of each field of a descriptor."""
+    if arch == "gfx1250":
+        fields = {"base": (0, 57), "records": (57, 45), "stride": (108, 14), "scale": (122, 2)}
+        return fields | {"swizzle": (124, 1), "check": (125, 1), "type": (126, 2)}
     fields = {"base": (0, 48), "stride": (48, 14), "records": (64, 32), "selectors": (96, 12)}
     fields |= {"group": (117, 2), "add_tid": (119, 1), "swizzle": (63, 1)}
     if arch in CDNA:
@@ -99,8 +102,25 @@ def in_range(state, d, indexed, index, stride, swizzled, start, size):
     return {1: index < d.records, 2: d.records > 0, 3: start + size <= left}[d.check]
 
 
+def gfx1250_addresses(state, case, lane, size, whole):
+    d, v, indexed = descriptor(state), state.v[lane], "idxen" in case.flags
+    index, stride = v[0] * indexed, d.stride * (1, 4, 8, 32)[d.scale]
+    offset = v[indexed] * ("offen" in case.flags) + case.offset + state.s[8]
+    if d.swizzle:
+        row = index // 32 * stride + offset // 16 * 16
+        return [d.base + row * 32 + index % 32 * 16 + offset % 16 + i for i in range(size)]
+    room = d.records - index * stride - offset
+    room = min(room, stride - offset) if d.check else room
+    room -= 4 * (room < size and not indexed and not d.check)
+    ends = [size if whole or size < 4 else i // 4 * 4 + 4 for i in range(size)]
+    start = d.base + index * stride + offset
+    return [start + i if end <= room else None for i, end in enumerate(ends)]
+
+
 def addresses(state, case, lane, size, whole):
     """Of each byte, or None where it is out of range."""
+    if state.arch == "gfx1250":
+        return gfx1250_addresses(state, case, lane, size, whole)
     arch, d, v = state.arch, descriptor(state), state.v[lane]
     indexed = "idxen" in case.flags
     offset = (v[indexed] * ("offen" in case.flags) + case.offset) % 2**32

@@ -66,9 +66,9 @@ class Maker:
         self.rng = rng = random.Random(f"{arch} {mnemonic} {seed}")
         self.bulk = np.random.default_rng(rng.getrandbits(32))
         self.case, self.pool = model.Case(self.op), value_pool(self.op, rng)
-        self.lanes = 64 if arch in CDNA else rng.choice((32, 32, 64))
+        self.lanes = 64 if arch in CDNA else 32 if arch == "gfx1250" else rng.choice((32, 32, 64))
         self.count, self.agree = rng.choice((1, 1, 2, 3)), rng.random() < 0.4
-        exact = self.op.is_atomic or self.op.components or "block" in self.op.words
+        exact = self.op.is_atomic or self.op.components or self.op.words & {"block", "monitor"}
         self.skew = 0 if exact else rng.choice((0, 0, 1, 2, 3, 4))
         self.memory = self.filled(self.count * REGION // 4).view(np.uint8)
         self.wave = wavesim.Wave(
@@ -101,7 +101,7 @@ class Maker:
         operands, modifiers = (self.scalar_text if op.is_scalar else write)()
         if op.is_atomic and op.space != "ds" and "returns" in self.case.flags:
             word = "sc0" if self.arch in CDNA and not op.is_scalar else "glc"
-            modifiers += " th:TH_ATOMIC_RETURN" if self.arch == "gfx1201" else f" {word}"
+            modifiers += " th:TH_ATOMIC_RETURN" if self.arch.startswith("gfx12") else f" {word}"
         modifiers += "".join(f" {flag}" for flag in ("lds", "tfe") if flag in self.case.flags)
         return f"{op.mnemonic} {', '.join(filter(None, operands))} {modifiers}"
 
@@ -114,6 +114,10 @@ class Maker:
     def wants_return(self):
         only = self.op.verb in ("csub", "sub_clamp", "cond_sub")
         return self.op.is_atomic and self.flag("returns", 1 if only else 0.7)
+
+    def scaling(self, able):
+        scales = self.arch == "gfx1250" and able and self.flag("scale")
+        return " scale_offset" * scales
 
     def goes_to_lds(self):
         op, sizes = self.op, (1, 2, 4, 12, 16) if self.arch == "gfx950" else (1, 2, 4)
@@ -144,8 +148,9 @@ class Maker:
 
     def flat_text(self):
         op, case = self.op, self.case
-        case.offset = 16 * self.rng.randrange(0 if op.space == "flat" else -2, 3)
-        scalar = op.space != "flat" and self.flag("saddr", 1 if "addtid" in op.words else 0.5)
+        plain_flat = op.space == "flat" and self.arch != "gfx1250"
+        case.offset = 16 * self.rng.randrange(0 if plain_flat else -2, 3)
+        scalar = not plain_flat and self.flag("saddr", 1 if "addtid" in op.words else 0.5)
         if op.space == "scratch":
             both = self.arch != "gfx1030"
             vaddr = f"v{ADDRESS}" if (both or not scalar) and self.flag("vaddr", 0.7) else "off"
@@ -153,11 +158,16 @@ class Maker:
             saddr = f"s{SBASE}" if scalar else "off"
         else:
             vaddr = "addtid" not in op.words and span("v", ADDRESS, 4 if scalar else 8)
-            saddr = op.space == "global" and (span("s", SBASE, 8) if scalar else "off")
+            saddr = span("s", SBASE, 8) if scalar else op.space == "global" and "off"
+        indexed = "vaddr" in case.flags if op.space == "scratch" else scalar and vaddr
+        modifiers = f"offset:{case.offset}" + self.scaling(indexed and "block" not in op.words)
+        if "async" in op.words:
+            order = 1 if op.verb == "load" else -1
+            return [*[f"v{DATA}", vaddr][::order], saddr], modifiers
         gives = self.wants_return() or (op.verb == "load" and not self.goes_to_lds())
         result = gives and span("v", RESULT, op.size if op.is_atomic else self.data_size())
         data = op.verb != "load" and span("v", DATA, self.data_size())
-        return [result, vaddr, data, saddr], f"offset:{case.offset}"
+        return [result, vaddr, data, saddr], modifiers
 
     def buffer_text(self):
         op, case, rng = self.op, self.case, self.rng
@@ -181,7 +191,9 @@ class Maker:
         case.offset = 16 * self.rng.randrange(3) + self.skew
         self.wants_return()
         base = span("s", SBASE, 16 if op.space == "s_buffer" else 8)
-        return [span("s", SDATA, self.data_size()), base, f"s{SOFFSET}"], f"offset:{case.offset}"
+        return [span("s", SDATA, self.data_size()), base, f"s{SOFFSET}"], (
+            f"offset:{case.offset}" + self.scaling(op.space == "s")
+        )
 
     # The state
 
@@ -194,8 +206,10 @@ class Maker:
 
     def lane_address(self, base):
         op, rng = self.op, self.rng
+        scale = op.size if "scale" in self.case.flags else 1
         if op.space in ("ds", "scratch"):
-            return self.bounded_address(LDS_SIZE if op.space == "ds" else SCRATCH_SIZE) % 2**32
+            address = self.bounded_address(LDS_SIZE if op.space == "ds" else SCRATCH_SIZE)
+            return address // scale % 2**32
         if op.space.endswith("buffer"):
             offset = rng.choice((16 * rng.randrange(6), 16 * rng.randrange(3)))
             # Swizzled records are a dword apart, and RDNA2 would let wide stores to them overlap.
@@ -203,13 +217,19 @@ class Maker:
             index = rng.randrange(0, 20, 4 if overlaps else 1)
             return index + (offset << 32) if "idxen" in self.case.flags else offset
         aperture = rng.choice(self.apertures)
-        if aperture == model.PRIVATE and op.is_atomic and op.size == 8:
+        if aperture == model.PRIVATE and (op.is_atomic or "monitor" in op.words) and op.size > 4:
             aperture = model.SHARED
         if aperture:
             size = LDS_SIZE if aperture == model.SHARED else SCRATCH_SIZE
+            if self.arch == "gfx1250":
+                if aperture == model.PRIVATE:
+                    aperture = model.ANY_LANES + (rng.randrange(32) << 52)
+                aperture -= self.case.offset
             return aperture + self.bounded_address(size) % 2**32
         own = (128 if "block" in op.words else 16) * rng.randrange(40)
-        return own if "saddr" in self.case.flags else base + own
+        if "saddr" not in self.case.flags:
+            return base + own
+        return (own - 64 * (self.arch == "gfx1250")) // scale % 2**32
 
     def descriptor(self, base):
         op, rng, formats = self.op, self.rng, buffer_model.formats(self.arch)
@@ -222,6 +242,9 @@ class Maker:
         selectors = "".join(rng.choice("01XYZWXYZW") for _ in range(4))
         if op.verb == "store":
             selectors = rng.choice(STORE_SELECTORS[len(formats.get(number, [()])[0])])
+        check = rng.choice((0, 1, 2, 3, 3, 3))
+        if self.arch == "gfx1250":
+            swizzle, check = swizzle == 3, check % 2
         # Pairs of dwords stay aligned only where 8 bytes of a record stay together.
         swizzle = swizzle if swizzle != 1 or not (op.is_atomic and op.size == 8) else 0
         return buffer_model.descriptor_words(
@@ -235,7 +258,7 @@ class Maker:
             swizzle=swizzle,
             group=rng.randrange(4),
             add_tid=add_tid,
-            check=rng.choice((0, 1, 2, 3, 3, 3)),
+            check=check,
             type=2 * (rng.random() < 0.04),
         )
 
@@ -244,7 +267,10 @@ class Maker:
         s = self.filled(SGPRS).tolist()
         model.put(s, SBASE, 8, base)
         s[SOFFSET] = 16 * rng.choice((0, 0, 1, 2)) + self.skew * op.is_scalar
-        if op.space == "s_buffer":
+        if op.space == "s_buffer" and self.arch == "gfx1250":
+            fields = {"stride": rng.choice((0, 0, 4)), "records": rng.choice((0, 9, 22, 61, 2**40))}
+            s[SBASE : SBASE + 4] = buffer_model.descriptor_words(self.arch, base=base, **fields)
+        elif op.space == "s_buffer":
             s[SBASE + 1] |= rng.choice((0, 0, 4)) << 16
             s[SBASE + 2] = rng.choice((0, 9, 22, 40, 61, 1000, 1000))
         elif op.space.endswith("buffer"):
@@ -259,14 +285,15 @@ class Maker:
         self.wildness = rng.choice((0, 0.2))
         self.lds_skew = self.skew and rng.choice((self.skew, 8, 13))
         everywhere = (0, model.SHARED, model.PRIVATE)
-        self.apertures = (
-            rng.sample(everywhere, rng.randint(1, 3)) if self.op.space == "flat" else [0]
-        )
+        anywhere = self.op.space == "flat" and "saddr" not in self.case.flags
+        self.apertures = rng.sample(everywhere, rng.randint(1, 3)) if anywhere else [0]
         for number in range(self.count):
             base = self.origin + 128 + self.skew + (0 if self.agree else REGION * number)
             v = self.filled(self.lanes, VGPRS).tolist()
             for registers in v:
                 model.put(registers, ADDRESS, 8, self.lane_address(base))
+                if "async" in self.op.words:
+                    registers[DATA] = self.bounded_address(LDS_SIZE) % 2**32
             if not (self.agree and states):
                 s = self.scalars(base)
                 lanes = rng.choice([2**self.lanes - 1] * 2 + [rng.getrandbits(self.lanes)] * 3)

@@ -8,6 +8,7 @@ from tests.numerics import reference as ref
 
 CDNA = ("gfx942", "gfx950")
 SHARED, PRIVATE = 1 << 48, 2 << 48
+ANY_LANES = 1 << 58  # gfx1250's private aperture, with a lane's number from bit 52
 # The registers that every case uses.
 ADDRESS, DATA, DATA2, RESULT = 0, 8, 40, 48
 SBASE, SOFFSET, SDATA = 4, 8, 16
@@ -76,7 +77,7 @@ class Case:
     offset: int = 0
     second_offset: int = 0
     format: int = 0
-    flags: set = field(default_factory=set)  # vaddr, saddr, idxen, offen, returns, lds, tfe
+    flags: set = field(default_factory=set)  # vaddr, saddr, idxen, offen, returns, lds, tfe, scale
 
 
 def get(registers, first, size):
@@ -119,7 +120,7 @@ def lds_cells(state, address, size, loading):
     cells = bounded(state.lds, address % 2**32, size)
     if not loading:
         return cells
-    unit = 4 if state.arch == "gfx1201" else size
+    unit = 4 if state.arch.startswith("gfx12") else size
     groups = [cells[i : i + unit] for i in range(0, size, unit)]
     return [cell if all(group) else None for group in groups for cell in group]
 
@@ -132,12 +133,19 @@ def vector_cells(state, case, lane, size, extra=0):
         return [a and global_cells(state, a, 1)[0] for a in addresses]
     own = 4 * lane if "addtid" in op.words else v[ADDRESS]
     if op.space == "ds":
-        base = state.m0 % 2**16 if "addtid" in op.words else 0
+        bits = 20 if state.arch == "gfx1250" else 16
+        base = state.m0 % 2**bits if "addtid" in op.words else 0
         return lds_cells(state, base + own + offset, size, op.verb == "load")
+    own = signed(own, 32) if state.arch == "gfx1250" else own
+    own *= op.size if "scale" in case.flags else 1
     if op.space == "scratch":
         address = own * ("vaddr" in case.flags) + state.s[SBASE] * ("saddr" in case.flags)
         return bounded(state.scratch[lane], (address + offset) % 2**32, size)
     address = get(state.s, SBASE, 8) + own if "saddr" in case.flags else get(v, ADDRESS, 8)
+    if state.arch == "gfx1250":
+        address, offset = address + offset, 0
+    if address >= ANY_LANES:
+        return bounded(state.scratch[address >> 52 & 31], address % 2**32, size)
     if address >> 32 == SHARED >> 32:
         return lds_cells(state, address + offset, size, op.verb == "load")
     if address >> 32 == PRIVATE >> 32:
@@ -148,13 +156,15 @@ def vector_cells(state, case, lane, size, extra=0):
 def scalar_cells(state, case):
     op, s = case.op, state.s
     unit = min(op.size, 4)
-    scale = 64 if op.space == "s_scratch" else 1
+    scale = 64 if op.space == "s_scratch" else op.size if "scale" in case.flags else 1
     position = s[SOFFSET] * scale // unit * unit + case.offset // unit * unit
     if op.space != "s_buffer":
         return global_cells(state, get(s, SBASE, 8) // unit * unit + position, op.size)
     base = get(s, SBASE, 6) // unit * unit
     size = max(s[SBASE + 1] >> 16 & 0x3FFF, 1) * s[SBASE + 2]
-    if state.arch == "gfx1201":
+    if state.arch == "gfx1250":
+        size = max(s[SBASE + 3] >> 12 & 0x3FFF, 1) * (get(s, SBASE, 16) >> 57 & 2**45 - 1)
+    if state.arch.startswith("gfx12"):
         size -= size % unit
     step = op.size if op.is_atomic else unit
     return [
@@ -216,7 +226,7 @@ def float_update(state, op, old, data, data2):
     if op.verb == "cmpswap":
         same = fmt.value(fmt.flushed(old, mode)) == fmt.value(fmt.flushed(data2, mode))
         return fmt.flushed(data, mode) if same else old
-    mode |= 0xF0 * (op.space != "ds" and state.arch in (*CDNA, "gfx1201"))
+    mode |= 0xF0 * (op.space != "ds" and state.arch in (*CDNA, "gfx1201", "gfx1250"))
     best = float_extreme(op, fmt, old, data, mode)
     if best is None:  # two quiet NaNs: as in the ALU, CDNA gives the second
         return data if state.arch in CDNA else old
@@ -263,7 +273,7 @@ def deliver(state, case, lane, values):
         slot -= slot % 4 if state.arch == "gfx1030" else 0
         write(lds_cells(state, slot, max(op.size, 4), False), values[0])
     elif "d16" in op.words:
-        if state.arch in CDNA:
+        if state.arch in (*CDNA, "gfx1250"):
             put(v, RESULT, 2 * len(values), 0)
         for position, value in enumerate(values, "hi" in op.words):
             put_half(state, v, position, value)
@@ -297,6 +307,10 @@ def run_lane(state, case, lane):
                 write(cells, v[DATA + i])
         return None
     cells = vector_cells(state, case, lane, op.size)
+    if "async" in op.words:
+        slots = lds_cells(state, v[DATA] + case.offset, op.size, op.verb == "store")
+        source, target = (cells, slots) if op.verb == "load" else (slots, cells)
+        return write(target, read(source))
     if op.verb == "condxchg32":
         cells = lds_cells(state, v[ADDRESS] + case.offset & 0xFFF8, 8, False)
     data = get(v, DATA, op.size) if "hi" not in op.words else v[DATA] >> 16
@@ -327,7 +341,7 @@ def run_pair(state, case):
 
 
 def run_counter(state, case):
-    base = state.m0 % 2 ** (18 if state.arch == "gfx950" else 16)
+    base = state.m0 % 2 ** {"gfx950": 18, "gfx1250": 20}.get(state.arch, 16)
     cells = lds_cells(state, base + case.offset, 4, True)
     old, count = read(cells), len(state.lanes)
     write(cells, old + count if case.op.verb == "append" else old - count)

@@ -19,7 +19,7 @@ MEMORY = (
 )
 IDLE = r"_(nop|inv|invl2|wb|wbl2|wbinv|wbinvl1|discard|prefetch)(_|$)"
 REFUSED = r"_(gws|ordered|gs_reg|bvh|param_load|direct_load)"
-ELSEWHERE = r"permute|swizzle|_tr_"  # in test_lds_lanes.py, and with the matrix instructions
+ELSEWHERE = r"permute|swizzle|_tr\d*_|_barrier_"  # these have files of their own
 
 
 @cache

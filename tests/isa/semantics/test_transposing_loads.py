@@ -54,3 +54,43 @@ def test_ds_read_tr_leaves_a_column_in_each_lane(bits, size):
     wave.run(f"ds_read_b{size}_tr_b{bits} v[4:{3 + size // 32}], v0 offset:32")
     expected = np.packbits(tiles.swapaxes(1, 2), bitorder="little").view(np.uint32)
     np.testing.assert_array_equal(wave.vgpr[:, 4 : 4 + size // 32].ravel(), expected)
+
+
+# For each run of result lanes, the lanes whose elements they take in turn, as rocjitsu has them.
+HOLDERS = {
+    16: [range(0, 8), range(8, 16), range(16, 24), range(24, 32)],
+    8: [[n + m for n in (0, 1, 2, 3, 8, 9, 10, 11)] for m in (0, 4, 16, 20)],
+    6: [[n + m for n in range(32) if not n & 4] for m in (0, 4)],
+    4: [[*range(0, 8), *range(16, 24)], [*range(8, 16), *range(24, 32)]],
+}
+
+
+def gfx1250_wave(bits):
+    """Each lane points at a row of its own, in LDS and in memory. Also the registers expected."""
+    side = 32 // len(HOLDERS[bits])
+    rows = np.random.default_rng(bits).integers(0, 2, (32, side, bits), np.uint8)
+    wave, memory = wavesim.Wave(arch="gfx1250", lds_size=1024), np.zeros((32, 16), np.uint8)
+    memory[:, : side * bits // 8] = np.packbits(rows, bitorder="little").reshape(32, -1)
+    wave.lds[:512], wave.s[0:1].u64 = memory.ravel(), wave.map(memory)
+    wave.vgpr[:, 0] = 16 * np.arange(32)
+    columns = [rows[list(lanes), column] for lanes in HOLDERS[bits] for column in range(side)]
+    return wave, np.packbits(columns, bitorder="little").view(np.uint32).reshape(32, -1)
+
+
+@pytest.mark.parametrize(("bits", "size"), [(16, 128), (8, 64), (6, 96), (4, 64)])
+@pytest.mark.parametrize(("space", "base"), [("ds", ""), ("global", ", s[0:1]")])
+def test_gfx1250_leaves_a_column_in_each_lane(space, base, bits, size):
+    wave, expected = gfx1250_wave(bits)
+    run = wave.run(f"{space}_load_tr{bits}_b{size} v[4:{3 + size // 32}], v0{base}")
+    np.testing.assert_array_equal(wave.vgpr[:, 4 : 4 + size // 32], expected)
+    assert bool(run.approximate) == (bits == 6 or (space, bits) == ("global", 8))
+
+
+def test_all_lanes_take_part_in_gfx1250s_load_from_lds_unless_none_is_active():
+    wave, expected = gfx1250_wave(16)
+    wave.exec = 0
+    wave.run("ds_load_tr16_b128 v[4:7], v0")
+    assert not wave.vgpr[:, 4:8].any()
+    wave.exec = 2
+    wave.run("ds_load_tr16_b128 v[4:7], v0")
+    np.testing.assert_array_equal(wave.vgpr[:, 4:8], expected)

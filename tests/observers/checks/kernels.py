@@ -10,7 +10,7 @@ TEMPLATE = """
 .text
 k:
     {load} s[4:5], s[0:1], 0
-    s_waitcnt 0
+    {wait} 0
     v_lshlrev_b32 v1, 2, v0
 {body}
     s_endpgm
@@ -32,6 +32,7 @@ def kernel(body, arch="gfx1100", **settings):
     text = TEMPLATE.format(
         arch=arch,
         load="s_load_dwordx2" if cdna or arch.startswith("gfx10") else "s_load_b64",
+        wait="s_wait_kmcnt" if arch == "gfx1250" else "s_waitcnt",
         body=body.replace(";", "\n"),
         settings="\n".join(f".amdhsa_{k} {v}" for k, v in (defaults | settings).items()),
     )

@@ -12,6 +12,7 @@ from wavesim.compiler.effects import (
     GLOBAL,
     LDS,
     SCRATCH,
+    AccessKind,
     BarrierAction,
     BarrierKind,
     Event,
@@ -20,7 +21,7 @@ from wavesim.compiler.effects import (
     Service,
     Space,
 )
-from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store
+from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store, move_tile
 from wavesim.compiler.lower.operands import SOURCES, Operands, is_scalar, is_trap_register
 from wavesim.compiler.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
 from wavesim.compiler.lower.segment import Segment
@@ -166,6 +167,12 @@ class InstructionMachine:
     def buffer_memory(self, _: Elaborator, fields: Item) -> Memory:
         mnemonic = self.instruction.mnemonic
         return buffer_place(self.segment, self.operators, self.is_vector, mnemonic, fields)
+
+    def move_tile(self, e: Elaborator, kind: str, fields: Item) -> None:
+        move_tile(self.segment, e, self.instruction.mnemonic, _member(AccessKind, kind), fields)
+
+    def same_registers(self, _: Elaborator, first: str, second: str) -> int:
+        return int(self._number(first) == self._number(second))
 
     def all_lanes(self, _: Elaborator) -> None:
         self.ignores_exec = self.graph.crosses_lanes = True
@@ -314,7 +321,7 @@ def _number(name: str, m: InstructionMachine) -> Value:
 
 
 def _memory(space: Space, m: InstructionMachine, is_scalar: bool = False) -> Memory:
-    return Memory(m.segment, m.operators, space, is_scalar)
+    return Memory(m.segment, m.operators, space, is_scalar, not m.ignores_exec)
 
 
 def _function(name: str, m: InstructionMachine) -> Any:
@@ -323,7 +330,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
-    "check_small_formats event poll barrier wait_at stop ask approximate"
+    "check_small_formats event poll barrier wait_at stop ask approximate move_tile same_registers"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

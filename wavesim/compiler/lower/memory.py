@@ -18,6 +18,7 @@ from wavesim.compiler.effects import (
     Indexing,
     Service,
     Space,
+    TileTransfer,
     Transfer,
 )
 from wavesim.compiler.lower.segment import Segment
@@ -37,7 +38,7 @@ from wavesim.pcode.nodes import (
     Spread,
     reachable,
 )
-from wavesim.pcode.types import Type, integer
+from wavesim.pcode.types import U32, U64, Type, integer
 from wavesim.pcode.values import External, Item, Operators, Value
 
 if TYPE_CHECKING:
@@ -51,6 +52,21 @@ _BUFFER_FIELDS = {
     "group": 32, "records": 64, "extent": 64, "checks_start": 1, "private": 1, "contiguous": 1,
     "bias": 64, "margin": 32, "size": 32,
 }  # fmt: skip
+
+# The fields of a TileMove, in its order: the names in each, and the type of each name's numbers.
+_TILE_SETTINGS = [
+    "element",
+    "gathers",
+    "pad_interval",
+    "pad",
+    "iterations",
+    "memory_step",
+    "lds_step",
+]
+_TILE_FIELDS = [
+    (["memory"], U64), (["lds"], U32), (["rows"], U32), (_TILE_SETTINGS, U64),
+    (["shape"], U32), (["extents"], U32), (["strides"], U64),
+]  # fmt: skip
 
 _COMBINED = {op: Combine[op.name] for op in Ops if op.name in Combine.__members__}
 _SERVICES = {LOAD: Service.LOAD, STORE: Service.STORE, UPDATE: Service.ATOMIC}
@@ -72,19 +88,24 @@ class Request(NamedTuple):
 class Memory(External):
     """`memory[a][b]` is at a + b, but only `a` picks a flat address's aperture.
 
-    A scalar access is made once for a wave.
+    A scalar access is made once for a wave. A vector one obeys EXEC if it is `under_exec`.
     """
 
     def __init__(
-        self, segment: Segment, operators: Operators, space: Space, is_scalar: bool
+        self,
+        segment: Segment,
+        operators: Operators,
+        space: Space,
+        is_scalar: bool,
+        under_exec: bool = True,
     ) -> None:
         self.segment, self.graph, self.operators = segment, segment.graph, operators
-        self.space, self.is_scalar = space, is_scalar
+        self.space, self.is_scalar, self.under_exec = space, is_scalar, under_exec
         self.terms: tuple[Node, ...] = ()
 
     def at(self, position: Item) -> Memory:
         term = self.operators.cast(position, integer("u", _ADDRESS_WIDTHS[self.space])).node
-        further = Memory(self.segment, self.operators, self.space, self.is_scalar)
+        further = Memory(self.segment, self.operators, self.space, self.is_scalar, self.under_exec)
         further.terms = (*self.terms, term)
         return further
 
@@ -105,7 +126,9 @@ class Memory(External):
         """One lane of each wave does the work of a scalar access, whatever EXEC says."""
         if self.is_scalar:
             return self.segment.registers.active(self.graph.resize(guard, self.graph.wave_size))
-        return self.segment.active(guard)
+        if self.under_exec:
+            return self.segment.active(guard)
+        return self.segment.registers.active(self.graph.ballot(guard))
 
     def _transfer(
         self,
@@ -220,6 +243,38 @@ def buffer_place(
         for name, width in _BUFFER_FIELDS.items()
     )
     return BufferMemory(segment, operators, not is_vector, fields, size, mnemonic)
+
+
+def move_tile(
+    segment: Segment, e: Elaborator, mnemonic: str, kind: AccessKind, record: Item
+) -> None:
+    """Once for each wave that gets here. `kind` is what is done to global memory."""
+    graph, names = segment.graph, [name for names, _ in _TILE_FIELDS for name in names]
+    if not isinstance(record, dict) or record.keys() != set(names):
+        raise PseudocodeError(f"move_tile takes a record of {', '.join(names)}")
+
+    def numbers(item: Item, type: Type) -> list[Node]:
+        if isinstance(item, Value) and item.type.element:
+            starts = range(0, item.type.width, type.width)
+            return [graph.extract(item.node, start, type.width) for start in starts]
+        return [e.operators.cast(item, type).node]
+
+    fields = [
+        tuple(node for name in names for node in numbers(record[name], type))
+        for names, type in _TILE_FIELDS
+    ]
+    lanes = segment.registers.active(graph.resize(e.scope.guard, graph.wave_size))
+    segment.traits.may_fault = segment.traits.has_effects = True
+    transfer = partial(
+        TileTransfer,
+        kind=STORE if kind is LOAD else LOAD,
+        space=LDS,
+        lanes=lanes,
+        address=tuple(node for field in fields for node in field),
+        data=(),
+        update=None,
+    )
+    graph.effect(Service.MOVE_TILE, kind, mnemonic, lanes, *fields, record=transfer)
 
 
 def check_store(e: Elaborator, place: Item, type: Item) -> None:

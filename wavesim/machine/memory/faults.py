@@ -12,12 +12,16 @@ _NULL_PAGE = 1 << 32
 
 
 def stray_access(
-    space: AddressSpace, addresses: Array, size: int, access: AccessKind
+    space: AddressSpace, addresses: Array, size: int, access: AccessKind, is_tile: bool = False
 ) -> MemoryFault:
-    """`addresses` are those of the lanes of one wave that are at fault."""
+    """`addresses` are those of the lanes of one wave that are at fault, or of its tile's runs."""
     first, count = int(addresses[0]), addresses.size
     who = f"{count} lanes {_VERBS[access]}" if count > 1 else f"1 lane {_VERBS[access]}s"
     asked = f"the lane{'s' * (count > 1)} asked for"
+    mend = f"guard the {access}"
+    if is_tile:
+        who, asked = f"a tensor instruction {_VERBS[access]}s", "its tile has"
+        mend = "check the tensor's sizes and strides,"
     low, high = int(addresses.min()), int(addresses.max()) + size - 1
     region = space.nearest(first)
     if region is None:
@@ -30,7 +34,7 @@ def stray_access(
     if first < region.base:
         what, hint = "before the start of", "check for a negative index"
     elif first + size > region.end:
-        what, hint = "past the end of", f"guard the {access} or enlarge '{region.name}'"
+        what, hint = "past the end of", f"{mend} or enlarge '{region.name}'"
     else:
         what, hint = "into the read-only", "pass an array that is writeable"
     low, high = low - region.base, high - region.base

@@ -160,7 +160,7 @@ class GlobalMemory:
         index = offset >> SHIFTS[unit] if unit > 1 else offset
         return view, Index(index.view(np.int64) if index.itemsize == 8 else index)
 
-    def _by_region(self, address: Array, size: int, write: bool) -> tuple[list[Part], Array]:
+    def by_region(self, address: Array, size: int, write: bool) -> tuple[list[Part], Array]:
         """Each buffer that is touched, and the lanes that have none."""
         left, parts = np.arange(address.size), []
         while left.size and (region := self.space.find(int(address[left[0]]), size, write)):
@@ -192,7 +192,7 @@ class GlobalMemory:
 
     def _stored_parts(self, at: Reach, picked: Picked) -> list[Part]:
         address = picked.take(full_address(at.base, at.offset))
-        parts, stray = self._by_region(address, at.size, True)
+        parts, stray = self.by_region(address, at.size, True)
         self._refuse(at, address, stray, STORE)
         return parts
 
@@ -204,7 +204,7 @@ class GlobalMemory:
                 return gather(*place, at.size)
         picked = at.picked()
         address = picked.take(full_address(at.base, at.offset))
-        parts, stray = self._by_region(address, at.size, False)
+        parts, stray = self.by_region(address, at.size, False)
         rows = np.empty((address.size, at.size), np.uint8)
         for edge in self._edges(address, stray, at.size):
             if self.edge_loads.admit(at.owner, picked, edge):
@@ -257,7 +257,7 @@ class GlobalMemory:
         check_aligned(at, address)
         address, values = picked.take(address), [picked.take(operand) for operand in operands]
         self.edge_loads.swapped(at.owner, picked, address, update, values)
-        parts, stray = self._by_region(address, size, True)
+        parts, stray = self.by_region(address, size, True)
         found, edges = np.empty(address.size, f"u{size}"), list(self._edges(address, stray, size))
         for edge in edges:
             if edge.confines(update, [value[edge.lanes] for value in values]):

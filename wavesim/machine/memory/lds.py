@@ -37,7 +37,7 @@ class Lds:
         self.guarded_to = guarded_to
         self.views = {unit: data.reshape(-1).view(f"u{unit}") for unit in SHIFTS}
 
-    def _starts(self, owner: Owner, unit: int) -> Array:
+    def starts(self, owner: Owner, unit: int) -> Array:
         """Where each wave's LDS starts, in elements."""
         starts: Array = owner.slots[:, None] // self.waves_per_group * (self.data.shape[1] // unit)
         return starts
@@ -45,9 +45,9 @@ class Lds:
     def _in_batch(self, owner: Owner, within: Array, unit: int) -> Array:
         """Add where each wave's LDS starts. That is several times faster with no broadcast."""
         if within.size < SMALL or len(within) == 1 or self.data.size >> 32:
-            return within + self._starts(owner, unit)
+            return within + self.starts(owner, unit)
         if (key := (within.shape, unit)) not in owner.memo:
-            owner.memo[key] = self._starts(owner, unit).astype(np.uint32).repeat(within.shape[1], 1)
+            owner.memo[key] = self.starts(owner, unit).astype(np.uint32).repeat(within.shape[1], 1)
         within += owner.memo[key]
         return within
 
@@ -81,7 +81,7 @@ class Lds:
     def _bytes(self, at: Reach, picked: Picked) -> tuple[Array, Array]:
         """For each active lane and byte: its index, and whether it is in range."""
         within = picked.take(at.short_address()).astype(np.int64)[:, None] + np.arange(at.size)
-        return within + picked.take(self._starts(at.owner, 1))[:, None], within < self.size
+        return within + picked.take(self.starts(at.owner, 1))[:, None], within < self.size
 
     def _check(self, at: Reach, access: AccessKind) -> None:
         if self.guarded_to <= self.size:
@@ -128,5 +128,5 @@ class Lds:
         self.check_atomic(at)
         address, size = at.short_address(), at.size
         picked = Picked(at.owner, at.active.where(address.astype(np.int64) + size <= self.size))
-        index = (address >> SHIFTS[size]) + self._starts(at.owner, size)
+        index = (address >> SHIFTS[size]) + self.starts(at.owner, size)
         return apply_in_lanes(self.views[size], index, picked, atomic)

@@ -19,6 +19,7 @@ _WIDEST_LOAD = 16
 # Triton gives every descriptor this size, and its masked lanes an offset of about 1 << 31.
 _TRITONS_EXTENT = (1 << 31) - 2
 _NEGATIVE_OFFSETS = 3 << 30
+_TRITONS_MASKED_LANE = (1 << 31) - 1  # its address in LDS
 _FILES = {
     "v": ("VGPRs", ".amdhsa_next_free_vgpr"),
     "a": ("AGPRs", ".amdhsa_next_free_vgpr"),
@@ -96,6 +97,8 @@ class Bounds(Check):
             given = getattr(waves.batch.memory(access.space), "size", size)
             end = min(size + -size % _WIDEST_LOAD, given)
         outside = ((address >= size) | (address + access.size > end)) & access.active.bits
+        if access.space is LDS and access.kind is STORE:
+            outside &= address != _TRITONS_MASKED_LANE
         if not outside.any():
             return
         site, row = self.report.first(waves, outside)

@@ -27,6 +27,7 @@ class Follow(StrEnum):
 
     REACH, PRODUCT, PUT_SCALAR, PUT_VECTOR = auto(), auto(), auto(), auto()
     GET_ANY, PUT_ANY, LOAD, STORE, ATOMIC = auto(), auto(), auto(), auto(), auto()
+    COPY = auto()
 
 
 class Sink(StrEnum):
@@ -152,6 +153,17 @@ class Follower:
             merged = self._publish(access, words)
             undefined = ((merged != 0) & access.active.bits).any()
             self.memory.store(self.waves, access, words if undefined else None)
+
+    def copy(self) -> None:
+        """Each store writes what the load before it read, or else zeros. They have no numbers."""
+        words: Words = ()
+        for number, access in enumerate(self.accesses):
+            if access.kind is LOAD:
+                words = self.load(number, word_count(access.size))
+            elif access.kind is STORE:
+                self.store(number, words or [ZERO] * word_count(access.size))
+                words = ()
+        self.accesses = [access for access in self.accesses if access.kind is UPDATE]
 
     def _publish(self, access: Access, words: Words) -> Array:
         """Report undefined bits that go to global memory, and give the OR of the words."""

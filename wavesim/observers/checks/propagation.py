@@ -11,7 +11,7 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from wavesim.compiler.codegen_function import compile_function, shadow_function
-from wavesim.compiler.effects import LOAD, STORE, Combine, Indexed, Transfer
+from wavesim.compiler.effects import LOAD, STORE, Combine, Indexed, TileTransfer, Transfer
 from wavesim.compiler.lower.segment import Segment
 from wavesim.compiler.steps import Step
 from wavesim.limits import CACHED_INSTRUCTIONS
@@ -38,7 +38,12 @@ from wavesim.pcode.nodes import (
 _MOVES = frozenset([Ops.ZEXT, Ops.SEXT, Ops.EXTRACT, Ops.CONCAT, Ops.NOT, Ops.LANES, Ops.BALLOT])
 # Primitives that only move the bits of their first arguments between lanes.
 _REARRANGING = frozenset(
-    ["lanes.scatter_lanes", "transposes.transpose_eights", "transposes.transpose_sixteens"]
+    [
+        "lanes.scatter_lanes",
+        "transposes.transpose_eights",
+        "transposes.transpose_sixteens",
+        "transposes.transpose_interleaved",
+    ]
 )
 
 
@@ -278,6 +283,9 @@ class Shadows:
         graph, lanes, width = self.graph, node.lanes, node.width
         mask = lanes if lanes and self._known(lanes) else graph.const(1, graph.wave_size)
         self._sink(Sink.ADDRESS, mask, node.address)
+        if isinstance(node, TileTransfer):
+            graph.effect(Follow.COPY)
+            return None
         number, self.accesses = self.accesses, self.accesses + 1
         words = tuple(word for x in node.data for word in graph.words(self.of(x)))
         if node.kind is STORE:

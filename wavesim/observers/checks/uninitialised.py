@@ -35,7 +35,7 @@ from wavesim.observers.checks.report import Check, Report
 from wavesim.observers.checks.shadow import MemoryShadow, Origin, RegisterShadow
 
 _SCALARS = (1 << VECTORS) - 1
-_PRIVATE = frozenset(["DS", "SCRATCH", "FLAT", "MUBUF", "MTBUF"])  # may reach LDS or scratch
+_PRIVATE = frozenset(["DS", "SCRATCH", "FLAT", "MUBUF", "MTBUF", "TENSOR"])  # reach LDS or scratch
 
 
 class Footprint(NamedTuple):

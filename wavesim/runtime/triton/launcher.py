@@ -6,7 +6,7 @@ import copy
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from wavesim.runtime.launch.kernel import Extent, Kernel
 from wavesim.runtime.launch.module import load
 from wavesim.runtime.launch.types import SCALARS
 from wavesim.runtime.result import Run
+from wavesim.runtime.triton.descriptors import Descriptor, describe
 from wavesim.runtime.triton.tensors import Pointer, map_apart, map_at_host, pointer_to
 
 # The ways in which Triton's IR can turn a pointer into data, or data into a pointer.
@@ -48,10 +49,12 @@ def run_compiled(
     metadata, signature = compiled.metadata, compiled.src.signature
     if len(args) != len(signature):
         raise LaunchError(f"{compiled.name} takes {len(signature)} arguments, not {len(args)}")
-    values: list[Pointer | np.generic] = []
+    values: list[Pointer | Descriptor | np.generic] = []
+    layouts = iter(getattr(metadata, "tensordesc_meta", None) or ())
+    flatten = partial(_flatten, layouts, metadata.num_warps)
     for (name, kind), value in zip(signature.items(), args, strict=True):
         try:
-            values += _flatten(str(name), kind, value)
+            values += flatten(str(name), kind, value)
         except UsageError as error:
             raise refusal(compiled.name, name, error) from None
     sizes = grid if isinstance(grid, tuple | list) else [grid]
@@ -61,7 +64,8 @@ def run_compiled(
 
     kernel = copy.copy(load_kernel(compiled.kernel))  # to give it a space of its own
     space = kernel._space = kernel._module._space.copy()
-    pointers = [value for value in values if isinstance(value, Pointer)]
+    held = (value.pointer if isinstance(value, Descriptor) else value for value in values)
+    pointers = [value for value in held if isinstance(value, Pointer)]
     # A kernel that cannot tell where its tensors are gets the layout that catches most.
     has_addresses = any(isinstance(value, _Address) for value in values)
     if has_addresses or _uses_addresses(compiled.asm.get("ttgir")):
@@ -69,9 +73,15 @@ def run_compiled(
         addresses = iter(map_at_host(space, pointers, numbers))
     else:
         addresses = iter(map_apart(space, pointers))
-    passed = [np.uint64(next(addresses)) if isinstance(v, Pointer) else v for v in values]
+    passed = [_placed(value, addresses) for value in values]
     block = metadata.num_warps * metadata.warp_size
     return kernel.launch(grid, block, passed, shared_memory=metadata.shared, **options)
+
+
+def _placed(value: Pointer | Descriptor | np.generic, addresses: Iterator[int]) -> np.generic:
+    if isinstance(value, Descriptor):
+        return value.at(next(addresses))
+    return np.uint64(next(addresses)) if isinstance(value, Pointer) else value
 
 
 class _Address(np.uint64):
@@ -91,13 +101,22 @@ def _scratch_buffers(metadata: Any, grid: Sequence[Any]) -> Iterator[Pointer | n
             yield np.uint64(0)
 
 
-def _flatten(name: str, kind: Any, value: Any) -> Iterator[Pointer | np.generic]:
+def _flatten(
+    layouts: Iterator[Any], waves: int, name: str, kind: Any, value: Any
+) -> Iterator[Pointer | Descriptor | np.generic]:
+    """There is a layout for each tensor descriptor, if the GPU has such descriptors."""
+    flatten = partial(_flatten, layouts, waves, name)
     if isinstance(kind, tuple):
         for pair in zip(kind, value, strict=True):
-            yield from _flatten(name, *pair)
+            yield from flatten(*pair)
     elif kind.startswith("tensordesc"):
-        kinds = tuple(expand_signature([kind], None, "tensordesc"))
-        yield from _flatten(name, kinds, decompose_descriptor(value))
+        layout = next(layouts, None)
+        kinds = tuple(expand_signature([kind], layout, "tensordesc"))
+        if layout:
+            yield describe(value, pointer_to(value.base, name), layout, waves)
+            yield from flatten(kinds[1:], [*value.shape, *value.strides])
+        else:
+            yield from flatten(kinds, decompose_descriptor(value))
     elif not kind.startswith("*"):
         if kind != "constexpr":
             yield _scalar(kind, value)
