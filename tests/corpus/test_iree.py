@@ -12,7 +12,9 @@ from tests.llvm_tools import need_module
 
 pytestmark = [
     pytest.mark.clients,
-    pytest.mark.parametrize("arch", ["gfx1100", "gfx1201", "gfx942", "gfx950"]),
+    pytest.mark.parametrize(
+        "arch", ["gfx1100", "gfx1201", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1250"]
+    ),
 ]
 
 MATMUL = """

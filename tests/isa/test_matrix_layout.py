@@ -13,6 +13,7 @@ from wavesim.isa.matrix_layout import matrix_mnemonics, operand_layouts
 from wavesim.isa.targets import find_target
 
 CALCULATED = {"gfx1100": "rdna3", "gfx1201": "rdna4", "gfx942": "cdna3"}
+CALCULATED |= {"gfx908": "cdna1", "gfx90a": "cdna2"}
 
 
 def layouts_of(case, **modifiers):
@@ -29,7 +30,7 @@ def assert_placed(case, found):
         np.testing.assert_array_equal(layout.offset.ravel(), items * layout.bits)
 
 
-@pytest.mark.parametrize("arch", [*INSTRUCTIONS, "gfx1030"])
+@pytest.mark.parametrize("arch", [*INSTRUCTIONS, "gfx1030", "gfx1010"])
 def test_the_tests_know_every_matrix_instruction(arch):
     assert matrix_mnemonics(find_target(arch)) == sorted(INSTRUCTIONS.get(arch, []))
 
@@ -108,6 +109,8 @@ def variants(case):
     elif case.blocks > 1 and case.d != "f64":
         yield from ({"cbsz": 1, "abid": 1, "blgp": blgp} for blgp in range(1, 8))
         yield {"cbsz": case.blocks.bit_length() - 1, "abid": case.blocks - 1}
+    elif case.arch in ("gfx908", "gfx90a") and case.d != "f64":
+        yield from ({"blgp": blgp} for blgp in range(1, 8))
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.arch in CALCULATED], ids=str)

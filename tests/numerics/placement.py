@@ -33,7 +33,31 @@ CDNA = [
     *names("v_smfmac", HALVES, "32x32x16 16x16x32"),
     *names("v_smfmac", [*FLOATS8, "i32_{}_i8"], "32x32x32 16x16x64"),
 ]
+EARLY = "32x32x4 16x16x4 4x4x4 32x32x8 16x16x16"
+CDNA1 = [
+    *names("v_mfma", ["f32_{}f32"], "32x32x1 16x16x1 4x4x1 32x32x2 16x16x4"),
+    *names("v_mfma", ["f32_{}f16", "i32_{}i8"], EARLY),
+    *names("v_mfma", ["f32_{}bf16"], "32x32x2 16x16x2 4x4x2 32x32x4 16x16x8"),
+]
+CDNA5_HALVES = [*HALVES, "f16_{}_f16", "bf16_{}_bf16", "bf16f32_{}_bf16"]
+CDNA5_BYTES = [f"{d}_{{}}_{pair}" for d in ("f32", "f16") for pair in BYTES]
+CDNA5 = [
+    "v_wmma_f32_16x16x4_f32",
+    *names("v_wmma", CDNA5_HALVES, "16x16x32"),
+    *names("v_swmmac", CDNA5_HALVES, "16x16x64"),
+    *names("v_wmma", [*CDNA5_BYTES, "i32_{}_iu8"], "16x16x64"),
+    *names("v_wmma", CDNA5_BYTES, "16x16x128"),
+    *names("v_swmmac", [*CDNA5_BYTES, "i32_{}_iu8"], "16x16x128"),
+    *names("v_wmma", ["{}", "scale_{}", "scale16_{}"], "f32_16x16x128_f8f6f4 f32_32x16x128_f4"),
+]
 INSTRUCTIONS = {
+    "gfx908": CDNA1,
+    "gfx90a": [
+        *CDNA1,
+        *names("v_mfma", ["f32_{}bf16_1k"], EARLY),
+        *names("v_mfma", ["f64_{}f64"], "16x16x4 4x4x4"),
+    ],
+    "gfx1250": CDNA5,
     "gfx1100": RDNA3,
     "gfx1151": RDNA3,
     "gfx1201": RDNA4,
@@ -47,7 +71,8 @@ INSTRUCTIONS = {
         *names("v_smfmac", [*FLOATS8, "i32_{}_i8"], "32x32x64 16x16x128"),
     ],
 }
-FAMILIES = {"gfx11": "rdna3", "gfx12": "rdna4", "gfx94": "cdna", "gfx95": "cdna"}
+FAMILIES = {"gfx1100": "rdna3", "gfx1151": "rdna3", "gfx1201": "rdna4", "gfx1250": "cdna5"}
+WAVE_SIZES = {"rdna3": (32, 64), "rdna4": (32, 64), "cdna5": (32,), "cdna": (64,)}
 
 
 class Case(NamedTuple):
@@ -62,6 +87,8 @@ class Case(NamedTuple):
     depth: int
     blocks: int
     sparse: bool
+    rows: int
+    c: str
 
     def __str__(self):
         return f"{self.arch}-wave{self.lanes}-{self.mnemonic}"
@@ -71,24 +98,33 @@ class Case(NamedTuple):
         return self.depth // (1 + self.sparse)
 
     @property
+    def scale_block(self):
+        return 16 if "scale16" in self.mnemonic else 32 * ("scale" in self.mnemonic)
+
+    @property
     def copies(self):
         """The length of a factor's first axis."""
         return self.lanes // 16 if self.family == "rdna3" else self.blocks
 
 
 def describe(arch, lanes, mnemonic):
-    parts = r"v_(\w+?)_([a-z]+\d\d)_(\d+)x\d+x(\d+)(?:_(\d+)b)?_([^_]+)(?:_(\w+))?"
-    kind, d, size, depth, blocks, a, b = re.fullmatch(parts, mnemonic).groups()
-    a = "fp8" if a == "f8f6f4" else a
+    parts = (
+        r"v_(\w+?)_([a-z]+\d\d)(f32)?_(\d+)x(\d+)x(\d+)(?:_(\d+)b)?_?([^_]+)(?:_(\w+8))?(?:_1k)?"
+    )
+    kind, d, c, rows, size, depth, blocks, a, b = re.fullmatch(parts, mnemonic).groups()
+    a = {"f8f6f4": "fp8", "f4": "fp4"}.get(a, a)
     types = [x + "fnuz" * (arch == "gfx942" and x in ("fp8", "bf8")) for x in (a, b or a)]
-    shape = int(size), int(depth), int(blocks or 1), kind.startswith("s")
-    return Case(arch, lanes, mnemonic, FAMILIES[arch[:5]], *types, d, *shape)
+    if arch in ("gfx908", "gfx90a"):  # their names leave out the blocks, which fill the wave
+        held = 1 if a in ("f32", "f64") else 2 if mnemonic.endswith("bf16") else 4
+        blocks = 64 * held // (int(size) * int(depth))
+    shape = int(size), int(depth), int(blocks or 1), kind.startswith("s"), int(rows)
+    return Case(arch, lanes, mnemonic, FAMILIES.get(arch, "cdna"), *types, d, *shape, c or d)
 
 
 CASES = [
     describe(arch, lanes, mnemonic)
     for arch, mnemonics in INSTRUCTIONS.items()
-    for lanes in ((64,) if arch.startswith("gfx9") else (32, 64))
+    for lanes in WAVE_SIZES[FAMILIES.get(arch, "cdna")]
     for mnemonic in mnemonics
 ]
 
@@ -110,6 +146,13 @@ RDNA4_LANE_BITS = {
 }
 
 
+def cdna5_lane_bit(case, bits, depth):
+    """The bit of k that picks the upper 16 lanes."""
+    if case.sparse:
+        return {32: 3, 64: 4, 128: 5}[depth]
+    return {32: 1, 16: 3, 8: 4 if "f8f6f4" in case.mnemonic else 3, 6: 5, 4: 5}[bits]
+
+
 def gather_bits(value, positions):
     return sum((value >> position & 1) << n for n, position in enumerate(positions))
 
@@ -127,6 +170,9 @@ def factor_place(case, name, depth, block, line, k):
     if case.family == "rdna4":
         group, item = split_bits(k, RDNA4_LANE_BITS[bits, depth][case.lanes])
         return 16 * group + line, item
+    if case.family == "cdna5":
+        group, item = split_bits(k, [cdna5_lane_bit(case, bits, depth)])
+        return 16 * group + line % 16, item + line // 16 * 64
     held = depth * case.size * case.blocks // 64
     if held * bits == 256:  # eight registers are two operands of four, each with half of k
         lane, item = factor_place(case, name, depth // 2, block, line, k % (depth // 2))
@@ -138,7 +184,7 @@ def result_place(case, block, i, j):
     if case.family == "rdna3":
         register, lane = divmod(16 * i + j, case.lanes)
         return lane, register * (32 // bits_of(case.d))
-    if case.family == "rdna4":
+    if case.family in ("rdna4", "cdna5"):
         group, item = split_bits(i, [3] if case.lanes == 32 else [3, 2])
         return 16 * group + j, item
     if case.d == "f64":
@@ -152,10 +198,12 @@ def result_place(case, block, i, j):
 def places(case, operand):
     """The place of each [block, row, column] of "A", "B" or "D"."""
     if operand == "D":
-        cells = product(range(case.blocks), range(case.size), range(case.size))
+        cells = product(range(case.blocks), range(case.rows), range(case.size))
         return {cell: result_place(case, *cell) for cell in cells}
     name, depth = (case.a, case.stored_depth) if operand == "A" else (case.b, case.depth)
-    cells = product(range(case.copies), range(case.size), range(depth))
+    cells = product(
+        range(case.copies), range(case.rows if operand == "A" else case.size), range(depth)
+    )
     return {
         (n, line, k) if operand == "A" else (n, k, line): factor_place(
             case, name, depth, n, line, k

@@ -165,17 +165,72 @@ def cdna_step(model, small, pairs, c, saturate):
     return (cleaned | {0x80000000: 0}).get(result, result)
 
 
+def f32_flushed(value):
+    """Rounded to an f32, as CDNA2 keeps it. Floats are infinite or NaN."""
+    if not isinstance(value, float):
+        value = number("f32", nearest("f32", value), flush=True).value
+    return value
+
+
+def early_dot(model, factor, a, b, c, step):
+    """CDNA1 rounds each step's exact sum, and CDNA2 each sum of two and each product."""
+    kept = f32_flushed if model == "cdna2" else lambda value: value
+
+    def value(name, bits):
+        x = number(name, bits).value
+        return 0 * x if model == "cdna2" and abs(x) < two(1 - FIELDS[name][2]) else x
+
+    def tree(terms):
+        half = len(terms) // 2
+        return kept(tree(terms[:half]) + tree(terms[half:]) if half else terms[0])
+
+    products = [value(factor, x) * value(factor, y) for x, y in zip(a, b, strict=True)]
+    for k in range(0, len(products), step):
+        total = value("f32", c) + tree(products[k : k + step])
+        if isinstance(total, float):
+            c = 0xFFC00000 if total != total else 0x7F800000 | (total < 0) << 31
+        else:
+            c = nearest("f32", total) if kept(total) else (total < 0) << 31
+    return c
+
+
+def converted(source, name, bits):
+    """To another format, rounding to nearest."""
+    value, negative, _ = number(source, bits)
+    e, m, _ = FIELDS[name]
+    if value != value:
+        return DEFAULT_NAN[name]
+    size = 2**e - 1 << m if isinstance(value, float) else nearest(name, abs(value))
+    return negative << e + m | size
+
+
+def cdna5_dot(types, a, b, c, saturate=False, gains=None):
+    """`types` are those of a, b, c and the result."""
+    wide = dot("cdna4", (*types[:2], "f32"), a, b, converted(types[2], "f32", c), gains=gains)
+    result = converted("f32", types[3], wide)
+    return result - (saturate and abs(number(types[3], result).value) == math.inf)
+
+
+def scale(name, byte):
+    if name == "e4m3":
+        value = number("fp8", byte).value
+    elif byte == 255:
+        value = math.nan
+    elif name == "e8m0":
+        value = two(byte - 127)
+    else:
+        value = (8 + byte % 8) * two(byte // 8 - 18) if byte >= 8 else byte * two(-17)
+    return Number(value, value < 0, 0 if value != value else leading_exponent(value))
+
+
 def dot(model, types, a, b, c, saturate=False, gains=None):
-    """`types` are those of a, b and c. `gains` has a power of two, or None for NaN, a product."""
+    """`types` are those of a, b and c. `gains` has a `Number` for each product."""
     flush = model == "rdna3"
     pairs = [
         (number(types[0], x, flush), number(types[1], y, flush)) for x, y in zip(a, b, strict=True)
     ]
     if gains is not None:
-        powers = [
-            Number(math.nan, False, 0) if g is None else Number(two(g), False, g) for g in gains
-        ]
-        pairs = [(x * power, y) for (x, y), power in zip(pairs, powers, strict=True)]
+        pairs = [(x * gain, y) for (x, y), gain in zip(pairs, gains, strict=True)]
     widest = max(map(width, types[:2]))
     small = widest <= 8
     cdna = 32 if widest < 8 else 128 // widest

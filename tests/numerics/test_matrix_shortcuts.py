@@ -10,25 +10,44 @@ from wavesim.numerics import fragments, matmul
 from wavesim.numerics.exact_sums import ExactFloatSum, ExactIntegerSum
 from wavesim.numerics.formats import F32, FORMATS, encode
 from wavesim.numerics.narrow_sums import NarrowSum
+from wavesim.numerics.wide_sums import WideSum
 
 pytestmark = pytest.mark.thorough
 
 SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
-ADDED = [case for case in CASES if case.d == "f32" and case.a != "f32" and case.arch != "gfx1151"]
-ADDED += [
+FLOATS = [c for c in CASES if c.d == "f32" and c.a != "f32" and c.arch != "gfx1151"]
+FLOATS += [
     case._replace(a=a, b=b)
-    for case in ADDED
-    if "scale" in case.mnemonic
+    for case in FLOATS
+    if case.scale_block and "f8f6f4" in case.mnemonic
     for a, b in [("bf8", "bf8"), ("fp4", "fp8"), ("bf8", "bf6")]
 ]
-SUB_BYTES = [c._replace(a=a, b="fp4") for c in ADDED if c.a == "fp4" for a in ("fp4", "fp6")]
-EXACT = [c for c in ADDED + SUB_BYTES if not c.sparse and c.family != "rdna3" and c.a != "xf32"]
+SUB_BYTES = [
+    c._replace(a=a, b="fp4")
+    for c in FLOATS
+    for a in ("fp4", "fp6")
+    if c.a == "fp4" and (a == "fp4" or "f8f6f4" in c.mnemonic)
+]
+WIDE = [c for c in FLOATS if c.arch == "gfx908"]
+ADDED = [c for c in FLOATS if c not in WIDE + SUB_BYTES]
+EXACT = [
+    c
+    for c in ADDED + SUB_BYTES
+    if not c.sparse and c.family != "rdna3" and c.arch != "gfx90a" and c.a != "xf32"
+]
 INTEGERS = [c for c in CASES if c.d == "i32" and not c.sparse and c.arch != "gfx1151"]
+
+
+def kind(case):
+    """CDNA5 has CDNA4's adders, so only its layouts and scales are new."""
+    if case.family == "cdna5":
+        return case.family, bits_of(case.a), case.d, case.sparse, case.rows, case.scale_block == 16
+    early = case.arch in ("gfx908", "gfx90a") and (case.arch, "1k" in case.mnemonic)
+    return case.family, early, case.a, case.b[-1], case.sparse, case.blocks > 1, case.scale_block
+
+
 # One for each way of adding, and of reading the operands. The slow run takes them all.
-ONE_OF_EACH = {
-    (c.family, c.a, c.sparse, c.blocks > 1, "scale" in c.mnemonic, c.b[-1]): c
-    for c in ADDED + SUB_BYTES + INTEGERS
-}.values()
+ONE_OF_EACH = {kind(case): case for case in ADDED + WIDE + SUB_BYTES + INTEGERS}.values()
 
 
 def every(cases):
@@ -40,8 +59,8 @@ def one(arch, mnemonic):
     return next(c for c in ADDED if (c.arch, c.mnemonic) == (arch, mnemonic))
 
 
-def execute(case, a, b, c, extra, signed, clamp):
-    """`extra` is two registers, for the index of a sparse A or for the scales."""
+def execute(case, a, b, c, extra, signed, clamp, scale_code):
+    """`extra` is four registers, for the index of a sparse A or for the scales."""
     x, y = FORMATS.get(case.a, case.a), FORMATS.get(case.b, case.b)
     a, b, c, d = list(a), list(b), list(c), FORMATS.get(case.d, case.d)
     if case.family == "rdna3":
@@ -51,11 +70,21 @@ def execute(case, a, b, c, extra, signed, clamp):
         return matmul.wmma_rdna4(
             x, y, d, case.depth, case.lanes, a, b, c, signed, 0, clamp, 0, index
         )
+    if case.arch in ("gfx908", "gfx90a"):
+        sizes = case.size, case.depth, case.blocks
+        return matmul.early_mfma(case.arch == "gfx90a", x, *sizes, a, b, c, 0, 0, 0, 0)
+    if case.family == "cdna5" and case.mnemonic.endswith("f4"):
+        codes = SMALL_FORMATS.index(case.a), SMALL_FORMATS.index(case.b)
+        scales = case.scale_block, 0, 1, scale_code, scale_code, list(extra[:2]), list(extra[2:])
+        return matmul.wmma_small(case.rows, *codes, a, b, c, 0, 0, 0, *scales * bool(scales[0]))
+    if case.family == "cdna5":
+        index = list(extra[:2]) if case.sparse else None
+        return matmul.wmma_cdna5(x, y, d, d, case.depth, a, b, c, signed, 0, clamp, 0, index)
     if case.sparse:
         return matmul.smfmac(x, y, case.size, case.depth, a, b, c, extra[0], 0, 0)
     if "f8f6f4" in case.mnemonic:
         codes = SMALL_FORMATS.index(case.a), SMALL_FORMATS.index(case.b)
-        return matmul.mfma_scaled(case.size, case.depth, a, b, c, *codes, *extra, 0)
+        return matmul.mfma_scaled(case.size, case.depth, a, b, c, *codes, *extra[:2], 0)
     return matmul.mfma(x, y, case.size, case.depth, case.blocks, a, b, c, 0, 0, 0, clamp << 23)
 
 
@@ -63,13 +92,17 @@ class Trial:
     """Random operands of an instruction, as (wave, lane, item) arrays of patterns."""
 
     def __init__(self, case, monkeypatch, waves=12, path=NarrowSum):
-        self.path, self.signed, self.clamp = path, 0, 0
+        self.path, self.signed, self.clamp, self.scale_code = path, 0, 0, 0
         self.case, self.monkeypatch, self.waves = case, monkeypatch, waves
         self.rng = np.random.default_rng(zlib.crc32(repr(case).encode()))
         self.formats = [FORMATS.get(name, F32) for name in (case.a, case.b)]
-        self.extra = self.rng.integers(0, 2**32, (2, waves, case.lanes), np.uint32)
+        self.extra = self.rng.integers(0, 2**32, (4, waves, case.lanes), np.uint32)
         if not case.sparse:
-            self.extra = self.extra % 7 + 124
+            self.scales(124, 130)
+
+    def scales(self, low, high):
+        octets = self.extra.view(np.uint8)
+        octets[...] = self.rng.integers(low, high + 1, octets.shape)
 
     def shape(self, elements):
         return self.waves, self.case.lanes, max(elements // self.case.lanes, 1)
@@ -87,17 +120,16 @@ class Trial:
         return size | (signs * (size > 0) if fmt.specials == "fnuz" else signs)
 
     def factors(self, low, high, mantissa="any"):
-        rows = self.case.copies * self.case.size
-        depths = self.case.stored_depth, self.case.depth
+        case = self.case
+        sizes = case.rows * case.stored_depth, case.size * case.depth
         return [
-            self.numbers(fmt, self.shape(rows * depth), low, high, mantissa)
-            for fmt, depth in zip(self.formats, depths, strict=True)
+            self.numbers(fmt, self.shape(case.copies * size), low, high, mantissa)
+            for fmt, size in zip(self.formats, sizes, strict=True)
         ]
 
     def accumulators(self, low, high, mantissa="any"):
-        return self.numbers(
-            F32, self.shape(self.case.blocks * self.case.size**2), low, high, mantissa
-        )
+        shape = self.shape(self.case.blocks * self.case.rows * self.case.size)
+        return self.numbers(F32, shape, low, high, mantissa)
 
     def zeroed(self, fmt, patterns):
         """From none of a wave's elements to all, keeping their signs."""
@@ -109,7 +141,8 @@ class Trial:
         operands = map(packed, (a, b, c), (bits_of(self.case.a), bits_of(self.case.b), 32))
         with self.monkeypatch.context() as patch, np.errstate(all="ignore"):
             patch.setattr(matmul, "_shortcuts", shortcuts)
-            return np.stack(execute(self.case, *operands, self.extra, self.signed, self.clamp), -1)
+            options = self.signed, self.clamp, self.scale_code
+            return np.stack(execute(self.case, *operands, self.extra, *options), -1)
 
     def plain(self, a, b, c):
         return self.result(a, b, c, lambda *_: ())
@@ -163,7 +196,8 @@ def test_sums_that_cancel_are_fast_and_the_same(case, monkeypatch):
 @every(ADDED)
 def test_the_largest_significands_overflow_no_count(case, monkeypatch):
     trial = Trial(case, monkeypatch)
-    trial.extra = trial.extra if case.sparse else trial.extra * 0 + 127
+    if not case.sparse:
+        trial.scales(127, 127)
     a, b = trial.factors(0, 0, "full")
     a, b = a & trial.formats[0].magnitude_mask, b & trial.formats[1].magnitude_mask
     a[::2] |= trial.formats[0].sign
@@ -188,7 +222,8 @@ def test_what_is_not_finite_or_is_a_denormal_f32_takes_the_plain_path(case, monk
     specials = [(2, bits) for bits in (1, 0x807FFFFF, F32.largest, F32.infinity, F32.default_nan)]
     for n, fmt in enumerate(trial.formats):
         specials += [(n, fmt.infinity), (n, fmt.default_nan)] * (fmt.specials != "none")
-        specials += [(n, fmt.quiet_bit)] * (fmt.exponent_bits == 8)
+        is_flushed = case.arch in ("gfx1100", "gfx90a")
+        specials += [(n, fmt.quiet_bit)] * (fmt.exponent_bits == 8 and not is_flushed)
     for operand, bits in specials:
         operands = [*trial.factors(-2, 2), trial.accumulators(-2, 2)]
         operands[operand][0, 0, 0] = bits
@@ -211,7 +246,7 @@ def test_sums_are_the_same_on_both_sides_of_the_admitted_ranges(case, monkeypatc
 @every(EXACT)
 def test_small_integers_go_to_blas(case, monkeypatch):
     trial = Trial(case, monkeypatch, path=ExactFloatSum)
-    trial.extra = trial.extra % 2 + 127
+    trial.scales(127, 128)
     a, b = (
         trial.zeroed(fmt, trial.rng.choice([encode(fmt, n) for n in range(-4, 5)], like.shape))
         for fmt, like in zip(trial.formats, trial.factors(0, 0), strict=True)
@@ -230,7 +265,7 @@ def test_small_integers_go_to_blas(case, monkeypatch):
 def test_blas_is_refused_before_any_cut_can_lose_a_bit(case, monkeypatch):
     """The spread of the factors, the size of C and its last bit each cross their bound."""
     trial, taken = Trial(case, monkeypatch, waves=2, path=ExactFloatSum), []
-    trial.extra = trial.extra * 0 + 127
+    trial.scales(127, 127)
 
     def attempt(low, c_high, c_grain):
         a, b = trial.factors(low, 1)
@@ -239,7 +274,7 @@ def test_blas_is_refused_before_any_cut_can_lose_a_bit(case, monkeypatch):
         c = np.round(c * 2.0**-c_grain) * 2.0**c_grain
         taken.extend(trial.compare(a, b, c.view(np.uint32)))
 
-    for low in (-3, -4, -5, -8, -9, -10, -11):
+    for low in (-1, -2, -3, -4, -5, -8, -9, -10, -11):
         attempt(low, 2, -10)
     for c_high in (16, 17, 18, 19, 20, 21, 22, 23, 24, 26, 30, 34):
         attempt(-3, c_high, -2)
@@ -260,7 +295,43 @@ def test_integers_go_to_blas_unless_they_may_saturate(case, signed, monkeypatch)
     assert all(trial.compare(a, b, c + 2**31))
     trial.clamp = 1
     assert all(trial.compare(a, b, c))
-    assert not any(trial.compare(a, b, c + 2**31))
+    saturates = case.arch not in ("gfx908", "gfx90a")
+    assert set(trial.compare(a, b, c + 2**31)) == {not saturates}
+
+
+@every([case for case in SUB_BYTES if case.a == "fp4" and case.scale_block])
+def test_fp4_goes_to_blas_until_its_scales_are_too_far_apart(case, monkeypatch):
+    trial = Trial(case, monkeypatch, waves=2, path=ExactFloatSum)
+    (a, b), c = trial.factors(-1, 2), 0 * trial.accumulators(0, 0)
+    ones = [127, 0x78, 0x38] if case.family == "cdna5" else [127]
+    for trial.scale_code, one in enumerate(ones):
+        taken = []
+        for spread in range(1, 40, 3):
+            trial.scales(one - spread, one + spread)
+            taken += trial.compare(a, b, c)
+        assert taken[:2] == [True, True]
+        assert not taken[-1]
+
+
+@every(WIDE)
+def test_exact_sums_go_to_blas_but_for_the_waves_that_float64_cannot_hold(case, monkeypatch):
+    trial = Trial(case, monkeypatch, waves=24, path=WideSum)
+    for mantissa in ("any", "sparse"):
+        (a, b), c = trial.factors(-4, 1, mantissa), trial.accumulators(0, 12, mantissa)
+        assert all(trial.compare(a, b, c))
+        # A tie that only a tiny product or a tiny C breaks.
+        (fine_a, fine_b), fine_c = trial.factors(-30, -14), trial.accumulators(-90, -20)
+        a[1:5, :, 1::2], b[1:5, :, 1::2], c[5:8] = (
+            fine_a[1:5, :, 1::2],
+            fine_b[1:5, :, 1::2],
+            fine_c[5:8],
+        )
+        c[1:5] += 6 << 23
+        a[8, 0, 0], c[9, 0, 0] = trial.formats[0].infinity, F32.default_nan
+        assert all(trial.compare(a, b, c))
+    a, b = map(trial.zeroed, trial.formats, trial.factors(-4, 1))
+    assert all(trial.compare(a, b, trial.zeroed(F32, trial.accumulators(0, 4))))
+    assert not any(trial.compare(*trial.factors(-24, 15), c))
 
 
 def test_scales_are_admitted_by_the_factors_that_they_scale(monkeypatch):

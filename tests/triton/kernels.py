@@ -163,22 +163,34 @@ def positive(x):
 
 
 @triton.jit
-def fp4_matmul(c, a, a_scales, b, b_scales):
-    """32 rows of `a` by 32 rows of `b`, each of 128 values, two to a byte."""
-    row, column = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
-    byte, scale = tl.arange(0, 64), row * 4 + tl.arange(0, 4)[None, :]
-    left, right = tl.load(a + row * 64 + byte[None, :]), tl.load(b + column * 64 + byte[:, None])
-    left_scales, right_scales = tl.load(a_scales + scale), tl.load(b_scales + scale)
-    product = tl.dot_scaled(left, left_scales, "e2m1", right, right_scales, "e2m1")
-    tl.store(c + row * 32 + column, product)
-
-
-@triton.jit
 def increment_tiles(out, x, M, N):
     source = tl.make_tensor_descriptor(x, [M, N], [N, 1], [16, 32])
     destination = tl.make_tensor_descriptor(out, [M, N], [N, 1], [16, 32])
     corner = [tl.program_id(0) * 16, 0]
     destination.store(corner, source.load(corner) + 1)
+
+
+@triton.jit
+def descriptor_matmul(c, a, b, K):
+    """Each is a descriptor of square blocks."""
+    TILE: tl.constexpr = c.block_shape[0]
+    m, n = tl.program_id(0) * TILE, tl.program_id(1) * TILE
+    total = tl.zeros([TILE, TILE], tl.float32)
+    for k in range(0, K, TILE):
+        total = tl.dot(a.load([m, k]), b.load([k, n]), total)
+    c.store([m, n], total)
+
+
+@triton.jit
+def scaled_matmul(c, a, a_scales, b, b_scales, A_TYPE: tl.constexpr, A_BYTES: tl.constexpr):
+    """32 rows of `a` by 32 rows of fp4 in `b`, each of 128 values."""
+    row, column = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+    left = tl.load(a + row * A_BYTES + tl.arange(0, A_BYTES)[None, :])
+    right = tl.load(b + column * 64 + tl.arange(0, 64)[:, None])
+    scale = row * 4 + tl.arange(0, 4)[None, :]
+    left_scales, right_scales = tl.load(a_scales + scale), tl.load(b_scales + scale)
+    product = tl.dot_scaled(left, left_scales, A_TYPE, right, right_scales, "e2m1")
+    tl.store(c + row * 32 + column, product)
 
 
 @gluon.jit

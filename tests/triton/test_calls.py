@@ -155,6 +155,7 @@ def test_a_failed_device_assert_is_explained(kernels, x):
         ({"BLOCK": 48}, wavesim.CompileError, "power of 2"),
         ({"num_warps": 3}, wavesim.CompileError, "power of 2"),
         ({"arch": "gfx1030"}, wavesim.CompileError, "RDNA2"),
+        ({"arch": "gfx1010"}, wavesim.CompileError, "RDNA1"),
         ({"arch": "gfx940"}, wavesim.CompileError, "choose gfx942"),
         ({"arch": "sm_90"}, wavesim.UsageError, "no target 'sm_90'"),
     ],

@@ -11,7 +11,7 @@ import wavesim
 from tests.llvm_tools import need_module
 
 pytestmark = pytest.mark.clients
-ARCHS = ["gfx1100", "gfx1201", "gfx942", "gfx950"]
+ARCHS = ["gfx1100", "gfx1201", "gfx90a", "gfx942", "gfx950", "gfx1250"]
 
 
 @pytest.fixture
@@ -158,14 +158,36 @@ def test_narrow_floats_round_to_nearest_and_widen_exactly(kernels, arch, dtype):
     assert_array_equal(wide, narrow.astype(np.float32))
 
 
-def test_a_scaled_fp4_matmul(kernels, arch):
+@pytest.mark.parametrize("a_type", ["e2m1", "e4m3"])
+def test_a_scaled_matmul(kernels, arch, a_type):
     codes, scales = integers(0, 16, (2, 32, 128), np.uint8), integers(125, 129, (2, 32, 4), "u1")
     packed, c = codes[..., ::2] | codes[..., 1::2] << 4, np.zeros((32, 32), np.float32)
-    arguments = c, packed[0], scales[0], packed[1], scales[1]
-    wavesim.triton.launch(kernels.fp4_matmul, (1,), *arguments, arch=arch)
     values = codes.view(ml_dtypes.float4_e2m1fn).astype(float)
+    left = packed[0] if a_type == "e2m1" else values[0].astype(ml_dtypes.float8_e4m3fn)
+    arguments = c, left, scales[0], packed[1], scales[1], a_type, left.shape[1]
+    wavesim.triton.launch(kernels.scaled_matmul, (1,), *arguments, arch=arch)
     a, b = values * np.repeat(2 ** (scales - 127.0), 32, axis=-1)
     assert_allclose(c, a @ b.T, rtol=0, atol=1e-3)
+    compiled = wavesim.triton.compile(kernels.scaled_matmul, *arguments, arch=arch)
+    assert ("_scale_f32_" in compiled.asm["amdgcn"]) == (arch in ("gfx950", "gfx1250"))
+
+
+def descriptor(array, block):
+    """It shares the array's memory."""
+    need_module("torch")
+    tensor = import_module("torch").from_numpy(array)
+    kind = import_module("triton.tools.tensor_descriptor").TensorDescriptor
+    return kind.from_tensor(tensor, list(block))
+
+
+def test_a_matmul_through_descriptors_made_on_the_host(kernels, arch):
+    a, b = normal(40, 72, dtype=np.float16), normal(72, 56, dtype=np.float16)
+    c = np.zeros((40, 56), np.float32)
+    arguments = *(descriptor(each, (32, 32)) for each in (c, a, b)), 72
+    wavesim.triton.launch(kernels.descriptor_matmul, (2, 2), *arguments, arch=arch)
+    assert_allclose(c, a.astype(float) @ b.astype(float), rtol=0, atol=5e-5)
+    compiled = wavesim.triton.compile(kernels.descriptor_matmul, *arguments, arch=arch)
+    assert ("tensor_load_to_lds" in compiled.asm["amdgcn"]) == (arch == "gfx1250")
 
 
 def test_tensor_descriptors_clip_tiles_at_the_edges(kernels, arch):

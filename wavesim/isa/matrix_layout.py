@@ -2,19 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from wavesim.errors import UsageError
+from wavesim.errors import UnsupportedInstruction, UsageError
 from wavesim.isa.dtypes import value_type
 from wavesim.isa.encoding.tables import load_tables
+from wavesim.isa.instruction import Instruction, Operand
 from wavesim.isa.semantics import built_in
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
 from wavesim.numerics import layouts
 from wavesim.numerics.layouts import Layout, Shape
-from wavesim.numerics.matmul import small_format
+from wavesim.numerics.matrix_elements import scale_format, small_format
 
 # Those that move operands, or choose their formats.
-MODIFIERS = ("cbsz", "abid", "blgp", "op_sel", "op_sel_hi", "index_key", "neg_lo")
+_MODIFIERS = (
+    "cbsz", "abid", "blgp", "op_sel", "op_sel_hi", "index_key", "neg_lo", "matrix_a_fmt",
+    "matrix_b_fmt", "matrix_a_scale", "matrix_b_scale", "matrix_a_scale_fmt", "matrix_b_scale_fmt",
+)  # fmt: skip
+_ROLES = {
+    "A": "src0",
+    "B": "src1",
+    "C": "src2",
+    "D": "vdst",
+    "index": "src2",
+    "A scale": "src3",
+    "B scale": "src4",
+}
+# The type of a scale, where that is not its format's name. No dtype has the values of an e5m3.
+_SCALE_TYPES = {"e4m3": "fp8", "e5m3": "u8"}
+
+
+def modifiers_of(instruction: Instruction) -> dict[str, int]:
+    return {name: instruction.modifier(name) for name in _MODIFIERS}
+
+
+def operand_of(instruction: Instruction, name: str, found: Mapping[str, Layout]) -> Operand | None:
+    """What holds one of the layouts that were found. A sparse instruction adds to its result."""
+    return instruction.operand(_ROLES["D" if name == "C" and "index" in found else name])
 
 
 def matrix_mnemonics(target: Target) -> list[str]:
@@ -33,50 +58,78 @@ def operand_layouts(
 
     `modifiers` are those of a decoded instruction. Some move operands, or choose their formats.
     """
-    target, given = find_target(arch), dict(modifiers or {})
+    target, given = find_target(arch), defaultdict(int, modifiers or {})
     if mnemonic not in (known := matrix_mnemonics(target)):
         hint = "it has " + (", ".join(known) or "none")
         raise UsageError(f"{mnemonic!r} is not a matrix instruction of {target.name}", hint=hint)
-    names = _variables(mnemonic, target)
-    sizes = int(names.get("M", 16)), int(names["K"]), int(names.get("BLOCKS", 1))
-    assert target.matrix_layout, "a target with matrix instructions has a layout"
-    shape = Shape(
-        target.matrix_layout, target.wave_size(wave_size), *sizes, names.get("SPARSE") == "1"
-    )
-    cbsz, abid, blgp, op_sel = (given.get(name, 0) for name in ("cbsz", "abid", "blgp", "op_sel"))
-
-    is_mixed = "SCALED" in names
+    shape = _shape(_variables(mnemonic, target), target, wave_size)
     types = operand_types(mnemonic, target, given)
-    a_bits, b_bits, d_bits = (value_type(types[name]).width for name in "ABD")
-    is_routed = shape.family == "cdna" and not (is_mixed or shape.sparse)
-    routing = (cbsz, abid, blgp) if is_routed else (0, 0, 0)
-    a, b = layouts.routed_factors(shape, a_bits, b_bits, *routing)
-    result = layouts.result_layout(shape, d_bits, high_half=bool(op_sel & 4))
-    found = {"A": a, "B": b, "C": result, "D": result}
+    bits = {name: value_type(type).width for name, type in types.items()}
+    routing = (0, 0, 0) if shape.mixed else (given["cbsz"], given["abid"], given["blgp"])
+    found = dict(
+        zip("AB", layouts.routed_factors(shape, bits["A"], bits["B"], *routing), strict=True)
+    )
+    for name in "CD":
+        found[name] = layouts.result_layout(shape, bits[name], high_half=bool(given["op_sel"] & 4))
     if shape.sparse:
-        key = given.get("index_key", 0 if cbsz & 3 else abid)
-        found["index"] = layouts.index_layout(shape, a_bits, key)
-    if names.get("SCALED") == "1":
-        high = given.get("op_sel_hi", 0)
-        a_byte, b_byte = (2 * (high >> n & 1) + (op_sel >> n & 1) for n in (0, 1))
-        found["A scale"] = layouts.scale_layout(shape, a_byte)
-        found["B scale"] = layouts.scale_layout(shape, b_byte).transposed()
+        key = given["index_key"] or (0 if given["cbsz"] & 3 else given["abid"])
+        found["index"] = layouts.index_layout(shape, bits["A"], key)
+    if shape.scale_block:
+        if shape.is_mfma:
+            choices = [
+                2 * (given["op_sel_hi"] >> n & 1) + (given["op_sel"] >> n & 1) for n in (0, 1)
+            ]
+        else:
+            choices = [given["matrix_a_scale"], given["matrix_b_scale"]]
+        found["A scale"], found["B scale"] = layouts.scale_layouts(shape, *choices)
     return found
 
 
 def operand_types(mnemonic: str, target: Target, modifiers: Mapping[str, int]) -> dict[str, str]:
     """The type of the elements of each of its matrices, named as by `operand_layouts`."""
-    names = _variables(mnemonic, target)
-    types = {"A": names["A"], "B": names.get("B", names["A"]), "C": names["D"], "D": names["D"]}
-    for position, (operand, selector) in enumerate((("A", "cbsz"), ("B", "blgp"))):
-        sign = "ui"[modifiers.get("neg_lo", 0) >> position & 1]
+    names, given = _variables(mnemonic, target), defaultdict(int, modifiers)
+    types = {"A": names["A"], "B": names.get("B", names["A"])}
+    types |= {"C": names.get("C", names["D"]), "D": names["D"]}
+    # An MFMA has the first of each pair of selectors, and a WMMA the second.
+    codes = given["cbsz"] | given["matrix_a_fmt"], given["blgp"] | given["matrix_b_fmt"]
+    for position, (operand, code) in enumerate(zip("AB", codes, strict=True)):
+        sign = "ui"[given["neg_lo"] >> position & 1]
         meanings = {"iu8": f"{sign}8", "iu4": f"{sign}4", "xf32": "f32"}
         if target.fnuz_fp8:
             meanings |= {"fp8": "fp8fnuz", "bf8": "bf8fnuz"}
-        if "SCALED" in names:
-            meanings["f8f6f4"] = small_format(modifiers.get(selector, 0)).name
+        if types[operand] == "f8f6f4":
+            types[operand] = small_format(code).name
         types[operand] = meanings.get(types[operand], types[operand])
-    return types | ({"A scale": "e8m0", "B scale": "e8m0"} if names.get("SCALED") == "1" else {})
+    if int(names.get("SCALE_BLOCK", 0)):
+        scales = [scale_format(given[f"matrix_{name}_scale_fmt"]).name.lower() for name in "ab"]
+        _check_scales([types["A"], types["B"]], scales)
+        types["A scale"], types["B scale"] = (_SCALE_TYPES.get(name, name) for name in scales)
+    return types
+
+
+def _check_scales(factors: Sequence[str], scales: Sequence[str]) -> None:
+    pairs = list(zip(factors, scales, strict=True))
+    of_fp4 = {scale for factor, scale in pairs if factor == "fp4"}
+    if len(of_fp4) > 1 or any(factor != "fp4" and scale != "e8m0" for factor, scale in pairs):
+        a, b = (f"{factor} with {scale} scales" for factor, scale in pairs)
+        hint = "only fp4 can have scales other than e8m0, and two fp4 matrices need the same kind"
+        raise UnsupportedInstruction(f"{a} cannot multiply {b}", hint=hint)
+
+
+def _shape(names: Mapping[str, str], target: Target, wave_size: int | None) -> Shape:
+    assert target.matrix_layout, "a target with matrix instructions has a layout"
+    size = int(names.get("M", 16))
+    return Shape(
+        target.matrix_layout,
+        target.wave_size(wave_size),
+        size,
+        depth=int(names["K"]),
+        blocks=int(names.get("BLOCKS", 1)),
+        sparse=names.get("SPARSE") == "1",
+        tiles=int(names.get("ROWS", size)) // size,
+        mixed=names["A"] == "f8f6f4",
+        scale_block=int(names.get("SCALE_BLOCK", 0)),
+    )
 
 
 def _variables(mnemonic: str, target: Target) -> Mapping[str, str]:

@@ -1,8 +1,8 @@
 """The adders behind dot products and matrix instructions, one for each generation.
 
-None is an IEEE sum: each cuts its terms down to whole units of some power of two, adds those, and
-leaves one rounding to the caller. Every step here is exact in float64. An infinity or a NaN among
-the terms makes the total one of the two, and the caller decides which.
+Few are IEEE sums: most cut their terms down to whole units of some power of two and add those,
+which is exact in float64. All leave the last rounding to the caller. An infinity or a NaN among the
+terms makes the total one of the two, and the caller decides which.
 """
 
 from __future__ import annotations
@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavesim.numerics.encoding import Floats
+from wavesim.numerics.encoding import FLOAT32, FLOAT64, Floats
+from wavesim.numerics.errorfree import odd_sum, two_sum
+from wavesim.numerics.formats import BF16, F16, F32, FloatFormat
 
 _EXPONENT_FIELD = np.uint64(0x7FF << 52)
 _SIGN = np.uint64(1 << 63)
@@ -36,7 +38,8 @@ class Adder:
     # From the products, the accumulator and the smallest normal number of the accumulator's format.
     add: Callable[[Sequence[Term], Floats, float], Floats]
     width: int  # products added between two roundings
-    flushes: bool = False  # denormal bf16 and f32 values are zero, in and out
+    flushes: tuple[FloatFormat, ...] = ()  # the formats whose denormals are zero, in and out
+    is_ieee: bool = False  # the total is the right infinity, and keeps its sign if it underflows
     tags_nan: bool = True  # a NaN tells whether a factor or the accumulator caused it
     tags_invalid: bool = False  # 0 x inf and inf - inf are tagged as a factor's NaN
     bounds_products: bool = False  # a product beyond the range of f32 is infinite
@@ -81,6 +84,27 @@ def _rdna_unit(terms: Sequence[Term], lead: Floats) -> Floats:
         np.maximum(unit, term.scale, out=unit)
     unit *= 2.0**-24
     return unit
+
+
+def add_cdna1(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """The exact sum. It grows as parts that do not overlap (Shewchuk), and is rounded to odd."""
+    parts = [accumulator]
+    for value, _ in products:
+        for index, part in enumerate(parts):
+            value, parts[index] = two_sum(value, part)
+        parts.append(value)
+    rough = reduce(np.add, (product.value for product in products), accumulator)
+    return np.where(np.isfinite(rough), reduce(odd_sum, parts), rough) + 0.0
+
+
+def add_cdna2(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
+    """A tree of f32 additions, each of which flushes. Its root is then added to the accumulator."""
+    level = [product.value.astype(FLOAT32) for product in products]
+    while True:
+        level = [value * (abs(value) >= _SMALLEST_F32) for value in level]
+        if len(level) == 1:
+            return (level[0] + accumulator.astype(FLOAT32)).astype(FLOAT64) + 0.0
+        level = [left + right for left, right in zip(level[::2], level[1::2], strict=True)]
 
 
 def add_cdna(products: Sequence[Term], accumulator: Floats, smallest: float) -> Floats:
@@ -141,9 +165,12 @@ def leading_bit(value: Floats) -> Floats:
     return bit
 
 
-RDNA3 = Adder(add_rdna3, 2, flushes=True)
+RDNA3 = Adder(add_rdna3, 2, flushes=(BF16, F32))
 RDNA4 = Adder(partial(add_rdna4, group=2), 4)
 RDNA4_BYTES = Adder(partial(add_rdna4, group=4), 8, tags_invalid=True)
+CDNA1 = Adder(add_cdna1, 4, is_ieee=True, tags_nan=False)
+CDNA2 = replace(CDNA1, add=add_cdna2, flushes=(F16, BF16, F32))
+CDNA2_PAIRS = replace(CDNA2, width=2)
 CDNA = Adder(add_cdna, 8, tags_nan=False, bounds_products=True, saturates_specials=True)
 CDNA_XF32 = replace(CDNA, width=4)
 CDNA3_BYTES = replace(CDNA, add=add_cdna3_bytes, width=16)

@@ -59,11 +59,11 @@ def _packed_dot(
 
 
 def factors(adder: Adder, fmt: FloatFormat, bits: Bits, gain: Floats | None = None) -> Term:
-    """Decode factors, and multiply them by powers of two. Denormals keep the smallest exponent."""
+    """Decode factors, and multiply them by their scales. Denormals keep the smallest exponent."""
     value = doubles(fmt, _flush_input(adder, fmt, bits))
     scale = np.maximum(leading_bit(value), _smallest_normal(fmt))
     if gain is not None:
-        value, scale = value * gain, scale * gain
+        value, scale = value * gain, scale * leading_bit(gain)
     scale[value == 0] = _ZERO_SCALE
     return Term(value, scale)
 
@@ -87,7 +87,7 @@ def accumulate(adder: Adder, a: Term, b: Term, fmt: FloatFormat, c: Bits, satura
         finite = np.isfinite(total)
         if not finite.all():
             nan_factor: Any = np.isnan(a.value[step]).any(0) | np.isnan(b.value[step]).any(0)
-            special = _special(adder, fmt, products, nan_factor, c)
+            special = _special(adder, fmt, products, nan_factor, c, total)
             if saturate and adder.saturates_specials:
                 special = np.where(is_nan(fmt, special), 0, special & fmt.sign | fmt.largest)
             rounded = np.where(finite, rounded, special)
@@ -100,7 +100,7 @@ def _smallest_normal(fmt: FloatFormat) -> float:
 
 
 def _flush_input(adder: Adder, fmt: FloatFormat, bits: Bits) -> Bits:
-    return flush(fmt, bits) if adder.flushes and fmt is not F16 else bits
+    return flush(fmt, bits) if fmt in adder.flushes else bits
 
 
 def _may_overflow(a: Term, b: Term) -> bool:
@@ -116,22 +116,28 @@ def _round(adder: Adder, fmt: FloatFormat, total: Floats, saturate: bool) -> Bit
         half = nearest_half(total)
         half *= half != F16.sign
         return half
-    bits: Bits
+    rounded = total.astype(np.float32)
     if adder.flushes:
-        bits = total.astype(np.float32).view(np.uint32) * (abs(total) >= _FLUSH_BOUND)
-    else:
-        bits = (total.astype(np.float32) + 0).view(np.uint32)  # adding zero turns -0 into +0
+        rounded *= abs(total) >= _FLUSH_BOUND
+    if not adder.is_ieee:
+        rounded += 0  # turns -0 into +0
+    bits: Bits = rounded.view(np.uint32)
     if fmt is BF16:
         bits >>= 16
     return bits
 
 
 def _special(
-    adder: Adder, fmt: FloatFormat, products: Sequence[Term], nan_factor: Bits, c: Bits
+    adder: Adder,
+    fmt: FloatFormat,
+    products: Sequence[Term],
+    nan_factor: Bits,
+    c: Bits,
+    added: Floats,
 ) -> Bits:
     """The result of a step in which some term is infinite or a NaN."""
     dot = reduce(np.add, (product.value for product in products))
-    total = dot + doubles(fmt, c)
+    total = added if adder.is_ieee else dot + doubles(fmt, c)
     invalid = _FACTOR_NAN[fmt] if adder.tags_invalid else fmt.default_nan
     result = np.where(total < 0, np.uint32(fmt.sign | fmt.infinity), np.uint32(fmt.infinity))
     result[np.isnan(total)] = invalid

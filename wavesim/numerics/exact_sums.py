@@ -29,8 +29,9 @@ from wavesim.numerics.encoding import (
     greatest,
     least,
 )
-from wavesim.numerics.formats import F32, FloatFormat
+from wavesim.numerics.formats import FloatFormat
 from wavesim.numerics.fragments import Fragment, Wiring
+from wavesim.numerics.matrix_elements import Scale
 
 _NO_BIT = 1000  # the lowest set bit of a zero
 
@@ -38,7 +39,7 @@ _NO_BIT = 1000  # the lowest set bit of a zero
 class Reach(NamedTuple):
     """How many bits an adder surely keeps."""
 
-    below_products: int  # below the largest exponent of a product
+    below_products: int  # below the largest exponent among products that share their scales
     below_total: int  # below the leading bit of C, or of the total
 
 
@@ -58,6 +59,7 @@ class _Factors(NamedTuple):
     largest: float
     top: int  # the highest exponent by which one is aligned
     grain: int  # all are multiples of two to this power
+    span: int  # the most that `top` exceeds `grain` by, among those that share a scale
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class ExactFloatSum:
     adder: Adder
     a_fmt: FloatFormat
     b_fmt: FloatFormat
+    scales: tuple[Scale, Scale]
 
     def __call__(self, out: Bits, *operands: Sequence[Bits]) -> bool:
         wiring, reach = self.wiring, REACH[self.adder]
@@ -83,13 +86,7 @@ class ExactFloatSum:
         unit = max(a.top + b.top - 24, _exponent(bound) - reach.below_total, -120)
         if unit > a.grain + b.grain or not _are_multiples(c, unit):
             return False
-        x, y = _as_matrices(a.value, b.value)
-        for start in range(0, depth, self.adder.width):
-            step = slice(start, start + self.adder.width)
-            total = x[..., step] @ y[..., step, :]
-            total += c
-            c = total.astype(FLOAT32)
-        c += 0  # turns -0 into +0
+        c = rounded_steps(*as_matrices(a.value, b.value), c, self.adder.width)
         wiring.d.write_by_wave(c.view(UINT32), out)
         return True
 
@@ -106,11 +103,11 @@ class ExactFloatSum:
         a_scale = b_scale = None
         if wiring.scales:
             a_scale, b_scale = map(Fragment.read_by_wave, wiring.scales, operands[3:])
-        a = _decode(self.a_fmt, wiring.a.read_by_wave(operands[0]), a_scale)
-        b = _decode(self.b_fmt, wiring.b.read_by_wave(operands[1]), b_scale)
-        if a and b and a.top + b.top - REACH[self.adder].below_products <= a.grain + b.grain:
-            return a, b
-        return None
+        a = _decode(self.a_fmt, wiring.a.read_by_wave(operands[0]), self.scales[0], a_scale)
+        b = _decode(self.b_fmt, wiring.b.read_by_wave(operands[1]), self.scales[1], b_scale)
+        if not (a and b) or a.span + b.span > REACH[self.adder].below_products:
+            return None
+        return (a, b) if a.top + b.top - 24 <= a.grain + b.grain else None
 
 
 @dataclass(frozen=True)
@@ -129,7 +126,7 @@ class ExactIntegerSum:
             return False
         left = integers(wiring.a.read_by_wave(a), wiring.a.bits, self.a_signed)
         right = integers(wiring.b.read_by_wave(b), wiring.b.bits, self.b_signed)
-        x, y = _as_matrices(left.astype(FLOAT32), right.astype(FLOAT32))
+        x, y = as_matrices(left.astype(FLOAT32), right.astype(FLOAT32))
         total += (x @ y).astype(INT32)
         wiring.d.write_by_wave(total.view(UINT32), out)
         return True
@@ -140,31 +137,54 @@ def integers(bits: Bits, width: int, signed: bool) -> NDArray[np.int32]:
     return (bits << spare).view(INT32) >> spare if signed else bits.view(INT32)
 
 
-def _as_matrices(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+def as_matrices(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """From (wave, product, block, row, column) to views with each block's matrix at the end."""
     return a[..., 0].transpose(0, 2, 3, 1), b[..., 0, :].transpose(0, 2, 1, 3)
 
 
-def _decode(fmt: FloatFormat, bits: Bits, scale: Bits | None) -> _Factors | None:
-    index = bits.astype(np.intp)
-    value, grain = (table.take(index) for table in _tables(fmt))
-    smallest_exponent = 1 - fmt.bias
-    if scale is not None:
-        if greatest(scale) == 255:
-            return None
-        places = scale.view(INT32) - F32.bias
-        value, grain = np.ldexp(value, places), grain + places
-        smallest_exponent += greatest(places)
-    largest = max(greatest(value), -least(value))
+def rounded_steps(a: Floats, b: Floats, c: Floats, width: int) -> Floats:
+    """Add the products of exact matrices to an f32, with a rounding after every `width`."""
+    for start in range(0, a.shape[-1], width):
+        step = slice(start, start + width)
+        total = a[..., step] @ b[..., step, :]
+        total += c
+        c = total.astype(FLOAT32)
+    c += 0  # turns -0 into +0
+    return c
+
+
+def values_and_grains(fmt: FloatFormat | Scale, bits: Bits) -> tuple[Floats, NDArray[np.int16]]:
+    """Each pattern's value, and the place of that value's lowest set bit."""
+    index, (values, grains) = bits.astype(np.intp), _tables(fmt)
+    return values.take(index), grains.take(index)
+
+
+def _decode(fmt: FloatFormat, bits: Bits, scale: Scale, scales: Bits | None) -> _Factors | None:
+    value, grain = values_and_grains(fmt, bits)
+    largest, lowest, smallest_exponent = _largest(value), least(grain), 1 - fmt.bias
+    span = max(_exponent(largest), smallest_exponent) - lowest
+    if scales is not None:
+        gain, gain_grain = values_and_grains(scale, scales)
+        value *= gain
+        largest, lowest = _largest(value), least(grain + gain_grain)
+        smallest_exponent += _exponent(_largest(gain))
+        span += scale.mantissa_bits
     if not math.isfinite(largest):
         return None
-    return _Factors(value, largest, max(_exponent(largest), smallest_exponent), least(grain))
+    return _Factors(value, largest, max(_exponent(largest), smallest_exponent), lowest, span)
+
+
+def _largest(values: Floats) -> float:
+    size: float = max(greatest(values), -least(values))
+    return size
 
 
 @cache
-def _tables(fmt: FloatFormat) -> tuple[Floats, NDArray[np.int16]]:
-    """Each pattern's value, and the place of that value's lowest set bit."""
-    value = doubles(fmt, np.arange(1 << fmt.width, dtype=UINT32))
+def _tables(fmt: FloatFormat | Scale) -> tuple[Floats, NDArray[np.int16]]:
+    if isinstance(fmt, Scale):
+        value = fmt.gains
+    else:
+        value = doubles(fmt, np.arange(1 << fmt.width, dtype=UINT32))
     fraction, exponent = np.frexp(np.where(np.isfinite(value), value, 0))
     whole = np.ldexp(fraction, 16).astype(INT32)
     lowest = exponent - 16 + np.bitwise_count((whole & -whole) - 1)

@@ -9,39 +9,28 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 
-from wavesim.errors import UnsupportedInstruction
-from wavesim.numerics import adders, layouts
+from wavesim.numerics import adders
 from wavesim.numerics.adders import Adder
 from wavesim.numerics.arithmetic import fma
 from wavesim.numerics.dot import accumulate, factors
-from wavesim.numerics.encoding import Bits, Floats, flush_input
+from wavesim.numerics.encoding import FLOAT32, UINT32, Bits, flush_input, is_nan, magnitude, values
 from wavesim.numerics.exact_sums import REACH, ExactFloatSum, ExactIntegerSum, integers
-from wavesim.numerics.formats import F32, F64, FORMATS, FloatFormat
-from wavesim.numerics.fragments import (
-    Fragment,
-    Registers,
-    Shortcut,
-    Wiring,
-    apply,
-    listed,
-    sparse_partners,
-)
-from wavesim.numerics.layouts import Indices, Layout, Shape
-from wavesim.numerics.mode import DEFAULT, FP16_OVFL, saturates
+from wavesim.numerics.formats import F32, F64, FloatFormat
+from wavesim.numerics.fragments import Registers, Shortcut, Wiring, apply, listed, sparse_partners
+from wavesim.numerics.layouts import Shape
+from wavesim.numerics.matrix_elements import Element, Scale, small_format, width
+from wavesim.numerics.mode import DEFAULT, FP16_OVFL, KEEP_F32_DENORMALS, saturates
 from wavesim.numerics.narrow_adders import NARROW
 from wavesim.numerics.narrow_factors import XF32_MASK
 from wavesim.numerics.narrow_sums import NarrowSum
+from wavesim.numerics.rounding import narrow
+from wavesim.numerics.wide_sums import WideSum
+from wavesim.numerics.wiring import wire
 
-# A float format, or one of the names below. Modifiers say whether iu8 and iu4 are signed.
-Element = FloatFormat | str
 Arithmetic = Callable[[Bits, Bits, Bits], Bits]
-
-_WIDTHS = {"xf32": 32, "i32": 32, "i8": 8, "iu8": 8, "iu4": 4}
-_SMALL_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # as cbsz and blgp number them
 
 
 @dataclass(frozen=True)
@@ -53,14 +42,14 @@ class FloatSum:
     b_fmt: FloatFormat
     result: FloatFormat
     saturate: bool
+    scales: tuple[Scale, Scale] = (Scale.E8M0, Scale.E8M0)  # the formats of any that are given
 
-    def __call__(
-        self, a: Bits, b: Bits, c: Bits, a_scale: Bits | None = None, b_scale: Bits | None = None
-    ) -> Bits:
+    def __call__(self, a: Bits, b: Bits, c: Bits, *scales: Bits) -> Bits:
         if self.a_fmt is F32:
             a, b = a & XF32_MASK, b & XF32_MASK
-        x = factors(self.adder, self.a_fmt, a, _gain(a_scale))
-        y = factors(self.adder, self.b_fmt, b, _gain(b_scale))
+        gains = [fmt.gains.take(bits) for fmt, bits in zip(self.scales, scales, strict=False)]
+        x = factors(self.adder, self.a_fmt, a, *gains[:1])
+        y = factors(self.adder, self.b_fmt, b, *gains[1:])
         return accumulate(self.adder, x, y, self.result, c, self.saturate)
 
 
@@ -86,18 +75,6 @@ class IntegerSum:
         return total.astype(np.uint32)
 
 
-def width(element: Element) -> int:
-    return _WIDTHS[element] if isinstance(element, str) else element.width
-
-
-def small_format(code: int) -> FloatFormat:
-    """The format that cbsz or blgp selects in an f8f6f4 instruction."""
-    if not 0 <= code < len(_SMALL_FORMATS):
-        choices = ", ".join(f"{n} is {name}" for n, name in enumerate(_SMALL_FORMATS))
-        raise UnsupportedInstruction(f"{code} selects no matrix format", hint=choices)
-    return FORMATS[_SMALL_FORMATS[code]]
-
-
 def wmma_rdna3(
     factor: Element,
     result: Element,
@@ -113,7 +90,7 @@ def wmma_rdna3(
 ) -> list[Bits]:
     """A 16-bit result leaves zeros in the other half of its registers."""
     shape = Shape("rdna3", lanes, 16, 16)
-    wiring = _wire(shape, width(factor), width(factor), width(result), high_half=bool(high_half))
+    wiring = wire(shape, width(factor), width(factor), width(result), high_half=bool(high_half))
     if isinstance(result, str):
         step = 16 // width(factor) if clamp else None
         return run(wiring, IntegerSum(width(factor), neg_lo, step), a, b, c)
@@ -147,7 +124,7 @@ def wmma_rdna4(
 ) -> list[Bits]:
     """With an `index` register, A is sparse."""
     shape = Shape("rdna4", lanes, 16, depth, sparse=index is not None)
-    wiring = _wire(shape, width(a_type), width(b_type), width(result), key=key)
+    wiring = wire(shape, width(a_type), width(b_type), width(result), key=key)
     add: Arithmetic
     if isinstance(result, str):
         step = shape.stored_depth // 2 if clamp else None
@@ -158,6 +135,94 @@ def wmma_rdna4(
         add = _float_sum(adders.RDNA4, a_type, b_type, result, saturates(result, mode))
         a, c = _negated(a, c, result, neg_lo, neg_hi)
     return run(wiring, add, a, b, c, *([] if index is None else [index]))
+
+
+def wmma_cdna5(
+    a_type: Element,
+    b_type: Element,
+    addend: Element,
+    result: Element,
+    depth: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    neg_lo: int,
+    neg_hi: int,
+    clamp: int,
+    mode: int,
+    index: Registers | None = None,
+    key: int = 0,
+) -> list[Bits]:
+    """With an `index`, A is sparse. Floats add as on CDNA4, in f32 whatever C and D are."""
+    shape = Shape("cdna5", 32, 16, depth, sparse=index is not None)
+    wiring = wire(shape, width(a_type), width(b_type), 32, key=key)
+    more = [] if index is None else [index]
+    if isinstance(addend, str) or isinstance(result, str):
+        step = shape.stored_depth if clamp or mode & FP16_OVFL else None
+        return run(wiring, IntegerSum(8, neg_lo, step), a, b, c, *more)
+    c = _signed_addend(_widened(addend, c), F32, neg_lo, neg_hi)
+    if a_type is F32:
+        return run(wiring, partial(_fused_sum, F32, DEFAULT), a, b, c)
+    add = _float_sum(_cdna_adder(a_type, b_type), a_type, b_type, F32, False)
+    return _cdna5_result(result, run(wiring, add, a, b, c, *more), mode)
+
+
+def wmma_small(
+    rows: int,
+    a_code: int,
+    b_code: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    neg_lo: int,
+    neg_hi: int,
+    mode: int,
+    scale_block: int = 0,
+    a_choice: int = 0,
+    b_choice: int = 0,
+    a_scale_code: int = 0,
+    b_scale_code: int = 0,
+    *scales: Registers,
+) -> list[Bits]:
+    """CDNA5's f8f6f4 and f4 forms. Codes select formats, and choices the lanes of the scales."""
+    shape = Shape("cdna5", 32, 16, 128, tiles=rows // 16, mixed=True, scale_block=scale_block)
+    a_fmt, b_fmt = small_format(a_code), small_format(b_code)
+    wiring = wire(shape, a_fmt.width, b_fmt.width, 32, scale_choices=(a_choice, b_choice))
+    formats = Scale(a_scale_code), Scale(b_scale_code)
+    add = FloatSum(_cdna_adder(a_fmt, b_fmt), a_fmt, b_fmt, F32, False, formats)
+    c = _signed_addend(c, F32, neg_lo, neg_hi)
+    return _cdna5_result(F32, run(wiring, add, a, b, c, *scales), mode)
+
+
+def early_mfma(
+    as_tree: int,
+    factor: Element,
+    size: int,
+    depth: int,
+    blocks: int,
+    a: Registers,
+    b: Registers,
+    c: Registers,
+    cbsz: int,
+    abid: int,
+    blgp: int,
+    mode: int,
+) -> list[Bits]:
+    """That of CDNA1 or CDNA2. Of MODE, only the denormal control of f32 counts."""
+    shape, bits = Shape("cdna1", 64, size, depth, blocks), width(factor)
+    wiring = wire(shape, bits, bits, max(bits, 32), broadcast=(cbsz, abid, blgp))
+    add: Arithmetic
+    if isinstance(factor, str):
+        add = IntegerSum(8, 3, None)
+    elif bits == 16:
+        # A step takes the two or four factors that one lane has.
+        adder = replace(
+            adders.CDNA2 if as_tree else adders.CDNA1, width=size * depth * blocks // 64
+        )
+        add = FloatSum(adder, factor, factor, F32, False)
+    else:
+        add = partial(_fused_sum, factor, DEFAULT & (mode | ~KEEP_F32_DENORMALS))
+    return run(wiring, add, a, b, c)
 
 
 def mfma(
@@ -176,8 +241,8 @@ def mfma(
 ) -> list[Bits]:
     shape = Shape("cdna", 64, size, depth, blocks)
     if a_type is F64:
-        return run(_wire(shape, 64, 64, 64), partial(_double_sum, blgp), a, b, c)
-    wiring = _wire(shape, width(a_type), width(b_type), 32, broadcast=(cbsz, abid, blgp))
+        return run(wire(shape, 64, 64, 64), partial(_double_sum, blgp), a, b, c)
+    wiring = wire(shape, width(a_type), width(b_type), 32, broadcast=(cbsz, abid, blgp))
     return run(wiring, _cdna_arithmetic(a_type, b_type, mode), a, b, c)
 
 
@@ -194,7 +259,7 @@ def smfmac(
     mode: int,
 ) -> list[Bits]:
     shape = Shape("cdna", 64, size, depth, sparse=True)
-    wiring = _wire(shape, width(a_type), width(b_type), 32, key=key)
+    wiring = wire(shape, width(a_type), width(b_type), 32, key=key)
     return run(wiring, _cdna_arithmetic(a_type, b_type, mode), a, b, c, index)
 
 
@@ -211,11 +276,10 @@ def mfma_scaled(
     mode: int,
 ) -> list[Bits]:
     """Each scale is an exponent in the low byte, biased by 127."""
-    shape = Shape("cdna", 64, size, depth)
+    shape = Shape("cdna", 64, size, depth, mixed=True, scale_block=32)
     a_fmt, b_fmt = small_format(a_code), small_format(b_code)
-    wiring = _wire(shape, a_fmt.width, b_fmt.width, 32, scaled=True)
-    adder = adders.CDNA4_BYTES if 8 in (a_fmt.width, b_fmt.width) else adders.CDNA4_SUB_BYTES
-    add = FloatSum(adder, a_fmt, b_fmt, F32, bool(mode & FP16_OVFL))
+    wiring = wire(shape, a_fmt.width, b_fmt.width, 32)
+    add = FloatSum(_cdna_adder(a_fmt, b_fmt), a_fmt, b_fmt, F32, bool(mode & FP16_OVFL))
     return run(wiring, add, a, b, c, a_scale, b_scale)
 
 
@@ -237,59 +301,12 @@ def _shortcuts(wiring: Wiring, add: FloatSum | IntegerSum) -> Sequence[Shortcut]
             found.append(ExactIntegerSum(wiring, *add.signs, saturates=add.step is not None))
     elif add.result is F32:
         if is_dense and add.adder in REACH:
-            found.append(ExactFloatSum(wiring, add.adder, add.a_fmt, add.b_fmt))
-        if add.adder in NARROW:
+            found.append(ExactFloatSum(wiring, add.adder, add.a_fmt, add.b_fmt, add.scales))
+        if add.adder.add is adders.add_cdna1:
+            found.append(WideSum(wiring, add.a_fmt, add.adder.width, add))
+        if add.adder in NARROW and set(add.scales) == {Scale.E8M0}:
             found.append(NarrowSum(wiring, add.adder, add.a_fmt, add.b_fmt))
     return found
-
-
-@lru_cache(maxsize=256)
-def _wire(
-    shape: Shape,
-    a_bits: int,
-    b_bits: int,
-    d_bits: int,
-    *,
-    high_half: bool = False,
-    key: int = 0,
-    broadcast: tuple[int, int, int] = (0, 0, 0),
-    scaled: bool = False,
-) -> Wiring:
-    a, b = layouts.routed_factors(shape, a_bits, b_bits, *broadcast)
-    d = layouts.result_layout(shape, d_bits, high_half)
-    if shape.family == "rdna3":
-        # Each 16 lanes compute their own rows from their own copy, as if they were a block.
-        rows = np.arange(16).reshape(-1, shape.lanes // 16).T
-        a, d = _pick(a, (rows % len(rows), rows)), _pick(d, (0, rows))
-    index = _a_fragment(layouts.index_layout(shape, a_bits, key), shape) if shape.sparse else None
-    scales = _scale_fragments(shape) if scaled else None
-    return Wiring(
-        _a_fragment(a, shape), _b_fragment(b, shape), Fragment(d, shape.lanes), index, scales
-    )
-
-
-def _scale_fragments(shape: Shape) -> tuple[Fragment, Fragment]:
-    scales = layouts.scale_layout(shape, 0)
-    each = _pick(scales, (..., np.arange(shape.depth) // layouts.SCALE_BLOCK))
-    return _a_fragment(each, shape), _b_fragment(each.transposed(), shape)
-
-
-def _rearranged(layout: Layout, move: Callable[[Indices], Indices]) -> Layout:
-    return replace(layout, lane=move(layout.lane), offset=move(layout.offset))
-
-
-def _pick(layout: Layout, index: Any) -> Layout:
-    return _rearranged(layout, lambda places: places[index])
-
-
-def _a_fragment(a: Layout, shape: Shape) -> Fragment:
-    return Fragment(
-        _rearranged(a, lambda places: places.transpose(2, 0, 1)[..., None]), shape.lanes
-    )
-
-
-def _b_fragment(b: Layout, shape: Shape) -> Fragment:
-    return Fragment(_rearranged(b, lambda places: places.swapaxes(0, 1)[:, :, None]), shape.lanes)
 
 
 def _sparse(add: Arithmetic, a: Bits, b: Bits, c: Bits, index: Bits) -> Bits:
@@ -313,12 +330,38 @@ def _negated(
     even, odd = ((bits ^ bits >> 1) & 1 for bits in (neg_lo, neg_hi))
     if even or odd:
         a = [register ^ np.uint32(even << 15 | odd << 31) for register in listed(a)]
-    signs = np.uint32(result.sign | F32.sign)
+    return a, _signed_addend(c, result, neg_lo, neg_hi)
+
+
+def _signed_addend(c: Registers, fmt: FloatFormat, neg_lo: int, neg_hi: int) -> Registers:
+    signs = np.uint32(fmt.sign | F32.sign)
     if neg_hi & 4:
         c = [register & ~signs for register in listed(c)]
     if neg_lo & 4:
         c = [register ^ signs for register in listed(c)]
-    return a, c
+    return c
+
+
+def _widened(fmt: FloatFormat, c: Registers) -> Registers:
+    """The registers of a C as they would be in f32."""
+    if fmt is F32:
+        return c
+    halves = (half for register in listed(c) for half in (register & 0xFFFF, register >> 16))
+    return [values(fmt, half).view(UINT32) for half in halves]
+
+
+def _cdna5_result(fmt: FloatFormat, sums: list[Bits], mode: int) -> list[Bits]:
+    """The registers of D, from those that it would have in f32."""
+    if fmt is F32 and not mode & FP16_OVFL:
+        return sums
+    bits = wide = np.stack(sums)
+    if fmt is not F32:
+        bits = np.where(
+            is_nan(F32, wide), fmt.default_nan, narrow(fmt, wide.view(FLOAT32), DEFAULT)
+        )
+    if mode & FP16_OVFL:
+        bits = bits - (magnitude(fmt, bits) == fmt.infinity)
+    return list(bits if fmt is F32 else bits[::2] | bits[1::2] << 16)
 
 
 def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
@@ -327,14 +370,16 @@ def _cdna_arithmetic(a_type: Element, b_type: Element, mode: int) -> Arithmetic:
         return partial(_single_sum, mode)
     if a_type == "i8":
         return IntegerSum(8, 3, 16 if saturate else None)
-    return _float_sum(_cdna_adder(a_type), a_type, b_type, F32, saturate)
+    return _float_sum(_cdna_adder(a_type, b_type), a_type, b_type, F32, saturate)
 
 
-def _cdna_adder(factor: Element) -> Adder:
+def _cdna_adder(factor: Element, other: Element) -> Adder:
     if isinstance(factor, str):
         return adders.CDNA_XF32
     if factor.width == 16:
         return adders.CDNA
+    if max(factor.width, width(other)) < 8:
+        return adders.CDNA4_SUB_BYTES
     # Each generation has 8-bit formats of its own.
     return adders.CDNA3_BYTES if factor.specials == "fnuz" else adders.CDNA4_BYTES
 
@@ -352,12 +397,10 @@ def _single_sum(mode: int, a: Bits, b: Bits, c: Bits) -> Bits:
 
 def _double_sum(negate: int, a: Bits, b: Bits, c: Bits) -> Bits:
     a, b, c = (x ^ F64.sign if negate >> n & 1 else x for n, x in enumerate((a, b, c)))
+    return _fused_sum(F64, DEFAULT, a, b, c)
+
+
+def _fused_sum(fmt: FloatFormat, mode: int, a: Bits, b: Bits, c: Bits) -> Bits:
     for x, y in zip(a, b, strict=True):
-        c = fma(F64, x, y, c, DEFAULT)
+        c = fma(fmt, x, y, c, mode)
     return c
-
-
-def _gain(scale: Bits | None) -> Floats | None:
-    if scale is None:
-        return None
-    return np.where(scale == 255, np.nan, np.ldexp(1.0, scale.view(np.int32) - 127))

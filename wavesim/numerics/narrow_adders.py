@@ -118,6 +118,24 @@ def add_rdna4(a: Factors, b: Factors, ranking: Ranking, c: Floats, group: int) -
     return c
 
 
+def add_cdna2(a: Factors, b: Factors, ranking: Ranking, c: Floats, group: int) -> Floats:
+    """Nothing is small enough to be flushed, so these are the host's own additions."""
+
+    def tree(first: int, count: int) -> Floats:
+        total: Floats
+        if count == 1:
+            total = np.multiply(a.value[first], b.value[first])
+        else:
+            total = tree(first, count // 2)
+            total += tree(first + count // 2, count // 2)
+        return total
+
+    for first in range(0, len(a.value), group):
+        c += tree(first, group)
+    c += 0  # turns -0 into +0
+    return c
+
+
 def add_cdna(a: Factors, b: Factors, ranking: Ranking, c: Floats) -> Floats:
     return _accumulate_cdna(_truncated_sum(a, b, ranking), ranking, c)
 
@@ -229,6 +247,8 @@ NARROW: dict[Adder, NarrowAdder] = {
     adders.RDNA3: NarrowAdder(add_rdna3, steps=4),
     adders.RDNA4: NarrowAdder(partial(add_rdna4, group=2), takes_integers=True, steps=2),
     adders.RDNA4_BYTES: NarrowAdder(partial(add_rdna4, group=4), takes_integers=True),
+    adders.CDNA2: NarrowAdder(partial(add_cdna2, group=4), steps=4),
+    adders.CDNA2_PAIRS: NarrowAdder(partial(add_cdna2, group=2), steps=4),
     adders.CDNA: NarrowAdder(add_cdna),
     adders.CDNA_XF32: NarrowAdder(add_cdna),
     adders.CDNA3_BYTES: NarrowAdder(add_cdna3_bytes),

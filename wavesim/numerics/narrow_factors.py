@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavesim.numerics.encoding import FLOAT32, INT32, UINT32, Bits, greatest, least, values
+from wavesim.numerics.encoding import FLOAT32, INT32, UINT32, Bits, flush, greatest, least, values
 from wavesim.numerics.formats import F32, FloatFormat
 from wavesim.numerics.fragments import Fragment
 from wavesim.numerics.narrow_adders import SIGNIFICAND_BITS, UINT8, Factors, exponents, powers
@@ -25,12 +25,16 @@ _KEPT = 16  # each is up to about 2 MB
 
 
 class Source(NamedTuple):
-    """Where an operand's elements are, and what to make of them. An f32 is read as xf32."""
+    """Where an operand's elements are, and what to make of them. An f32 is read as xf32.
+
+    Scales are e8m0.
+    """
 
     fmt: FloatFormat
     fragment: Fragment
     scales: Fragment | None
     as_integers: bool
+    flushes: bool
     diagonals: int = 0  # if not 0, the columns over which `_along_diagonals` spreads it
 
 
@@ -58,14 +62,14 @@ def decode(source: Source, registers: Sequence[Bits]) -> Decoded | None:
 
 @lru_cache(maxsize=_KEPT)
 def _decode(source: Source, contents: _Contents) -> Decoded | None:
-    fmt, fragment, scales, as_integers, diagonals = source
+    fmt, fragment, scales, as_integers, flushes, diagonals = source
     count = fragment.count + (scales.count if scales else 0)
     registers = np.frombuffer(contents.data, UINT32).reshape(count, -1, fragment.lanes)
     bits = fragment.read(fragment.stack(registers[: fragment.count]))
     if fmt is F32:
         words = _pack(fmt, bits & XF32_MASK, as_integers)
     else:
-        words = _table(fmt, as_integers).take(bits)
+        words = _table(fmt, as_integers, flushes).take(bits)
     exponent, negative = words.astype(UINT8), np.signbit(words.view(FLOAT32)).view(UINT8)
     present = np.not_equal(exponent, 0).view(UINT8)
     if as_integers:
@@ -106,8 +110,9 @@ def _along_diagonals(a: NDArray[Any], columns: int) -> NDArray[Any]:
 
 
 @cache
-def _table(fmt: FloatFormat, as_integers: bool) -> NDArray[np.int32]:
-    return _pack(fmt, np.arange(1 << fmt.width, dtype=UINT32), as_integers)
+def _table(fmt: FloatFormat, as_integers: bool, flushes: bool) -> NDArray[np.int32]:
+    patterns = np.arange(1 << fmt.width, dtype=UINT32)
+    return _pack(fmt, flush(fmt, patterns) if flushes else patterns, as_integers)
 
 
 def _pack(fmt: FloatFormat, bits: Bits, as_integers: bool) -> NDArray[np.int32]:

@@ -35,8 +35,8 @@ class NarrowSum:
             self.words = self.words[block, (row + column) % self.words.shape[1], column]
         self.places = np.argsort(self.words, axis=None)
         a_scale, b_scale = wiring.scales or (None, None)
-        self.a = Source(a_fmt, wiring.a, a_scale, as_integers, diagonals)
-        self.b = Source(b_fmt, wiring.b, b_scale, as_integers)
+        self.a = Source(a_fmt, wiring.a, a_scale, as_integers, a_fmt in adder.flushes, diagonals)
+        self.b = Source(b_fmt, wiring.b, b_scale, as_integers, b_fmt in adder.flushes)
 
     def __call__(self, out: Bits, *operands: Sequence[Bits]) -> bool:
         a, b, c, *more = operands

@@ -12,6 +12,7 @@ DOT = "v_dot2_f32_f16 v0, v1, v2, v0"
 PACK = "v_cvt_pkrtz_f16_f32 v0, v1, v2"
 HALVES = "v_mfma_f32_4x4x4_16b_f16 v[0:3], v[4:5], v[6:7], 0"
 SINGLES = "v_mfma_f32_16x16x4_f32 v[0:3], v4, v5, 0"
+EARLY = "v_mfma_f32_16x16x16f16 a[0:3], v[4:5], v[6:7], a[0:3]"
 STORE = "buffer_store_format_x v0, off, s[4:7], 0"
 
 
@@ -28,6 +29,10 @@ STORE = "buffer_store_format_x v0, off, s[4:7], 0"
         ("gfx942", SINGLES + " blgp:1", False),
         ("gfx942", SINGLES + " cbsz:1", True),
         ("gfx950", "v_mfma_f32_16x16x32_fp8_bf8 v[0:3], v[4:5], v[6:7], 0", False),
+        ("gfx90a", EARLY + " blgp:1", False),
+        ("gfx908", EARLY + " cbsz:1", True),
+        ("gfx90a", "v_mfma_f64_4x4x4f64 v[0:1], v[2:3], v[4:5], 0 blgp:1", True),
+        ("gfx1250", "v_wmma_i32_16x16x64_iu8 v[0:7], v[8:15], v[16:23], 0 clamp", True),
         ("gfx1030", STORE, False),
         ("gfx942", STORE, True),
         ("gfx942", f"t{STORE} format:[BUF_DATA_FORMAT_32]", True),

@@ -10,10 +10,23 @@ from tests.numerics.placement import CASES, bits_of, describe
 
 SATURATE = 1 << 23 | 0x3F0
 PAIRS = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
+MODELS = {"gfx908": "cdna1", "gfx90a": "cdna2", "gfx942": "cdna3", "gfx950": "cdna4"}
 FLOAT_CASES = [case for case in CASES if case.d != "i32"]
 INTEGER_CASES = [case for case in CASES if case.d == "i32" and case.arch != "gfx1151"]
 # One shape for each way of adding. The slow run takes them all.
-ONE_OF_EACH = {(c.family, c.a, c.b, c.d, c.sparse, "scale" in c.mnemonic): c for c in FLOAT_CASES}
+ONE_OF_EACH = {
+    (
+        MODELS.get(c.arch, c.family),
+        c.a,
+        c.b,
+        c.c,
+        c.d,
+        c.sparse,
+        c.scale_block,
+        "1k" in c.mnemonic,
+    ): c
+    for c in FLOAT_CASES
+}
 SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
 
 
@@ -27,8 +40,8 @@ def named(*specs):
 
 
 def shapes(case):
-    blocks, size = case.blocks, case.size
-    return (blocks, size, case.stored_depth), (blocks, case.depth, size), (blocks, size, size)
+    blocks, rows, size = case.blocks, case.rows, case.size
+    return (blocks, rows, case.stored_depth), (blocks, case.depth, size), (blocks, rows, size)
 
 
 def encoded(name, numbers):
@@ -52,7 +65,7 @@ def small_integers(case):
 
 
 def as_bits(case, *matrices):
-    return [encoded(*pair) for pair in zip((case.a, case.b, case.d), matrices, strict=True)]
+    return [encoded(*pair) for pair in zip((case.a, case.b, case.c), matrices, strict=True)]
 
 
 def indices(case):
@@ -78,7 +91,7 @@ def awkward_matrices(case, rng):
         return np.array(sums.awkward(rng, name, np.prod(shape), 0.002), np.uint64).reshape(shape)
 
     a, b, c = shapes(case)
-    return draw(case.a, a), draw(case.b, b[::2] + b[1:2]).swapaxes(1, 2), draw(case.d, c)
+    return draw(case.a, a), draw(case.b, b[::2] + b[1:2]).swapaxes(1, 2), draw(case.c, c)
 
 
 def fused_chain(name, a, b, c):
@@ -93,7 +106,12 @@ def fused_chain(name, a, b, c):
 def expected_sum(case, row, column, c, **options):
     if case.a in ("f32", "f64"):
         return fused_chain(case.a, row, column, c)
-    model = {"gfx942": "cdna3", "gfx950": "cdna4"}.get(case.arch, case.family)
+    model = MODELS.get(case.arch, case.family)
+    if model in ("cdna1", "cdna2"):
+        step = 2 if case.mnemonic.endswith("bf16") else 4
+        return sums.early_dot(model, case.a, row, column, c, step)
+    if model == "cdna5":
+        return sums.cdna5_dot((case.a, case.b, case.c, case.d), row, column, c, **options)
     return sums.dot(model, (case.a, case.b, case.d), row, column, c, **options)
 
 
@@ -107,6 +125,7 @@ def test_every_matrix_instruction_multiplies_and_writes_only_its_result(case):
     wave.exec = 0x00F0_0F01  # which matrix instructions ignore
     wave.run(machine.line(case))
     np.testing.assert_array_equal(wave.vgpr, expected.vgpr)
+    np.testing.assert_array_equal(wave.agpr, expected.agpr)
     assert wave.exec == 0x00F0_0F01
 
 
@@ -119,7 +138,8 @@ def test_every_matrix_instruction_multiplies_and_writes_only_its_result(case):
 def test_float_results_equal_the_exact_model_of_their_generation(case, samples):
     rng = random.Random(str(case))
     (a, b, c), index = awkward_matrices(case, rng), indices(case)
-    mode = 0x3F5 if case.a == "f32" else 0x005  # rounding up and flushing change nothing
+    # Rounding up and flushing change nothing.
+    mode = 0x3F5 if case.a == "f32" and case.family == "cdna" else 0x005
     found = machine.multiply(case, a, b, c, index, mode=mode)
     while samples:
         n, i, j = (rng.randrange(size) for size in c.shape)
@@ -140,11 +160,12 @@ def test_integer_sums_wrap_or_saturate_after_each_step(case, signs, clamp):
         for n, shape in enumerate(shapes(case)[:2])
     )
     c = (rng.integers(-(4**bits), 4**bits, shapes(case)[2]) % 2**32) - 2**31
-    step = {"rdna3": 16 // bits, "rdna4": case.stored_depth // 2, "cdna": 16}[case.family]
+    steps = {"rdna3": 16 // bits, "rdna4": case.stored_depth // 2, "cdna": 16, "cdna5": 64}
+    step, saturates = steps[case.family], clamp and case.arch not in ("gfx908", "gfx90a")
     total, terms = c, products(case, a, b, index)
     for k in range(0, case.stored_depth, step):
         total = total + terms[:, :, k : k + step].sum(2)
-        total = total.clip(-(2**31), 2**31 - 1) if clamp else total
+        total = total.clip(-(2**31), 2**31 - 1) if saturates else total
     if case.family == "cdna":
         options = {"mode": SATURATE if clamp else 0x3F0}
     else:
@@ -206,6 +227,14 @@ def test_each_sixteen_rdna3_lanes_use_their_own_copy_of_a_and_b(case):
     "gfx942 64 v_mfma_f64_16x16x4_f64",
     "gfx942 64 v_mfma_f64_4x4x4_4b_f64",
     "gfx950 64 v_mfma_i32_16x16x64_i8",
+    "gfx90a 64 v_mfma_f32_16x16x8bf16",
+    "gfx90a 64 v_mfma_f64_16x16x4f64",
+    "gfx1250 32 v_wmma_f32_16x16x4_f32",
+    "gfx1250 32 v_wmma_bf16_16x16x32_bf16",
+    "gfx1250 32 v_wmma_bf16f32_16x16x32_bf16",
+    "gfx1250 32 v_wmma_f16_16x16x128_fp8_bf8",
+    "gfx1250 32 v_wmma_scale16_f32_32x16x128_f4",
+    "gfx1250 32 v_wmma_i32_16x16x64_iu8",
 )
 def test_an_inline_constant_fills_all_of_c(case):
     a, b, c = small_integers(case)
@@ -218,6 +247,7 @@ def test_an_inline_constant_fills_all_of_c(case):
 def test_a_key_picks_the_last_set_of_sparse_indices(case):
     (a, b, c), index = small_integers(case), indices(case)
     key = 16 // (machine.located(case, "A")[1].max() + 1) - 1
+    key = 1 if case.family == "cdna5" else key
     text = f"{'abid' if case.family == 'cdna' else 'index_key'}:{key}" if key else ""
     found = machine.multiply(case, *as_bits(case, a, b, c), index, text, key)
     np.testing.assert_array_equal(found, encoded(case.d, products(case, a, b, index).sum(2) + c))
@@ -240,7 +270,11 @@ def test_cbsz_makes_a_sparse_instruction_use_the_first_set(case):
         (0, 3, [0, 1, 2, 3]),
     ],
 )
-@named("gfx942 64 v_mfma_f32_16x16x1_4b_f32", "gfx950 64 v_mfma_i32_16x16x4_4b_i8")
+@named(
+    "gfx942 64 v_mfma_f32_16x16x1_4b_f32",
+    "gfx950 64 v_mfma_i32_16x16x4_4b_i8",
+    "gfx908 64 v_mfma_f32_16x16x2bf16",
+)
 def test_cbsz_and_abid_share_a_block_of_a(case, cbsz, abid, sources):
     a, b, c = small_integers(case)
     found = machine.multiply(case, *as_bits(case, a, b, c), modifiers=f"cbsz:{cbsz} abid:{abid}")
@@ -248,7 +282,7 @@ def test_cbsz_and_abid_share_a_block_of_a(case, cbsz, abid, sources):
 
 
 @pytest.mark.parametrize("blgp", range(1, 8))
-@named("gfx942 64 v_mfma_f32_16x16x4_4b_f16")
+@named("gfx942 64 v_mfma_f32_16x16x4_4b_f16", "gfx90a 64 v_mfma_i32_16x16x4i8")
 def test_blgp_redirects_the_lanes_of_b(case, blgp):
     a, b, c = small_integers(case)
     lane = 16 * np.arange(4)
@@ -278,11 +312,17 @@ def test_a_single_block_of_narrow_factors_ignores_cbsz_abid_and_blgp(case, text)
     np.testing.assert_array_equal(found, encoded(case.d, a @ b + c))
 
 
-@named("gfx942 64 v_mfma_f32_32x32x2_f32")
-def test_a_single_block_of_f32_obeys_blgp(case):
+@named(
+    "gfx942 64 v_mfma_f32_32x32x2_f32",
+    "gfx908 64 v_mfma_f32_32x32x8f16",
+    "gfx90a 64 v_mfma_f32_32x32x8bf16_1k",
+)
+def test_a_single_block_obeys_blgp_if_it_is_f32_or_before_cdna3(case):
     a, b, c = small_integers(case)
     found = machine.multiply(case, *as_bits(case, a, b, c), modifiers="blgp:2")
-    np.testing.assert_array_equal(found, encoded(case.d, a @ b[:, [1, 1]] + c))
+    np.testing.assert_array_equal(
+        found, encoded(case.d, a @ np.tile(b[:, case.depth // 2 :], (2, 1)) + c)
+    )
 
 
 @pytest.mark.parametrize("negated", range(3))
@@ -318,24 +358,24 @@ def test_fp16_ovfl_saturates_an_overflow_but_keeps_an_infinite_c(spec, factor, i
 
 @pytest.mark.parametrize(("a_code", "b_code"), [(0, 4), (1, 2), (2, 3), (3, 0), (4, 1)])
 @every([case for case in CASES if "f8f6f4" in case.mnemonic])
-def test_cbsz_and_blgp_pick_the_small_formats(case, a_code, b_code):
+def test_modifiers_pick_the_small_formats(case, a_code, b_code):
     case = case._replace(a=SMALL_FORMATS[a_code], b=SMALL_FORMATS[b_code])
     a, b, c = small_integers(case)
-    found = machine.multiply(
-        case, *as_bits(case, -a, b, c), modifiers=f"cbsz:{a_code} blgp:{b_code}"
-    )
+    names = ("cbsz", "blgp") if case.family == "cdna" else ("matrix_a_fmt", "matrix_b_fmt")
+    text = f"{names[0]}:{a_code} {names[1]}:{b_code}"
+    found = machine.multiply(case, *as_bits(case, -a, b, c), modifiers=text)
     np.testing.assert_array_equal(found, encoded(case.d, c - a @ b))
 
 
 @pytest.mark.parametrize(("a_byte", "b_byte"), [(0, 3), (2, 1)])
-@every([case for case in CASES if "scale" in case.mnemonic])
+@every([case for case in CASES if "mfma_scale" in case.mnemonic])
 def test_each_32_factors_take_the_scale_in_the_selected_byte(case, a_byte, b_byte):
     a, b, c = small_integers(case)
     wave = machine.loaded(case, *as_bits(case, a, b, c))
     scales = np.random.default_rng(3).integers(125, 130, (2, case.depth // 32, case.size))
     scales[0, 1, 5] = 255
     wave.vgpr[:, machine.SCALES] = scales[0].ravel() << 8 * a_byte
-    wave.vgpr[:, machine.SCALES + 1] = scales[1].ravel() << 8 * b_byte
+    wave.vgpr[:, machine.SCALES + 2] = scales[1].ravel() << 8 * b_byte
     text = f"op_sel:[{a_byte & 1},{b_byte & 1},0] op_sel_hi:[{a_byte >> 1},{b_byte >> 1},0]"
     wave.run(machine.line(case, text))
     gains = 2.0 ** (scales.clip(0, 130).repeat(32, axis=1) - 127)
@@ -346,7 +386,7 @@ def test_each_32_factors_take_the_scale_in_the_selected_byte(case, a_byte, b_byt
 
 @pytest.mark.parametrize(("code", "gain"), [(242, 1), (247, 4), (5, 8)], ids=["1.0", "-4.0", "s5"])
 @pytest.mark.parametrize("low", [32, 41], ids=["A", "B"])
-@every([case for case in CASES if "scale" in case.mnemonic])
+@every([case for case in CASES if "mfma_scale" in case.mnemonic])
 def test_a_scale_that_is_no_vgpr_is_the_exponent_of_an_f32(case, low, code, gain):
     wave = machine.loaded(case, 0x38, 0x38, 0)  # ones in fp8
     wave.s[5].u32 = 0x4100_0001
@@ -367,12 +407,12 @@ def test_extreme_scales_give_the_sums_of_the_exact_model(case, a_code, b_code, s
     scales = np.random.default_rng(0).choice([0, 1, 60, 120, 127, 190, 254], (2, 2, 32))
     scales[0, 0, 7] = scales[1, 1, 9] = 255
     wave.mode = SATURATE if saturate else 0x3F0
-    wave.vgpr[:, machine.SCALES : machine.SCALES + 2] = scales.reshape(2, 64).T
+    wave.vgpr[:, [machine.SCALES, machine.SCALES + 2]] = scales.reshape(2, 64).T
     wave.run(machine.line(case, f"cbsz:{a_code} blgp:{b_code}"))
     found = machine.get_result(wave, case)[0]
     for i in range(32):
         pairs = scales[:, :, i].T.repeat(32, axis=0).tolist()
-        gains = [None if 255 in pair else sum(pair) - 254 for pair in pairs]
+        gains = [sums.scale("e8m0", x) * sums.scale("e8m0", y) for x, y in pairs]
         row, column = a[0, i].tolist(), b[0, :, i].tolist()
         expected = expected_sum(case, row, column, int(c[0, i, i]), gains=gains, saturate=saturate)
         assert found[i, i] == expected
@@ -382,16 +422,17 @@ def test_extreme_scales_give_the_sums_of_the_exact_model(case, a_code, b_code, s
     "gfx1100 32 v_wmma_f32_16x16x16_f16",
     "gfx1201 64 v_swmmac_f16_16x16x32_f16",
     "gfx942 64 v_mfma_f32_32x32x16_fp8_bf8",
+    "gfx1250 32 v_swmmac_bf16f32_16x16x64_bf16",
 )
 def test_a_large_batch_equals_its_waves_run_one_by_one(case):
     options = {"arch": case.arch, "wave_size": case.lanes, "lds_size": 0}
     batch = wavesim.Wave(batch=150, **options)
-    state = np.random.default_rng(0).integers(0, 2**32, (150, case.lanes, 96)) & 0xBFFFBFFF
+    state = np.random.default_rng(0).integers(0, 2**32, (150, case.lanes, 98)) & 0xBFFFBFFF
     state[70, :, 1] = 0x7C007F7F
-    batch.vgpr[..., :96] = state
+    batch.vgpr[..., :98] = state
     batch.run(machine.line(case))
     for n in (0, 69, 70, 149):
         wave = wavesim.Wave(**options)
-        wave.vgpr[:, :96] = state[n]
+        wave.vgpr[:, :98] = state[n]
         wave.run(machine.line(case))
         np.testing.assert_array_equal(batch.vgpr[n], wave.vgpr)

@@ -151,6 +151,32 @@ def test_a_zero_hides_an_unwritten_integer_factor(partner, count):
     assert len(findings(text, "uninitialised", arch="gfx942", block=64)) == count
 
 
+@pytest.mark.parametrize(
+    ("line", "spoilt"),
+    [
+        # Lane 21 of v40 is unwritten. As an index it is in row 5, and as a scale of B column 5.
+        ("v_swmmac_f32_16x16x128_fp8_fp8 v[8:15], v[16:23], v[16:31], v[40:41]", {5: range(16)}),
+        ("v_wmma_scale_f32_16x16x128_f8f6f4 v[8:15], v[16:31], v[16:31], 0, v40, v40", {}),
+        (
+            "v_wmma_scale_f32_16x16x128_f8f6f4 v[8:15], v[16:31], v[16:31], 0, v40, v40"
+            " matrix_b_scale:1",
+            dict.fromkeys(range(6), (5, 21)),
+        ),
+        ("v_wmma_scale_f32_32x16x128_f4 v[0:15], v[16:31], v[16:23], 0, v40, 0", {5: range(16)}),
+        # The seventh register of an f32 C is half of the last one of a bf16 D.
+        ("v_wmma_bf16f32_16x16x32_bf16 v[8:11], v[16:23], v[16:23], v[34:41]", {3: [21]}),
+    ],
+    ids=["index", "unread scales", "scale of B", "tall A", "wider C"],
+)
+def test_gfx1250s_products_spread_unwritten_bits_by_their_layouts(line, spoilt):
+    setup = "".join(f"v_mov_b32 v{n}, 0; " for n in range(8, 42) if n != 40)
+    setup += "v_cmpx_ne_u32 21, v0; v_mov_b32 v40, 0; s_mov_b32 exec_lo, -1; v_mov_b32 v42, v1; "
+    for register in (3, 5):
+        text = f"{setup}{line}; global_store_b32 v42, v{8 + register}, s[4:5]"
+        found = findings(text, "uninitialised", arch="gfx1250", next_free_vgpr=48)
+        assert [lane for each in found for lane in each.lanes] == list(spoilt.get(register, []))
+
+
 def test_a_transposing_load_takes_unwritten_bits_to_the_lanes_that_get_them():
     """Lane 1's four halves stay unwritten. They are row 0 of columns 4-7."""
     text = """v_lshlrev_b32 v3, 3, v0; v_cmpx_ne_u32 vcc, 1, v0; ds_write_b64 v3, v[0:1];

@@ -36,6 +36,11 @@ def check(wave, line, low=0):
         ("gfx942", "v_mfma_f32_4x4x4_16b_f16 a[0:3], v[0:1], a[4:5], a[0:3]", -2),
         ("gfx942", "v_smfmac_f32_16x16x64_fp8_bf8", -2),
         ("gfx942", "v_mfma_f64_16x16x4_f64", -2),
+        ("gfx908", "v_mfma_f32_16x16x2bf16", -2),
+        ("gfx90a", "v_mfma_f64_4x4x4f64", -2),
+        ("gfx1250", "v_swmmac_bf16f32_16x16x64_bf16", -2),
+        ("gfx1250", "v_swmmac_f16_16x16x128_fp8_bf8", -2),
+        ("gfx1250", "v_wmma_scale16_f32_32x16x128_f4", -2),
     ],
 )
 def test_a_product_is_numpys(arch, line, low):
@@ -43,7 +48,9 @@ def test_a_product_is_numpys(arch, line, low):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arch", ["gfx1100", "gfx1201", "gfx942", "gfx950"])
+@pytest.mark.parametrize(
+    "arch", ["gfx1100", "gfx1201", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1250"]
+)
 def test_every_instruction_gives_numpys_product(arch):
     target = find_target(arch)
     for size in target.wave_sizes:
@@ -67,6 +74,18 @@ def test_scales_apply_to_each_32_factors():
     assert unpack_matrix(wave, line).tolist() == expected.tolist()
     with pytest.raises(UsageError, match="cannot hold 3"):
         pack_matrices(wave, line, *factors, a_scale=3)
+
+
+def test_gfx1250s_scales_may_have_mantissas():
+    line = "v_wmma_scale16_f32_32x16x128_f4 v[0:15], v[16:31], v[32:39], 0, v[40:41], v[42:43]"
+    line += " matrix_b_scale:1 matrix_a_scale_fmt:{0} matrix_b_scale_fmt:{0}"
+    random, wave = np.random.default_rng(0), Wave(arch="gfx1250")
+    a, b = random.integers(-3, 4, (32, 128)), random.integers(-3, 4, (128, 16))
+    eighths = random.integers(8, 16, (32, 8))
+    for code, a_scale in (2, eighths / 8), (1, 0x70 + eighths):  # e4m3, and the bytes of e5m3
+        text = line.format(code)
+        wave.run(pack_matrices(wave, text, a.tolist(), b.tolist(), a_scale=a_scale.tolist()))
+        assert unpack_matrix(wave, text).tolist() == ((a * eighths.repeat(16, 1) / 8) @ b).tolist()
 
 
 def test_elements_land_where_the_manual_has_them():

@@ -184,11 +184,12 @@ class InstructionMachine:
         self.operands.indices[self._operand(name).role] = self.operators.cast(index, U32).node
 
     # This refuses while compiling. A primitive must not raise: it may be pruned, or run twice.
-    def check_small_formats(self, _: Elaborator) -> None:
-        from wavesim.numerics.matmul import small_format
+    def check_matrix_formats(self, _: Elaborator) -> None:
+        from wavesim.isa.matrix_layout import modifiers_of, operand_types
 
-        for name in ("cbsz", "blgp"):
-            small_format(self.instruction.modifier(name))
+        operand_types(
+            self.instruction.mnemonic, self.operands.target, modifiers_of(self.instruction)
+        )
 
     def ignore_clamp(self, _: Elaborator) -> None:
         self.ignores_clamp = True
@@ -330,7 +331,7 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
-    "check_small_formats event poll barrier wait_at stop ask approximate move_tile same_registers"
+    "check_matrix_formats event poll barrier wait_at stop ask approximate move_tile same_registers"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

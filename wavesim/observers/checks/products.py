@@ -8,18 +8,12 @@ from functools import lru_cache
 import numpy as np
 
 from wavesim.compiler.steps import Step
-from wavesim.isa.matrix_layout import MODIFIERS, operand_layouts
+from wavesim.isa.matrix_layout import modifiers_of, operand_layouts, operand_of
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.registers import members, register_set
 
-# The operand that holds each layout, and whether it belongs to the rows of the result.
-_SOURCES = {
-    "A": ("src0", True),
-    "B": ("src1", False),
-    "index": ("src2", True),
-    "A scale": ("src3", True),
-    "B scale": ("src4", False),
-}
+# The axis along which an operand's elements meet in one result, after those of wave and block.
+_SUMMED_AXES = {"A": (3,), "index": (3,), "A scale": (3,), "B": (2,), "B scale": (2,), "C": ()}
 
 Registers = Callable[[int], Array]  # by their numbers in a set
 
@@ -31,14 +25,17 @@ class Product:
             instruction.mnemonic,
             arch=compiler.target.name,
             wave_size=compiler.wave_size,
-            modifiers={name: instruction.modifier(name) for name in MODIFIERS},
+            modifiers=modifiers_of(instruction),
         )
-        operands = {name: instruction.operand(role) for name, (role, _) in _SOURCES.items()}
+        operands = {name: operand_of(instruction, name, self.layouts) for name in _SUMMED_AXES}
         self.sources = {
             name: members(register_set(operand, compiler.target))
             for name, operand in operands.items()
             if operand and name in self.layouts and register_set(operand, compiler.target)
         }
+        # If C is laid out as D, each register of the result simply inherits the shadow of one of C.
+        is_alike = self.layouts["C"].bits == self.layouts["D"].bits
+        self.addends = self.sources.pop("C", []) if is_alike else []
         self.registers = sum({1 << index for own in self.sources.values() for index in own})
         self.lanes = compiler.wave_size
         # A zero hides a stray integer, but not a float, which may be a NaN.
@@ -56,7 +53,7 @@ class Product:
         return found
 
     def undefined(self, shadows: Registers, values: Registers, waves: int) -> list[Array]:
-        """The shadows of the result's registers, but for the addend."""
+        """The shadows of the result's registers, but for `addends`."""
         result = self.layouts["D"]
         unset = {name: self._nonzero(name, shadows, waves) for name in self.sources}
         spoilt = np.zeros((waves, *result.lane.shape), bool)
@@ -65,7 +62,7 @@ class Product:
             spoilt |= (unset["A"] @ b) | (a @ unset["B"])
         else:
             for name, elements in unset.items():
-                spoilt |= elements.any(axis=3 if _SOURCES[name][1] else 2, keepdims=True)
+                spoilt |= elements.any(axis=_SUMMED_AXES[name], keepdims=True)
         bits = np.zeros((waves, self.lanes, 32 * result.register_count), bool)
         places = result.offset[..., None] + np.arange(result.bits)
         bits[:, result.lane[..., None], places] = spoilt[..., None]

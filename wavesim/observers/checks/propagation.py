@@ -17,7 +17,7 @@ from wavesim.compiler.steps import Step
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.observers.checks.follower import Follow, Sink
 from wavesim.observers.checks.products import product_of
-from wavesim.observers.checks.registers import VECTORS, members, register_set
+from wavesim.observers.checks.registers import VECTORS
 from wavesim.pcode.nodes import (
     PER_LANE,
     PER_WAVE,
@@ -255,20 +255,17 @@ class Shadows:
         """A product is undefined where its addend is, and in the rows and columns of factors
         that are."""
         graph, operand = self.graph, self.instruction.operand
-        result, addend = operand("vdst"), operand("src2")
-        if not (result and addend):
+        if not (operand("vdst") and operand("src2")):
             return None
-        results, addends = (members(register_set(x, self.target)) for x in (result, addend))
-        count = len(results)
-        # A sparse product's last source is its index, and it adds to its result.
-        own = addends if addend.type != "b32" and len(addends) in (0, count) else results
-        shadow = graph.const(0, 32)
-        if node.position < len(own):
-            shadow = self._input(RegisterId(VECTOR, own[node.position] - VECTORS), 32) or shadow
-        if not self.undefined & product_of(self.step).registers:
+        product, shadow = product_of(self.step), graph.const(0, 32)
+        if product.addends:
+            addend = RegisterId(VECTOR, product.addends[node.position] - VECTORS)
+            shadow = self._input(addend, 32) or shadow
+        if not self.undefined & product.registers:
             return shadow
         if self._product is None:
-            self._product = self.graph.effect(Follow.PRODUCT, width=32 * count)
+            width = 32 * product.layouts["D"].register_count
+            self._product = self.graph.effect(Follow.PRODUCT, width=width)
         return self._or(shadow, graph.element(self._product, node.position))
 
     # Effects

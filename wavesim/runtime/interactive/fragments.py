@@ -7,7 +7,7 @@ import numpy as np
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.dtypes import numpy_dtype, to_bits, value_type
 from wavesim.isa.instruction import Instruction, Register
-from wavesim.isa.matrix_layout import MODIFIERS, operand_layouts, operand_types
+from wavesim.isa.matrix_layout import modifiers_of, operand_layouts, operand_of, operand_types
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import find_target
 from wavesim.numerics.lanes import Array
@@ -16,15 +16,7 @@ from wavesim.pcode.types import Type, integer
 from wavesim.runtime.interactive.wave import Wave
 from wavesim.toolchain.asm.examples import one_instruction
 
-_ROLES = {
-    "A": "src0",
-    "B": "src1",
-    "C": "src2",
-    "D": "vdst",
-    "index": "src2",
-    "A scale": "src3",
-    "B scale": "src4",
-}
+_E5M3_ONE = 0x78
 
 
 def pack_matrices(
@@ -41,15 +33,15 @@ def pack_matrices(
 
     The instruction is a mnemonic or a whole line. Matrices are taken as `op` takes arguments, after
     any axes for the wave's batch and the instruction's blocks. A sparse `a` is given whole, with at
-    most two in each four of a row not zero. `c` is 0 by default, and the e8m0 scales are 1.
+    most two in each four of a row not zero. `c` is 0 by default, and scales are 1. No dtype has
+    e5m3, so such scales are given as their bytes.
     """
     operands = _Operands(wave, instruction)
     given = {"A": a, "B": b, "C": c, "A scale": a_scale, "B scale": b_scale}
     codes = {}
     for name, value in given.items():
         if value is not None or (name in operands.layouts and operands.register(name)):
-            default = 0 if name == "C" else 1
-            codes[name] = operands.codes(name, default if value is None else value)
+            codes[name] = operands.codes(name, operands.default(name) if value is None else value)
     if "index" in operands.layouts:
         codes["A"], codes["index"] = _compressed(codes["A"], operands.types["A"])
     # The wave changes only once every matrix is known to fit beside the others.
@@ -91,7 +83,7 @@ class _Operands:
         target = find_target(wave.arch)
         self.instruction = instruction = one_instruction(source, target, wave.wave_size)
         self.text = format_instruction(instruction, target)
-        modifiers = {name: instruction.modifier(name) for name in MODIFIERS}
+        modifiers = modifiers_of(instruction)
         self.layouts = operand_layouts(
             instruction.mnemonic, arch=wave.arch, wave_size=wave.wave_size, modifiers=modifiers
         )
@@ -105,10 +97,13 @@ class _Operands:
             raise UsageError(f"{self.instruction.mnemonic} has no operand {name!r}", hint=hint)
         return value_type(self.types[name])
 
+    def default(self, name: str) -> int:
+        """For C or a scale."""
+        return 0 if name == "C" else 1 if self.type(name).is_float else _E5M3_ONE
+
     def register(self, name: str) -> Register | None:
-        """None for a constant or a scalar. A sparse instruction adds to its result."""
-        is_result = name == "C" and "index" in self.layouts
-        operand = self.instruction.operand(_ROLES["D" if is_result else name])
+        """None for a constant or a scalar."""
+        operand = operand_of(self.instruction, name, self.layouts)
         value = operand.value if operand else None
         return value if isinstance(value, Register) and value.file in "va" else None
 

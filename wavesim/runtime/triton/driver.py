@@ -40,9 +40,10 @@ class Driver:
         if self.target.name in ("gfx940", "gfx941"):
             hint = "choose gfx942, which has the same instructions"
             raise CompileError(f"Triton cannot compile for {self.target.name}", hint=hint)
-        if self.target.generation == "rdna2":
+        if self.target.generation in ("rdna1", "rdna2"):
+            name = f"{self.target.name} ({self.target.generation.upper()})"
             hint = "choose a later arch, such as gfx1100"
-            raise CompileError(f"Triton cannot compile for {self.target.name} (RDNA2)", hint=hint)
+            raise CompileError(f"Triton cannot compile for {name}", hint=hint)
 
     def __call__(self) -> Driver:
         """It stands where a backend has its driver's class."""
