@@ -13,7 +13,7 @@ class Service(StrEnum):
     LOAD, STORE, ATOMIC, CHECK_STORE = auto(), auto(), auto(), auto()
     LOAD_ELEMENTS, STORE_ELEMENTS, LOAD_SCALAR = auto(), auto(), auto()
     BUFFER, LOAD_BUFFER, STORE_BUFFER, ATOMIC_BUFFER = auto(), auto(), auto(), auto()
-    MOVE_TILE = auto()
+    SIGNED_OFFSET, MOVE_TILE = auto(), auto()
     READ_VECTOR, WRITE_VECTOR, READ_SCALAR, WRITE_SCALAR = auto(), auto(), auto(), auto()
     STOP, APPROXIMATE, BARRIER, FACT = auto(), auto(), auto(), auto()
 

@@ -27,7 +27,7 @@ from wavesim.isa.instruction import NULL
 from wavesim.machine.barriers import WORKGROUP
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory import strides
-from wavesim.machine.memory.access import ZERO, Atomic, Reach, Update, Words
+from wavesim.machine.memory.access import ZERO, Atomic, Reach, Update, Words, any_bits
 from wavesim.machine.memory.buffer import BufferAccess
 from wavesim.machine.memory.strides import KnownStrides
 from wavesim.machine.memory.tensor import TileMove
@@ -174,6 +174,11 @@ class Waves(State):
         if self.known_strides:
             self.known_strides.advanced(index, int(amount), result)
         return result
+
+    @staticmethod
+    def signed_offset(words: Array) -> Array:
+        """Few are negative, and the others are faster if they stay 32 bits wide."""
+        return words.view(np.int32).astype(np.uint64) if any_bits(words) >> 31 else words
 
     def load_elements(
         self, active: Active, base: int, index: Array, high: Scalar, form: Indexing, size: int
@@ -352,9 +357,5 @@ def _element_offset(index: Array, high: Scalar, form: Indexing, size: int) -> Ar
         whole: Array = _array(high, np.uint32).astype(np.uint64) << 32 | index
         return whole << shift
     if form is Indexing.SIGNED:
-        return _sign_extended(index) << shift
-    return index << shift if form is Indexing.WRAPPED else _sign_extended(index << shift)
-
-
-def _sign_extended(words: Array) -> Array:
-    return words.view(np.int32).astype(np.uint64)
+        return index.view(np.int32).astype(np.uint64) << shift
+    return index << shift if form is Indexing.WRAPPED else Waves.signed_offset(index << shift)

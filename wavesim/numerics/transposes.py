@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from wavesim.numerics.encoding import Bits
-from wavesim.numerics.fragments import Fragment, Registers, apply
-from wavesim.numerics.layouts import Layout
+from wavesim.numerics.fragments import Fragment, Registers, apply, listed
+from wavesim.numerics.layouts import Indices, Layout
 
 _SQUARES = {16: (8, 8), 8: (8, 4), 6: (16, 4), 4: (16, 8)}  # by bits: the side, and a run of lanes
 
@@ -29,8 +29,7 @@ def transpose_sixteens(bits: int, loaded: Registers) -> list[Bits]:
 
 def transpose_interleaved(bits: int, loaded: Registers) -> list[Bits]:
     """CDNA5: each lane takes a column of a square whose rows come from runs of lanes."""
-    source, result = _interleaved_fragments(bits)
-    return apply(lambda elements: elements, result, (source, loaded))
+    return _move(*_interleaved_fragments(bits), loaded)
 
 
 @lru_cache(maxsize=4)
@@ -47,8 +46,33 @@ def _interleaved_fragments(bits: int) -> tuple[Fragment, Fragment]:
 def _transpose(
     bits: int, lanes: int, group: int, held: int, taken: int, loaded: Registers
 ) -> list[Bits]:
-    source, result = _fragments(bits, lanes, group, held, taken)
-    return apply(lambda elements: elements, result, (source, loaded))
+    return _move(*_fragments(bits, lanes, group, held, taken), loaded)
+
+
+def _move(source: Fragment, result: Fragment, loaded: Registers) -> list[Bits]:
+    """Elements that divide a word are put side by side for each wave, and gathered at once."""
+    if 32 % source.bits:
+        return apply(lambda elements: elements, result, (source, loaded))
+    registers = listed(loaded)
+    joined = np.concatenate(source.spread(registers, max(map(len, registers))), 1)
+    elements = joined.view(np.uint16 if source.bits == 16 else np.uint8)
+    if source.bits == 4:
+        elements = np.stack([elements & 15, elements >> 4], 2).reshape(len(joined), -1)
+    moved = elements.take(_order(source, result), 1)
+    if source.bits == 4:
+        moved = moved[:, ::2] | moved[:, 1::2] << 4
+    words = moved.view(np.uint32).reshape(len(joined), result.count, result.lanes)
+    return list(np.ascontiguousarray(words.swapaxes(0, 1)))
+
+
+@lru_cache(maxsize=32)
+def _order(source: Fragment, result: Fragment) -> Indices:
+    """For each element of the result's joined registers, its place in the source's."""
+
+    def places(fragment: Fragment) -> Indices:
+        return ((fragment.words * 32 + fragment.shifts[..., 0]) // fragment.bits).ravel()
+
+    return places(source)[places(result).argsort()]
 
 
 @lru_cache(maxsize=16)

@@ -53,7 +53,8 @@ def test_a_tile_past_the_end_of_lds_is_found(mnemonic):
     assert blamed(move(mnemonic, lds=132), **options) == [("bounds", mnemonic, None)]
 
 
-def test_tritons_address_for_a_masked_lane_is_no_finding():
+@pytest.mark.parametrize("text", ["ds_store_b32 v2, v0", copy(COPY_IN, "v2, v1")])
+def test_only_tritons_address_for_a_masked_lane_is_no_finding(text):
     options = {"check": "bounds", "arch": "gfx1250"}
-    assert not blamed("v_mov_b32 v2, 0x7fffffff; ds_store_b32 v2, v0", **options)
-    assert blamed("v_mov_b32 v2, 0x7ffffffe; ds_store_b32 v2, v0", **options)
+    assert not blamed(f"v_mov_b32 v2, 0x7fffffff; {text}", **options)
+    assert blamed(f"v_mov_b32 v2, -4; {text}", **options)

@@ -168,8 +168,10 @@ class Memory(External):
             lanes, where = self._lanes(guard), (address[0], index.low, index.high)
             service = _ELEMENT_SERVICES[kind]
             return self._transfer(request, lanes, where, service, lanes, *where, index.form, size)
-        lanes, service = self._lanes(guard), _SERVICES[kind]
-        return self._transfer(request, lanes, address, service, self.space, lanes, *address, size)
+        if self.space is GLOBAL and offset.spread == PER_LANE and _is_signed_word(offset):
+            offset = self.graph.effect(Service.SIGNED_OFFSET, offset.args[0], width=64)
+        lanes, service, where = self._lanes(guard), _SERVICES[kind], (address[0], offset)
+        return self._transfer(request, lanes, address, service, self.space, lanes, *where, size)
 
     def check_store(self, size: int, guard: Node) -> None:
         self.segment.traits.may_fault, address = True, self._address()

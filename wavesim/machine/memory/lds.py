@@ -116,9 +116,14 @@ class Lds:
             self._check(at, STORE)
 
     def store(self, at: Reach, words: Words) -> None:
-        if place := self._locate(at):
+        if not at.active.any:
+            return
+        if not (place := self._locate(at)):  # mostly because some lanes are masked by their address
+            self._check(at, STORE)
+            at = at._replace(active=at.active.where(at.short_address() < self.size))
+            place = self._locate(at)
+        if place:
             return scatter(*place, at.picked(), words)
-        self._check(at, STORE)
         index, inside = self._bytes(at, picked := at.picked())
         self.views[1][index[inside]] = picked.take_bytes(words, at.size)[inside]
 

@@ -70,7 +70,10 @@ class RuleGraph(Graph):
 
     def _obstacle(self, segment: Segment, mnemonic: str) -> str:
         for effect in self.effects:
-            if isinstance(effect, Transfer) or effect.service is Service.BUFFER:
+            if isinstance(effect, Transfer) or effect.service in (
+                Service.BUFFER,
+                Service.SIGNED_OFFSET,
+            ):
                 return "uses memory"
             if isinstance(effect, Indexed):
                 return "picks a register as it runs"
