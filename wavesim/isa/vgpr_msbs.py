@@ -32,6 +32,7 @@ def with_msbs(instruction: Instruction, mode: int, target: Target) -> Instructio
     if not mode & msb_bits(target):
         return instruction
     fields = _FIELDS
+    # What a buffer stores, and an asynchronous load's place in LDS, are encoded where a result is.
     if instruction.encoding == "MUBUF" or "_async_to_lds" in instruction.mnemonic:
         fields = fields | {"vdata": _DST}
     elif "_fmamk_" in instruction.mnemonic:  # its constant stands for the second source
