@@ -180,7 +180,12 @@ def test_amds_pdfs_leave_no_difference_unexplained(name):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "compared", "examples"),
-    [("rdna4.md", 700, 223), ("cdna3.md", 617, 214), ("cdna4.md", 669, 214)],
+    [
+        ("rdna4.md", 700, 223),
+        ("cdna3.md", 617, 214),
+        ("cdna4.md", 669, 214),
+        ("cdna5.md", 801, 254),
+    ],
 )
 def test_the_conversions_leave_no_difference_unexplained(name, compared, examples):
     report = compare(real_manual(name), ERRATA)

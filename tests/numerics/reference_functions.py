@@ -96,7 +96,7 @@ def _turns(name, x):
 def _from_cubics(fmt, name, x, true_value):
     if name in ("sin", "cos"):
         value = cubics.turns(name, x)
-        value = cubics.single(value) if fmt is F16 else value
+        value = cubics.single(value) if fmt.width == 16 else value
     elif name == "exp":
         if not -126 <= x < 128:
             return true_value
@@ -120,11 +120,20 @@ def transcendental(fmt, name, bits, mode):
     else:
         value = getattr(WIDE, {"rsq": "rec_sqrt", "exp": "exp2", "log": "log2"}.get(name, name))(x)
     ordinary = gmpy2.is_regular(x) and gmpy2.is_regular(value)
-    if ordinary and (fmt is not F16 or name in ("sin", "cos")):
+    if ordinary and (fmt.width > 16 or name in ("sin", "cos")):
         value = _from_cubics(fmt, name, Fraction(float(x)), value)
     result = fmt.round(value, mode)
     saturating = fmt is F16 and mode & FP16_OVFL and gmpy2.is_finite(x)
     return result - 1 if saturating and result & 0x7FFF == fmt.inf else result
+
+
+def tanh(fmt, bits, mode):
+    if fmt.is_nan(bits):
+        return fmt.quieted(bits, mode)
+    x = fmt.read(bits, mode)
+    if abs(x) >= 2.0**-10:
+        x = mpfr(gmpy2.sign(x)) if abs(x) >= 8 else F32.bounded[0].tanh(x)
+    return fmt.round(x, mode & ~0xF)
 
 
 def field(fmt, bits):

@@ -224,7 +224,7 @@ def test_every_instruction_is_translated_exactly(arch):
     target, random = find_target(arch), Random(arch)
     covered = set()
     for turn, name in enumerate(alu_mnemonics(load_tables(target, None))):
-        size = 64 if turn % 4 == 0 and "dual" not in name else None
+        size = max(target.wave_sizes) if turn % 4 == 0 and "dual" not in name else None
         is_float = any(part in name for part in ("f16", "f32", "f64"))
         modes = [MODES[0], *random.sample(MODES[1:], 2 if is_float else 1)]
         if check_mnemonic(load_tables(target, size), name, random, modes):
@@ -283,7 +283,7 @@ def check_primitive(name, fmt, mode, count, seed=0):
         scales = weighted(find_dtype("f32"), bits, count)
         return raw(np.where(bits.random_raw(count) % 2, scales, 0x3F800000), 32)
 
-    small = find_type(random.choice([name for name, x in FORMATS.items() if x.width <= 8]))
+    small = find_type(random.choice([name for name, x in FORMATS.items() if x.width < 16]))
     if name.startswith("quantize") and fmt == "f64":
         fmt = "bf16"
     makers = {

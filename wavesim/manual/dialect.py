@@ -67,6 +67,10 @@ class ManualElaborator(Elaborator):
                 return _VSKIP
             case tree.Field(tree.Name("D"), view):
                 return tree.Field(tree.Name("D0"), view)
+            case tree.Field(
+                tree.Slice(tree.Name("D0"), tree.Number(31), tree.Number(16)), view
+            ) if self.machine.writes_high_half:
+                return tree.Field(tree.Name("D0"), view)
             case tree.Name(name) | tree.Field(tree.Name(name)) if self.machine.is_unknown(name):
                 raise PseudocodeError(f"{name} is not modelled")
             case tree.Concat(parts):
@@ -102,6 +106,12 @@ class ManualElaborator(Elaborator):
                 item, to = self.value(variable), find_type(view)
                 if to and to.is_float and isinstance(item, Value) and item.type.is_float:
                     return self.operators.cast(item, to)
+                if to and isinstance(item, Value) and to.width > item.type.width > 64:
+                    # A conversion has lost the line that sets the others.
+                    raise PseudocodeError(f"it sets only {item.type.width} bits of {name}")
+            case tree.Binary("/", tree.Number(float(number), "f16"), right):
+                # The same spelling serves for a bf16.
+                return self.operators.binary("/", number, self.value(right))
             case tree.Binary(symbol, left, right) if symbol in _PROMOTING:
                 a, b = (self._promoted(self.value(side)) for side in (left, right))
                 return self.operators.binary(symbol, a, b)

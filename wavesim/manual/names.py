@@ -47,6 +47,12 @@ class ManualMachine:
         selector = "OPSEL" if self.instruction.encoding == "VOP3P" else "SDWA_SRC0_SEL"
         self._picks_parts = selector in pseudocode
 
+    @property
+    def writes_high_half(self) -> bool:
+        """Whether D0 is that half already, so that the pseudocode must not pick it again."""
+        result = self.instruction.operand("vdst")
+        return bool(result and isinstance(result.value, Register) and result.value.half)
+
     def has(self, name: str) -> bool:
         if name in PRIVATE_NAMES:
             return False
@@ -80,7 +86,7 @@ class ManualMachine:
     def _ours(self, name: str) -> str:
         """A source that the instruction lacks is its constant, or else its accumulator."""
         named = self.machine.named
-        if name in named or name not in (*_SOURCES, "SIMM16"):
+        if name in named or name not in (*_SOURCES, "SIMM16", "SIMM64"):
             return name
         return next((other for other in ("SIMM16", "SIMM32", "D0") if other in named), name)
 

@@ -10,7 +10,7 @@ from gmpy2 import mpfr
 
 from tests.numerics import reference as ref
 from tests.numerics import reference_functions as fn
-from tests.numerics.reference import BY_NAME, F16, F32
+from tests.numerics.reference import BF16, BY_NAME, F16, F32
 
 F = "(f16|f32|f64)"
 INT = "([iu](?:16|32))"
@@ -140,7 +140,7 @@ def _mullit(arch):
     return Model("f32", ["f32"] * 3, lane)
 
 
-@rule("pk_((?:add|mul|fma|min|max).*)_(f16|f32)")
+@rule("pk_((?:add|mul|fma|min|max).*)_(b?f16|f32)")
 def _packed(arch, name, f):
     single, size = find_model(f"v_{name}_{f}", arch), width(f)
 
@@ -153,6 +153,36 @@ def _packed(arch, name, f):
         return join(map(single.lane, *halves), size)
 
     return Model(f + "x2", [f + "x2"] * len(single.sources), lane, reads=single.reads)
+
+
+def saturated_bf16(code, sources, mode):
+    overflowed = code & 0x7FFF == 0x7F80 and all(map(math.isfinite, sources))
+    return code - 1 if overflowed and mode & ref.FP16_OVFL else code
+
+
+@rule("(add|mul|fma|min_num|max_num)_bf16")
+def _bf16_arithmetic(arch, name):
+    def lane(*args):
+        *sources, mode = args
+        if "num" in name:
+            return fn.select(BF16, min if "min" in name else max, "num", *sources, ref.DEFAULT_MODE)
+        code = ref.arithmetic(BF16, name, sources, ref.DEFAULT_MODE)
+        return saturated_bf16(code, map(BF16.value, sources), mode)
+
+    return Model("bf16", ["bf16"] * (3 if name == "fma" else 2), lane)
+
+
+@rule("fma_mix(lo|hi|)_(?:f32_)?bf16")
+def _mix_bf16(arch, half):
+    def lane(a, b, c, mode, old):
+        sources = a & 0xFFFF0000, b, c % 2**16 << 16
+        if not half:
+            return fn.mixed_fma(F32, *sources, mode)
+        code = saturated_bf16(fn.mixed_fma(BF16, *sources, mode), map(F32.value, sources), mode)
+        return insert(old, 16 * (half == "hi"), 16, code)
+
+    selects = "op_sel:[1,0,0] op_sel_hi:[1,0,1]"
+    return Model("b32", ["bf16x2", "f32", "bf16x2"], lane, reads="old", modifiers=selects)
 
 
 @rule("fma_mix(lo|hi|)_(f16|f32)")
@@ -198,6 +228,16 @@ def _ldexp(arch, f):
 @rule(f"(rcp|rsq|sqrt|exp|log|sin|cos)_(?:iflag_|legacy_)?{F}")
 def _transcendental(arch, name, f):
     return Model(f, [f], lambda a, mode: fn.transcendental(BY_NAME[f], name, a, mode))
+
+
+@rule("(rcp|rsq|sqrt|exp|log|sin|cos)_bf16")
+def _bf16_transcendental(arch, name):
+    return Model("bf16", ["bf16"], lambda a, mode: fn.transcendental(BF16, name, a, mode | 0xC0))
+
+
+@rule("tanh_(b?f16|f32)")
+def _tanh(arch, f):
+    return Model(f, [f], lambda a, mode: fn.tanh(BY_NAME[f], a, mode | 0xC0 * (f == "bf16")))
 
 
 @rule("trig_preop_f64")
@@ -324,10 +364,9 @@ def _from_bf16(arch):
 def _convert_pair(arch, rtz, to):
     def one(a, mode):
         if to == "f16":
+            mode &= ~0xF if arch == "gfx1250" else ~0
             return ref.convert(F16, F32, a, mode | 0xF if rtz else mode)
-        code = ref.convert(BY_NAME[to], F32, a, mode & ~0xF)
-        overflowed = code & 0x7FFF == 0x7F80 and a & 0x7FFF_FFFF != 0x7F80_0000
-        return code - 1 if overflowed and mode & ref.FP16_OVFL else code
+        return saturated_bf16(ref.convert(BF16, F32, a, mode & ~0xF), [F32.value(a)], mode)
 
     return _pair(to + "x2", "f32", one)
 

@@ -105,7 +105,7 @@ model(
 model(r"s_(add|sub)(?:c|b|_co_ci)_u32", lambda o, a, b, c: with_overflow("u32", SUMS[o](a, b + c)))
 model(r"s_(add|sub)_nc_u64", lambda o, a, b: SUMS[o](a, b))
 model(r"s_lshl(\d)_add_u32", lambda n, a, b: with_overflow("u32", a * 2 ** int(n) + b))
-model(r"s_mul_(?:i32|u64)|v_mul_lo_u\d+", operator.mul)
+model(r"s_mul_i32|[sv]_mul_u64|v_mul_lo_u\d+", operator.mul)
 model(r"[sv]_mul_hi_(.32)", lambda t, a, b: value(t, a) * value(t, b) // 2**32)
 model(r"s_min_([iu]32)", lambda t, a, b: (min(value(t, a), value(t, b)), value(t, a) < value(t, b)))
 model(
@@ -177,6 +177,13 @@ model(
 )
 model(r"v_(m?)sad_(u\d+)", lambda m, t, a, b, c: sad(a, b, m, t) + c)
 model(r"v_sad_hi_u8", lambda a, b, c: sad(a, b) * 2**16 + c)
+model(r"v_mad_u32", lambda a, b, c: a * b + c)
+model(r"v_mad_nc_(.64)_(.32)", lambda w, t, a, b, c: value(t, a) * value(t, b) + value(w, c))
+model(
+    r"v_add_(min|max)_([iu]\d+)",
+    lambda o, t, a, b, c: ORDER[o](clip(t, value(t, a) + value(t, b)), value(t, c)),
+)
+model(r"v_sat_pk4_(.4)_(.8)", lambda t, w, a: join(t, [clip(t, x) for x in split(w, a, 4)]))
 model(r"v_pk_mov_b32", lambda a, b: join("u32", [a, b]))
 
 
@@ -193,6 +200,12 @@ def _(a, b, c):
     return join("u8", [table[selector] for selector in split("u8", c, 4)])
 
 
+@model(r"v_perm_pk16_(b\d)_u4")
+def _(t, a, b, c):
+    table = split(t, a << (32 if t == "b4" else 64) | b, 16)
+    return join(t, [table[index] for index in split("u4", c, 16)])
+
+
 @model(r"v_lerp_u8")
 def _(*sources):
     rows = zip(*(split("u8", source, 4) for source in sources), strict=True)
@@ -204,7 +217,7 @@ def _(masked, t, a, b, c):
     return join(t, [sad(a >> 8 * i, b, masked) + x for i, x in enumerate(split(t, c, 4))])
 
 
-@model(r"v_pk_(add|sub|min|max|mad|mul_lo|lshlrev|lshrrev|ashrrev)_([iub]16)")
+@model(r"v_pk_(add|sub|min3?|max3?|add_min|add_max|mad|mul_lo|lshlrev|lshrrev|ashrrev)_([iub]16)")
 def _(name, t, *sources):
     half = find_model(f"v_{name}_{t}")
     return join(t, map(half, *(split("u16", source, 2) for source in sources)))

@@ -33,6 +33,8 @@ def draw(cases, type_name):
     if element == "scale32":
         field = cases.choice([0, 254, 255, *range(120, 135)])
         return cases.getrandbits(32) & 0x807FFFFF | field << 23
+    if element == "scales32":
+        return 0x01010101 * cases.choice([0, 254, 255, *range(112, 143)])
     if fmt := ref.BY_NAME.get(element):
         kind = cases.randrange(3)
         if kind == 0:
@@ -77,7 +79,7 @@ def line(mnemonic, arch, model, row):
         operands.insert(0, register(source_file, 0, model.result, arch))
     elif source_file == "v" and ("cmpx" not in mnemonic or arch in CDNA):
         operands.insert(0, vcc)
-    partner = " :: v_dual_mov_b32 v1, v1" if "dual" in mnemonic else ""
+    partner = " :: v_dual_mov_b32 v3, v3" if "dual" in mnemonic else ""
     return f"{mnemonic} {', '.join(operands)} {model.modifiers}{partner}"
 
 
@@ -126,7 +128,7 @@ def check(mnemonic, arch, mode, rows=None):
     vcc = [cases.getrandbits(1) for _ in rows]
     got, flags = run(mnemonic, arch, model, rows, old, vcc, mode)
 
-    if arch == "gfx1201":
+    if arch.startswith("gfx12"):
         mode |= ref.IEEE | ref.DX10_CLAMP
     implicit = {"old": [x % 2**16 if narrow else x for x in old], "vcc": vcc}.get(model.reads)
     columns = list(zip(*rows, strict=True))

@@ -85,6 +85,8 @@ def test_an_integer_instruction_matches_its_model(arch, mnemonic):
             wavesim.op(mnemonic, arch=arch),
             lambda a, b: (model(a, b)[0], model(a, b)[1] and a != b),
         )
+    if (arch, mnemonic) == ("gfx1250", "v_lshl_add_u64"):  # a count above 4 shifts nothing
+        return check(wavesim.op(mnemonic, arch=arch), lambda a, b, c: model(a, b * (b % 8 < 5), c))
     return check(wavesim.op(mnemonic, arch=arch), model)
 
 
@@ -96,7 +98,7 @@ def test_a_16_bit_unary_instruction_is_right_on_every_input(mnemonic):
 
 
 SATURATING = (
-    r"v_(add|sub|subrev|addc|subb|subbrev|mad|mul|m?sad|sad_hi)(_nc|_co|_co_ci|_legacy)?"
+    r"v_(?!mad_u32$|mul_u64)(add|sub|subrev|addc|subb|subbrev|mad|mul|m?sad|sad_hi)(_nc|_co|_co_ci|_legacy)?"
     r"_([iu]\d+)(_[iu]\d+)?"
 )
 
@@ -120,6 +122,13 @@ def test_clamp_saturates_each_half(arch, mnemonic):
     t, half = mnemonic[-3:], find_model(mnemonic.replace("pk_", ""))
     op = wavesim.op(wavesim.op(mnemonic, arch=arch).text + " clamp", arch=arch)
     check(op, lambda *x: join(t, [clip(t, n) for n in map(half, *(split("u16", a, 2) for a in x))]))
+
+
+@for_each(r"v_((pk_)?add_m(in|ax)_...|pk_m(in|ax)3_[iu]16)")
+def test_clamp_turns_a_negative_minimum_or_maximum_into_zero(arch, mnemonic):
+    t, model = mnemonic[-3:], find_model(mnemonic)
+    op = wavesim.op(wavesim.op(mnemonic, arch=arch).text + " clamp", arch=arch)
+    check(op, lambda *x: join(t, [max(n, 0) for n in split(t, model(*x), 32 // int(t[1:]))]))
 
 
 @for_each(r"s_(c?movk|addk|addk_co|mulk|cmpk_\w+)_[iu]32")

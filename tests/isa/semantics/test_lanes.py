@@ -13,6 +13,7 @@ from tests.isa.semantics.targets import (
     for_each,
     mnemonics,
 )
+from wavesim.isa.targets import TARGETS
 
 MASK = 0xF7FF_0FF0_BEEF_7D96
 machines = pytest.mark.parametrize(("arch", "size"), MACHINES)
@@ -58,7 +59,7 @@ def fetched(active, source, fetch_inactive, read_zero, old, register=1):
 @for_each(r"v_permlanex?16(_var)?_b32")
 @pytest.mark.parametrize(("fi", "zero", "size"), [(0, 0, 32), (0, 1, 64), (1, 0, 64)])
 def test_permlane16_gathers_within_a_row_or_from_its_neighbour(arch, mnemonic, fi, zero, size):
-    wave, lanes, active = numbered(arch, size)
+    wave, lanes, active = numbered(arch, min(size, max(TARGETS[arch].wave_sizes)))
     picks = [(7 * n + 3) % 16 for n in range(16)]
     wave.s[0:1].u64 = sum(pick << 4 * n for n, pick in enumerate(picks))
     wave.v[2].u32 = [picks[n % 16] + 32 for n in lanes]
@@ -69,8 +70,9 @@ def test_permlane16_gathers_within_a_row_or_from_its_neighbour(arch, mnemonic, f
     ]
 
 
-@archs_with("v_permlane64_b32")
-@pytest.mark.parametrize("size", [32, 64])
+@pytest.mark.parametrize(
+    ("arch", "size"), [x for x in MACHINES if mnemonics(x[0], "v_permlane64_b32")]
+)
 def test_permlane64_swaps_the_halves_of_a_wave64(arch, size):
     wave, lanes, active = numbered(arch, size)
     wave.run("v_permlane64_b32 v0, v1")
@@ -85,6 +87,40 @@ def test_permlane_swap_exchanges_rows_between_two_registers(arch, mnemonic):
     before = wave.vgpr[:, 1:3].T.reshape(2, -1, 2, int(mnemonic[10:12])).copy()
     wave.run(f"{mnemonic} v1, v2")
     assert np.array_equal(wave.vgpr[:, 1:3].T.reshape(before.shape), before.transpose(2, 1, 0, 3))
+
+
+def test_gfx1250_swaps_with_inactive_lanes_too():
+    wave, lanes, active = numbered("gfx1250")
+    wave.run("v_permlane16_swap_b32 v1, v2")
+    assert column(wave, 1) == [1984 + n if active[n] and n > 15 else 1000 + n for n in lanes]
+    assert column(wave, 2) == [1016 + n if active[n] and n < 16 else 2000 + n for n in lanes]
+
+
+IN_GROUPS = {  # of a group's lanes, what each reads
+    "bcast": lambda group, k: [group[k % len(group)]] * len(group),
+    "up": lambda group, k: group[:k] + group[: max(len(group) - k, 0)],
+    "down": lambda group, k: group[k:] + group[max(len(group) - k, 0) :],
+    "xor": lambda group, k: [n ^ k if n ^ k <= group[-1] else n for n in group],
+}
+
+
+@pytest.mark.parametrize("name", IN_GROUPS)
+@pytest.mark.parametrize("width", [1, 4, 16, 32])
+def test_a_permute_within_groups_reads_any_lane(name, width):
+    for k in (0, 1, 3, 6, 17, 32, 65, 2**32 - 1):
+        wave, lanes, active = numbered("gfx1250")
+        wave.sgpr[:2] = k, width
+        wave.run(f"v_permlane_{name}_b32 v0, v1, s0, s1")
+        groups = (list(lanes[first : first + width]) for first in lanes[::width])
+        sources = [n for group in groups for n in IN_GROUPS[name](group, k)]
+        assert column(wave, 0) == [1000 + sources[n] if active[n] else n for n in lanes]
+
+
+def test_idx_gen_gives_the_address_of_a_lane_in_the_same_group():
+    wave, lanes, _ = numbered("gfx1250", mask=-1)
+    wave.v[1].u32 = [3 * n + 64 for n in lanes]
+    wave.run("v_permlane_idx_gen_b32 v0, v1, 8")
+    assert column(wave, 0) == [4 * (n // 8 * 8 + 3 * n % 8) for n in lanes]
 
 
 def in_row(lane, place):
@@ -211,9 +247,10 @@ def test_a_16_bit_result_goes_to_its_half(arch, text, expected):
 def test_both_halves_of_a_pair_read_before_either_writes(arch):
     wave, lanes, _ = numbered(arch, mask=-1)
     wave.vcc = 0xF
-    wave.run("""
+    masked = "bitop2_b32 v5, 7, v4 bitop3:0x40" if arch == "gfx1250" else "and_b32 v5, 7, v4"
+    wave.run(f"""
         v_dual_mov_b32 v0, v1 :: v_dual_add_nc_u32 v1, v0, v2
-        v_dual_cndmask_b32 v4, v5, v6 :: v_dual_and_b32 v5, 7, v4
+        v_dual_cndmask_b32 v4, v5, v6 :: v_dual_{masked}
         v_dual_mov_b32 v8, v9 :: v_dual_lshlrev_b32 v9, 2, v8""")
     assert wave.vgpr[:, [0, 1, 4, 5, 8, 9]].tolist() == [
         [1000 + n, 2000 + 2 * n, n + (6000 if n < 4 else 5000), n % 8, 9000 + n, 32000 + 4 * n]
@@ -300,10 +337,10 @@ def test_a_relative_source_out_of_range_is_register_0_and_a_destination_is_dropp
 
 
 @archs_with("v_swaprel_b32")
-@pytest.mark.parametrize("m0", [254, 255 << 16])
-def test_a_relative_swap_does_nothing_if_either_register_is_out_of_range(arch, m0):
+@pytest.mark.parametrize(("register", "shift"), [(2, 0), (1, 16)])
+def test_a_relative_swap_does_nothing_if_either_register_is_out_of_range(arch, register, shift):
     wave, _, _ = numbered(arch, mask=-1)
-    wave.m0, before = m0, wave.vgpr.copy()
+    wave.m0, before = TARGETS[arch].vgpr_count - register << shift, wave.vgpr.copy()
     wave.run("v_swaprel_b32 v1, v2")
     assert np.array_equal(wave.vgpr, before)
 

@@ -10,6 +10,7 @@ from functools import reduce
 
 import numpy as np
 
+from wavesim.isa.dtypes import numpy_dtype
 from wavesim.manual.check.cases import Cases, Column, Number
 from wavesim.manual.check.erratum import Erratum, erratum
 from wavesim.numerics.formats import decode
@@ -18,7 +19,8 @@ from wavesim.numerics.mode import IEEE
 RDNA3 = "RDNA3, RDNA3.5"
 RDNA = f"{RDNA3}, RDNA4"
 CDNA = "CDNA3, CDNA4"
-ALL = f"{RDNA}, {CDNA}"
+LIKE_RDNA = f"{RDNA}, CDNA5"
+ALL = f"{RDNA}, {CDNA}, CDNA5"
 
 
 def _any(masks: list[Column]) -> Column:
@@ -31,7 +33,7 @@ def _is(number: Number, value: Column) -> Column:
 
 
 def _rounded(value: Column, like: Number) -> Column:
-    return value.astype(f"f{like.type.width // 8}").astype(np.float64)
+    return value.astype(numpy_dtype(like.type)).astype(np.float64)
 
 
 def _results(c: Cases, type_name: str) -> list[tuple[Number, Number]]:
@@ -88,7 +90,7 @@ def rounds_to_nearest(c: Cases) -> Column:
 # Rules that only the prose has
 
 
-@erratum("Jumps to unaligned addresses", ALL, "s_setpc_b64, s_swappc_b64", "PC")
+@erratum("Jumps to unaligned addresses", ALL, "s_set*pc_?64, s_swap*pc_?64", "PC")
 def unaligned_jump(c: Cases) -> Column:
     return c.ours.bits == c["S0"].bits >> 2 << 2
 
@@ -100,7 +102,7 @@ def odd_register_pair(c: Cases) -> Column:
     return c["M0"].bits & 1 == 1
 
 
-@erratum("Permuting from an inactive lane", RDNA, "v_permlane*16_*b32")
+@erratum("Permuting from an inactive lane", LIKE_RDNA, "v_permlane*16_b32, v_permlane*16_var_b32")
 def inactive_source(c: Cases) -> Column:
     column = c["S1"].bits & 15
     if len(c.sources) == 3:  # a table for all lanes
@@ -128,7 +130,7 @@ def reciprocal_flush(c: Cases) -> Column:
     return (x.is_denormal | c.manuals.is_denormal) & _is(c.ours, flushed)
 
 
-@erratum("Zero times infinity in lighting", RDNA, "v_mullit_f32")
+@erratum("Zero times infinity in lighting", LIKE_RDNA, "v_mullit_f32")
 def lighting_zero(c: Cases) -> Column:
     return ((c["S0"].value == 0) | (c["S1"].value == 0)) & (c.ours.bits == 0)
 
@@ -156,9 +158,54 @@ def half_result(c: Cases) -> Column:
     return kept & (c.ours.part("b16", half).bits == c.manuals.part("b16").bits)
 
 
-@erratum("A packed shift zeroes the high half", "CDNA4", "v_ashr_pk_?8_i32")
+@erratum("A packed shift zeroes the high half", "CDNA4, CDNA5", "v_ashr_pk_?8_i32")
 def packed_shift(c: Cases) -> Column:
     return c.ours.bits == c.manuals.part("b16").bits
+
+
+@erratum("A sum saturates before it is compared", "CDNA5", "v_*add_min_*, v_*add_max_*")
+def saturated_sum(c: Cases) -> Column:
+    type_name, mnemonic = c.instruction.mnemonic[-3:], c.instruction.mnemonic
+    pick, right = np.minimum if "min" in mnemonic else np.maximum, []
+    for i, (ours, _) in enumerate(_results(c, type_name)):
+        a, b, third = (x.part(type_name, i).value for x in c.sources)
+        limits = np.iinfo(numpy_dtype(ours.type))
+        right.append(ours.value == pick((a + b).clip(limits.min, limits.max), third))
+    return _each(c, type_name, right)
+
+
+@erratum("A block's scale is in another lane", "CDNA5", "v_cvt_scale_pk*")
+def shared_scale(c: Cases) -> Column:
+    wide, small = c.instruction.mnemonic.split("_")[-2:]
+    select, upper = c.instruction.modifier("scale_sel"), c.lane // 16
+    half = select & 1
+    if "8" not in small:
+        byte = (upper, 2 + upper, 2 * upper, 1 + 2 * upper)[select >> 1 & 3]
+    elif select < 8:
+        byte = 0 * upper + (0, 2, 1, 3)[select >> 1]
+    else:
+        half, byte = select >> 1 & 1, (select & 2) + upper
+    scales = c.trial.value("S1", {})[c.wave, c.lane % 16 + 16 * half].astype(np.int64)
+    field = scales >> 8 * byte & 255
+    scale, right = np.where(field == 255, np.nan, 2.0 ** (field - 127)), []
+    for i, (ours, _) in enumerate(_results(c, wide)):
+        expected = _rounded(c["S0"].part(small, i).value * scale, ours)
+        right.append(_is(ours, expected) | (ours.is_nan & np.isnan(expected)))
+    return reduce(np.logical_and, right)
+
+
+@erratum("Stochastic rounding of a pair", "CDNA5", "v_cvt_sr_pk_*")
+def stochastic_pair(c: Cases) -> Column:
+    half, right = c.instruction.mnemonic.split("_")[-2], []
+    for i, (ours, _) in enumerate(_results(c, half)):
+        right.append(_is_stochastic(ours, c[f"S{i}"].value, c["S2"].part("u16", i).bits << 16))
+    return _each(c, half, right)
+
+
+@erratum("The hyperbolic tangent keeps every sign", "CDNA5", "v_tanh_*")
+def tanh_sign(c: Cases) -> Column:
+    x = c["S0"]
+    return ((x.value == 0) | x.is_nan) & (c.ours.bits == c.manuals.bits | x.bits & x.format.sign)
 
 
 # Formulas that hold for real numbers, and not for floats
@@ -188,7 +235,7 @@ def small_exponent(c: Cases) -> Column:
     return (c["S0"].exponent == 0) & (ours == np.frexp(c["S0"].value)[1])
 
 
-@erratum("The reciprocal square root rounds once", ALL, "v_*rsq_f16")
+@erratum("The reciprocal square root rounds once", ALL, "v_*rsq_*f16")
 def reciprocal_root(c: Cases) -> Column:
     nearest = _rounded(1 / np.sqrt(c["S0"].value), c["S0"])
     return (c.ours.distance(c.manuals) == 1) & _is(c.ours, nearest)
@@ -211,14 +258,14 @@ def cubics(c: Cases) -> Column:
     return c.ours.distance(c.manuals) <= 1 + ("rsq" in c.instruction.mnemonic)
 
 
-@erratum("Sines and cosines take turns", ALL, "v_sin_f*, v_cos_f*")
+@erratum("Sines and cosines take turns", ALL, "v_sin_*, v_cos_*")
 def turns(c: Cases) -> Column:
     x = c["S0"].value
     function = np.sin if "sin" in c.instruction.mnemonic else np.cos
     exact = function(2 * np.pi * (x - np.rint(x)))
     zero = (abs(exact) < 1e-15) & (x * 4 == np.rint(x * 4))
     passed_on = c["S0"].is_signalling & (c.ours.bits == c["S0"].bits) & (not c.mode & IEEE)
-    unit = np.spacing(abs(exact).astype(f"f{c.ours.type.width // 8}"))
+    unit = np.spacing(abs(exact).astype(numpy_dtype(c.ours.type)))
     near = abs(c.ours.value - _rounded(exact, c.ours)) <= unit * (10 if unit.itemsize == 4 else 1)
     return passed_on | np.where(zero, c.ours.bits == 0, near)
 
@@ -256,7 +303,7 @@ def cube_flush(c: Cases) -> Column:
     )
 
 
-@erratum("The Direct3D 9 multiply-add", RDNA, "v_fma*_dx9_zero_f32")
+@erratum("The Direct3D 9 multiply-add", LIKE_RDNA, "v_fma*_dx9_zero_f32")
 def dx9_multiply_add(c: Cases) -> Column:
     a, b, addend = (*c.sources, c["D0"])[:3]
     flushes = _any([x.is_denormal for x in (a, b, addend)]) | (c.manuals.magnitude <= 1 << 23)
@@ -266,21 +313,24 @@ def dx9_multiply_add(c: Cases) -> Column:
     return (flushes & ~c.ours.is_denormal) | (vanishes & special & (c.ours.bits == added))
 
 
-@erratum("Mixed precision rounds once", RDNA, "v_fma_mixlo_f16, v_fma_mixhi_f16")
+@erratum("Mixed precision rounds once", LIKE_RDNA, "v_fma_mixlo_*, v_fma_mixhi_*")
 def mixed_rounding(c: Cases) -> Column:
     modifier, sources = c.instruction.modifier, []
+    half = c.instruction.mnemonic.rpartition("_")[2]
     for i in range(3):
         whole = c[f"S{i}"]
-        narrow = whole.part("f16", modifier("op_sel") >> i & 1)
+        narrow = whole.part(half, modifier("op_sel") >> i & 1)
         sources.append((narrow if modifier("op_sel_hi") >> i & 1 else whole.part("f32")).value)
     single = _rounded(sources[0] * sources[1] + sources[2], c.ours.part("f32"))
-    halves = _results(c, "f16")
+    halves = _results(c, half)
+    overflow = 65520 if half == "f16" else 511 * 2.0**119
     # The f32 in between lies exactly halfway, or just at the overflow.
     ties = [
-        (ours.distance(x) == 1) & ((single == (ours.value + x.value) / 2) | (abs(single) == 65520))
+        (ours.distance(x) == 1)
+        & ((single == (ours.value + x.value) / 2) | (abs(single) == overflow))
         for ours, x in halves
     ]
-    return _each(c, "f16", ties)
+    return _each(c, half, ties)
 
 
 @erratum("Converting to a byte rounds", ALL, "v_cvt_pk_u8_f32, v_cvt_pkaccum_u8_f32")
@@ -295,7 +345,7 @@ def nan_saturates(c: Cases) -> Column:
     return c["S0"].is_nan & (c.ours.bits == 0x7FFFFFFF + (c["S0"].bits >> 31))
 
 
-@erratum("The first NaN wins", "RDNA4", "*_minimum*, *_maximum*")
+@erratum("The first NaN wins", "RDNA4, CDNA5", "*_minimum*, *_maximum*")
 def first_nan(c: Cases) -> Column:
     allowed = []
     for ours, *sources in zip(*(x.elements() for x in (c.ours, *c.sources)), strict=True):
@@ -325,18 +375,21 @@ def reversed_nans(c: Cases) -> Column:
     return first.is_nan & second.is_nan & negated
 
 
-@erratum("Stochastic rounding truncates", f"RDNA4, {CDNA}", "v_cvt_sr_fp8_f32, v_cvt_sr_bf8_f32")
+def _is_stochastic(ours: Number, x: Column, seed: Column) -> Column:
+    """Whether it is `x`, truncated after the seed's top bits are added below its last place."""
+    fmt, size = ours.format, abs(x)
+    unit = np.ldexp(1.0, np.maximum(np.frexp(size)[1] - 1, 1 - fmt.bias) - fmt.mantissa_bits)
+    noise = seed >> 9 + fmt.mantissa_bits
+    expected = np.floor(size / unit + noise * 2.0 ** (fmt.mantissa_bits - 23)) * unit
+    overflows = ~(expected <= decode(fmt, fmt.largest)) & ~np.isfinite(ours.value)
+    return (ours.value == np.copysign(expected, x)) | overflows
+
+
+@erratum("Stochastic rounding truncates", f"RDNA4, {CDNA}, CDNA5", "v_cvt_sr_fp8_*, v_cvt_sr_bf8_*")
 def stochastic_rounding(c: Cases) -> Column:
-    size, allowed = abs(c["S0"].value), []
     small = ("fp8" if "fp8" in c.instruction.mnemonic else "bf8") + "fnuz" * c.trial.target.fnuz_fp8
-    for ours, _ in _results(c, small):
-        fmt = ours.format
-        unit = np.ldexp(1.0, np.maximum(np.frexp(size)[1] - 1, 1 - fmt.bias) - fmt.mantissa_bits)
-        noise = c["S1"].bits >> 9 + fmt.mantissa_bits
-        expected = np.floor(size / unit + noise * 2.0 ** (fmt.mantissa_bits - 23)) * unit
-        overflows = ~(expected <= decode(fmt, fmt.largest)) & ~np.isfinite(ours.value)
-        allowed.append((ours.value == np.copysign(expected, c["S0"].value)) | overflows)
-    return _each(c, small, allowed)
+    parts = _results(c, small)
+    return _each(c, small, [_is_stochastic(x, c["S0"].value, c["S1"].bits) for x, _ in parts])
 
 
 @erratum("Float dot products", ALL, "v_*dot2*f16, v_dot4_f32_*")

@@ -12,7 +12,7 @@ from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import M0, NULL, VCC, Instruction, Literal, Operand, Register
 
 # Far enough apart for the widest operands, and in the banks that VOPD needs.
-_VECTOR_HOMES = {"vdst": 8, "src0": 40, "src1": 72, "src2": 104}
+_VECTOR_HOMES = {"vdst": 8, "src0": 40, "src1": 72, "src2": 104, "src3": 136, "src4": 138}
 _SCALAR_HOMES = {"vdst": 8, "sdst": 12, "src0": 24, "src1": 32, "src2": 40}
 _CONSTANTS = (1, 0x8000, 0x7FFF, 0xFFFFFFFF, 0, 0x3F80_3C00, 0x7F80_7C00, 0xC2F6_E979)
 # These mean the same to every instruction, and are applied outside its pseudocode.

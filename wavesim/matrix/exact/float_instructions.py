@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from wavesim.isa.mode import Mode
 from wavesim.isa.targets import Target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import TYPES, Array, find_dtype
@@ -35,6 +37,7 @@ _FAMILIES = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": 
 def float_rules(target: Target) -> Rules:
     entries = (
         *_arithmetic(),
+        *_bf16_arithmetic(),
         *_choices(target.register_halves),
         *_choices_of_three(),
         *_parts(),
@@ -61,6 +64,22 @@ def _arithmetic() -> Entries:
         count, function = OF_FLOATS[name][0], with_truth(name)
         for type in ("f16", "f32"):
             yield f"s_{scalar}_{type}", Rule(alike(type, count), function, ANY_NAN)
+
+
+def _in_bf16(name: str, mode: int, *operands: Array) -> Array:
+    floats = Floats(TYPES["bf16"], saturates=Floats.under(TYPES["f16"], mode).saturates)
+    result: Array = getattr(floats, name)(*operands)
+    return result
+
+
+def _bf16_arithmetic() -> Entries:
+    """It rounds to nearest and keeps denormals, whatever MODE says."""
+    for name, count in (("add", 2), ("mul", 2), ("fma", 3)):
+        yield f"v_pk_{name}_bf16", Rule(alike("bf16x2", count), partial(_in_bf16, name), ANY_NAN)
+    for greater, name in enumerate(("min", "max")):
+        pick = partial(select(bool(greater), "lose"), Mode())
+        rule = Rule(alike("bf16x2", 2), lambda mode, a, b, pick=pick: pick(a, b), ANY_NAN)
+        yield f"v_pk_{name}_num_bf16", rule
 
 
 def _negated(function: Operation) -> Operation:
@@ -113,6 +132,7 @@ def _choices_of_three() -> Entries:
         for name, steps in orders.items():
             for type in ("f16", "f32"):
                 yield f"v_{name}{suffix}_{type}", Rule(alike(type, 3), _chained(*steps), ANY_NAN)
+            yield f"v_pk_{name}{suffix}_f16", Rule(alike("f16x2", 3), _chained(*steps), ANY_NAN)
 
 
 def _fract(mode: int, a: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,7 @@ def _sums() -> Entries:
             "i32 i32 -> i32 bool",
             lambda a, b, f=function: (f(a, b), f(_long(a), _long(b)) != f(a, b)),
         )
-        yield f"s_{name}_nc_u64", alike("u64", 2), function
+        yield f"s_{name}_nc_u64 v_{name}_nc_u64", alike("u64", 2), function
     three = alike("u32", 3)
     yield "v_add3_u32", three, lambda a, b, c: a + b + c
     yield "v_xad_u32", three, lambda a, b, c: (a ^ b) + c
@@ -127,7 +127,8 @@ def _products() -> Entries:
     yield "v_mul_lo_u16", alike("u16", 2), np.multiply
     yield "v_pk_mul_lo_u16", alike("u16x2", 2), np.multiply
     yield "v_mul_lo_u32 s_mul_i32", alike("u32", 2), np.multiply
-    yield "s_mul_u64", alike("u64", 2), np.multiply
+    yield "s_mul_u64 v_mul_u64", alike("u64", 2), np.multiply
+    yield "v_mad_u32", alike("u32", 3), mad
     for k in "ui":
         two, three = alike(f"{k}32", 2), alike(f"{k}32", 3)
         yield f"v_mul_hi_{k}32 s_mul_hi_{k}32", two, lambda a, b: _long(a) * b >> 32
@@ -136,6 +137,7 @@ def _products() -> Entries:
         yield f"v_mad_{k}32_{k}24", three, lambda a, b, c: _low24(a) * _low24(b) + c
         yield f"v_mad_{k}16", alike(f"{k}16", 3), mad
         yield f"v_pk_mad_{k}16", alike(f"{k}16x2", 3), mad
+        yield f"v_mad_nc_{k}64_{k}32", f"{k}32 {k}32 {k}64 -> {k}64", _long_mad
         yield f"v_mad_{k}32_{k}16", f"{k}16 {k}16 {k}32 -> {k}32", mad
     yield "v_mad_u64_u32 v_mad_co_u64_u32", "u32 u32 u64 -> u64 bool", _wide_mad
     for type in ("u8x4", "i8x4", "u16x2", "i16x2"):
@@ -158,9 +160,17 @@ def _nibbles(a: Array) -> Array:
     return nibbles
 
 
+def _long_mad(a: Array, b: Array, c: Array) -> Any:
+    return a.astype(c.dtype) * b + c
+
+
 def _wide_mad(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
-    total = a.astype(np.uint64) * b + c
+    total = _long_mad(a, b, c)
     return total, total < c
+
+
+def _saturated_sum(a: Array, b: Array) -> Any:
+    return (_long(a) + b).clip(np.iinfo(a.dtype).min, np.iinfo(a.dtype).max)
 
 
 def _choices() -> Entries:
@@ -171,7 +181,10 @@ def _choices() -> Entries:
         for name, pick in (("min", np.minimum), ("max", np.maximum)):
             yield f"v_{name}_{type}", two, pick
             yield f"v_pk_{name}_{type}", alike(f"{type}x2", 2), pick
-            yield f"v_{name}3_{type}", three, lambda *all, f=pick: reduce(f, all)
+            for unit, signature in (("v", three), ("v_pk", alike(f"{type}x2", 3))):
+                yield f"{unit}_{name}3_{type}", signature, lambda *all, f=pick: reduce(f, all)
+                added = f"{unit}_add_{name}_{type}"
+                yield added, signature, lambda a, b, c, f=pick: f(_saturated_sum(a, b), c)
         yield f"v_med3_{type}", three, lambda *all: np.sort(all, 0)[1]
         yield f"v_minmax_{type}", three, lambda a, b, c: np.maximum(np.minimum(a, b), c)
         yield f"v_maxmin_{type}", three, lambda a, b, c: np.minimum(np.maximum(a, b), c)
@@ -240,6 +253,20 @@ def _permuted(high: Array, low: Array, selectors: Array) -> Array:
     return np.take_along_axis(np.hstack([octets, signs, zero, ~zero]), np.minimum(selectors, 13), 1)
 
 
+def _looked_up(width: int, high: Array, low: Array, digits: Array) -> Array:
+    table = np.hstack([_bit_list(low), _bit_list(high)]).reshape(-1, 16, width)
+    indices = _long(digits[:, None] >> np.arange(0, 64, 4, dtype=np.uint64) & 15)
+    entries = np.take_along_axis(table, indices[..., None], 1).reshape(len(table), -1)
+    octets = np.packbits(entries, -1, "little")
+    return octets.view(np.uint64)[:, 0] if width == 4 else octets.view(np.uint32)
+
+
+def _saturated_nibbles(a: Array) -> Array:
+    fields = a.clip(-8, 7) if a.dtype.kind == "i" else a.clip(0, 15)
+    word: Array = ((_long(fields) & 15) << np.arange(0, 16, 4)).sum(-1)
+    return word
+
+
 def _fields() -> Entries:
     three = alike("u32", 3)
     yield "v_bfe_u32", three, _field
@@ -249,6 +276,11 @@ def _fields() -> Entries:
     yield "v_alignbit_b32", three, lambda a, b, c: _joined(a, b) >> c % 32
     yield "v_alignbyte_b32", three, lambda a, b, c: _joined(a, b) >> c % 4 * 8
     yield "v_perm_b32", "u32 u32 u8x4 -> u8x4", _permuted
+    yield "v_perm_pk16_b4_u4", "u32 u32 u64 -> u64", partial(_looked_up, 4)
+    yield "v_perm_pk16_b6_u4", "u32 u64 u64 -> u32x3", partial(_looked_up, 6)
+    yield "v_perm_pk16_b8_u4", "u64 u64 u64 -> u32x4", partial(_looked_up, 8)
+    for k in "ui":
+        yield f"v_sat_pk4_{k}4_{k}8", f"{k}8x4 -> u16", _saturated_nibbles
     yield "v_cvt_i32_i16", "i16 -> i32", np.copy
     yield "v_cvt_u32_u16", "u16 -> u32", np.copy
     yield "v_cvt_pk_u16_u32", "u32 u32 -> u16x2", lambda *two: np.stack(two, 1).clip(0, 65535)

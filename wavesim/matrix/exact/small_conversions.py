@@ -6,6 +6,7 @@ A value times or over a scale is exact in float64, so each is rounded once.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class _Conversion:
     is_stochastic: bool = False
     is_scaled: bool = False
     saturates_infinity: bool = False
+    halves_seeds: bool = False  # each two elements have the halves of one
+    has_no_infinity: bool = False  # with FP16_OVFL, an 8-bit result of it is a NaN
 
     def rule(self) -> Rule:
         values = [_packed(self.old, self.count // self.sources)] * self.sources
@@ -47,7 +50,10 @@ class _Conversion:
         else:
             x = x / scale
             if self.is_stochastic:
-                x = _stochastic(x, floats, _seeds(operands[self.sources], self.count))
+                seeds = _seeds(operands[self.sources], self.count)
+                if self.halves_seeds:
+                    seeds = np.stack([seeds % 2**16, seeds >> 16], -1).reshape(len(x), -1) << 16
+                x = _stochastic(x, floats, seeds[:, : self.count])
             result = floats.round(self._within(x, floats))
         return result if self.count > 1 else result[:, 0]
 
@@ -55,6 +61,8 @@ class _Conversion:
         largest = float(self.new.limits.max)
         if self.new.is_sub_byte:
             return np.where(np.isnan(x), largest, x.clip(-largest, largest))
+        if floats.saturates and self.has_no_infinity:
+            return np.where(np.isinf(x), np.nan, x)
         if floats.saturates and self.saturates_infinity and self.new.name != "bf16":
             return x.clip(-largest, largest)
         return x
@@ -103,16 +111,18 @@ def _stochastic(x: Array, floats: Floats, seeds: Array) -> Array:
 def small_conversion_rules(target: Target) -> Entries:
     for name, conversion in (*_plain(target), *_scaled()):
         yield name, replace(conversion, saturates_infinity=target.saturates_infinity).rule()
+    for name, conversion in _blocks():
+        yield name, conversion.rule()
 
 
 def _plain(target: Target) -> list[tuple[str, _Conversion]]:
     f32, found = TYPES["f32"], {}
-    for name in ("fp8", "bf8"):
-        small = TYPES[name + "fnuz" * target.fnuz_fp8]
-        found[f"v_cvt_f32_{name}"] = _Conversion(small, f32)
-        found[f"v_cvt_pk_f32_{name}"] = _Conversion(small, f32, 2)
-        found[f"v_cvt_pk_{name}_f32"] = _Conversion(f32, small, 2, sources=2)
-        found[f"v_cvt_sr_{name}_f32"] = _Conversion(f32, small, is_stochastic=True)
+    for name, other in product(("fp8", "bf8"), ("f32", "f16")):
+        small, wide = TYPES[name + "fnuz" * target.fnuz_fp8], TYPES[other]
+        found[f"v_cvt_{other}_{name}"] = _Conversion(small, wide)
+        found[f"v_cvt_pk_{other}_{name}"] = _Conversion(small, wide, 2)
+        found[f"v_cvt_pk_{name}_{other}"] = _Conversion(wide, small, 2, sources=wide.width // 16)
+        found[f"v_cvt_sr_{name}_{other}"] = _Conversion(wide, small, is_stochastic=True)
     for name in ("f16", "bf16"):
         found[f"v_cvt_sr_{name}_f32"] = _Conversion(f32, TYPES[name], is_stochastic=True)
     found["v_cvt_pk_bf16_f32"] = _Conversion(f32, TYPES["bf16"], 2, sources=2)
@@ -139,3 +149,19 @@ def _scaled() -> list[tuple[str, _Conversion]]:
             else:
                 found[f"{packing}_{name}_{other}"] = narrowed
     return [(f"v_cvt_scalef32_{name}", conversion) for name, conversion in found.items()]
+
+
+def _blocks() -> list[tuple[str, _Conversion]]:
+    """CDNA5's. Those that widen read another lane's scale, so they are no function of one lane."""
+    found = {}
+    for name, other in product(_PACKINGS, _WIDE):
+        small = TYPES[name]
+        count = 16 if small.width == 6 else 8
+        nearest = _Conversion(TYPES[other], small, count, is_scaled=True, has_no_infinity=True)
+        stochastic = replace(nearest, is_stochastic=True, halves_seeds=True)
+        found[f"v_cvt_scalef32_pk{count}_{name}_{other}"] = nearest
+        found[f"v_cvt_scalef32_sr_pk{count}_{name}_{other}"] = stochastic
+    for name in ("f16", "bf16"):
+        pair = _Conversion(TYPES["f32"], TYPES[name], 2, 2, is_stochastic=True, halves_seeds=True)
+        found[f"v_cvt_sr_pk_{name}_f32"] = pair
+    return list(found.items())

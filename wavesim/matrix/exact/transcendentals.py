@@ -17,9 +17,10 @@ from wavesim.matrix.exact.rules import ANY_NAN, Entries, Rule, alike
 
 # The worst errors, as docs/reference/arithmetic.md gives them.
 _ONE_ULP = Compare(ulps=1, nans="any")
-_POWERS = {"f16": ANY_NAN, "f32": _ONE_ULP}
+_POWERS = {"f16": ANY_NAN, "bf16": ANY_NAN, "f32": _ONE_ULP}
 _ROOTS = _POWERS | {"f64": Compare(rtol=2.0**-24, nans="any")}
-_WAVES = {"f16": _ONE_ULP, "f32": Compare(ulps=10, nans="any")}
+_WAVES = {"f16": _ONE_ULP, "bf16": _ONE_ULP, "f32": Compare(ulps=10, nans="any")}
+_TANH = _WAVES | {"f32": Compare(ulps=5, nans="any")}
 
 
 def _reciprocal(x: Array) -> Array:
@@ -43,6 +44,8 @@ def _rounded(function: Callable[[Array], Array], flushes_f32: bool) -> Callable[
         floats = replace(floats_of(a, mode), rounding=NEAREST)
         if flushes_f32 and a.dtype == np.float32:
             floats = replace(floats, flush_inputs=True, flush_outputs=True)
+        elif floats.dtype.name == "bf16":
+            floats = replace(floats, flush_inputs=False, flush_outputs=False)
         x = floats.read(a)
         y = function(x)
         if a.dtype == np.float16:
@@ -63,9 +66,10 @@ def transcendental_rules() -> Entries:
         "log": (np.log2, _POWERS),
         "sin": (_sine, _WAVES),
         "cos": (_cosine, _WAVES),
+        "tanh": (np.tanh, _TANH),
     }
     for name, (function, accuracies) in functions.items():
-        operation = _rounded(function, flushes_f32=accuracies is not _WAVES)
+        operation = _rounded(function, flushes_f32=accuracies in (_POWERS, _ROOTS))
         for type, compare in accuracies.items():
             names = f"v_{name}_{type} v_s_{name}_{type} v_{name}_iflag_{type}"
             yield names, Rule(alike(type, 1), operation, compare)
