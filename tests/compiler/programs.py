@@ -25,7 +25,8 @@ EDGES = [
     0xFFFFFFFF,
 ]
 # Jumps would not end, and clocks, ids and the barrier depend on how waves are run.
-_LEFT_OUT = ("branch", "pc_b64", "call", "s_endpgm", "barrier", "getreg", "time", "sendmsg", "loop")
+_LEFT_OUT = ("branch", "pc_b64", "pc_i64", "call", "s_endpgm", "loop")
+_LEFT_OUT += ("barrier", "getreg", "time", "cycles", "sendmsg")
 
 
 @cache

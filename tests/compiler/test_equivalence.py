@@ -29,6 +29,7 @@ MACHINES = sorted({(t.tables, size) for t in TARGETS.values() for size in t.wave
 COMMON = """v_mov_b32 v_add_co_u32 v_add_co_ci_u32 v_addc_co_u32 v_cndmask_b32 v_cmp_lt_u32
 v_cmpx_ne_u32 v_lshlrev_b64 v_ashrrev_i32 v_mad_u64_u32 v_lshlrev_b32 v_and_b32 v_readlane_b32
 s_and_saveexec_b32 s_and_saveexec_b64 s_or_b32 s_or_b64 s_and_b32 s_add_u32 s_addc_u32 s_mov_b32
+s_set_vgpr_msb s_denorm_mode
 v_add_f32 v_mul_f32 v_fma_f32 ds_load_b32 ds_store_b32 ds_read_b32 ds_write_b32""".split()  # noqa: SIM905
 
 

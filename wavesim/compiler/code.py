@@ -119,11 +119,15 @@ class Code:
             error.offset = error.pc
         if self.base <= pc < self.end:
             error.source = self.source_at and self.source_at(pc)
-            with suppress(DecodeError, UnsupportedInstruction):
-                instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
-                error.instruction = text_of(instruction, self.target)
-                if (real := with_msbs(instruction, mode, self.target)) != instruction:
-                    error.instruction = text_of(real, self.target)
+            with suppress(DecodeError):
+                error.instruction = self.text(pc, mode)
+
+    def text(self, pc: int, mode: int) -> str:
+        """The instruction at an address, with the VGPRs that it uses in a MODE if they exist."""
+        instruction = decode(self.data, pc - self.base, self.target, self.wave_size)
+        with suppress(UnsupportedInstruction):
+            instruction = with_msbs(instruction, mode, self.target)
+        return text_of(instruction, self.target)
 
 
 def _successors(pc: int, step: Step) -> list[Start] | None:

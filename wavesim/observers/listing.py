@@ -10,9 +10,12 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavesim.compiler.code import Code
+from wavesim.compiler.steps import as_listed, text_of
 from wavesim.errors import DecodeError
 from wavesim.isa.encoding.decode import MAX_SIZE, decode
+from wavesim.isa.instruction import Instruction
 from wavesim.isa.syntax.disassembly import listing
+from wavesim.isa.vgpr_msbs import msb_bits
 from wavesim.toolchain.loader.source_lines import LineTable, Source
 
 if TYPE_CHECKING:
@@ -27,9 +30,12 @@ class Line(NamedTuple):
     labels: tuple[str, ...]
     source: Source | None
     target: int | None  # of a branch, whose text gives only a distance
+    real: str | None = None  # the text with the VGPRs that it uses, if it names others
 
     @property
     def annotated(self) -> str:
+        if self.real:
+            return f"{self.text}  // {self.real.partition(' ')[2]}"
         return self.text if self.target is None else f"{self.text}  // to {self.target:#x}"
 
 
@@ -88,6 +94,28 @@ class Listing:
         return self.code.data[start - self.addresses.start : stop - self.addresses.start]
 
     def lines(self, span: range) -> Iterator[Line]:
+        """Those of a function."""
+        code, lines = self.code, self._plain_lines(span)
+        if not msb_bits(code.target):
+            return lines
+        found = [(line, self._decoded(line.address)) for line in lines]
+        named = [instruction for _, instruction in found if instruction]
+        used = as_listed(named, code.target)
+        return (
+            line._replace(real=text_of(real, code.target))
+            if instruction and (real := next(used)) != instruction
+            else line
+            for line, instruction in found
+        )
+
+    def _decoded(self, address: int) -> Instruction | None:
+        code = self.code
+        try:
+            return decode(code.data, address - self.addresses.start, code.target, code.wave_size)
+        except DecodeError:
+            return None
+
+    def _plain_lines(self, span: range) -> Iterator[Line]:
         code = self.code
         for offset, piece, text in listing(
             self._bytes(span.start, span.stop), code.target, code.wave_size
@@ -97,10 +125,14 @@ class Listing:
             target = address + distance if _BRANCH.fullmatch(text) else None
             yield Line(address, text, self.labels.get(address, ()), self.source(address), target)
 
-    def line(self, address: int) -> Line | None:
+    def line(self, address: int, mode: int = 0) -> Line | None:
+        """Its text has the VGPRs that it uses in a MODE."""
         if address not in self.addresses:
             return None
-        return next(self.lines(range(address, address + MAX_SIZE)))
+        line = next(self._plain_lines(range(address, address + MAX_SIZE)))
+        if mode & msb_bits(self.code.target) and self._decoded(address):
+            return line._replace(text=self.code.text(self.origin + address, mode))
+        return line
 
     def functions(self, addresses: Iterable[int]) -> list[range]:
         """Those that hold any of some addresses."""
@@ -128,12 +160,8 @@ class Listing:
 
     def mnemonics(self, address: int) -> list[str]:
         """Two for a dual instruction, and none for a word that is no instruction."""
-        code = self.code
-        try:
-            found = decode(code.data, address - self.addresses.start, code.target, code.wave_size)
-        except DecodeError:
-            return []
-        return [half.mnemonic for half in (found, found.partner) if half]
+        found = self._decoded(address)
+        return [half.mnemonic for half in (found, found and found.partner) if half]
 
 
 def _restored(

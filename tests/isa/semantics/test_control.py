@@ -19,19 +19,20 @@ def example(arch, mnemonic):
     return bytes(example_instruction(mnemonic, TARGETS[arch]))
 
 
-def wave64(arch, **options):
-    return wavesim.Wave(arch=arch, wave_size=64, **options)
+def widest(arch, **options):
+    return wavesim.Wave(arch=arch, wave_size=max(TARGETS[arch].wave_sizes), **options)
 
 
 @for_each(rf"s_({ANY_LOGIC})_(save|wr)exec_b\d+")
 def test_logic_on_exec_saves_the_old_mask_or_the_new(arch, mnemonic):
     name, kind, bits = re.fullmatch(r"s_(\w+)_(save|wr)exec_b(\d+)", mnemonic).groups()
     pairs = [(0xFF00FF00_0F0F0F0F, 0xF0F0F0F0_00FF00FF), (0, 0), (2**64 - 1, 0), (2**64 - 1,) * 2]
-    wave, limit = wave64(arch, batch=4), 2 ** int(bits)
-    wave.s[2:3].u64, wave.exec = map(list, zip(*pairs, strict=True))
-    wave.run(f"{mnemonic} " + ("s0, s2" if bits == "32" else "s[0:1], s[2:3]"))
+    wave, limit = widest(arch, batch=4), 2 ** int(bits)
+    wave.s[2:3].u64, wave.s[4:5].u64 = map(list, zip(*pairs, strict=True))
+    operands = "s0, s2" if bits == "32" else "s[0:1], s[2:3]"
+    wave.run(f"s_mov_b64 exec, s[4:5]\n{mnemonic} {operands}\ns_mov_b64 s[4:5], exec")
     new = [LOGIC[name](a, old) % limit for a, old in pairs]
-    assert wave.exec.tolist() == [
+    assert wave.s[4:5].u64.tolist() == [
         old - old % limit + n for (_, old), n in zip(pairs, new, strict=True)
     ]
     assert wave.s[0:1].u64.tolist() == (new if kind == "wr" else [old % limit for _, old in pairs])
@@ -44,8 +45,9 @@ TAKEN |= {"vccz": [0, 1, 0], "vccnz": [1, 0, 1], "execz": [1, 0, 0], "execnz": [
 
 @for_each(r"s_branch|s_cbranch_(scc.|vccn?z|execn?z|cdbg\w+)")
 def test_each_wave_branches_on_its_own_condition(arch, mnemonic):
-    wave = wave64(arch, batch=3)
-    wave.scc, wave.vcc, wave.exec = [0, 1, 0], [1, 0, 1 << 63], [0, 1 << 40, 1]
+    wave = widest(arch, batch=3)
+    top = 1 << wave.wave_size - 1
+    wave.scc, wave.vcc, wave.exec = [0, 1, 0], [1, 0, top], [0, top >> 23, 1]
     wave.run(f"{mnemonic} over\ns_mov_b32 s0, 1\nover:")
     assert (1 - wave.sgpr[:, 0]).tolist() == TAKEN.get(mnemonic.replace("s_cbranch_", ""), [0] * 3)
 
@@ -72,6 +74,15 @@ def test_calls_save_the_address_after_them(arch):
     assert (wave.pc, wave.sgpr[9]) == (16, 1)
 
 
+@archs_with("s_add_pc_i64")
+@pytest.mark.parametrize("distance", ["8", "lit(8)", "lit64(8)", "s[2:3]"])
+def test_add_pc_counts_bytes_from_the_next_instruction(arch, distance):
+    wave = wavesim.Wave(arch=arch)
+    wave.s[2:3].u64 = 8
+    wave.run(f"s_add_pc_i64 {distance}\ns_mov_b32 s0, 1\ns_endpgm\ns_add_pc_i64 lit64(-20)")
+    assert wave.sgpr[0] == 1
+
+
 @for_each(r"s_endpgm\w*|s_setkill")
 def test_nothing_runs_after_the_end(arch, mnemonic):
     wave = wavesim.Wave(arch=arch)
@@ -80,7 +91,8 @@ def test_nothing_runs_after_the_end(arch, mnemonic):
 
 
 NOTHING = (
-    r"[sv]_nop|ds_nop|s_waitcnt\w*|s_wait_\w+|s_delay_alu|s_clause|s_setprio|s_version|s_wakeup"
+    r"[sv]_nop|ds_nop|s_waitcnt\w*|s_wait_\w+|s_delay_alu|s_clause|s_setprio\w*|s_version"
+    r"|s_wakeup\w*|s_monitor_sleep"
     r"|s_\w*inst_prefetch\w*|s_(inc|dec)perflevel|s_ttracedata\w*|s_[id]cache_inv|s_gl1_inv"
     r"|s_atc_probe\w*|buffer_gl._inv|v_pipeflush|v_clrexcp|s_sleep\w*|s_sethalt|s_setkill"
 )
@@ -156,6 +168,7 @@ def test_status_and_apertures_can_be_read_but_exception_flags_cannot():
 CLOCKS = {
     "s_memtime": "s[0:1]",
     "s_memrealtime": "s[0:1]",
+    "s_get_shader_cycles_u64": "s[0:1]",
     "s_sendmsg_rtn_b32": "s0, sendmsg(MSG_RTN_GET_REALTIME)",
     "s_sendmsg_rtn_b64": "s[0:1], sendmsg(MSG_RTN_GET_REALTIME)",
     "s_getreg_b32": "s0, hwreg(29)",
@@ -177,7 +190,7 @@ def test_a_clock_counts_the_instructions_of_its_wave(arch, mnemonic):
 def launch(arch, body, waves):
     """Two workgroups. s4 starts as the wave's number, and what each leaves in s5 is returned."""
     size = TARGETS[arch].wave_sizes[0]
-    group = "ttmp9" if arch == "gfx1201" else "s2"
+    group = "ttmp9" if arch.startswith("gfx12") else "s2"
     text = f"""
       k:
         s_load_dwordx2 s[0:1], s[0:1], 0
@@ -189,7 +202,6 @@ def launch(arch, body, waves):
         {body}
         v_mov_b32 v1, s6
         v_mov_b32 v2, s5
-        s_waitcnt 0
         global_store_dword v1, v2, s[0:1]
         s_endpgm
       .amdhsa_kernel k
@@ -206,7 +218,7 @@ def launch(arch, body, waves):
 
 @every_arch
 def test_a_barrier_holds_a_wave_until_a_later_one_arrives(arch):
-    barrier = "s_barrier_signal -1\ns_barrier_wait -1" if arch == "gfx1201" else "s_barrier"
+    barrier = "s_barrier_signal -1\ns_barrier_wait -1" if arch[3:5] == "12" else "s_barrier"
     body = f"""
         v_mov_b32 v3, 0
         s_cmp_eq_u32 s4, 1
@@ -254,7 +266,7 @@ def test_waiting_at_a_barrier_that_nobody_signals_is_a_deadlock():
 
 @archs_with("s_subvector_loop_begin")
 def test_a_subvector_loop_runs_once_for_each_half_that_has_lanes(arch):
-    wave, masks = wave64(arch, batch=4), [0, 5, 6 << 32, 7 << 32 | 9]
+    wave, masks = widest(arch, batch=4), [0, 5, 6 << 32, 7 << 32 | 9]
     wave.exec = masks
     wave.run("""
         s_subvector_loop_begin s0, done
@@ -269,7 +281,7 @@ def test_a_subvector_loop_runs_once_for_each_half_that_has_lanes(arch):
 
 @for_each(r"s_cbranch_._fork")
 def test_a_fork_runs_the_smaller_side_first_and_then_the_other(arch, mnemonic):
-    wave, masks = wave64(arch, batch=4), [0, 2**64 - 1, 1, 2**64 - 2]
+    wave, masks = widest(arch, batch=4), [0, 2**64 - 1, 1, 2**64 - 2]
     wave.s[20:21].u64 = masks
     wave.run(f"""
         s_getpc_b64 s[22:23]
@@ -291,7 +303,7 @@ def test_a_fork_runs_the_smaller_side_first_and_then_the_other(arch, mnemonic):
 
 @archs_with("s_setvskip")
 def test_vskip_skips_vector_instructions_only(arch):
-    wave = wave64(arch)
+    wave = widest(arch)
     wave.run("s_setvskip 2, 1\nv_mov_b32 v0, 1\ns_mov_b32 s0, 1\ns_setvskip 2, 0\nv_mov_b32 v1, 1")
     assert (wave.vgpr[0, :2].tolist(), wave.sgpr[0]) == ([0, 1], 1)
 
@@ -306,13 +318,14 @@ def test_scc_can_be_read_as_an_operand(arch, size):
 
 @every_arch
 def test_a_write_to_a_trap_register_is_dropped_along_with_its_scc(arch):
-    wave = wave64(arch)
+    wave = widest(arch)
     wave.sgpr[:6] = 9
-    wave.run("""
+    mask = "ttmp[2:3]" if wave.wave_size == 64 else "ttmp2"
+    wave.run(f"""
         s_or_b32 ttmp0, 5, 2
         s_cselect_b32 s0, 1, 0
         v_readfirstlane_b32 ttmp1, v0
-        v_cmp_eq_u32 ttmp[2:3], v0, v0
+        v_cmp_eq_u32 {mask}, v0, v0
         s_and_saveexec_b64 ttmp[14:15], 3
         s_or_b64 s[2:3], ttmp[0:1], ttmp[2:3]
         s_mov_b64 s[4:5], ttmp[14:15]""")

@@ -191,6 +191,17 @@ def test_checks_see_the_real_registers(body, kind, register):
         loaded.launch(1, 1, [np.zeros(32, np.uint32)], check=kind, shared_memory=4)
 
 
+def test_findings_traces_and_listings_name_the_real_registers():
+    body = f"{msbs(dst=1)}; ds_load_b32 v1, v0; {msbs(src0=1)}; v_mov_b32 v2, v1"
+    with pytest.raises(wavesim.CheckFailed) as caught:
+        kernel(body, ARCH, next_free_vgpr=520).launch(1, 1, [None], check="waits", trace=True)
+    (finding,), (trace,) = caught.value.findings, caught.value.traces
+    load, move = "ds_load_b32 v257, v0", "v_mov_b32_e32 v2, v257"
+    assert (finding.other.instruction, finding.instruction) == (load, move)
+    assert (trace.last_write("v257").instruction, trace.state(-3).instruction) == (load, move)
+    assert "v2, v1  // v2, v257" in [x.annotated[14:] for x in trace._listing.around(finding.pc, 0)]
+
+
 def test_a_load_into_another_256_is_no_hazard():
     body = f"v_mov_b32 v1, 0; {msbs(dst=1)}; ds_load_b32 v1, v0; {msbs()}; v_mov_b32 v2, v1"
     loaded = kernel(body, ARCH, next_free_vgpr=520)

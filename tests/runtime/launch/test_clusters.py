@@ -24,7 +24,7 @@ __device__ void write_ids(unsigned *out) {
     if (threadIdx.x == 0) for (int i = 0; i < 14; i++) out[i] = ids[i];
 }
 __global__ void any(unsigned *out) { write_ids(out); }
-__global__ __attribute__((cluster_dims(2, 3))) void fixed(unsigned *out) { write_ids(out); }
+__global__ __cluster_dims__(2, 3) void fixed(unsigned *out) { write_ids(out); }
 __global__ void plain(unsigned *out) { if (threadIdx.x == 0) out[blockIdx.x] = blockIdx.x; }
 
 __device__ void sync_cluster() {

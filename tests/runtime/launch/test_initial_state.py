@@ -14,7 +14,7 @@ def seen(register, arch, before="", **settings):
     """The values in the waves of a grid of (2, 3, 2) x 2 waves, or None if nothing set it."""
     old = arch in ("gfx1030", "gfx942", "gfx950")
     add, store = ("add", "dword") if old else ("add_u32", "b32")
-    returns = {"gfx942": "sc0", "gfx950": "sc0", "gfx1201": "th:TH_ATOMIC_RETURN"}.get(arch, "glc")
+    returns = {"gfx94": "sc0", "gfx95": "sc0", "gfx12": "th:TH_ATOMIC_RETURN"}.get(arch[:5], "glc")
     body = f"""{before}
         v_mov_b32 v3, {register}
         s_mov_b64 exec, 1; v_mov_b32 v1, 0; v_mov_b32 v2, 4
@@ -63,10 +63,28 @@ def test_rdna4_has_y_and_z_only_if_it_asks_for_either():
 def test_system_sgprs_follow_the_user_ones(arch):
     settings = {"user_sgpr_count": 8, "system_sgpr_workgroup_info": 1, **YZ}
     values = [seen(f"s{n}", arch, **settings) for n in range(8, 13)]
-    if arch == "gfx1201":
+    if arch.startswith("gfx12"):
         assert values == [{2}, None, None, None, None]
     else:
         assert values == [{0, 1}, {0, 1, 2}, {0, 1}, {0x8000_0002, 0x10_0002}, None]
+
+
+def test_cdna5_has_no_place_in_a_cluster_unless_it_is_in_one():
+    assert (seen("ttmp9", "gfx1250"), seen("ttmp6", "gfx1250")) == ({0, 1}, None)
+    assert seen("ttmp8", "gfx1250", **YZ) == {0x4000_0000, 0x4200_0000}
+
+
+def test_cdna5_preloads_30_dwords_and_starts_at_the_first_instruction():
+    body = "v_mov_b32 v1, s31; v_mov_b32 v2, s32; v_mov_b32 v0, 0; v_swap_b32 v0, v2; "
+    settings = {"user_sgpr_kernarg_preload_length": 30, "system_sgpr_workgroup_info": 1}
+    text = "\n".join(f".amdhsa_{name} {value}" for name, value in settings.items())
+    text = f"""k: {body} global_store_b64 v2, v[0:1], s[2:3]; s_endpgm
+        .amdhsa_kernel k; {text}; .amdhsa_user_sgpr_kernarg_segment_ptr 1
+        .amdhsa_next_free_vgpr 4; .amdhsa_next_free_sgpr 40; .end_amdhsa_kernel"""
+    out, numbers = np.zeros(2, np.uint32), np.arange(28, dtype=np.uint32)
+    loaded = wavesim.load(text.replace(";", "\n").encode(), arch="gfx1250")["k"]
+    loaded.launch(1, 96, [out, *numbers], check="uninitialised")
+    assert out.tolist() == [3, 27]
 
 
 def test_rdna2_has_a_scratch_offset():

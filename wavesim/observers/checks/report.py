@@ -9,6 +9,7 @@ import numpy as np
 
 from wavesim.compiler.code import Code
 from wavesim.compiler.effects import Space
+from wavesim.compiler.steps import Step
 from wavesim.errors import ExecutionError
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Observer
@@ -28,6 +29,7 @@ class Report:
     run: Description
     kinds: frozenset[str]
     findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
+    modes: dict[int, int] = field(default_factory=dict)  # the last at each address, from `Modes`
     time: int = 0  # it rises with every memory instruction
     incomplete: Finding | None = None  # a check has reached a limit, which must fail the run
 
@@ -40,7 +42,7 @@ class Report:
         return kind in self.kinds and (kind, pc) not in self.findings
 
     def site(self, pc: int, batch: Batch | None = None, slot: int = 0, lanes: Any = ()) -> Site:
-        self.code.describe(place := ExecutionError(""), pc)
+        self.code.describe(place := ExecutionError(""), pc, self.modes.get(pc, 0))
         workgroup, wave = batch.identify(int(slot)) if batch else (None, None)
         return Site(
             pc=self.code.public_pc(pc),
@@ -74,6 +76,17 @@ class Report:
             hint="check a launch that touches less memory",
             **asdict(self.site(pc)),
         )
+
+
+class Modes(Check):
+    """For targets where MODE decides which registers an instruction's text stands for."""
+
+    def __init__(self, report: Report) -> None:
+        self.modes = report.modes
+
+    def before(self, waves: Waves, step: Step) -> bool:
+        self.modes[waves.pc] = step.mode
+        return False
 
 
 def place_facts(space: Space, address: int) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from wavesim.errors import ExecutionError, UsageError, UsageTypeError
+from wavesim.isa.vgpr_msbs import msb_bits
 from wavesim.observers.checks.bounds import Bounds
 from wavesim.observers.checks.findings import CheckFailed, Finding
 from wavesim.observers.checks.races import Races
-from wavesim.observers.checks.report import Check, Report
+from wavesim.observers.checks.report import Check, Modes, Report
 from wavesim.observers.checks.uninitialised import Uninitialised
 from wavesim.observers.checks.waits import Waits
 from wavesim.observers.checks.workgroups import Workgroups
@@ -45,7 +46,7 @@ class Session:
         if run.starts_defined:
             kinds -= {"uninitialised"}
         self.report = report = Report(run, kinds)
-        self.observers: list[Check] = []
+        self.observers: list[Check] = [Modes(report)] if msb_bits(report.code.target) else []
         if kinds & {"waits", "races"}:
             waits = Waits(report)
             self.observers += [Races(report, waits)] if run.waves_per_group > 1 else []

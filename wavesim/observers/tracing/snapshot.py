@@ -143,7 +143,7 @@ class Snapshot(Displayed):
         """The text of the next instruction."""
         if self.done or self.pc is None or not self._listing:
             return None
-        line = self._listing.line(self.pc)
+        line = self._listing.line(self.pc, self.mode)
         return line.text if line else None
 
     @property

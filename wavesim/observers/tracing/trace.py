@@ -133,7 +133,7 @@ class Trace(Displayed):
         if not hits.any():
             return None
         step = int(writes["step"][hits][-1])
-        line = self._listing.line(int(self.addresses[step]))
+        line = self._listing.line(int(self.addresses[step]), int(self._steps["mode"][step]))
         assert line
         return Write(
             step=step,

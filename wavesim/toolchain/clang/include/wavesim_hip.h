@@ -16,6 +16,8 @@
 #define __launch_bounds__(items, ...) \
     __attribute__((amdgpu_flat_work_group_size(1, items) \
                        __VA_OPT__(, amdgpu_waves_per_eu(__VA_ARGS__))))
+#define __cluster_dims__(...) __attribute__((cluster_dims(__VA_ARGS__)))
+#define __no_cluster__ __attribute__((no_cluster))
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define NULL __null
 
