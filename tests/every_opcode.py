@@ -2,12 +2,21 @@
 
 Only tests in folders named `semantics` count, since they compare with independent models. It works
 across xdist's workers, and stands aside when only some tests are asked for.
+
+An early target shares most definitions with a later one. Every other test of those is `thorough`
+and the rest are `slow`, so the default run need only execute its own.
 """
+
+from functools import cache
+from itertools import cycle
 
 import pytest
 
+from tests.targets import EARLY
 from wavesim.compiler.blocks import Block
 from wavesim.isa.coverage import coverage, main_targets
+from wavesim.isa.semantics import built_in
+from wavesim.isa.targets import TARGETS
 from wavesim.runtime.interactive.function import Op
 
 _KEY = "executed opcodes"
@@ -15,11 +24,30 @@ _executed = set()
 _problems = []
 
 
+@cache
+def _shared(arch):
+    if arch not in EARLY:
+        return set()
+    ours, theirs, find = TARGETS[arch], TARGETS[EARLY[arch]], built_in().definition
+    both = coverage(ours).all_modelled() & coverage(theirs).all_modelled()
+    return {name for name in both if find(name, ours).source is find(name, theirs).source}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    marks = cycle([pytest.mark.thorough, pytest.mark.slow])
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        arch = given.get("arch")
+        if isinstance(arch, str) and given.get("mnemonic") in _shared(arch):
+            item.add_marker(next(marks))
+
+
 def unexecuted(executed):
     return sorted(
         f"{target.name} {mnemonic}"
         for target in main_targets()
-        for mnemonic in coverage(target).all_modelled()
+        for mnemonic in coverage(target).all_modelled() - _shared(target.name)
         if f"{target.name} {mnemonic}" not in executed
     )
 

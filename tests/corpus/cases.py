@@ -27,8 +27,8 @@ Arg = Array | np.generic
 Dim3 = tuple[int, int, int]
 
 KERNELS = Path(__file__).resolve().parent / "kernels"
-RDNA = ("gfx1030", "gfx1100", "gfx1151", "gfx1201")
-CDNA = ("gfx942", "gfx950")
+RDNA = ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201")
+CDNA = ("gfx908", "gfx90a", "gfx942", "gfx950")
 ARCHS = RDNA + CDNA
 
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import gmpy2
 
 from tests.numerics import reference as ref
+from tests.targets import CDNA, GFX10
 
-CDNA = ("gfx942", "gfx950")
 KINDS = {"UNORM": 0, "SNORM": 1, "USCALED": 2, "SSCALED": 3, "UINT": 4, "SINT": 5, "FLOAT": 7}
 FIXED = "UNORM SNORM USCALED SSCALED UINT SINT"
 # A layout, its first number on RDNA2 and on later RDNA, and the kinds that follow in order.
@@ -38,13 +38,13 @@ def formats(arch):
     """Each format's channel widths from the low bits, and its kind, by its number."""
     found = {}
     for code, (layout, old, new, kinds) in enumerate(LAYOUTS, 1):
-        if arch == "gfx1030" and layout in ("10_11_11", "11_11_10", "10_10_10_2"):
+        if arch in GFX10 and layout in ("10_11_11", "11_11_10", "10_10_10_2"):
             kinds = FIXED + " FLOAT" * (kinds == "FLOAT")
         for i, kind in enumerate(kinds.split()):
             if arch in CDNA:
                 number = code + 16 * KINDS[kind]
             else:
-                number = (old if arch == "gfx1030" else new) + i
+                number = (old if arch in GFX10 else new) + i
             found[number] = [int(width) for width in reversed(layout.split("_"))], kind
     return found
 
@@ -59,7 +59,7 @@ def field_layout(arch):
     if arch in CDNA:
         return fields | {"kind": (108, 3), "layout": (111, 4)}
     fields |= {"format": (108, 7), "check": (124, 2)}
-    if arch != "gfx1030":
+    if arch not in GFX10:
         fields |= {"swizzle": (62, 2), "format": (108, 6), "type": (126, 2)}
     return fields | ({"scale": (114, 2)} if arch == "gfx1201" else {})
 
@@ -130,7 +130,7 @@ def addresses(state, case, lane, size, whole):
     stride, bound = d.stride * (1, 4, 8, 32)[d.scale], d.format
     if arch in CDNA and d.add_tid and not case.op.components:
         stride, bound = stride + (d.layout << 14) * adds_lane, True
-    if arch == "gfx1030" and swizzled and not indexed and whole and size > 4:
+    if arch in GFX10 and swizzled and not indexed and whole and size > 4:
         bound = False
     element, group = 16 if d.swizzle == 3 else 4, 8 << d.group
     result = []
@@ -139,7 +139,7 @@ def addresses(state, case, lane, size, whole):
         checked = (offset, size) if whole else (start, length)
         position = index * stride + start
         if swizzled:
-            first = offset if arch == "gfx1030" and indexed else start
+            first = offset if arch in GFX10 and indexed else start
             row = index // group * stride + first // element * element
             position = row * group + index % group * element + first % element + start - first
         if case.op.is_atomic and result:  # an atomic is never split

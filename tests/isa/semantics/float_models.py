@@ -14,7 +14,7 @@ from tests.numerics.reference import BF16, BY_NAME, F16, F32
 
 F = "(f16|f32|f64)"
 INT = "([iu](?:16|32))"
-CDNA = ("gfx942", "gfx950")
+SECOND_NAN = ("gfx908", "gfx90a", "gfx942")
 
 
 @dataclass
@@ -102,13 +102,15 @@ def _fma_forms(arch, form, f):
     return _multiply_add(f, form, _arithmetic(arch, "fma", f).lane)
 
 
-@rule("ma(?:d|(?=c))(|c|ak|mk)_(?:legacy_)?f16")
-def _mad(arch, form):
+@rule("ma(?:d|(?=c))(|c|ak|mk)_(legacy_)?(f16|f32)")
+def _mad(arch, form, legacy, f):
     def lane(a, b, c, mode):
-        product = ref.arithmetic(F16, "mul", (a, b), mode & ~0xF0)
-        return ref.arithmetic(F16, "add", (product, c), mode & ~0xF0)
+        product = ref.arithmetic(BY_NAME[f], "mul", (a, b), mode & ~0xF0)
+        if legacy and f == "f32":
+            product = _dx9_mul(a, b, mode & ~0xF0)
+        return ref.arithmetic(BY_NAME[f], "add", (product, c), mode & ~0xF0)
 
-    return _multiply_add("f16", form, lane)
+    return _multiply_add(f, form, lane)
 
 
 def _dx9_mul(a, b, mode):
@@ -320,7 +322,7 @@ def _compare(arch, condition, f):
 @rule(f"(min|max)(imum)?(3|min|max)?(?:imum)?(_num)?_{F}")
 def _extreme(arch, first, imum, second, num, f):
     family = "imum" if imum else "num" if num else "2008"
-    second_nan = arch == "gfx942" or (arch == "gfx950" and f != "f16" and not second)
+    second_nan = arch in SECOND_NAN or (arch == "gfx950" and f != "f16" and not second)
 
     def pick(name, a, b, mode):
         choose = min if name == "min" else max
@@ -334,7 +336,7 @@ def _extreme(arch, first, imum, second, num, f):
 
 @rule(f"med3(_num)?_{F}")
 def _median(arch, num, f):
-    family, second_nan = "num" if num else "2008", arch == "gfx942"
+    family, second_nan = "num" if num else "2008", arch in SECOND_NAN
     return Model(f, [f] * 3, lambda *x: fn.median(BY_NAME[f], family, *x, second_nan=second_nan))
 
 

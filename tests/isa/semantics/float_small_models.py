@@ -6,7 +6,6 @@ Each one asks for a byte or half other than the lowest, so that the selection is
 import math
 
 from tests.isa.semantics.float_models import (
-    CDNA,
     Model,
     insert,
     join,
@@ -18,6 +17,7 @@ from tests.isa.semantics.float_models import (
 from tests.numerics import reference as ref
 from tests.numerics import reference_functions as fn
 from tests.numerics.reference import BY_NAME, F32
+from tests.targets import CDNA
 
 WIDE = "(f32|f16|bf16)"
 EIGHT = "(fp8|bf8)"

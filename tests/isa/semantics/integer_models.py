@@ -105,7 +105,7 @@ model(
 model(r"s_(add|sub)(?:c|b|_co_ci)_u32", lambda o, a, b, c: with_overflow("u32", SUMS[o](a, b + c)))
 model(r"s_(add|sub)_nc_u64", lambda o, a, b: SUMS[o](a, b))
 model(r"s_lshl(\d)_add_u32", lambda n, a, b: with_overflow("u32", a * 2 ** int(n) + b))
-model(r"s_mul_i32|[sv]_mul_u64|v_mul_lo_u\d+", operator.mul)
+model(r"s_mul_i32|[sv]_mul_u64|v_mul_lo_[iu]\d+", operator.mul)
 model(r"[sv]_mul_hi_(.32)", lambda t, a, b: value(t, a) * value(t, b) // 2**32)
 model(r"s_min_([iu]32)", lambda t, a, b: (min(value(t, a), value(t, b)), value(t, a) < value(t, b)))
 model(

@@ -13,7 +13,6 @@ from tests.isa.semantics import buffer_model
 from tests.isa.semantics import memory_model as model
 from tests.isa.semantics.memory_model import (
     ADDRESS,
-    CDNA,
     DATA,
     DATA2,
     RESULT,
@@ -22,6 +21,7 @@ from tests.isa.semantics.memory_model import (
     SOFFSET,
 )
 from tests.numerics import reference as ref
+from tests.targets import BEFORE_RDNA3, CDNA, EARLY, GFX10
 
 VGPRS, SGPRS, LDS_SIZE, SCRATCH_SIZE = 80, 32, 1024, 64
 REGION = 1 << 15  # of global memory, for each wave
@@ -100,7 +100,7 @@ class Maker:
         write = self.buffer_text if op.space.endswith("buffer") else write
         operands, modifiers = (self.scalar_text if op.is_scalar else write)()
         if op.is_atomic and op.space != "ds" and "returns" in self.case.flags:
-            word = "sc0" if self.arch in CDNA and not op.is_scalar else "glc"
+            word = "sc0" if self.arch in ("gfx942", "gfx950") and not op.is_scalar else "glc"
             modifiers += " th:TH_ATOMIC_RETURN" if self.arch.startswith("gfx12") else f" {word}"
         modifiers += "".join(f" {flag}" for flag in ("lds", "tfe") if flag in self.case.flags)
         return f"{op.mnemonic} {', '.join(filter(None, operands))} {modifiers}"
@@ -113,7 +113,8 @@ class Maker:
 
     def wants_return(self):
         only = self.op.verb in ("csub", "sub_clamp", "cond_sub")
-        return self.op.is_atomic and self.flag("returns", 1 if only else 0.7)
+        never = self.arch == "gfx908" and "f" in self.op.type
+        return self.op.is_atomic and not never and self.flag("returns", 1 if only else 0.7)
 
     def scaling(self, able):
         scales = self.arch == "gfx1250" and able and self.flag("scale")
@@ -122,8 +123,9 @@ class Maker:
     def goes_to_lds(self):
         op, sizes = self.op, (1, 2, 4, 12, 16) if self.arch == "gfx950" else (1, 2, 4)
         plain = op.verb == "load" and not op.words & {"d16", "addtid"} and op.components < 2
-        spaces = {"gfx1030": ("buffer", "global", "scratch")}.get(self.arch, ())
-        able = op.space in (("buffer",) if self.arch in CDNA else spaces) and op.size in sizes
+        spaces = ("buffer",) if self.arch in CDNA else ()
+        spaces = ("buffer", "global", "scratch") if self.arch in (*EARLY, "gfx1030") else spaces
+        able = op.space in spaces and op.size in sizes
         return "lds" in op.words or (plain and able and self.flag("lds", 0.4))
 
     def ds_text(self):
@@ -132,7 +134,7 @@ class Maker:
             case.flags.add("returns")
         counter, pair = op.verb in ("append", "consume"), "2addr" in op.words
         gives = op.verb == "load" or counter or "rtn" in op.words
-        takes = op.verb != "load" and not counter
+        takes = op.verb != "load" and not counter and "src2" not in op.words
         two = takes and (pair or op.verb in ("cmpst", "cmpstore", "mskor", "wrap"))
         operands = [
             gives and span("v", RESULT, op.size * (1 + pair)),
@@ -142,6 +144,8 @@ class Maker:
         ]
         if not pair:
             case.offset = 16 * rng.randrange(8)
+            if "src2" in op.words:  # in dwords: ahead, behind, or each lane's own
+                case.offset = rng.choice((64, 128, 0x8000 - 64, 0x8000))
             return operands, f"offset:{case.offset}"
         case.offset, case.second_offset = (rng.choice((0, 1, 1, 2, 3, 255)) for _ in "ab")
         return operands, f"offset0:{case.offset} offset1:{case.second_offset}"
@@ -152,8 +156,8 @@ class Maker:
         case.offset = 16 * self.rng.randrange(0 if plain_flat else -2, 3)
         scalar = not plain_flat and self.flag("saddr", 1 if "addtid" in op.words else 0.5)
         if op.space == "scratch":
-            both = self.arch != "gfx1030"
-            vaddr = f"v{ADDRESS}" if (both or not scalar) and self.flag("vaddr", 0.7) else "off"
+            both, chance = self.arch not in (*EARLY, "gfx1030"), 1 if self.arch in EARLY else 0.7
+            vaddr = f"v{ADDRESS}" if (both or not scalar) and self.flag("vaddr", chance) else "off"
             case.offset = case.offset if case.flags else abs(case.offset)
             saddr = f"s{SBASE}" if scalar else "off"
         else:
@@ -207,13 +211,16 @@ class Maker:
     def lane_address(self, base):
         op, rng = self.op, self.rng
         scale = op.size if "scale" in self.case.flags else 1
+        if "src2" in op.words:  # the places that are read lie apart from those that change
+            own = rng.choice((64, 100, 0x8000 - 64)) << 17 if self.case.offset >> 15 else 0
+            return 256 + 16 * rng.randrange(12) + own
         if op.space in ("ds", "scratch"):
             address = self.bounded_address(LDS_SIZE if op.space == "ds" else SCRATCH_SIZE)
             return address // scale % 2**32
         if op.space.endswith("buffer"):
             offset = rng.choice((16 * rng.randrange(6), 16 * rng.randrange(3)))
             # Swizzled records are a dword apart, and RDNA2 would let wide stores to them overlap.
-            overlaps = self.arch == "gfx1030" and op.verb == "store"
+            overlaps = self.arch in GFX10 and op.verb == "store"
             index = rng.randrange(0, 20, 4 if overlaps else 1)
             return index + (offset << 32) if "idxen" in self.case.flags else offset
         aperture = rng.choice(self.apertures)
@@ -235,7 +242,7 @@ class Maker:
         op, rng, formats = self.op, self.rng, buffer_model.formats(self.arch)
         number = rng.choice(list(formats)) if rng.random() < 0.95 else 0
         number = self.case.format or number
-        swizzle = rng.choice((0, 0, 1, 1 if self.arch in (*CDNA, "gfx1030") else 3))
+        swizzle = rng.choice((0, 0, 1, 1 if self.arch in BEFORE_RDNA3 else 3))
         add_tid = rng.random() < 0.2
         if self.arch in CDNA and add_tid and not op.components:
             number = 0  # its bits would be the top of the stride
@@ -309,12 +316,12 @@ class Maker:
     def move_scratch(self, verb):
         """Between scratch and the registers past those that cases use."""
         wave = self.wave
-        name = f"scratch_{verb}_" + ("dwordx4" if self.arch in (*CDNA, "gfx1030") else "b128")
+        name = f"scratch_{verb}_" + ("dwordx4" if self.arch in BEFORE_RDNA3 else "b128")
         lines = []
         for at in range(0, SCRATCH_SIZE, 16):
             data = span("v", VGPRS + at // 4, 16)
             operands = f"{data}, off" if verb == "load" else f"off, {data}"
-            lines.append(f"{name} {operands}, off offset:{at}")
+            lines.append(f"{name} {operands}, s{SGPRS} offset:{at}")
         wave.exec = -1
         wave.run(assembled("\n".join(lines), self.arch, self.lanes))
         return wave.vgpr[..., VGPRS : VGPRS + SCRATCH_SIZE // 4]

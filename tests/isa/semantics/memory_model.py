@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from tests.isa.semantics import buffer_model
 from tests.numerics import reference as ref
+from tests.targets import CDNA, GFX10
 
-CDNA = ("gfx942", "gfx950")
 SHARED, PRIVATE = 1 << 48, 2 << 48
 ANY_LANES = 1 << 58  # gfx1250's private aperture, with a lane's number from bit 52
 # The registers that every case uses.
@@ -150,7 +150,8 @@ def vector_cells(state, case, lane, size, extra=0):
         return lds_cells(state, address + offset, size, op.verb == "load")
     if address >> 32 == PRIVATE >> 32:
         return bounded(state.scratch[lane], (address + offset) % 2**32, size)
-    return global_cells(state, address + offset, size)
+    lost = (state.arch, op.space) == ("gfx1010", "flat")
+    return global_cells(state, address + offset * (not lost), size)
 
 
 def scalar_cells(state, case):
@@ -220,6 +221,7 @@ def float_update(state, op, old, data, data2):
     fmt, mode = ref.BY_NAME[op.type], state.mode & 0xF0 | ref.IEEE
     if op.verb == "add":
         mode |= 0xF0 * (op.space != "ds" or op.type == "f64")
+        mode &= ~0x30 if op.space != "ds" and state.arch in ("gfx908", "gfx90a") else -1
         parts = [(at, [x >> at & 2 * fmt.sign - 1 for x in (old, data)]) for at in (0, 16)]
         parts = parts if "pk" in op.words else parts[:1]
         return sum(ref.arithmetic(fmt, "add", pair, mode) << at for at, pair in parts)
@@ -270,7 +272,7 @@ def deliver(state, case, lane, values):
         base = state.m0 % 2 ** (18 if state.arch == "gfx950" else 16)
         base -= 0 if op.space == "buffer" else base % 4
         slot = base + case.offset + lane * (16 if op.size > 4 else 4)
-        slot -= slot % 4 if state.arch == "gfx1030" else 0
+        slot -= slot % 4 if state.arch in GFX10 else 0
         write(lds_cells(state, slot, max(op.size, 4), False), values[0])
     elif "d16" in op.words:
         if state.arch in (*CDNA, "gfx1250"):
@@ -340,6 +342,16 @@ def run_pair(state, case):
                 write(cells, get(v, source, op.size))
 
 
+def run_in_lds(state, case):
+    op = Op(case.op.mnemonic, "ds", case.op.verb.replace("store", "swap"), case.op.type, set())
+    for lane in state.lanes:
+        address, distance = state.v[lane][ADDRESS], case.offset
+        if distance >> 15:
+            distance, address = divmod(address, 2**17)
+        data = read(lds_cells(state, address + 4 * signed(distance, 15), op.size, True))
+        atomic(state, op, lds_cells(state, address, op.size, False), data, 0)
+
+
 def run_counter(state, case):
     base = state.m0 % 2 ** {"gfx950": 18, "gfx1250": 20}.get(state.arch, 16)
     cells = lds_cells(state, base + case.offset, 4, True)
@@ -368,6 +380,8 @@ def run(state, case):
         run_scalar(state, case)
     elif "2addr" in op.words:
         run_pair(state, case)
+    elif "src2" in op.words:
+        run_in_lds(state, case)
     elif op.verb in ("append", "consume"):
         run_counter(state, case)
     elif not (op.space.endswith("buffer") and buffer_model.is_ignored(state)):

@@ -8,7 +8,6 @@ from tests.targets import ARCHS
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.targets import TARGETS
 
-BEFORE_RDNA3 = ["gfx942", "gfx950", "gfx1030"]
 MACHINES = [(arch, size) for arch in ARCHS for size in TARGETS[arch].wave_sizes]
 
 

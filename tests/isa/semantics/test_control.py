@@ -209,7 +209,8 @@ def launch(arch, body, waves):
         .amdhsa_next_free_sgpr 16
         .amdhsa_user_sgpr_kernarg_segment_ptr 1
         .amdhsa_group_segment_fixed_size 4
-        {".amdhsa_accum_offset 8" if size == 64 else ".amdhsa_wavefront_size32 1"}
+        {".amdhsa_accum_offset 8" * TARGETS[arch].unified_vgprs}
+        {".amdhsa_wavefront_size32 1" * (size == 32)}
       .end_amdhsa_kernel"""
     out = np.zeros((2, waves), np.uint32)
     wavesim.load(text.encode(), arch=arch)["k"].launch(2, waves * size, [out], max_steps=1000)

@@ -7,9 +7,9 @@ import pytest
 
 import wavesim
 from tests.isa.semantics import float_small_models  # noqa: F401 (it registers its models)
-from tests.isa.semantics.float_models import CDNA, find_model, join, split, width
+from tests.isa.semantics.float_models import find_model, join, split, width
 from tests.numerics import reference as ref
-from tests.targets import ARCHS
+from tests.targets import ARCHS, CDNA
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.targets import TARGETS
 

@@ -17,6 +17,7 @@ from tests.isa.semantics.integer_models import (
     with_overflow,
 )
 from tests.isa.semantics.targets import ARCHS, for_each, mnemonics
+from tests.targets import EARLY
 
 CASES = [(arch, m) for arch in ARCHS for m in mnemonics(arch, r"[sv]_\w+") if find_model(m)]
 EDGES = [
@@ -80,7 +81,7 @@ def check(op, model, rows=None):
 @pytest.mark.parametrize(("arch", "mnemonic"), CASES)
 def test_an_integer_instruction_matches_its_model(arch, mnemonic):
     model = find_model(mnemonic)
-    if arch == "gfx1030" and mnemonic.startswith("s_max"):
+    if arch in (*EARLY, "gfx1030") and mnemonic.startswith("s_max"):
         return check(
             wavesim.op(mnemonic, arch=arch),
             lambda a, b: (model(a, b)[0], model(a, b)[1] and a != b),

@@ -7,12 +7,12 @@ import wavesim
 from tests.isa.semantics.integer_models import value
 from tests.isa.semantics.targets import (
     ARCHS,
-    BEFORE_RDNA3,
     MACHINES,
     archs_with,
     for_each,
     mnemonics,
 )
+from tests.targets import BEFORE_RDNA3, GFX10
 from wavesim.isa.targets import TARGETS
 
 MASK = 0xF7FF_0FF0_BEEF_7D96
@@ -166,7 +166,7 @@ def test_dpp_moves_src0_and_gates_the_write(arch, size, control, fi, zero):
 
 @for_each(r"v_subb?rev_(\w+_)?u(16|32)")
 def test_dpp_moves_the_second_source_of_a_reversed_integer_subtraction(arch, mnemonic):
-    if (arch, mnemonic) == ("gfx1030", "v_subrev_co_u32"):
+    if arch in GFX10 and mnemonic == "v_subrev_co_u32":
         pytest.skip("it has only a VOP3 form, which cannot have DPP there")
     wave, lanes, _ = numbered(arch, mask=-1)
     vcc = "vcc" if wave.wave_size == 64 else "vcc_lo"

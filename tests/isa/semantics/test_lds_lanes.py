@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import wavesim
+from tests.targets import CDNA, GFX10
 
-RDNA = ["gfx1100", "gfx1151", "gfx1201", "gfx1030"]
-WAVES = [(arch, size) for arch in RDNA for size in (32, 64)] + [("gfx942", 64), ("gfx950", 64)]
-BY_HALVES = ("gfx1100", "gfx1151", "gfx1030")
+RDNA = ["gfx1100", "gfx1151", "gfx1201", *GFX10]
+WAVES = [(arch, size) for arch in RDNA for size in (32, 64)] + [(arch, 64) for arch in CDNA]
+BY_HALVES = ("gfx1100", "gfx1151", *GFX10)
 OLD = 0xDEAD
 
 

@@ -14,9 +14,8 @@ from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.targets import TARGETS
 from wavesim.toolchain.asm.examples import example_instruction
 
-MEMORY = (
-    r"ds_|t?buffer_|global_|flat_|scratch_|s_(load|store|buffer|scratch|atomic|dcache|prefetch)"
-)
+MEMORY = r"ds_|t?buffer_(?!store_lds)|global_|flat_|scratch_"
+MEMORY += r"|s_(load|store|buffer|scratch|atomic|dcache|prefetch)"
 IDLE = r"_(nop|inv|invl2|wb|wbl2|wbinv|wbinvl1|discard|prefetch)(_|$)"
 REFUSED = r"_(gws|ordered|gs_reg|bvh|param_load|direct_load)"
 ELSEWHERE = r"permute|swizzle|_tr\d*_|_barrier_"  # these have files of their own

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.isa.semantics.targets import ARCHS, BEFORE_RDNA3
+from tests.targets import ARCHS, BEFORE_RDNA3
 from wavesim import Wave
 
 # From the lowest byte: 1, 2, 4 and 8 as CDNA4's fp8.

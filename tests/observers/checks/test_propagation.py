@@ -8,6 +8,7 @@ import pytest
 
 import wavesim
 from tests.observers.checks.kernels import findings
+from tests.targets import BEFORE_RDNA3
 from wavesim.isa.coverage import coverage, main_targets
 from wavesim.isa.encoding.sampling import Sampler
 from wavesim.isa.encoding.tables import load_tables
@@ -43,7 +44,7 @@ def check_instruction(instruction, target, random):
     words = ", ".join(map(str, np.frombuffer(instruction.code, np.uint32)))
     file, number = random.choice(registers(instruction, ("vdst", "sdst")) or [("v", 0)])
     cdna = target.agprs
-    store = "global_store_dword" if cdna or target.generation == "rdna2" else "global_store_b32"
+    store = "global_store_dword" if target.name in BEFORE_RDNA3 else "global_store_b32"
     copy = "v_accvgpr_read_b32" if file == "a" else "v_mov_b32"
     options = {"arch": target.name, "block": target.wave_size(), "check": "uninitialised"}
     options["float_denorm_mode_32"] = 3  # as on a Wave

@@ -5,14 +5,14 @@ import pytest
 
 import wavesim
 from tests.observers.checks.kernels import kernel
-from tests.targets import ARCHS
+from tests.targets import ARCHS, BEFORE_RDNA3, EARLY
 
 YZ = {"system_sgpr_workgroup_id_y": 1, "system_sgpr_workgroup_id_z": 1}
 
 
 def seen(register, arch, before="", **settings):
     """The values in the waves of a grid of (2, 3, 2) x 2 waves, or None if nothing set it."""
-    old = arch in ("gfx1030", "gfx942", "gfx950")
+    old = arch in BEFORE_RDNA3
     add, store = ("add", "dword") if old else ("add_u32", "b32")
     returns = {"gfx94": "sc0", "gfx95": "sc0", "gfx12": "th:TH_ATOMIC_RETURN"}.get(arch[:5], "glc")
     body = f"""{before}
@@ -45,8 +45,8 @@ def test_ttmps_describe_the_dispatch(arch):
     assert seen("s8", arch, f"{load} s8, ttmp[6:7], 16") == {3}  # the packet's grid_size_y
 
 
-@pytest.mark.parametrize("arch", ["gfx1030", "gfx1100"])
-def test_older_rdna_sets_no_ttmp(arch):
+@pytest.mark.parametrize("arch", ["gfx1030", "gfx1100", *EARLY])
+def test_an_older_target_sets_no_ttmp(arch):
     assert [seen(f"ttmp{n}", arch) for n in (7, 8, 9)] == [None] * 3
 
 
@@ -66,7 +66,8 @@ def test_system_sgprs_follow_the_user_ones(arch):
     if arch.startswith("gfx12"):
         assert values == [{2}, None, None, None, None]
     else:
-        assert values == [{0, 1}, {0, 1, 2}, {0, 1}, {0x8000_0002, 0x10_0002}, None]
+        second = 0x42 if arch in EARLY else 0x10_0002
+        assert values == [{0, 1}, {0, 1, 2}, {0, 1}, {0x8000_0002, second}, None]
 
 
 def test_cdna5_has_no_place_in_a_cluster_unless_it_is_in_one():
@@ -87,8 +88,9 @@ def test_cdna5_preloads_30_dwords_and_starts_at_the_first_instruction():
     assert out.tolist() == [3, 27]
 
 
-def test_rdna2_has_a_scratch_offset():
-    assert seen("s3", "gfx1030", system_sgpr_private_segment_wavefront_offset=1) == {0}
+@pytest.mark.parametrize("arch", ["gfx1030", *EARLY])
+def test_scratch_that_is_not_architected_has_an_offset(arch):
+    assert seen("s3", arch, system_sgpr_private_segment_wavefront_offset=1) == {0}
 
 
 def test_user_sgprs_that_only_pad_are_not_set():
