@@ -6,6 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from wavesim.isa.descriptor import Descriptor
     from wavesim.machine.batch import Dim3
     from wavesim.observers.listing import Listing
 
@@ -22,6 +23,7 @@ class Description(NamedTuple):
     scratch_size: int
     spans_units: bool  # whether a workgroup's waves may run on different compute units
     starts_defined: bool  # whether all registers, LDS and scratch count as written
+    descriptor: Descriptor | None = None  # of a kernel
 
     @property
     def workgroups(self) -> int:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from wavesim.isa.targets import Target
+from wavesim.isa.descriptor import Descriptor
 
 
 class Resource(StrEnum):
@@ -31,27 +30,16 @@ class Occupancy(NamedTuple):
         return f"{reached}, limited by {causes}"
 
 
-def occupancy(
-    target: Target,
-    *,
-    wave_size: int,
-    waves_per_group: int,
-    registers: Mapping[str, int],
-    lds_size: int,
-    spans_units: bool,
-) -> Occupancy:
-    unit = target.compute_unit
-    units = 2 if spans_units and target.workgroup_processors else 1
+def occupancy(kernel: Descriptor, *, waves_per_group: int, lds_size: int) -> Occupancy:
+    target, unit = kernel.target, kernel.target.compute_unit
+    units = 2 if target.workgroup_processors and kernel.workgroup_processor_mode else 1
     simds = units * unit.simds
-    width = wave_size // target.wave_sizes[0]  # a wave64 on RDNA takes two of each register
-    both = registers["v"], registers["a"]
-    vgprs = _rounded_up(
-        width * (sum(both) if target.unified_vgprs else max(both)), unit.vgpr_granule
-    )
+    width = kernel.wave_size // target.wave_sizes[0]  # a wave64 on RDNA takes two of each register
+    vgprs = _rounded_up(width * (kernel.vgpr_granules + 1) * kernel.vgpr_granule, unit.vgpr_granule)
 
     waves = {Resource.WAVE_SLOTS: unit.waves, Resource.VGPRS: unit.vgprs // vgprs}
     if unit.sgprs:
-        waves[Resource.SGPRS] = unit.sgprs // registers["s"]
+        waves[Resource.SGPRS] = unit.sgprs // kernel.registers["s"]
     groups = {resource: count * simds // waves_per_group for resource, count in waves.items()}
     if lds_size:
         groups[Resource.LDS] = units * unit.lds // _rounded_up(lds_size, target.lds_granule)

@@ -97,16 +97,11 @@ class Profiler(Observer):
         for pc, lines in self._lines.totals().items():
             counts[pc].cache_lines = lines
         run, code = self._run, self._run.listing.code
-        fitting = occupancy(
-            code.target,
-            wave_size=code.wave_size,
-            waves_per_group=run.waves_per_group,
-            registers=run.registers,
-            lds_size=run.lds_size,
-            spans_units=run.spans_units,
+        fitting = run.descriptor and occupancy(
+            run.descriptor, waves_per_group=run.waves_per_group, lds_size=run.lds_size
         )
         in_order = {pc - code.origin: counts[pc] for pc in sorted(counts)}
-        return Profile(run.listing, in_order, None if code.fragment else fitting)
+        return Profile(run.listing, in_order, fitting)
 
 
 def _ones(mask: int | Array, waves: int) -> int:

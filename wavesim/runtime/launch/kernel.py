@@ -184,6 +184,7 @@ class Kernel(Displayed):
             scratch_size=dispatch.scratch_size,
             spans_units=self._descriptor.spans_units,
             starts_defined=False,
+            descriptor=self._descriptor,
         )
 
     def _prepare(
@@ -359,14 +360,8 @@ class Kernel(Displayed):
 
         descriptor, metadata = self._descriptor, self._metadata
         items = math.prod(metadata.required_block or [min(metadata.max_block, _LIKELY_BLOCK)])
-        fitting = occupancy(
-            self._code.target,
-            wave_size=self.wave_size,
-            waves_per_group=-(-items // self.wave_size),
-            registers=descriptor.registers,
-            lds_size=descriptor.lds_size,
-            spans_units=descriptor.spans_units,
-        )
+        waves = -(-items // self.wave_size)
+        fitting = occupancy(descriptor, waves_per_group=waves, lds_size=descriptor.lds_size)
         return f"{fitting}, in blocks of {items}"
 
     def _signature(self) -> str:
