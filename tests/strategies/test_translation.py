@@ -250,7 +250,7 @@ SIGNATURES = {
     "Small F a scale": "quantize.quantize",
     "Narrow f32 s n scale": "quantize.quantize_stochastic",
     "F Small bits scale": "quantize.dequantize",
-    "f16 s s s": "arithmetic.mixed_fma",
+    "Half s s s": "arithmetic.mixed_fma",
     "f32 s": "convert.floor_to_int convert.nearest_to_int convert.to_byte convert.to_snorm "
     "convert.to_unorm",
 }
@@ -293,7 +293,7 @@ def check_primitive(name, fmt, mode, count, seed=0):
         "scale": scale,
         "F": lambda: find_type(fmt),
         "To": lambda: find_type(random.choice(["f16", "bf16", "f32", "f64"])),
-        "f16": lambda: find_type("f16"),
+        "Half": lambda: find_type("bf16" if fmt == "bf16" else "f16"),
         "f32": lambda: find_type("f32"),
         "a": lambda: operand(fmt),
         "s": lambda: operand("f32"),
@@ -329,7 +329,8 @@ def test_every_translation_with_a_mode_is_tried_alone():
 @pytest.mark.parametrize("name", PRIMITIVES)
 def test_a_primitive_is_translated_exactly_in_each_format_and_mode(name):
     random, thorough = Random(name), name.startswith(("arithmetic", "quantize"))
-    for fmt in ("f16", "f32", "f64"):
+    has_bf16 = name.startswith(("arithmetic", "minmax", "modifiers.clamp"))
+    for fmt in ("f16", "f32", "f64", *["bf16"] * has_bf16):
         for direction in range(4):
             flushing = random.randint(0, 1), random.randint(2, 3)
             for denormals in flushing if thorough else random.sample(flushing, 1):
