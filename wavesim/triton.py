@@ -35,7 +35,7 @@ __all__ = ["compile", "install", "launch"]
 _LAUNCH_OPTIONS = {
     name
     for name, parameter in inspect.signature(Kernel.launch).parameters.items()
-    if parameter.kind == parameter.KEYWORD_ONLY and name != "shared_memory"
+    if parameter.kind == parameter.KEYWORD_ONLY and name not in ("shared_memory", "cluster")
 }
 # Types, constants, functions and descriptors, which Triton takes for any parameter.
 _OWN = ("triton.language", "triton.runtime.jit", "triton.tools", "triton.experimental.gluon")

@@ -22,12 +22,10 @@ def layouts_of(case, **modifiers):
 
 def assert_placed(case, found):
     for operand, name in (("A", case.a), ("B", case.b), ("D", case.d)):
-        layout, expected = found[operand], places(case, operand)
-        lanes, items = np.array([expected[cell] for cell in np.ndindex(layout.lane.shape)]).T
+        layout, (lanes, items) = found[operand], places(case, operand)
         assert layout.bits == bits_of(name)
-        assert layout.lane.size == len(expected)
-        np.testing.assert_array_equal(layout.lane.ravel(), lanes)
-        np.testing.assert_array_equal(layout.offset.ravel(), items * layout.bits)
+        np.testing.assert_array_equal(layout.lane, lanes, strict=True)
+        np.testing.assert_array_equal(layout.offset, items * layout.bits, strict=True)
 
 
 @pytest.mark.parametrize("arch", [*INSTRUCTIONS, "gfx1030", "gfx1010"])

@@ -7,6 +7,8 @@ import re
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 BYTES = [f"{a}_{b}" for a in ("fp8", "bf8") for b in ("fp8", "bf8")]
 HALVES = ["f32_{}_f16", "f32_{}_bf16"]
 FLOATS8 = [f"f32_{{}}_{pair}" for pair in BYTES]
@@ -196,17 +198,13 @@ def result_place(case, block, i, j):
 
 
 def places(case, operand):
-    """The place of each [block, row, column] of "A", "B" or "D"."""
-    if operand == "D":
-        cells = product(range(case.blocks), range(case.rows), range(case.size))
-        return {cell: result_place(case, *cell) for cell in cells}
-    name, depth = (case.a, case.stored_depth) if operand == "A" else (case.b, case.depth)
-    cells = product(
-        range(case.copies), range(case.rows if operand == "A" else case.size), range(depth)
-    )
-    return {
-        (n, line, k) if operand == "A" else (n, k, line): factor_place(
-            case, name, depth, n, line, k
-        )
-        for n, line, k in cells
-    }
+    """Arrays of the lane and the item of each [block, row, column] of "A", "B" or "D"."""
+    if operand == "A":
+        n, row, k = np.indices((case.copies, case.rows, case.stored_depth))
+        found = factor_place(case, case.a, case.stored_depth, n, row, k)
+    elif operand == "B":
+        n, k, column = np.indices((case.copies, case.depth, case.size))
+        found = factor_place(case, case.b, case.depth, n, column, k)
+    else:
+        found = result_place(case, *np.indices((case.blocks, case.rows, case.size)))
+    return np.array(np.broadcast_arrays(*found))

@@ -182,6 +182,13 @@ def descriptor_matmul(c, a, b, K):
 
 
 @triton.jit
+def outer_sum(out, x, y):
+    row = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None]
+    column = tl.program_id(1) * 64 + tl.arange(0, 64)[None, :]
+    tl.store(out + row * 64 * tl.num_programs(1) + column, tl.load(x + row) + tl.load(y + column))
+
+
+@triton.jit
 def scaled_matmul(c, a, a_scales, b, b_scales, A_TYPE: tl.constexpr, A_BYTES: tl.constexpr):
     """32 rows of `a` by 32 rows of fp4 in `b`, each of 128 values."""
     row, column = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]

@@ -11,7 +11,7 @@ import wavesim
 from tests.llvm_tools import need_module
 
 pytestmark = pytest.mark.clients
-ARCHS = ["gfx1100", "gfx1201", "gfx90a", "gfx942", "gfx950", "gfx1250"]
+ARCHS = ["gfx1100", "gfx1201", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1250"]
 
 
 @pytest.fixture
@@ -188,6 +188,16 @@ def test_a_matmul_through_descriptors_made_on_the_host(kernels, arch):
     assert_allclose(c, a.astype(float) @ b.astype(float), rtol=0, atol=5e-5)
     compiled = wavesim.triton.compile(kernels.descriptor_matmul, *arguments, arch=arch)
     assert ("tensor_load_to_lds" in compiled.asm["amdgcn"]) == (arch == "gfx1250")
+
+
+@pytest.mark.parametrize("ctas", [2, 4])
+def test_a_program_can_be_a_cluster_of_workgroups(kernels, ctas):
+    x, y, out = normal(192), normal(128), np.zeros((192, 128), np.float32)
+    arguments = kernels.outer_sum, (3, 2), out, x, y
+    wavesim.triton.launch(*arguments, num_ctas=ctas, arch="gfx1250")
+    assert_array_equal(out, x[:, None] + y)
+    with pytest.raises(wavesim.CompileError, match="num_ctas"):
+        wavesim.triton.launch(*arguments, num_ctas=ctas, arch="gfx90a")
 
 
 def test_tensor_descriptors_clip_tiles_at_the_edges(kernels, arch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from wavesim.errors import UnsupportedInstruction, UsageError
 from wavesim.isa.dtypes import value_type
@@ -42,7 +43,8 @@ def operand_of(instruction: Instruction, name: str, found: Mapping[str, Layout])
     return instruction.operand(_ROLES["D" if name == "C" and "index" in found else name])
 
 
-def matrix_mnemonics(target: Target) -> list[str]:
+@cache
+def matrix_mnemonics(target: Target) -> Sequence[str]:
     mnemonics = load_tables(target, target.wave_size()).mnemonics
     return sorted(mnemonic for mnemonic in mnemonics if _variables(mnemonic, target))
 

@@ -1,7 +1,5 @@
 """Runs one matrix instruction on matrices of bit patterns, placed by the tests' own formulas."""
 
-from functools import cache
-
 import numpy as np
 
 import wavesim
@@ -21,29 +19,21 @@ def accumulators(wave, case):
     return wave.agpr if case.arch == "gfx908" else wave.vgpr
 
 
-@cache
-def located(case, operand):
-    """Arrays of the lane and the item of each [block, row, column]."""
-    found = places(case, operand.replace("C", "D"))
-    shape = [n + 1 for n in max(found)]
-    return np.array([found[cell] for cell in np.ndindex(*shape)]).T.reshape(2, *shape)
-
-
 def register_count(case, operand):
-    return -(-(located(case, operand)[1].max() + 1) * width(case, operand) // 32)
+    return -(-(places(case, operand)[1].max() + 1) * width(case, operand) // 32)
 
 
 def put(file, first, lanes, offsets, bits, values):
     """Set fields of `bits` bits, at `offsets` from the start of register `first`."""
-    every = np.unpackbits(np.ascontiguousarray(file).view(np.uint8), axis=1, bitorder="little")
+    every = np.unpackbits(file[:, :USED].copy().view(np.uint8), axis=1, bitorder="little")
     positions = np.arange(bits, dtype=np.uint64)
     fields = np.broadcast_to(np.asarray(values, np.uint64), lanes.shape)[..., None] >> positions & 1
     every[lanes[..., None], 32 * first + offsets[..., None] + np.arange(bits)] = fields
-    file[:] = np.packbits(every, axis=1, bitorder="little").view(np.uint32)
+    file[:, :USED] = np.packbits(every, axis=1, bitorder="little").view(np.uint32)
 
 
 def put_matrix(wave, case, operand, values, high=False):
-    (lanes, items), bits = located(case, operand), width(case, operand)
+    (lanes, items), bits = places(case, operand), width(case, operand)
     file = accumulators(wave, case) if operand in "CD" else wave.vgpr
     put(
         file,
@@ -56,7 +46,7 @@ def put_matrix(wave, case, operand, values, high=False):
 
 
 def get_result(wave, case, high=False):
-    (lanes, items), bits = located(case, "D"), width(case, "D")
+    (lanes, items), bits = places(case, "D"), width(case, "D")
     words = np.ascontiguousarray(accumulators(wave, case)[:, FIRST["D"] : FIRST["D"] + 32])
     return words.view(f"u{bits // 8}")[lanes, items + high]
 
@@ -73,7 +63,7 @@ def loaded(case, a, b, c, index=None, key=0):
         half, item = np.divmod(k, case.depth // 4)
         put(wave.vgpr, INDEX, rows + 16 * half, 2 * item ^ key * case.depth // 4, 2, index)
     elif case.sparse:
-        lanes, items = located(case, "A")
+        lanes, items = places(case, "A")
         put(wave.vgpr, INDEX, lanes, 2 * (items + key * (items.max() + 1)), 2, index)
     wave.vgpr[:, SCALES : SCALES + 4] = 0x7F7F7F7F
     return wave

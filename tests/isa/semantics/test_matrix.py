@@ -6,7 +6,7 @@ import pytest
 import wavesim
 from tests.isa.semantics import matrix_machine as machine
 from tests.numerics import sums
-from tests.numerics.placement import CASES, bits_of, describe
+from tests.numerics.placement import CASES, bits_of, describe, places
 
 SATURATE = 1 << 23 | 0x3F0
 PAIRS = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
@@ -246,7 +246,7 @@ def test_an_inline_constant_fills_all_of_c(case):
 @every([case for case in CASES if case.sparse and case.a in ("f16", "i8", "iu8", "iu4")])
 def test_a_key_picks_the_last_set_of_sparse_indices(case):
     (a, b, c), index = small_integers(case), indices(case)
-    key = 16 // (machine.located(case, "A")[1].max() + 1) - 1
+    key = 16 // (places(case, "A")[1].max() + 1) - 1
     key = 1 if case.family == "cdna5" else key
     text = f"{'abid' if case.family == 'cdna' else 'index_key'}:{key}" if key else ""
     found = machine.multiply(case, *as_bits(case, a, b, c), index, text, key)

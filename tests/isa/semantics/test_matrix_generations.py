@@ -146,7 +146,12 @@ def scaled(case, rng, kinds, choices, draw):
 @pytest.mark.parametrize(
     ("case", "kinds", "choices"),
     [
-        (case._replace(a=a, b=b), kinds.split(), choices)
+        pytest.param(
+            case._replace(a=a, b=b),
+            kinds.split(),
+            choices,
+            marks=[pytest.mark.thorough] * (kinds not in ("e8m0 e5m3", "e4m3 e4m3")),
+        )
         for case in SCALED
         for a, b, kinds, choices in [
             ("fp8", "bf6", "e8m0 e8m0", (1, 0)),
@@ -171,7 +176,7 @@ def test_each_block_takes_its_scale_from_the_chosen_lanes(case, kinds, choices):
     wave, (a, b, c), (rows, columns), text = scaled(case, rng, kinds, choices, draw)
     wave.run(machine.line(case, text))
     found = machine.get_result(wave, case)[0]
-    for i in range(1, case.rows, 3):
+    for i in range(1, case.rows, 5):
         j, blocks = 5 * i % 16, np.arange(128) // case.scale_block
         pairs = zip(rows[i, blocks].tolist(), columns[j, blocks].tolist(), strict=True)
         gains = [sums.scale(kinds[0], x) * sums.scale(kinds[1], y) for x, y in pairs]

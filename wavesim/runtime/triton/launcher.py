@@ -75,6 +75,9 @@ def run_compiled(
         addresses = iter(map_apart(space, pointers))
     passed = [_placed(value, addresses) for value in values]
     block = metadata.num_warps * metadata.warp_size
+    if metadata.num_ctas > 1:  # a program is a cluster
+        options = {**options, "cluster": metadata.num_ctas}
+        grid = [size * metadata.num_ctas for size in sizes[:1]] + list(sizes[1:])
     return kernel.launch(grid, block, passed, shared_memory=metadata.shared, **options)
 
 
