@@ -51,27 +51,30 @@ class Rules(NamedTuple):
     vop3_literals: bool
     wide_literals: bool
     ignores_output_modifiers: bool  # where an opcode has no use for them
-    zeroes_high_half: bool
+    zeroing: str | None  # the mnemonics whose 16-bit result, with no op_sel, clears the high half
 
+
+# LLVM and Mesa agree that these keep it on gfx9. Only from CDNA3 on do the manuals say otherwise.
+_BUT_MAC = "(?!v_(mac|madak|madmk)_f16)"
 
 RULES = {
     "rdna1": Rules(
         _RDNA | _EXP | _MEMORY | {"VINTRP": "110010", "MIMG": "111100"},
         wave_sizes=(32, 64), saddr_off=125, scratch_no_address=(), flat_saddr=False,
         scale_prefixes={}, wide_literals=False,
-        vop3_dpp=False, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+        vop3_dpp=False, vop3_literals=True, ignores_output_modifiers=True, zeroing=None,
     ),
     "rdna2": Rules(
         _RDNA | _EXP | _MEMORY | {"VINTRP": "110010", "MIMG": "111100"},
         wave_sizes=(32, 64), saddr_off=125, scratch_no_address=(127,), flat_saddr=False,
         scale_prefixes={}, wide_literals=False,
-        vop3_dpp=False, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+        vop3_dpp=False, vop3_literals=True, ignores_output_modifiers=True, zeroing=None,
     ),
     "rdna3": Rules(
         _RDNA | _EXP | _DUAL | _PIXELS | _MEMORY | {"MIMG": "111100"},
         wave_sizes=(32, 64), saddr_off=124, scratch_no_address=(), flat_saddr=False,
         scale_prefixes={}, wide_literals=False,
-        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroing=None,
     ),
     "rdna4": Rules(
         _RDNA | _EXP | _DUAL | _PIXELS | _FLAT12 | {
@@ -79,25 +82,25 @@ RULES = {
         },
         wave_sizes=(32, 64), saddr_off=124, scratch_no_address=(), flat_saddr=False,
         scale_prefixes={}, wide_literals=False,
-        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroing=None,
     ),
     "cdna1": Rules(
         _CDNA | {"VINTRP": "110101", "EXP": "110001", "MIMG": "111100"},
         wave_sizes=(64,), saddr_off=127, scratch_no_address=(), flat_saddr=False,
         scale_prefixes={}, wide_literals=False,
-        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
+        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroing=_BUT_MAC,
     ),
     "cdna2": Rules(
         _CDNA | {"MIMG": "111100"},
         wave_sizes=(64,), saddr_off=127, scratch_no_address=(), flat_saddr=False,
         scale_prefixes={}, wide_literals=False,
-        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
+        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroing=_BUT_MAC,
     ),
     "cdna": Rules(
         _CDNA,
         wave_sizes=(64,), saddr_off=127, scratch_no_address=(), flat_saddr=False,
         scale_prefixes={"VOP3PX": 44}, wide_literals=False,
-        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroes_high_half=True,
+        vop3_dpp=False, vop3_literals=False, ignores_output_modifiers=False, zeroing=".*",
     ),
     "cdna5": Rules(
         _RDNA | _DUAL | _FLAT12 | {
@@ -105,7 +108,7 @@ RULES = {
         },
         wave_sizes=(32,), saddr_off=124, scratch_no_address=(), flat_saddr=True,
         scale_prefixes={"VOP3PX": 53, "VOP3PX16": 58}, wide_literals=True,
-        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroes_high_half=False,
+        vop3_dpp=True, vop3_literals=True, ignores_output_modifiers=True, zeroing=None,
     ),
 }  # fmt: skip
 

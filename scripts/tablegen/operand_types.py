@@ -139,7 +139,8 @@ def _mark_half(draft: Draft, slot: Slot, has_true16: bool) -> None:
         return
     slot.narrow = slot.type in ("b16", "f16", "bf16")
     op_sel = draft.modifiers.get("op_sel")
-    if slot.role == "vdst" and not op_sel and draft.layout.rules.zeroes_high_half:
+    zeroing = draft.layout.rules.zeroing
+    if slot.role == "vdst" and not op_sel and zeroing and re.match(zeroing, mnemonic):
         slot.narrow = False
     if slot.narrow and not slot.half and op_sel:
         slot.half = op_sel.field.put(0, 8 if slot.role == "vdst" else 1 << int(slot.role[3]))

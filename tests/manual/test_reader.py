@@ -191,6 +191,8 @@ class TestRefusals:
             (make_pdf(PAGES[:1]), "no chapter of instructions"),
             (make_markdown({}), "no chapter of instructions"),
             (make_pdf(PAGES, '"RDNA 2" Instruction Set Architecture'), "too informal"),
+            (make_markdown({}, '"RDNA 1.0" Instruction Set Architecture'), "RDNA1's pseudocode"),
+            (make_markdown({}, 'MI200" Instruction Set Architecture'), "CDNA2's pseudocode"),
             (make_markdown({}, "CDNA9 Instruction Set Architecture"), "the CDNA9 manual"),
         ],
         ids=lambda value: value if len(value) < 40 and isinstance(value, str) else "",

@@ -15,7 +15,9 @@ from wavesim.manual.manual import ARCHES, Manual
 from wavesim.support.files import decode_text, read_file, refuse_binary, split_lines
 from wavesim.support.progress import Progress, check_progress, counted, reporting
 
-_TITLE = re.compile(r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI300)["”]?\s+Instruction\s+Set\s+Architecture')
+_TITLE = re.compile(
+    r'(RDNA ?\d(?:\.\d)?|CDNA ?\d|MI[123]00)["”]?\s+Instruction\s+Set\s+Architecture'
+)
 _KNOWN = "wavesim reads AMD's manuals for " + ", ".join(ARCHES) + ", as PDF or as Markdown"
 
 
@@ -81,9 +83,10 @@ def _identify(title: str) -> str:
     match = _TITLE.search(title)
     if match is None:
         raise ManualError("it is not an instruction set manual that wavesim knows", hint=_KNOWN)
-    name = match[1].replace(" ", "").replace("MI300", "CDNA3")
-    if name == "RDNA2":
-        raise ManualError("RDNA2's pseudocode is too informal to run", hint=_KNOWN)
+    name = match[1].replace(" ", "").removesuffix(".0")
+    name = {"MI100": "CDNA1", "MI200": "CDNA2", "MI300": "CDNA3"}.get(name, name)
+    if name in ("RDNA1", "RDNA2", "CDNA1", "CDNA2"):
+        raise ManualError(f"{name}'s pseudocode is too informal to run", hint=_KNOWN)
     if name not in ARCHES:
         raise ManualError(f"wavesim does not read the {name} manual", hint=_KNOWN)
     return name

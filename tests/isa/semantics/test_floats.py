@@ -139,6 +139,8 @@ def check(mnemonic, arch, mode, rows=None):
     zeroes = re.match("s_|v_s_", mnemonic) or (
         arch in CDNA and not SPARES_HIGH_HALF.match(mnemonic)
     )
+    if arch in ("gfx908", "gfx90a") and re.fullmatch("v_(mac|madak|madmk)_f16", mnemonic):
+        zeroes = False
     if narrow and not zeroes:
         want = [x | before & 0xFFFF0000 for x, before in zip(want, old, strict=True)]
     ref.assert_bits(got, want, *columns)
