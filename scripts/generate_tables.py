@@ -37,6 +37,7 @@ SOURCES = {
     "gfx1011": Source("rdna1", "rdna1.md", base="gfx1010"),
     "gfx1013": Source("rdna1", "rdna1.md", base="gfx1010"),
     "gfx1250": Source("cdna5", "cdna5.md"),
+    "gfx1251": Source("cdna5", "cdna5.md", base="gfx1250"),
 }
 
 

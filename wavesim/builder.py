@@ -32,6 +32,7 @@ __all__ = [
     "exec_hi",
     "exec_lo",
     "lit",
+    "lit64",
     "m0",
     "null",
     "off",
@@ -103,6 +104,11 @@ def sext(operand: _Operand) -> _Operand:
 def lit(number: float) -> _Operand:
     """A literal, even where an inline constant would do."""
     return _Operand(f"lit({_text(number)})")
+
+
+def lit64(number: float) -> _Operand:
+    """A 64-bit literal, even where a shorter constant would do."""
+    return _Operand(f"lit64({_text(number)})")
 
 
 class Label(str):

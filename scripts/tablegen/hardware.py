@@ -1,6 +1,6 @@
 """Where the hardware, by its manuals, decodes more or less than LLVM 22 does.
 
-These change what decodes, never what assembles.
+But for `exists`, these change what decodes, never what assembles.
 """
 
 from __future__ import annotations
@@ -16,6 +16,11 @@ _IGNORES_CLAMP = re.compile(
 )
 
 
+def exists(draft: Draft) -> bool:
+    """LLVM leaves RDNA4's dual dot products in CDNA5, in part. No compiler emits them there."""
+    return not ("VOPD3X" in draft.layout.rules.prefixes and "dot2acc" in draft.line.mnemonic)
+
+
 def amend(draft: Draft) -> None:
     for slot in draft.slots:
         slot.tolerates = _tolerated(draft, slot)
@@ -25,6 +30,9 @@ def amend(draft: Draft) -> None:
         _ignore_output_modifiers(draft)
     if draft.layout.format == "VOP3P" and draft.line.mnemonic.startswith("v_dot"):
         _add_selects(draft)
+    if re.match("v_wmma_(ld_)?scale", draft.line.mnemonic):
+        # The scales' unused third source: 0x100 in the manual and LLVM 22, but 0x80 in later LLVMs.
+        draft.ignored |= parse_field("58:50").mask
 
 
 def _tolerated(draft: Draft, slot: Slot) -> str:
@@ -32,7 +40,10 @@ def _tolerated(draft: Draft, slot: Slot) -> str:
         return "stcmeEif"
     if slot.accepts == "n":  # s_waitcnt_vscnt and its kin
         return "stcmeE"
-    return "f" * ("i" in slot.accepts and "f" not in slot.accepts)
+    # A narrower operand takes the low bits of a 64-bit literal.
+    is_short = draft.layout.size == 4 and all(each.syntax != "literal" for each in draft.slots)
+    wide = draft.layout.rules.wide_literals and is_short and slot.count == 1 and "l" in slot.accepts
+    return "f" * ("i" in slot.accepts and "f" not in slot.accepts) + "L" * wide
 
 
 def _amend_source_modifiers(draft: Draft) -> None:

@@ -16,6 +16,7 @@ _MNEMONIC = re.compile(r"[A-Z][A-Z0-9]*_[A-Z0-9_]+")
 _FORMATS = {  # what we call the formats that the manuals name differently
     "VOP3A": ("VOP3",), "VOP3B": ("VOP3",), "VOP3SD": ("VOP3",), "VBUFFER": ("MUBUF", "MTBUF"),
     "VFLAT": ("FLAT",), "VGLOBAL": ("GLOBAL",), "VSCRATCH": ("SCRATCH",), "VDSDIR": ("LDSDIR",),
+    "VIMAGE": ("VIMAGE", "TENSOR"),
 }  # fmt: skip
 
 Rows = Iterator[tuple[str, list[str]]]  # the cells of each row, with its table's caption
@@ -90,5 +91,7 @@ def _markdown_rows(path: Path) -> Rows:
                 yield caption, cells
         elif found := _CAPTION.search(line):
             caption = found[1] or "-"
+        elif re.search(r"^#.*\. VSCRATCH", line):  # CDNA5's table of them has no caption
+            caption = "VSCRATCH Opcodes"
         elif re.search(r"^#.*Chapter \d+\. Instructions", line):
             return

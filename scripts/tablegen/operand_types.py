@@ -19,6 +19,7 @@ _INLINE_FOR = {
 _ONE_AND_A_HALF = {0x3E00: "f16", 0x3FC0: "bf16", 0x3FF80000: "f64", 0x3FF8 << 48: "f64"}
 # The group is the addend's type, which bf16f32 has after the result's.
 _MATRIX = re.compile(r"v_(?:wmma|swmmac|mfma|smfmac)_(?:scale_|scale16_)?(?:bf16)??([a-z]+\d+)_")
+_PACKED_SOURCE = re.compile(r"v_cvt_(scalef32_(sr_)?pk_|pk_(fp|bf)8_)")
 _CARRY_IN = re.compile(r"v_((dual_)?cndmask|addc|subb|.*_co_ci)")
 _SCALAR_RESULT = re.compile(r"v_(read.*lane|s_)")
 # Before true16, nothing that LLVM does shows that a result has 16 bits.
@@ -47,7 +48,7 @@ def find_types(draft: Draft) -> Probe[None]:
 
 
 def _takes_constants(slot: Slot) -> bool:
-    return "i" in slot.accepts or slot.syntax == "literal"
+    return "i" in slot.accepts or "l" in slot.accepts or slot.syntax == "literal"
 
 
 def _is_inline(slot: Slot, code: bytes | None) -> bool:
@@ -66,7 +67,7 @@ def _type(draft: Draft, slot: Slot, element: str) -> str:
         if slot.count == 2:
             return "f32x2" if mnemonic.endswith("f32") else "b32x2"
         return _filled(element if element in ("f16", "bf16") else "b16", 1)
-    if re.match("v_cvt_scalef32_(sr_)?pk_", mnemonic) and element in ("f16", "bf16"):
+    if _PACKED_SOURCE.match(mnemonic) and element in ("f16", "bf16"):
         return _filled(element, 1)
     if "dot2" in mnemonic:
         if slot.role != "src2":

@@ -34,7 +34,7 @@ def find_opcodes(machine: Machine, family: Family) -> list[Draft]:
 
 
 def find_forms(machine: Machine, family: Family) -> list[Draft]:
-    known = find_opcodes(machine, family)
+    known = filter(hardware.exists, find_opcodes(machine, family))
     variants = run_probes(
         machine.arch,
         (

@@ -21,6 +21,8 @@ _DPP_CONTROLS = "quad_perm|row_(sh[lr]|ror|mirror|half_mirror|share|xmask|bcast|
 _TOKEN = re.compile(r"(?:[^\s,(\[]|\([^)]*\)|\[(?:[^\[\]]|\[[^\]]*\])*\])+")
 _REGISTER = re.compile(r"([vas])(?:(\d+)|\[(\d+):(\d+)\])(\.[lh])?")
 _EXTENSIONS = {"dpp_ctrl": "_dpp", "dpp8": "_dpp", "src0_sel": "_sdwa"}
+# LLVM reads _e64 on these, but does not print it.
+_UNSUFFIXED = re.compile(r"^(v_(nop|pipeflush|clrexcp)$|v_cvt_pk_f16_(fp|bf)8\b)")
 _SUFFIX = re.compile(r"(.*?)(_e32|_e64_dpp|_e64|_dpp|_sdwa)?")
 
 
@@ -37,8 +39,8 @@ class Line:
 def parse_line(text: str | None, format_name: str) -> Line | None:
     if text is None:
         return None
-    if format_name == "VOP3" and text in ("v_nop", "v_pipeflush", "v_clrexcp"):
-        text += "_e64"  # LLVM reads the suffix but does not print it
+    if format_name == "VOP3":
+        text = _UNSUFFIXED.sub(r"\1_e64", text)
     own = text.partition(" :: ")[2 if format_name in PAIRS.values() else 0]
     name, _, rest = re.sub(r"/\*.*?\*/|;.*", "", own).partition(" ")
     rest = rest or "0" * (name == "s_endpgm")  # LLVM leaves out its zero

@@ -12,6 +12,7 @@ class Excuse(NamedTuple):
     llvm_says: str | None = None  # LLVM refuses with this, where we give bytes
     we_say: str | None = None  # we refuse with this, where LLVM gives bytes
     mend: tuple[str, str] | None = None  # takes the cause out, after which the two must agree
+    generation: str | None = None  # the only one on which it holds
 
     def covers(self, line, ours, theirs):
         """`ours` and `theirs` are bytes, or a refusal's message."""
@@ -62,6 +63,14 @@ LLVM_CANNOT_READ_OURS = [
         "RDNA4's manual lets both halves of a VOPD read one VGPR, and later LLVMs emit that",
         r"^v_dual.*\b(v\d+)\b.* :: .*\b\1\b",
         llvm_says="src[01] operands must use different VGPR banks",
+        generation="rdna4",
+    ),
+    Excuse(
+        "on gfx1250, LLVM gives lit() 64 bits in a 64-bit operand, even in VOP3, which has no room "
+        "for them, and without moving a double's high half up",
+        r"^([sv]_\w*[biuf]64|v_perm_pk16)\w* .*lit\(",
+        mend=(r"lit\([^)]+\)", "1"),
+        generation="cdna5",
     ),
 ]
 WE_READ_LLVMS_DIFFERENTLY = [
@@ -85,12 +94,18 @@ WE_READ_LLVMS_DIFFERENTLY = [
     Excuse(
         "LLVM lets scc, vccz, execz and apertures be destinations",
         r"^v_\w+ src_",
-        we_say="sdst cannot be (scc|vccz|an aperture|src_pops)",
+        we_say="sdst cannot be (scc|vccz|an aperture|src_)",
     ),
     Excuse(
         "LLVM lets a VGPR with neg or abs into a scalar f16 transcendental",
         r"^v_s_\w+_f16 \w+, [-|]+v",
         we_say="src0 cannot be a VGPR",
+    ),
+    Excuse(
+        "LLVM leaves RDNA4's dual dot products in CDNA5, whose manual has none",
+        r"v_dual_dot2acc",
+        we_say="has no instruction v_dual_dot2acc",
+        generation="cdna5",
     ),
     Excuse(
         "LLVM lets lds_direct into a VOPD pair on generations that have none",

@@ -41,6 +41,7 @@ def llvm_lines(llvm, codes):
 def unexplained_readings(llvm, tables, lines, excuses=WE_READ_LLVMS_DIFFERENTLY):
     """The lines that LLVM and we assemble differently, or that only one of us refuses."""
     unexplained, mended = [], []
+    excuses = [each for each in excuses if each.generation in (None, tables.target.generation)]
     for line, theirs in zip(lines, llvm.diagnose(lines), strict=True):
         if not agree(ours := our_reading(line, tables), theirs):
             excuse = next((each for each in excuses if each.covers(line, ours, theirs)), None)
@@ -51,13 +52,26 @@ def unexplained_readings(llvm, tables, lines, excuses=WE_READ_LLVMS_DIFFERENTLY)
     return unexplained + (mended and unexplained_readings(llvm, tables, mended, excuses))
 
 
+def shortest(instruction, tables):
+    """Its bytes, or for a VOPD3 those of a VOPD with the same operands: text cannot say which."""
+    if instruction.partner and len(instruction.code) == 12:
+        other = build_instruction(format_instruction(instruction, tables.target), tables)
+        first, second = (
+            [(half.mnemonic, half.operands, half.modifiers) for half in (each, each.partner)]
+            for each in (instruction, other)
+        )
+        if first == second and len(other.code) == 8:
+            return other.code
+    return instruction.code
+
+
 def compare_valid(tables, forms, seed):
     """Check both directions on an instruction of each form. Returns how many agree."""
     tool(PROGRAM)
     target, llvm = tables.target, Llvm(tables.target.name, tables.wave_size)
     sampler = Sampler(tables, Random(seed))
     instructions = [sampler.of_form(form) for form in forms]
-    codes = {format_instruction(each, target): each.code for each in instructions}
+    codes = {format_instruction(each, target): shortest(each, tables) for each in instructions}
     assert [line for line, code in codes.items() if our_reading(line, tables) != code] == []
     pairs = zip(codes.items(), llvm.assemble(list(codes)), strict=True)
     refused = [line for (line, code), theirs in pairs if theirs != code]

@@ -5,8 +5,7 @@ Nothing here knows its own address, so it is cached by content and shared betwee
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol
 
@@ -264,15 +263,3 @@ class Compiler:
 
 
 compiler_for = lru_cache(maxsize=32)(Compiler)
-
-
-def as_listed(instructions: Iterable[Instruction], target: Target) -> Iterator[Instruction]:
-    """Each with the VGPRs that it uses after the lines above it, which compilers see to."""
-    compiler, mode = compiler_for(target, target.wave_size(), built_in()), 0
-    for instruction in instructions:
-        if msb_bits(target):
-            with suppress(WavesimError):
-                instruction = with_msbs(instruction, mode, target)
-                if instruction.mnemonic.startswith(("s_set_vgpr_msb", "s_setreg")):
-                    mode = compiler.step(instruction.code, 0, mode).next_mode
-        yield instruction

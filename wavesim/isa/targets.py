@@ -393,14 +393,16 @@ _SIBLINGS = {
     _CDNA2: {},
     _CDNA3: {"gfx940": 0x40, "gfx941": 0x4B, "gfx9-4-generic": 0x5F},
     _CDNA4: {},
-    _CDNA5: {"gfx1251": 0x5A},
+    _CDNA5: {},
+    # This one has DPP on 64-bit operands too.
+    replace(
+        _CDNA5, name="gfx1251", tables="gfx1251", elf_machine=0x5A, setreg_sets_vgpr_msbs=False
+    ): {},
 }  # fmt: skip
-
-_DIFFERENCES: dict[str, dict[str, Any]] = {"gfx1251": {"setreg_sets_vgpr_msbs": False}}
 
 GENERATIONS = tuple(dict.fromkeys(model.generation for model in _SIBLINGS))
 TARGETS = {
-    name: replace(model, name=name, elf_machine=machine, **_DIFFERENCES.get(name, {}))
+    name: replace(model, name=name, elf_machine=machine)
     for model, siblings in _SIBLINGS.items()
     for name, machine in {model.name: model.elf_machine, **siblings}.items()
 }

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.steps import as_listed
 from wavesim.errors import UsageError, UsageTypeError
 from wavesim.isa.dtypes import numpy_dtype
 from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Register
 from wavesim.isa.registers import SCC, name_of, number_of, register_at, vector_count
 from wavesim.isa.targets import Target
+from wavesim.isa.vgpr_msbs import as_listed
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.observers.listing import Listing
@@ -83,7 +83,7 @@ def snapshot_of(wave: Wave, index: int) -> Snapshot:
         lanes = ballot(vectors != wave._before[0], wave.wave_size)[:, 0].tolist()
         marks.vectors = {number: mask for number, mask in enumerate(lanes) if mask}
         marks.scalars = set(np.flatnonzero(scalars != wave._before[1][: SCC + 1]).tolist())
-    for instruction in as_listed(program.instructions.values() if program else (), storage.target):
+    for instruction in as_listed(program.instructions if program else {}, storage.target):
         halves = filter(None, [instruction, instruction.partner])
         for value in (operand.value for half in halves for operand in half.operands):
             if isinstance(value, Register):

@@ -10,7 +10,6 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavesim.compiler.code import Code
-from wavesim.compiler.steps import as_listed, text_of
 from wavesim.errors import DecodeError
 from wavesim.isa.encoding.decode import MAX_SIZE, decode
 from wavesim.isa.instruction import Instruction
@@ -30,12 +29,9 @@ class Line(NamedTuple):
     labels: tuple[str, ...]
     source: Source | None
     target: int | None  # of a branch, whose text gives only a distance
-    real: str | None = None  # the text with the VGPRs that it uses, if it names others
 
     @property
     def annotated(self) -> str:
-        if self.real:
-            return f"{self.text}  // {self.real.partition(' ')[2]}"
         return self.text if self.target is None else f"{self.text}  // to {self.target:#x}"
 
 
@@ -93,21 +89,6 @@ class Listing:
     def _bytes(self, start: int, stop: int) -> bytes:
         return self.code.data[start - self.addresses.start : stop - self.addresses.start]
 
-    def lines(self, span: range) -> Iterator[Line]:
-        """Those of a function."""
-        code, lines = self.code, self._plain_lines(span)
-        if not msb_bits(code.target):
-            return lines
-        found = [(line, self._decoded(line.address)) for line in lines]
-        named = [instruction for _, instruction in found if instruction]
-        used = as_listed(named, code.target)
-        return (
-            line._replace(real=text_of(real, code.target))
-            if instruction and (real := next(used)) != instruction
-            else line
-            for line, instruction in found
-        )
-
     def _decoded(self, address: int) -> Instruction | None:
         code = self.code
         try:
@@ -115,7 +96,7 @@ class Listing:
         except DecodeError:
             return None
 
-    def _plain_lines(self, span: range) -> Iterator[Line]:
+    def lines(self, span: range) -> Iterator[Line]:
         code = self.code
         for offset, piece, text in listing(
             self._bytes(span.start, span.stop), code.target, code.wave_size
@@ -129,7 +110,7 @@ class Listing:
         """Its text has the VGPRs that it uses in a MODE."""
         if address not in self.addresses:
             return None
-        line = next(self._plain_lines(range(address, address + MAX_SIZE)))
+        line = next(self.lines(range(address, address + MAX_SIZE)))
         if mode & msb_bits(self.code.target) and self._decoded(address):
             return line._replace(text=self.code.text(self.origin + address, mode))
         return line

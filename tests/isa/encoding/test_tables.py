@@ -1,5 +1,6 @@
 """The tables' model, and their agreement with the sources that they are made from."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,9 @@ def test_no_form_has_two_operands_in_one_role(arch):
 def test_every_dpp_form_with_32_bit_operands_takes_quad_perm(arch):
     for form in tables_of(arch).all_forms():
         if (control := form.modifier("dpp_ctrl")) and all(slot.count == 1 for slot in form.slots):
-            assert control.allows(0xE4), form.mnemonic
+            # gfx1251 multiplies 32-bit integers in the unit for doubles, which has only row_share.
+            is_double = arch == "gfx1251" and re.match(r"v_mul_(lo|hi)_|v_mad_u32$", form.mnemonic)
+            assert control.allows(0xE4) != bool(is_double), form.mnemonic
 
 
 def test_a_mnemonic_lists_its_encodings_shortest_first():
@@ -110,6 +113,10 @@ def test_register_counts_follow_the_wave_size(arch, wave_size, mnemonic, counts)
         ("gfx942", "v_add_u16", "b16 b16 b16"),
         ("gfx942", "v_pk_add_f32", "b64 f32x2 f32x2"),
         ("gfx950", "v_cvt_scalef32_pk_fp8_f16", "b32 f16x2 f32"),
+        ("gfx1250", "v_cvt_pk_fp8_f16", "b16 f16x2"),
+        ("gfx1250", "v_fmamk_f64", "b64 f64 f64 f64"),
+        ("gfx1250", "v_dual_fma_f64", "b64 f64 f64 f64"),
+        ("gfx1250", "v_wmma_bf16f32_16x16x32_bf16", "b128 b256 b256 f32x8"),
     ],
 )
 def test_every_form_of_a_mnemonic_has_its_types(arch, mnemonic, types):
@@ -166,6 +173,7 @@ def test_the_manuals_opcodes_are_in_the_table(arch):
 # Where a manual puts a field elsewhere than LLVM and the hardware do, or gives only part of it.
 MISPRINTS = {
     "gfx1201": {"VOP1 op", "FLAT op", "VIMAGE vaddr4"},
+    **{arch: {"VOP1 op", "FLAT op"} for arch in ("gfx1250", "gfx1251")},
     "gfx1030": {"DS gds", "DS op", "MTBUF op", "MIMG op"},
     **{arch: {"MTBUF op", "MIMG op"} for arch in ("gfx1010", "gfx1011", "gfx1013")},
 }
@@ -180,6 +188,7 @@ def test_the_written_fields_are_the_manuals(arch):
         "DPP16": "DPP",
         "EXP": "VEXPORT",
         "LDSDIR": "VDSDIR",
+        "TENSOR": "VIMAGE",
     }
     both = [
         (f"{name} {field}", bits, theirs[field])

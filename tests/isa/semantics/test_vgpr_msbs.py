@@ -199,7 +199,7 @@ def test_findings_traces_and_listings_name_the_real_registers():
     load, move = "ds_load_b32 v257, v0", "v_mov_b32_e32 v2, v257"
     assert (finding.other.instruction, finding.instruction) == (load, move)
     assert (trace.last_write("v257").instruction, trace.state(-3).instruction) == (load, move)
-    assert "v2, v1  // v2, v257" in [x.annotated[14:] for x in trace._listing.around(finding.pc, 0)]
+    assert "v2, v1 /*v257*/" in [x.annotated[14:] for x in trace._listing.around(finding.pc, 0)]
 
 
 def test_a_load_into_another_256_is_no_hazard():

@@ -90,7 +90,8 @@ def _select_violation(instruction: Instruction, form: Form) -> str | None:
         return None
     high = instruction.modifier("op_sel") | instruction.modifier("op_sel_hi")
     for place, operand in enumerate(instruction.operands[1:]):
-        if high >> place & 1 and isinstance(operand.value, Register) and operand.value.file == "s":
+        is_scalar = _scalar_values([operand]) and not isinstance(operand.value, Literal)
+        if is_scalar and high >> place & 1:
             return f"{operand.role} is scalar, so its entries in op_sel and op_sel_hi must be 0"
     return None
 
@@ -109,13 +110,12 @@ def _pair_violation(x: Instruction, y: Instruction, form: Form, tables: Tables) 
         return "the destinations of a pair must not overlap"
     if tables.target.dual_moves_share_banks and x.mnemonic == y.mnemonic == "v_dual_mov_b32":
         return None
-    is_long = form.format == "VOPD3X"
-    for role, banks in zip(_SOURCES, (4, 4, 4 if is_long else 2), strict=True):
+    shared = _SOURCES if "VOPD3X" in tables.formats else _SOURCES[:2]  # ports that can share a VGPR
+    for role, banks in zip(_SOURCES, (4, 4, 4 if form.format == "VOPD3X" else 2), strict=True):
         if not all(role in each for each in ports):
             continue
         first, second = (each[role] for each in ports)
-        may_share = tables.target.dual_halves_share_sources and (role != "src2" or is_long)
-        if first == second and may_share:
+        if first == second and role in shared and tables.target.dual_halves_share_sources:
             continue
         if {n % banks for n in _numbers(first)} & {n % banks for n in _numbers(second)}:
             names = f"{name_of(first)} and {name_of(second)}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import SupportsBytes
 
 from wavesim.errors import DecodeError, UsageTypeError
@@ -13,15 +14,16 @@ from wavesim.isa.encoding.forms import Form, Slot
 from wavesim.isa.encoding.operand_codes import (
     INLINE_FLOAT_BITS,
     INVERSE_TWO_PI,
-    INVERSE_TWO_PI_F64,
     WIDE_LITERAL,
     could_be_inline,
 )
 from wavesim.isa.encoding.tables import Tables, load_tables
 from wavesim.isa.instruction import NULL, Inline, Instruction, Literal, Operand, Register, Special
+from wavesim.isa.registers import name_of
 from wavesim.isa.syntax.immediates import write_immediate
 from wavesim.isa.syntax.spelling import write_modifier
 from wavesim.isa.targets import DEFAULT_ARCH, Target, find_target
+from wavesim.isa.vgpr_msbs import ListedModes, added_by_msbs
 
 
 def disassemble(
@@ -58,11 +60,12 @@ def listing(
     code: bytes, target: Target, wave_size: int, *, strict: bool = False
 ) -> Iterator[tuple[int, bytes, str]]:
     """The offset, bytes and text of each instruction, and of each word that is none."""
-    offset = 0
+    offset, modes = 0, ListedModes(target)
     while offset < len(code):
         try:
             instruction = decode(code, offset, target, wave_size)
-            piece, text = instruction.code, format_instruction(instruction, target)
+            mode = modes.at(offset, instruction)
+            piece, text = instruction.code, format_instruction(instruction, target, mode)
         except DecodeError:
             if strict:
                 raise
@@ -73,13 +76,13 @@ def listing(
         offset += len(piece)
 
 
-def format_instruction(instruction: Instruction, target: Target) -> str:
-    """A decoded or encoded instruction's text."""
+def format_instruction(instruction: Instruction, target: Target, mode: int = 0) -> str:
+    """An instruction's text. A VGPR that `mode` moves past v255 has its real name in a comment."""
     word = int.from_bytes(instruction.code, "little")
     tables = load_tables(target, _wave_size(instruction, target))
     halves = filter(None, [instruction, instruction.partner])
     pairs = zip(halves, find_forms(word, tables), strict=True)
-    return " :: ".join(_line(half, form, tables) for half, form in pairs)
+    return " :: ".join(_line(half, form, tables, mode) for half, form in pairs)
 
 
 def _wave_size(instruction: Instruction, target: Target) -> int:
@@ -93,10 +96,11 @@ def _wave_size(instruction: Instruction, target: Target) -> int:
     return target.wave_sizes[0]
 
 
-def _line(instruction: Instruction, form: Form, tables: Tables) -> str:
+def _line(instruction: Instruction, form: Form, tables: Tables, mode: int) -> str:
     values = instruction.modifiers
     operands = [
-        _operand(*pair, tables) for pair in zip(instruction.operands, form.slots, strict=True)
+        _operand(operand, slot, tables, added_by_msbs(instruction, operand, mode))
+        for operand, slot in zip(instruction.operands, form.slots, strict=True)
     ]
     shown = [m for m in form.modifiers if m.always or values.get(m.name, 0) != m.default]
     if form.format == "SMEM" and form.modifier("offset") and _offset_stands_alone(instruction):
@@ -120,18 +124,22 @@ def _offset_stands_alone(instruction: Instruction) -> bool:
     )
 
 
-def _operand(operand: Operand, slot: Slot, tables: Tables) -> str:
+def _operand(operand: Operand, slot: Slot, tables: Tables, added: int) -> str:
     value = operand.value
     if isinstance(value, Register):
-        text = tables.codes.register_name(value)
-        text += (".h" if value.half else ".l") if slot.true16 and value.file == "v" else ""
+        half = (".h" if value.half else ".l") if slot.true16 and value.file == "v" else ""
+        text = tables.codes.register_name(value) + half
+        if added:
+            text += f" /*{name_of(replace(value, index=value.index + added))}{half}*/"
     elif isinstance(value, Inline):
         single = value.value == INVERSE_TWO_PI and slot.count == 1 and operand.type != "b16"
         text = "0.15915494" if single else str(value.value)
         if isinstance(value.value, float) and "l" in slot.accepts and "f" not in slot.accepts:
             text = f"inline({text})"  # no assembler takes this; the number would become a literal
     elif isinstance(value, Literal):
-        text = _wide(value.word, operand) if value.wide else _literal(value.word, operand, slot)
+        text = (
+            _wide(value.word, operand.type) if value.wide else _literal(value.word, operand, slot)
+        )
     elif isinstance(value, Special):
         text = f"src_{value.name}"
     else:
@@ -144,17 +152,17 @@ def _operand(operand: Operand, slot: Slot, tables: Tables) -> str:
     return f"sext({text})" if operand.sext else text
 
 
-def _wide(word: int, operand: Operand) -> str:
+def _wide(word: int, type_: str) -> str:
     """A 64-bit literal is marked where its number alone would be encoded in another way."""
-    if operand.type == "f64":
-        is_plain = word & 0xFFFFFFFF and word != INVERSE_TWO_PI_F64 and not fits_32(word)
+    if type_ == "f64":  # a number of 32 bits is a high half
+        is_plain = word & 0xFFFFFFFF and 1 << 32 <= word < (1 << 64) - (1 << 31)
     else:
-        is_plain = word >> 32 and word < (1 << 64) - 16 and word not in INLINE_FLOAT_BITS["f64"]
-    return hex(word) if is_plain else f"{WIDE_LITERAL}({word:#x})"
-
-
-def fits_32(word: int) -> bool:
-    return (word + (1 << 31)) % (1 << 64) < 3 << 31
+        is_plain = type_ == "b64" and 1 << 32 <= word < (1 << 64) - 16
+    return (
+        hex(word)
+        if is_plain and word not in INLINE_FLOAT_BITS["f64"]
+        else f"{WIDE_LITERAL}({word:#x})"
+    )
 
 
 def _literal(word: int, operand: Operand, slot: Slot) -> str:
@@ -167,4 +175,5 @@ def _literal(word: int, operand: Operand, slot: Slot) -> str:
     elif operand.type in ("b16", "f16", "bf16") and word >= 0xFFFF8000:
         text = str(word - (1 << 32))
     would_widen = "L" in slot.accepts and operand.type != "f64" and word >> 31
-    return f"lit({text})" if would_widen or could_be_inline(word, operand.type) else text
+    would_shrink = "i" in slot.accepts and could_be_inline(word, operand.type)
+    return f"lit({text})" if would_widen or would_shrink else text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 
 from wavesim.isa.encoding.encode import Refusal
@@ -18,6 +19,14 @@ _INLINE_FLOATS = {
     name: dict(zip(bits, INLINE_FLOATS.values(), strict=True))
     for name, bits in INLINE_FLOAT_BITS.items()
 }
+
+
+class Way(Enum):
+    """How a number is asked to be encoded."""
+
+    SHORTEST = auto()
+    LITERAL = auto()  # lit(...): even where an inline constant would do
+    WIDE = auto()  # lit64(...): as all 64 bits of its operand
 
 
 @dataclass(frozen=True)
@@ -45,20 +54,19 @@ def takes_wide(slot: Slot) -> bool:
 def constant(
     number: int | float,
     slot: Slot,
+    way: Way = Way.SHORTEST,
     *,
-    literal: bool = False,
-    wide: bool = False,
-    long_numbers: bool = False,
     neg: bool = False,
     abs: bool = False,
 ) -> Inline | Literal:
-    """`literal` rules out inline constants, and `wide` 32-bit literals too. With `long_numbers`, a
-    64-bit float can be written as all of its bits. `neg` and `abs` change the number's sign bit."""
+    """`neg` and `abs` change the number's own sign bit."""
     kind = _kind(slot.type, slot.count)
     if isinstance(number, float):
         bits = _from_float(number, kind)
+    elif way is Way.WIDE and kind.width == 64:
+        bits = number % (1 << 64)
     else:
-        bits = number % (1 << 64) if wide and kind.width == 64 else _from_integer(number, kind)
+        bits = _from_integer(number, kind)
     if neg or abs:
         if not kind.is_float or "x" in slot.type or (kind.width == 64 and isinstance(number, int)):
             raise Refusal("this operand cannot have neg or abs")
@@ -66,32 +74,43 @@ def constant(
         bits = (bits % (2 * sign) & ~(sign * abs)) ^ sign * neg
     if slot.syntax == "literal" and isinstance(number, int) and kind.width < 64:
         bits = number  # LLVM leaves a negative 16-bit constant sign-extended here
-    inline = None if literal else _inline(bits, kind)
-    no_inline_floats = "f" not in slot.accepts and "l" in slot.accepts  # as in v_pk_fmac_f16
-    if inline is not None and not (no_inline_floats and isinstance(inline.value, float)):
-        return inline
+    inline = _inline(bits, kind) if way is Way.SHORTEST else None
+    if inline is not None:
+        letter = "f" if isinstance(inline.value, float) else "i"
+        if letter in slot.accepts or "l" not in slot.accepts:  # v_pk_fmac_f16 has no inline floats
+            return inline
     if kind.width < 64:
         return Literal(bits & 0xFFFFFFFF)
-    if isinstance(number, float) and not kind.is_float and not wide:
+    if isinstance(number, float) and not kind.is_float:
         raise Refusal("a 64-bit integer operand takes only the floats that are inline constants")
-    if kind.is_float and isinstance(number, int) and -16 <= number <= 64 and not wide:
-        bits = number << 32  # asked for as a literal, it is a high half like any other
-    bits %= 1 << 64
-    # LLVM does not rely on how a 32-bit literal with its top bit set is extended.
-    is_long = (
-        bits & 0xFFFFFFFF if kind.is_float else bits >> 31 and not (literal and fits(bits, 32))
-    )
-    if wide or (takes_wide(slot) and (is_long or "l" not in slot.accepts)):
+    if way is Way.WIDE:
         return Literal(bits, wide=True)
-    if isinstance(number, int):
-        if fits(number, 32):
-            return Literal(number & 0xFFFFFFFF)
-        if not (long_numbers and kind.is_float) or is_long:
-            raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
+    bits %= 1 << 64
+    return _double(number, bits, slot) if kind.is_float else _long(int(number), bits, slot, way)
+
+
+def _long(number: int, bits: int, slot: Slot, way: Way) -> Literal:
+    """The literal of a 64-bit integer."""
+    is_short = fits(number, 32)
+    # Where it can, LLVM avoids a 32-bit literal whose value depends on how it is extended.
+    if takes_wide(slot) and (bits >> 31 if way is Way.SHORTEST else not is_short):
+        return Literal(bits, wide=True)
+    if not is_short:
+        raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
+    return Literal(bits & 0xFFFFFFFF)
+
+
+def _double(number: float, bits: int, slot: Slot) -> Literal:
+    """The literal of a 64-bit float."""
+    if isinstance(number, int) and fits(number, 32):
+        bits = number % (1 << 32) << 32
+    if takes_wide(slot) and (bits & 0xFFFFFFFF or "l" not in slot.accepts):
+        return Literal(bits, wide=True)
     if bits & 0xFFFFFFFF:
         near = struct.unpack("<d", struct.pack("<Q", bits >> 32 << 32))[0]
+        shown = hex(number) if isinstance(number, int) else number
         raise Refusal(
-            f"a literal holds only the high 32 bits of a 64-bit float, and {number} needs more",
+            f"a literal holds only the high 32 bits of a 64-bit float, and {shown} needs more",
             f"write {near!r}, or put the exact value in two registers",
         )
     return Literal(bits >> 32)

@@ -59,7 +59,7 @@ def encode_line(line: Line, start: int, unit: Unit) -> Encoded:
     tables, text = load_tables(unit.target, unit.wave_size), line.text[start:].rstrip()
     encoded = _encode_alone(text, tables) if len(text) <= _LONGEST_CACHED else None
     encoded = encoded or _encode(Matcher(Tokens(line, start), unit, tables))
-    if line.listed and len(line.listed[1]) > len(encoded.instruction.code):
+    if line.listed and len(line.listed[1]) != len(encoded.instruction.code):
         encoded = _as_listed(Matcher(Tokens(line, start), unit, tables), line.listed[1]) or encoded
     return encoded
 
@@ -110,8 +110,8 @@ def _next_free(instruction: Instruction, target: Target) -> dict[str, int]:
 
 
 def _as_listed(matcher: Matcher, listed: bytes) -> Encoded | None:
-    """A listing prints a small literal like an inline constant; to shorten it would move labels."""
-    matcher.literal_word = int.from_bytes(listed[-4:], "little")
+    """A listing's text hides the size of a literal or a pair; to change that would move labels."""
+    matcher.listed = listed
     try:
         encoded = _encode(matcher)
     except AssemblyError:
@@ -134,7 +134,10 @@ def _encode(matcher: Matcher) -> Encoded:
     if forms[0].encoding != "VOPD":
         return _finish(matcher, _match(matcher, forms))
     errors = []
-    for first in (form for form in forms if form.format in PAIRS):  # the shorter format first
+    firsts = [form for form in forms if form.format in PAIRS]  # the shorter format comes first
+    if matcher.listed:  # which was tried, and was too short
+        firsts.reverse()
+    for first in firsts:
         tokens.index = at
         try:
             return _finish(matcher, _match_pair(matcher, first))

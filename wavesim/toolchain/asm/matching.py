@@ -8,8 +8,8 @@ from wavesim.isa.encoding.encode import UNKNOWN, Encoding, Refusal
 from wavesim.isa.encoding.forms import Form, Slot
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.tables import Tables
-from wavesim.isa.instruction import NULL, Literal, Operand, Register
-from wavesim.toolchain.asm.constants import constant, takes_wide
+from wavesim.isa.instruction import NULL, Inline, Literal, Operand, Register
+from wavesim.toolchain.asm.constants import Way, constant, takes_wide
 from wavesim.toolchain.asm.expressions import Scope, parse_expression
 from wavesim.toolchain.asm.lexer import Tokens
 from wavesim.toolchain.asm.modifiers import SPLIT_FORMAT, Item, ModifierReader
@@ -45,7 +45,7 @@ class Matcher:
         self.tokens, self.scope, self.tables = tokens, scope, tables
         self.operands = OperandReader(tokens, scope, tables)
         self.modifiers = ModifierReader(tokens, scope, tables)
-        self.literal_word: int | None = None  # a constant with these bits must be a literal
+        self.listed = b""  # the line's bytes in a listing, if it is to have their size
         self._at = 0  # the token that a refusal is about
         self._addresses: list[Written] = []  # what is left of an image's address list
 
@@ -197,18 +197,31 @@ class Matcher:
         return Operand(slot.role, slot.type, value, *flags)
 
     def _constant(self, match: Match, slot: Slot, number: float, written: Written) -> Operand:
-        form, options, neg, absolute = match.encoding.form, {}, written.neg, written.abs
+        form, signs, neg, absolute = match.encoding.form, {}, written.neg, written.abs
         if form.suffix == "_e32":  # no modifier bits, so the number itself changes
-            options, neg, absolute = {"neg": neg, "abs": absolute}, False, False
+            signs, neg, absolute = {"neg": neg, "abs": absolute}, False, False
         # LLVM types the sources of s_cmp_*_f16 as integers, so bits such as 0x3c00 stay a literal.
         is_bits = form.format == "SOPC" and slot.type == "f16" and isinstance(number, int)
-        as_literal = written.lit or slot.syntax == "literal" or (is_bits and number > 64)
-        options["long_numbers"] = self.tables.codes.wide_literals
-        value = constant(number, slot, literal=as_literal, wide=written.wide, **options)
-        if self.literal_word is not None and "l" in slot.accepts:
-            literal = constant(number, slot, literal=True, **options)
-            value = literal if literal == Literal(self.literal_word) else value
+        way = written.way
+        if way is Way.SHORTEST and (slot.syntax == "literal" or (is_bits and number > 64)):
+            way = Way.LITERAL
+        value = constant(number, slot, way, **signs)
+        is_long = isinstance(value, Literal) and isinstance(number, int) and not fits(number, 32)
+        if is_long and not self.tables.codes.wide_literals:  # not even as a double's bits
+            raise Refusal(f"{number:#x} does not fit in a 32-bit literal")
+        if (tail := self.listed[form.size :]) and "l" in slot.accepts:
+            listed = Literal(int.from_bytes(tail, "little"), wide=len(tail) == 8)
+            forced = constant(number, slot, Way.LITERAL, **signs)
+            value = listed if _means(forced, listed, slot) else value
         return Operand(slot.role, slot.type, value, neg, absolute, written.sext)
+
+
+def _means(written: Inline | Literal, listed: Literal, slot: Slot) -> bool:
+    """Whether a listing prints the literal in its bytes as the number that was written."""
+    shift = 32 * (listed.wide and slot.type == "f64")
+    return written == listed or (
+        isinstance(written, Literal) and written.word << shift == listed.word
+    )
 
 
 def _no_symbol_here(slot: Slot, value: Value) -> Refusal:

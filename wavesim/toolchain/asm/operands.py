@@ -9,6 +9,7 @@ from functools import cache
 from wavesim.isa.encoding.operand_codes import WIDE_LITERAL
 from wavesim.isa.encoding.tables import Tables
 from wavesim.isa.instruction import TTMP, Register, Special
+from wavesim.toolchain.asm.constants import Way
 from wavesim.toolchain.asm.expressions import (
     PRECEDENCE,
     Scope,
@@ -33,8 +34,7 @@ class Written:
     neg: bool = False
     abs: bool = False
     sext: bool = False
-    lit: bool = False  # lit(...) asks for a literal even where an inline constant would do
-    wide: bool = False  # and lit64(...) for one of 64 bits
+    way: Way = Way.SHORTEST
 
 
 @cache
@@ -64,7 +64,7 @@ class OperandReader:
 
     def _modified(self) -> Written:
         tokens, written = self.tokens, Written()
-        closers = []
+        closers: list[str] = []
         if self._opens("sext"):
             written.sext = True
             closers.append(")")
@@ -81,10 +81,16 @@ class OperandReader:
         if not written.sext and (tokens.peek() == "|" or self._is_call("abs")):
             written.abs = True
             closers.append(")" if self._opens("abs") else tokens.take())
-        written.wide = self.tables.codes.wide_literals and self._opens(WIDE_LITERAL)
-        if written.wide or self._opens("lit"):
-            written.lit = True
-            closers.append(")")
+        if self._opens("lit"):
+            written.way = Way.LITERAL
+        elif self._is_call(WIDE_LITERAL):
+            if not self.tables.codes.wide_literals:
+                raise tokens.error(
+                    f"{self.tables.target.name} has no 64-bit literals", tokens.index
+                )
+            self._opens(WIDE_LITERAL)
+            written.way = Way.WIDE
+        closers += ")" * (written.way is not Way.SHORTEST)
         self._read_value(written, in_bars=closers[-1:] == ["|"])
         for closer in reversed(closers):
             tokens.expect(closer)
@@ -101,7 +107,7 @@ class OperandReader:
     def _read_value(self, written: Written, in_bars: bool) -> None:
         tokens = self.tokens
         if self.is_register():
-            if written.lit:
+            if written.way is not Way.SHORTEST:
                 raise tokens.expected("a number")
             written.value = self._register_list() if tokens.peek() == "[" else self._register()
         elif tokens.peek().lower() == "off" and not self._is_symbol(tokens.peek()):
