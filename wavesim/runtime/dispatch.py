@@ -118,7 +118,8 @@ class GridBatch(Batch):
     def public_numbers(self) -> Array:
         x, y, z = self._position(np.arange(self.numbers.start, self.numbers.stop))
         (width, height, _), count = self.dispatch.grid, self.waves_per_group
-        return np.add.outer(((z * height + y) * width + x) * count, np.arange(count)).ravel()
+        firsts: Array = ((z * height + y) * width + x) * count
+        return (firsts[:, None] + np.arange(count)).ravel()
 
     def wave_numbers(self, slots: Array) -> Array:
         return slots + self.numbers.start * self.waves_per_group
@@ -195,10 +196,10 @@ class GridBatch(Batch):
     def _place_in_cluster(self, cluster: Dim3) -> dict[int, Scalar]:
         """TTMP6 has four bits for each id, and then for the largest of each and of the flat id."""
         flat = np.arange(self.workgroups) % prod(cluster)
-        fields = [*_axes(flat, cluster), *(size - 1 for size in (*cluster, prod(cluster)))]
-        ttmp = np.asarray(sum(field << 4 * place for place, field in enumerate(fields)))
+        x, y, z = _axes(flat, cluster)
+        largest = sum(size - 1 << 4 * n for n, size in enumerate((*cluster, prod(cluster))))
         return {
-            TTMP + 6: self._for_each_workgroup(ttmp),
+            TTMP + 6: self._for_each_workgroup(largest << 12 | z << 8 | y << 4 | x),
             CLUSTER_PLACE: self._for_each_workgroup(flat << 21 | _CLUSTER_SLOT << 6),
         }
 

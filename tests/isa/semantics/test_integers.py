@@ -148,6 +148,15 @@ def test_a_16_bit_immediate_extends_as_its_instruction_says(arch, mnemonic, bits
     check(wavesim.op(f"{mnemonic} s0, {bits:#x}", arch=arch), models[name], rows)
 
 
+@pytest.mark.thorough
+def test_bitop3_of_the_columns_of_a_truth_table_is_that_table():
+    wave = wavesim.Wave(arch="gfx1250")
+    wave.vgpr[:, :3] = 0xF0, 0xCC, 0xAA
+    for table in range(256):
+        wave.run(f"v_bitop3_b32 v3, v0, v1, v2 bitop3:{table}")
+        assert wave.vgpr[0, 3] & 0xFF == table
+
+
 @for_each(r"v_bitop3_b\d+")
 @pytest.mark.parametrize("table", [0, 0x01, 0x96, 0xCA, 0xF0])
 def test_bitop3_looks_each_bit_up_in_its_table(arch, mnemonic, table):

@@ -126,9 +126,18 @@ def test_op_is_the_same_function_whatever_they_are():
     assert wavesim.op("v_sub_nc_u32", arch=ARCH)(5, 3, mode=0x390F0) == 2
 
 
-@pytest.fixture(params=[0, 10**9], ids=["fused", "single"])
+def test_matrices_are_packed_where_the_instruction_will_read_them():
+    wave, (a, b) = numbered(), np.arange(128, dtype=np.float32).reshape(2, 16, 4)
+    wave.run(msbs(1, 2, 3, 1))
+    line = wavesim.pack_matrices(wave, "v_wmma_f32_16x16x4_f32", a, b.T)
+    wave.run(line)
+    assert (wavesim.unpack_matrix(wave, line) == a @ b.T).all()
+    assert {number // 256 for number in changes(wave)} == {1, 2, 3}
+
+
+@pytest.fixture(params=[1, 10**9], ids=["fused", "single"])
 def fusing(request, monkeypatch):
-    monkeypatch.setattr(blocks, "FUSE_AFTER", max(request.param, 1))
+    monkeypatch.setattr(blocks, "FUSE_AFTER", request.param)
 
 
 def test_a_fault_leaves_the_mode_of_its_instruction_and_names_the_real_registers(fusing):

@@ -10,6 +10,7 @@ from wavesim.isa.instruction import Instruction, Register
 from wavesim.isa.matrix_layout import modifiers_of, operand_layouts, operand_of, operand_types
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import find_target
+from wavesim.isa.vgpr_msbs import with_msbs
 from wavesim.numerics.lanes import Array
 from wavesim.numerics.layouts import Layout
 from wavesim.pcode.types import Type, integer
@@ -81,8 +82,12 @@ class _Operands:
         if not isinstance(source, str | Instruction):
             raise UsageTypeError(f"the instruction must be a mnemonic or a line, not {source!r}")
         target = find_target(wave.arch)
-        self.instruction = instruction = one_instruction(source, target, wave.wave_size)
+        instruction = one_instruction(source, target, wave.wave_size)
         self.text = format_instruction(instruction, target)
+        real = {with_msbs(instruction, mode, target) for mode in np.unique(wave.mode).tolist()}
+        if len(real) > 1:
+            raise UsageError(f"the states' MODEs give {self.text} different registers")
+        self.instruction = real.pop()
         modifiers = modifiers_of(instruction)
         self.layouts = operand_layouts(
             instruction.mnemonic, arch=wave.arch, wave_size=wave.wave_size, modifiers=modifiers
