@@ -137,6 +137,14 @@ def test_a_pair_can_have_a_double_and_any_mask():
     assert wave.v[0].f32[:3].tolist() == [3, -2, 0]
 
 
+@pytest.mark.parametrize("line", ["v_mov_b64 v[0:1], v[2:3]", "v_add_f64 v[0:1], v[2:3], v[4:5]"])
+def test_gfx1251_shares_64_bits_across_a_row(line):
+    wave, values = wavesim.Wave(arch="gfx1251"), np.arange(32) / 3
+    wave.v[2:3].f64 = values
+    wave.run(f"{line} row_share:5")
+    assert wave.v[0:1].f64.tolist() == [values[5]] * 16 + [values[21]] * 16
+
+
 def e5m3(code):
     field, fraction = divmod(code, 8)
     return np.nan if code == 255 else (fraction + 8 * bool(field)) * 2.0 ** (max(field, 1) - 18)
@@ -189,6 +197,12 @@ def test_op_takes_and_gives_the_formats_of_a_conversion():
         ("v_cvt_pk_fp8_f32 v0.l, v1, 1.0 clamp", False),
         ("v_cvt_pk_fp8_f32 v0.l, v1, -1.0 clamp", True),
         ("v_cvt_pk_fp8_f16 v0.l, v1 clamp", True),
+        ("v_cvt_scale_pk8_f16_fp4 v[0:3], v4, v5", False),
+        ("v_cvt_scale_pk8_f16_fp4 v[0:3], v4, v3", True),
+        ("v_cvt_scalef32_pk8_fp8_f16 v[0:1], v[2:5], s0", False),
+        ("v_cvt_scalef32_pk8_fp8_f16 v[4:5], v[2:5], s0", True),
+        ("v_dual_add_f64 v[0:1], v[0:1], v[4:5] :: v_dual_mov_b32 v4, v2", False),
+        ("v_dual_add_f64 v[2:3], v[0:1], v[4:5] :: v_dual_mov_b32 v6, v3", True),
         ("v_permlane_up_b32 v0, v1, 1, 8", False),
         ("v_permlane_up_b32 v0, v1, 1, 6", True),
     ],

@@ -247,10 +247,12 @@ def test_a_16_bit_result_goes_to_its_half(arch, text, expected):
 def test_both_halves_of_a_pair_read_before_either_writes(arch):
     wave, lanes, _ = numbered(arch, mask=-1)
     wave.vcc = 0xF
-    masked = "bitop2_b32 v5, 7, v4 bitop3:0x40" if arch == "gfx1250" else "and_b32 v5, 7, v4"
+    masked = " :: v_dual_and_b32 v5, 7, v4"
+    if arch == "gfx1250":
+        masked = ", vcc_lo :: v_dual_bitop2_b32 v5, 7, v4 bitop3:0x40"
     wave.run(f"""
         v_dual_mov_b32 v0, v1 :: v_dual_add_nc_u32 v1, v0, v2
-        v_dual_cndmask_b32 v4, v5, v6 :: v_dual_{masked}
+        v_dual_cndmask_b32 v4, v5, v6{masked}
         v_dual_mov_b32 v8, v9 :: v_dual_lshlrev_b32 v9, 2, v8""")
     assert wave.vgpr[:, [0, 1, 4, 5, 8, 9]].tolist() == [
         [1000 + n, 2000 + 2 * n, n + (6000 if n < 4 else 5000), n % 8, 9000 + n, 32000 + 4 * n]

@@ -22,7 +22,7 @@ from wavesim.compiler.effects import (
     Space,
 )
 from wavesim.compiler.lower.memory import Memory, atomic, buffer_place, check_store, move_tile
-from wavesim.compiler.lower.operands import SOURCES, Operands, is_scalar, is_trap_register
+from wavesim.compiler.lower.operands import SOURCES, Operands, is_scalar, is_trap_register, overlap
 from wavesim.compiler.lower.register_file import HardwareRegisters, ScalarFile, VectorFile
 from wavesim.compiler.lower.segment import Segment
 from wavesim.errors import PseudocodeError, UnsupportedInstruction
@@ -138,6 +138,12 @@ class InstructionMachine:
 
     def is_scalar(self, _: Elaborator, name: str) -> int:
         return int(is_scalar(self._operand(name)))
+
+    def overwrites_source(self, _: Elaborator) -> int:
+        """Whether D0 shares a register with a source: of the second half, if there is one."""
+        self.segment.names_registers = True
+        reader, result = self.instruction.partner or self.instruction, self._operand("D0")
+        return int(any(overlap(result, x) for x in reader.operands if x.role in SOURCES))
 
     def raw(self, _: Elaborator, name: str, type: Type | None = None) -> Value:
         if not isinstance(type, Type | None):
@@ -331,7 +337,8 @@ def _function(name: str, m: InstructionMachine) -> Any:
 
 _FUNCTIONS = (
     "modifier present is_inline is_scalar raw holds all_lanes dpp_moves relative ignore_clamp "
-    "check_matrix_formats event poll barrier wait_at stop ask approximate move_tile same_registers"
+    "check_matrix_formats event poll barrier wait_at stop ask approximate move_tile same_registers "
+    "overwrites_source"
 )
 _ATOMIC, _ATOMIC_NO_RESULT = partial(atomic, True), partial(atomic, False)
 

@@ -49,6 +49,13 @@ def is_scalar(operand: Operand) -> bool:
     return not isinstance(operand.value, Register) or operand.value.file == "s"
 
 
+def overlap(first: Operand, second: Operand) -> bool:
+    a, b = first.value, second.value
+    if not isinstance(a, Register) or not isinstance(b, Register) or a.file != b.file:
+        return False
+    return a.index < b.index + b.count and b.index < a.index + a.count
+
+
 class Operands:
     """With `exact`, vector registers are right in inactive lanes too.
 

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from wavesim.isa.mode import Mode
 from wavesim.isa.targets import Target
 from wavesim.matrix.comparison import Compare
 from wavesim.matrix.datatypes import TYPES, Array, find_dtype
@@ -31,6 +30,7 @@ from wavesim.matrix.exact.small_conversions import small_conversion_rules
 from wavesim.matrix.exact.transcendentals import transcendental_rules
 
 _FLOATS = ("f16", "f32", "f64")
+_KEEP_DENORMALS = 0xF0  # a MODE
 _FAMILIES = {"min max": "signal", "min_num max_num": "lose", "minimum maximum": "win"}
 
 
@@ -77,7 +77,7 @@ def _bf16_arithmetic() -> Entries:
     for name, count in (("add", 2), ("mul", 2), ("fma", 3)):
         yield f"v_pk_{name}_bf16", Rule(alike("bf16x2", count), partial(_in_bf16, name), ANY_NAN)
     for greater, name in enumerate(("min", "max")):
-        pick = partial(select(bool(greater), "lose"), Mode())
+        pick = partial(select(bool(greater), "lose"), _KEEP_DENORMALS)
         rule = Rule(alike("bf16x2", 2), lambda mode, a, b, pick=pick: pick(a, b), ANY_NAN)
         yield f"v_pk_{name}_num_bf16", rule
 
