@@ -1,10 +1,13 @@
-"""The siblings that LLVM 22 does not know, against an LLVM that does."""
+"""Against other LLVMs: the siblings that LLVM 22 does not know, and encodings that have changed."""
 
+import io
+import re
 from importlib import import_module
 from random import Random
 
 import numpy as np
 import pytest
+from elftools.elf.elffile import ELFFile
 
 import wavesim
 from scripts.tablegen import llvm
@@ -13,8 +16,10 @@ from wavesim.isa.encoding.sampling import Sampler
 from wavesim.isa.encoding.tables import load_tables
 from wavesim.isa.syntax.disassembly import format_instruction
 from wavesim.isa.targets import TARGETS
+from wavesim.toolchain.asm.examples import example_instruction
 
 ELF_MACHINE = 48  # the low byte of e_flags
+_DROPPED = re.compile(r"v_wmma_\w+_16x16x16_|v_swmmac_\w+_16x16x32_|v_s?w?mma\w+_iu4")
 
 
 def a_line_of_each_form(arch):
@@ -57,3 +62,16 @@ def test_tritons_llvm_encodes_gfx1154_as_gfx1153():
     assert new[ELF_MACHINE] == TARGETS["gfx1154"].elf_machine
     new[ELF_MACHINE] = old[ELF_MACHINE]
     assert new == old and len(new) > 4 * 0.9 * len(lines)
+
+
+@pytest.mark.clients
+def test_what_tritons_llvm_encodes_for_gfx1250_decodes_to_the_same_text():
+    """It fills unused fields otherwise than LLVM 22, and has dropped what the hardware lacks."""
+    need_module("triton")
+    assemble = import_module("triton.backends.amd.compiler").assemble_amdgcn
+    target = TARGETS["gfx1250"]
+    names = [name for name in load_tables(target).mnemonics if not _DROPPED.match(name)]
+    lines = [format_instruction(example_instruction(name, target), target) for name in names]
+    data = assemble("\n".join(lines), "gfx1250", "+real-true16")
+    code = ELFFile(io.BytesIO(data)).get_section_by_name(".text").data()
+    assert wavesim.disassemble(code, arch="gfx1250").splitlines() == lines

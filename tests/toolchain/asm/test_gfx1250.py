@@ -8,8 +8,8 @@ import re
 import pytest
 
 import wavesim
-from tests.llvm_tools import assemble_with_llvm, run_tool
-from tests.toolchain.asm.test_compiled import linked
+from tests.llvm_tools import assemble_with_llvm, build, run_tool
+from tests.toolchain.asm.test_compiled import clang_object, linked
 from wavesim import AssemblyError, DecodeError
 from wavesim.builder import Builder, dual, lit64, s, v
 from wavesim.toolchain.asm.code_object import assemble_code_object
@@ -112,6 +112,11 @@ def test_a_scaled_wmma_decodes_whatever_its_unused_source_holds(unused):
     ]
 
 
+def test_what_loads_scales_stands_alone_before_any_other_instruction():
+    text = ["v_wmma_ld_scale_paired_b32 v1, v2", "v_pk_add_f16 v0, v1, v2"]
+    assert lines(code("\n".join(text))) == text
+
+
 def test_wide_literals_reach_their_operands():
     wave = wavesim.Wave(arch=ARCH)
     narrow = ".long 0xbe8400fe, 0x04030201, 0x08070605"  # s_mov_b32 s4 takes the low half
@@ -135,6 +140,25 @@ def test_a_symbol_in_a_64_bit_operand_links_as_llvms_does(tmp_path):
         table: .long 1
     """
     theirs = assemble_with_llvm(text, ARCH)
+    assert linked(assemble_code_object(text), tmp_path) == linked(theirs, tmp_path)
+
+
+def test_clangs_text_with_calls_doubles_and_high_vgprs_links_to_its_bytes(tmp_path):
+    source = """
+        global double table[4];
+        __attribute__((noinline)) double f(double x, long n) { return x * 0.1 + table[n & 3]; }
+        kernel __attribute__((reqd_work_group_size(32, 1, 1))) void k(global volatile float16 *p) {
+            float16 kept[20];
+            #pragma unroll
+            for (int i = 0; i < 20; i++) kept[i] = p[i + __builtin_amdgcn_workitem_id_x()];
+            #pragma unroll
+            for (int i = 0; i < 20; i++) p[i] = kept[i] * kept[19 - i];
+            table[0] = f(table[1], (long)p ^ 0x123456789);
+        }
+    """
+    text = build(source, ARCH, clang=22, flags=["-S"]).read_text()
+    assert all(word in text for word in ("s_set_vgpr_msb", "/*v[", "0x3fb999999999999a", "64+4"))
+    theirs = clang_object(text, ARCH, 32, 22)
     assert linked(assemble_code_object(text), tmp_path) == linked(theirs, tmp_path)
 
 

@@ -75,7 +75,11 @@ class Tables:
 
     def format_of(self, word: int) -> Format | None:
         for candidate in self._formats_at(word & _PREFIX):  # narrower formats come first
-            if word & candidate.mask == candidate.bits:
+            # Two instructions that act as one are two again if the second is of another kind.
+            if word & candidate.mask == candidate.bits and (
+                not candidate.mask >> 64
+                or self.forms_at(candidate.name, candidate.opcode.get(word))
+            ):
                 return candidate
         return None
 
