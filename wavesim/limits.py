@@ -73,6 +73,7 @@ TRACED_WAVES = 1024  # waves that one run traces
 TRACE_BYTES = 128 << 20  # the changes of all those waves; then recording stops
 CHECK_STATE_BYTES = 4 << 30  # what the race check keeps for one buffer; then it fails as incomplete
 CHECK_INPUT_BYTES = 96 << 20  # the same, while a batch only reads it; then ranges are kept
+CHECK_STALE_STORES = 256  # a batch's latest stores to lines that are in the scalar cache
 CHECK_QUEUE_BYTES = 64 << 20  # a batch's accesses that wait to be sorted by address; none is lost
 DOUBTFUL_LOADS = 1 << 20  # loads that race unless an atomic follows; then they are reported
 
@@ -88,6 +89,7 @@ PLAYED_LINES = 5000  # lines of code; past this, a player lists only the instruc
 # Caches
 
 CACHED_INSTRUCTIONS = 50_000  # compiled instructions, for each target and wave size
+CACHED_HAZARDS = 500_000  # pending instructions, over all the paths that are kept for one kernel
 CACHED_BLOCKS = 20_000  # compiled blocks that waves and snippets share
 CACHED_HOST_KERNELS = 1024  # kernels that `run_asm` keeps compiled
 CACHED_TRITON_KERNELS = 256  # binaries that `wavesim.triton` keeps loaded

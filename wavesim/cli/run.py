@@ -57,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="all",
         metavar="NAMES",
-        help="look for bugs: all if no name is given, or some of waits,races,uninitialised,bounds",
+        help="look for bugs: all by default, or some of waits,hazards,races,uninitialised,bounds",
     )
 
 

@@ -44,6 +44,7 @@ class WaitCounters(Enum):
     SHARED = auto()  # vmcnt and lgkmcnt
     STORES_APART = auto()  # and vscnt
     EACH_KIND = auto()  # loadcnt, storecnt, dscnt and kmcnt; s_waitcnt waits for them all
+    WITH_TRANSFERS = auto()  # and asynccnt and tensorcnt
 
 
 class AtomicDenormals(Enum):

@@ -366,7 +366,7 @@ _CDNA5 = Target(
     lds_load_address_bits=20, lds_load_aligns=False, buffer_descriptor=BufferDescriptor.GFX1250,
     lds_addtid_bits=20, signed_lane_offsets=True, shared_scratch=True,
     format_stores_repeat_x=True, scalar_buffer_checks_start=False,
-    wait_counters=WaitCounters.EACH_KIND,
+    wait_counters=WaitCounters.WITH_TRANSFERS,
     flat_offset_skips_global=False,
     atomic_min_max_flush=False, atomic_infinity_unknown=False,
     atomic_denormals=AtomicDenormals.KEPT, flat_atomic_flush_unknown=False,

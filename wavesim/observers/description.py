@@ -24,6 +24,7 @@ class Description(NamedTuple):
     spans_units: bool  # whether a workgroup's waves may run on different compute units
     starts_defined: bool  # whether all registers, LDS and scratch count as written
     descriptor: Descriptor | None = None  # of a kernel
+    clang_version: int | None = None  # the major one, if the code object names it
 
     @property
     def workgroups(self) -> int:

@@ -34,7 +34,7 @@ def test_only_the_chosen_checks_report(check, kinds):
 @pytest.mark.parametrize("check", ["wait", "", 3, [None], b"all"])
 def test_an_unknown_check_is_refused_before_anything_runs(check):
     wave = wavesim.Wave()
-    with pytest.raises(wavesim.UsageError, match="waits, races, uninitialised, bounds"):
+    with pytest.raises(wavesim.UsageError, match="waits, hazards, races, uninitialised, bounds"):
         wave.run("s_mov_b32 s0, 1", check=check)
     assert wave.sgpr[0] == 0
 

@@ -129,7 +129,7 @@ def test_waves_keep_their_own_state_when_they_part_and_meet():
 @pytest.mark.parametrize(("addend", "count"), [("0", 0), ("a[0:3]", 1)])
 def test_a_matrix_product_is_as_defined_as_its_addend(addend, count):
     text = f"v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, {addend}; global_store_dword v1, a2, s[4:5]"
-    assert len(findings(text, arch="gfx942", block=64)) == count
+    assert len(findings(text, "uninitialised", arch="gfx942", block=64)) == count
 
 
 @pytest.mark.parametrize(

@@ -237,3 +237,32 @@ def test_a_compiler_that_indexes_registers_raises_no_alarm(arch):
         run = kernel.launch(1, 64, [data, out := np.zeros(64, np.uint32), i], check="all", trace=0)
         assert out.tolist() == [32 * n + 1024 + 3 + i // 2 for n in range(64)]
         assert any("movrel" in name or "gpr_idx" in name for name in run.trace.mix)
+
+
+@pytest.mark.parametrize("arch", ["gfx1201", "gfx1250"])
+def test_two_loads_into_one_register_can_land_in_either_order(arch):
+    (finding,) = run(A + B + A, arch)
+    assert finding.message.startswith("v2 is overwritten")
+    assert finding.hint == "wait for loadcnt(1) first"
+    assert not run(A + B + "s_wait_loadcnt 1;" + A, arch) and not run(DS + DS, arch)
+
+
+@pytest.mark.parametrize(
+    ("value", "constant", "is_enough"),
+    [(1, 0, True), (2, 0, False), (1, 1, False), (64, 1, True), (63, 1, True), (63, 3, False)],
+)
+def test_a_count_in_a_register_is_added_in_six_bits(value, constant, is_enough):
+    text = f"s_mov_b32 s6, {value}; {OLD_A}{OLD_B} s_waitcnt_vmcnt s6, {constant}; {USE}"
+    assert bool(run(text, "gfx1030")) != is_enough
+
+
+def test_each_wave_waits_for_its_own_count():
+    text = f"{OLD_A}{OLD_B} s_waitcnt_vmcnt s2, 0; {USE}"
+    assert not findings(text, "waits", grid=2, arch="gfx1030")
+    (finding,) = findings(text, "waits", grid=3, arch="gfx1030")
+    assert finding.workgroup == (2, 0, 0)
+
+
+def test_a_prefetch_raises_no_counter():
+    text = STORE + "global_prefetch_b8 v1, s[4:5]; s_wait_storecnt {};" + SCALAR
+    assert run(text.format(1), "gfx1250") and not run(text.format(0), "gfx1250")

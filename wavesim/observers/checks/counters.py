@@ -20,6 +20,7 @@ class Queue(NamedTuple):
     counter: str
     depth: int  # the counter's largest value: a wave stalls rather than pass it
     ordered: bool = True
+    writes_in_order: bool = True  # its registers too, and not only the counter
 
 
 class Scheme(NamedTuple):
@@ -30,6 +31,7 @@ class Scheme(NamedTuple):
 
 _SEPARATE = {
     **{kind: (kind,) for kind in ("load", "store", "ds", "scalar")},
+    "load to lds": ("load",),
     "flat load": ("load", "ds"),
     "flat store": ("store", "ds"),
 }
@@ -45,13 +47,21 @@ _STORES_APART = Scheme(
 )
 _EACH_KIND = Scheme(
     {
-        "load": Queue("loadcnt", 63),
+        "load": Queue("loadcnt", 63, writes_in_order=False),
         "store": Queue("storecnt", 63),
         "ds": Queue("dscnt", 63),
         "scalar": Queue("kmcnt", 31, ordered=False),
     },
     _SEPARATE,
     {"global_inv": "load", "global_wb": "store", "global_wbinv": "store"},
+)
+_TRANSFERS = {
+    "async load": Queue("asynccnt", 63),
+    "async store": Queue("asynccnt", 63),
+    "tensor": Queue("tensorcnt", 63),
+}
+_WITH_TRANSFERS = _EACH_KIND._replace(
+    queues=_EACH_KIND.queues | _TRANSFERS, joins=_SEPARATE | {kind: (kind,) for kind in _TRANSFERS}
 )
 _SHARED = Scheme(
     {
@@ -69,17 +79,26 @@ SCHEMES = {
     WaitCounters.SHARED: _SHARED,
     WaitCounters.STORES_APART: _STORES_APART,
     WaitCounters.EACH_KIND: _EACH_KIND,
+    WaitCounters.WITH_TRANSFERS: _WITH_TRANSFERS,
 }
 
 # Where each wait has its counts, as shifts. s_waitcnt's fields are in the encoding tables.
 _WAITS = {
     **{f"s_waitcnt_{name}": {name: 0} for name in ("vmcnt", "vscnt", "lgkmcnt")},
-    **{f"s_wait_{name}": {name: 0} for name in ("loadcnt", "storecnt", "dscnt", "kmcnt")},
+    **{f"s_wait_{each.counter}": {each.counter: 0} for each in _WITH_TRANSFERS.queues.values()},
     **{f"s_wait_{name}_dscnt": {name: 8, "dscnt": 0} for name in ("loadcnt", "storecnt")},
 }
 _VECTOR_MEMORY = frozenset(["GLOBAL", "SCRATCH", "FLAT", "MUBUF", "MTBUF"])
 _ANSWERED_LATER = ("s_sendmsg_rtn", "s_get_barrier_state")
 _BYPASSES = {"load": ("glc", "sc0", "sc1", "scope"), "store": ("sc0", "sc1", "scope")}
+
+
+class SumWait(NamedTuple):
+    """A wait for the low six bits of a scalar register and a constant together."""
+
+    counter: str
+    register: int
+    constant: int
 
 
 class Usage(NamedTuple):
@@ -90,6 +109,9 @@ class Usage(NamedTuple):
     queues: tuple[str, ...]  # those that it joins; it writes its registers when it leaves them
     waits: dict[str, int]  # how many it lets stay in each queue
     coherent: bool  # a load or store that goes past the caches, as an atomic one does
+    kind: str | None = None  # of operation, as `Scheme.joins` names them
+    sum_wait: SumWait | None = None  # in place of `waits`
+    clears_scalar_cache: bool = False
 
 
 def _named(step: Step, results: bool) -> int:
@@ -103,7 +125,7 @@ def _named(step: Step, results: bool) -> int:
 
 def _registers(step: Step) -> tuple[int, int]:
     """Operands count whether or not their values matter. The graph adds those with no operand."""
-    instruction, flow = step.instruction, step.flow
+    instruction, flow = step.instruction, step.rough_flow
     reads, writes = _named(step, results=False), _named(step, results=True)
     reads |= 0 if step.traits.alone else halves(flow.reads.scalars)
     written = halves(flow.scalars_written | flow.vectors_written << VECTORS)
@@ -120,10 +142,16 @@ def _kind(instruction: Instruction, scheme: Scheme, returns: bool) -> str | None
     mnemonic, encoding = instruction.mnemonic, instruction.encoding
     if encoding == "SMEM" or mnemonic.startswith(_ANSWERED_LATER):
         return "scalar"
+    if encoding == "TENSOR":
+        return "tensor"
+    if "_async_" in mnemonic:  # an arrival at a barrier is in line with the loads
+        return "async store" if "_store_" in mnemonic else "async load"
     if encoding == "DS":
         return "ds"
-    if encoding not in _VECTOR_MEMORY:
+    if encoding not in _VECTOR_MEMORY or "_prefetch_" in mnemonic:
         return None
+    if "_load" in mnemonic and ("_lds_" in mnemonic or instruction.modifier("lds")):
+        return "load to lds"
     if not instruction.operands:
         return scheme.cache_controls.get(mnemonic)
     return "flat " * (encoding == "FLAT") + ("load" if returns or "_load" in mnemonic else "store")
@@ -147,6 +175,10 @@ def usage_of(step: Step) -> Usage:
     instruction, target = step.instruction, step.compiler.target
     scheme, (reads, writes) = SCHEMES[target.wait_counters], _registers(step)
     counts = _counts(instruction, target, scheme.queues)
+    source, sum_wait = instruction.operand("src0"), None
+    if counts and source and (register := register_set(source, target)):
+        ((counter, constant),) = counts.items()
+        counts, sum_wait = {}, SumWait(counter, register.bit_length() - 1, constant)
     waits = {
         name: count
         for name, queue in scheme.queues.items()
@@ -155,4 +187,6 @@ def usage_of(step: Step) -> Usage:
     kind = _kind(instruction, scheme, bool(writes))
     bypasses = _BYPASSES["store" if step.traits.has_effects else "load"]
     queues = scheme.joins[kind] if kind else ()
-    return Usage(reads, writes, queues, waits, any(map(instruction.modifier, bypasses)))
+    coherent = any(map(instruction.modifier, bypasses))
+    clears = instruction.mnemonic.startswith(("s_dcache_inv", "s_dcache_discard"))
+    return Usage(reads, writes, queues, waits, coherent, kind, sum_wait, clears)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+import numpy as np
+
 from wavesim.compiler.steps import Step
 from wavesim.isa.instruction import M0, NULL, Instruction, Operand, Register
 from wavesim.isa.registers import name_of, number_of, register_at
@@ -11,6 +13,7 @@ from wavesim.isa.targets import Target
 from wavesim.limits import CACHED_INSTRUCTIONS
 from wavesim.machine.memory.access import ZERO
 from wavesim.machine.waves import Waves
+from wavesim.numerics.lanes import Array
 from wavesim.observers.formula import Formula, Selection, indexed_registers
 from wavesim.pcode.nodes import reachable
 
@@ -45,6 +48,16 @@ def register_set(operand: Operand, target: Target) -> int:
 
 def all_operands(instruction: Instruction) -> tuple[Operand, ...]:
     return instruction.operands + (instruction.partner.operands if instruction.partner else ())
+
+
+def waves_by_value(waves: Waves, register: int, slots: Array) -> list[tuple[int, Array]]:
+    """Each value that a scalar register has in some of the waves, with the slots that have it."""
+    values = waves.s[register]
+    if not isinstance(values, np.ndarray):
+        return [(int(values), slots)]
+    chosen = np.isin(waves.slots, slots)
+    values, slots = np.broadcast_to(values, (waves.size, 1))[chosen, 0], waves.slots[chosen]
+    return [(value, slots[values == value]) for value in np.unique(values).tolist()]
 
 
 class Relative:

@@ -10,8 +10,10 @@ from wavesim.errors import ExecutionError, UsageError, UsageTypeError
 from wavesim.isa.vgpr_msbs import msb_bits
 from wavesim.observers.checks.bounds import Bounds
 from wavesim.observers.checks.findings import CheckFailed, Finding
+from wavesim.observers.checks.hazards.check import Hazards
 from wavesim.observers.checks.races import Races
 from wavesim.observers.checks.report import Check, Modes, Report
+from wavesim.observers.checks.transfers import Transfers
 from wavesim.observers.checks.uninitialised import Uninitialised
 from wavesim.observers.checks.waits import Waits
 from wavesim.observers.checks.workgroups import Workgroups
@@ -20,7 +22,7 @@ from wavesim.observers.description import Description
 if TYPE_CHECKING:
     from wavesim.observers.tracing.trace import Trace
 
-KINDS = ("waits", "races", "uninitialised", "bounds")
+KINDS = ("waits", "hazards", "races", "uninitialised", "bounds")
 _NAMES = {"all": KINDS, "uninitialized": ("uninitialised",), **{kind: (kind,) for kind in KINDS}}
 
 
@@ -51,7 +53,9 @@ class Session:
             waits = Waits(report)
             self.observers += [Races(report, waits)] if run.waves_per_group > 1 else []
             self.observers += [Workgroups(report, waits)] if run.workgroups > 1 else []
+            self.observers += [Transfers(report, waits)] if "waits" in kinds else []
             self.observers.append(waits)  # last, since the others use its ledgers to the end
+        self.observers += [Hazards(report)] if "hazards" in kinds else []
         self.observers += [Uninitialised(report)] if "uninitialised" in kinds else []
         self.observers += [Bounds(report)] if "bounds" in kinds else []
 

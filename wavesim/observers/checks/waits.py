@@ -14,8 +14,15 @@ from wavesim.isa.instruction import M0
 from wavesim.machine.batch import Batch
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
-from wavesim.observers.checks.counters import SCHEMES, Usage, usage_of
-from wavesim.observers.checks.registers import Relative, halves, members, register_name, relative_of
+from wavesim.observers.checks.counters import SCHEMES, SumWait, Usage, usage_of
+from wavesim.observers.checks.registers import (
+    Relative,
+    halves,
+    members,
+    register_name,
+    relative_of,
+    waves_by_value,
+)
 from wavesim.observers.checks.report import Check, Report
 
 
@@ -37,7 +44,8 @@ class Ledger:
     last wait."""
 
     def __init__(self, batch: Batch) -> None:
-        self.queues = SCHEMES[batch.target.wait_counters].queues
+        scheme = SCHEMES[batch.target.wait_counters]
+        self.queues, self.kinds = scheme.queues, frozenset(scheme.joins)
         self.issued, self.retired, self.waited = (
             {name: np.zeros(batch.size, np.int64) for name in self.queues} for _ in range(3)
         )
@@ -48,6 +56,10 @@ class Ledger:
         if self.queues[queue].ordered and late.any():
             late &= tickets > self.issued[queue][slots] - self.queues[queue].depth
         return late
+
+    def retire(self, queue: str, slots: Rows, tickets: Array) -> None:
+        retired = self.retired[queue]
+        retired[slots] = np.maximum(retired[slots], tickets)
 
 
 class Waits(Check):
@@ -70,15 +82,17 @@ class Waits(Check):
     def before(self, waves: Waves, step: Step) -> bool:
         if waves is not self._waves:
             self._turn_to(waves)
-        reads, writes, queues, waits, _ = usage = self.usage = usage_of(step)
+        usage = self.usage = usage_of(step)
         if step.traits.alone and self._registers and (relative := relative_of(step)):
             self._check_relative(waves, usage, relative)
-        elif (reads | writes) & self._registers:
+        elif (usage.reads | usage.writes) & self._registers:
             self._check(waves, usage)
-        if queues:
+        if usage.queues:
             self._issue(waves, usage)
-        elif waits:
-            self._wait(waits)
+        elif usage.waits:
+            self._wait(usage.waits)
+        elif usage.sum_wait:
+            self._wait_for_sum(waves, usage.sum_wait)
         return False
 
     def _turn_to(self, waves: Waves) -> None:
@@ -116,17 +130,25 @@ class Waits(Check):
     def _wait(self, waits: dict[str, int]) -> None:
         ledger, slots = self._ledger, self._slots
         for queue, count in waits.items():
-            last, retired = ledger.issued[queue][slots], ledger.retired[queue]
-            retired[slots] = np.maximum(retired[slots], last - count) if count else last
+            ledger.retire(queue, slots, ledger.issued[queue][slots] - count)
             ledger.waited[queue][slots] = self.report.time
         if self._loads:
             self._keep({key: load for key, load in self._loads.items() if waits.get(key[1], 1)})
 
+    def _wait_for_sum(self, waves: Waves, wait: SumWait) -> None:
+        ledger = self._ledger
+        for value, slots in waves_by_value(waves, wait.register, waves.slots):
+            count = (value + wait.constant) & 63
+            for name, queue in ledger.queues.items():
+                if queue.counter == wait.counter and (queue.ordered or count == 0):
+                    ledger.retire(name, slots, ledger.issued[name][slots] - count)
+                    ledger.waited[name][slots] = self.report.time
+
     def _check(self, waves: Waves, usage: Usage) -> None:
         ledger, slots, left = self._ledger, self._slots, self._loads.copy()
         for key, load in self._loads.items():
-            # A later load in the same ordered queue cannot overtake this one.
-            follows = usage.queues == (load.queue,) and ledger.queues[load.queue].ordered
+            queue = ledger.queues[load.queue]
+            follows = usage.queues == (load.queue,) and queue.ordered and queue.writes_in_order
             if load.registers & (usage.reads if follows else usage.reads | usage.writes):
                 del left[key]
                 if ledger.outstanding(load.queue, load.tickets[slots], slots).any():

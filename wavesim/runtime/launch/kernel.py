@@ -144,8 +144,8 @@ class Kernel(Displayed):
         `trace` keeps the history of some waves in the result: True for the first, a wave's number
         in the launch, `(workgroup, wave)`, or a list of those.
 
-        `check` is "all", or any of "waits", "races", "uninitialised" and "bounds". The bugs that
-        they find in the kernel are raised together, as `CheckFailed`, once it has run.
+        `check` is "all", or any of "waits", "hazards", "races", "uninitialised" and "bounds". The
+        bugs that they find in the kernel are raised together, as `CheckFailed`, once it has run.
 
         `profile` counts what each instruction does, for the result's `profile`.
         """
@@ -185,6 +185,7 @@ class Kernel(Displayed):
             spans_units=self._descriptor.spans_units,
             starts_defined=False,
             descriptor=self._descriptor,
+            clang_version=self._module._image_at(self._code.base).file.clang_version(),
         )
 
     def _prepare(

@@ -5,6 +5,7 @@ Its `ELFFile` is passed over, as importing that adds a twentieth to a short prog
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -147,6 +148,11 @@ class Elf:
                 note for table in tables for note in iter_notes(file, table.offset, table.size)
             )
             return [note.n_desc for note in notes if (note.n_name, note.n_type) == (owner, kind)]
+
+    def clang_version(self) -> int | None:
+        """The major version of the oldest clang that has signed the file."""
+        comments = b"".join(part.data for part in self.sections if part.name == ".comment")
+        return min(map(int, re.findall(rb"clang version (\d{1,4})", comments)), default=None)
 
     def _rows(self, layout: Any, offset: int, size: int) -> list[Any]:
         count, rest = divmod(size, layout.sizeof())

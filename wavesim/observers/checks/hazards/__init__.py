@@ -1,0 +1,1 @@
+"""Finds instructions that follow another too soon. `cdna` and `rdna` have the tables."""

@@ -1,0 +1,326 @@
+"""The dependencies that RDNA and gfx1250 leave to the program.
+
+Their manuals have few, so most are errata from LLVM. It does not follow those into a call or out
+of one, and neither does a rule that ends `_at_a_call`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wavesim.observers.checks.hazards.operations import (
+    EXEC,
+    SCALARS,
+    SGPRS,
+    VCC,
+    VGPRS,
+    Kind,
+    Operation,
+    Part,
+    hardware,
+)
+from wavesim.observers.checks.hazards.rules import (
+    Condition,
+    Cure,
+    Drain,
+    Fillers,
+    Pending,
+    Rule,
+    Source,
+    Table,
+    Use,
+    unmarked,
+    wait_text,
+)
+
+MANUAL, LLVM = Source
+VALU, SALU, MEMORY, WMMA = Kind.VALU, Kind.SALU, Kind.MEMORY, Kind.WMMA
+READS, WRITES, VALUES, FACTORS = Part.READS, Part.WRITES, Part.VALUES, Part.FACTORS
+
+_V_NOPS = Fillers("v_nop", Use(VALU))
+_MOVES = Fillers("v_mov_b32 v0, v0", Use(VALU, but=Kind.V_NOP))  # a v_nop is dropped too early
+_ANY_SALU = Use(SALU, but=Kind.WAIT)
+_EVEN_SGPRS = SGPRS // 3
+
+
+def _at(kind: Kind) -> Condition:
+    return lambda pending, operation: operation.kind & kind
+
+
+_at_a_call = _at(Kind.CALL)
+
+_PERMLANE = Rule(
+    "v_cmpx writes {}, and the VALU's next instruction permutes lanes",
+    Use(Kind.CMPX, WRITES, EXEC), Use(Kind.PERMLANE), 1, MANUAL, cure=_V_NOPS, until=_at_a_call,
+)  # fmt: skip
+_DENORM_MODE = Rule(
+    "a float atomic is followed by s_denorm_mode",
+    Use(Kind.FLOAT_ATOMIC), Use(Kind.DENORM_MODE), 3, LLVM, until=_at(VALU | Kind.WAIT),
+)  # fmt: skip
+_WMMA = Rule(
+    "a matrix instruction writes {}, and the VALU's next instruction multiplies by it",
+    Use(WMMA, WRITES), Use(WMMA, FACTORS), 1, MANUAL, cure=_V_NOPS, until=_at_a_call,
+)  # fmt: skip
+
+
+# RDNA1
+
+
+def _has_read_its_scalars(pending: Pending, operation: Operation) -> bool:
+    """LLVM takes a wait for all loads to cover a store too."""
+    drained = {queue for queue, count in operation.waits.items() if count == 0}
+    is_done = drained.issuperset(pending.first.queues) or drained >= {"load", "ds"}
+    return is_done or bool(operation.kind & (VALU | Kind.CALL))
+
+
+def _has_loaded(pending: Pending, operation: Operation) -> bool:
+    return operation.waits.get("scalar") == 0 or bool(operation.kind & Kind.CALL)
+
+
+def _orders_scalar_writes(pending: Pending, operation: Operation) -> bool:
+    return bool(Use(VALU, WRITES, SCALARS).of(operation) or operation.kind & Kind.CALL)
+
+
+@dataclass(frozen=True)
+class _StoreWait(Cure):
+    def settles(self, pending: Pending, operation: Operation) -> bool:
+        return operation.waits.get("store") == 0
+
+    def text(self, pending: Pending, missing: int) -> str:
+        return "s_waitcnt_vscnt null, 0"
+
+
+def _across_a_branch(text: str, first: Kind, second: Kind) -> Rule:
+    return Rule(
+        text, Use(first), Use(second), None, LLVM,
+        cure=_StoreWait(), mark=Use(Kind.BRANCH), unless=unmarked, until=_at(MEMORY | Kind.CALL),
+    )  # fmt: skip
+
+
+_NOT_FLAT = Kind.BUFFER | Kind.SEGMENT
+RDNA1 = Table((
+    replace(_PERMLANE, cure=_MOVES),
+    _DENORM_MODE,
+    Rule("a vector memory instruction reads {}, and a scalar one overwrites it",
+         Use(MEMORY, READS, SCALARS), Use(SALU | Kind.SMEM, Part.RESULTS), None, LLVM,
+         cure=Drain(("vm_vsrc",)), until=_has_read_its_scalars),
+    Rule("a scalar load reads {}, and the VALU overwrites it",
+         Use(Kind.SMEM, READS), Use(VALU, WRITES, SCALARS), 1, LLVM,
+         cure=Fillers("s_mov_b32 null, 0", _ANY_SALU), until=_has_loaded),
+    # LLVM also counts the EXEC that governs an access to memory.
+    Rule("the SALU reads {}, and the VALU overwrites it",
+         Use(SALU, READS, EXEC), Use(VALU, WRITES), None, LLVM,
+         cure=Drain(("sa_sdst",)), until=_orders_scalar_writes),
+    _across_a_branch("an LDS access and a branch are followed by a vector memory access",
+                     Kind.DS, _NOT_FLAT),
+    _across_a_branch("a vector memory access and a branch are followed by an LDS access",
+                     _NOT_FLAT, Kind.DS),
+))  # fmt: skip
+
+# LLVM has no such hazard here, so the manual is taken at its word: nothing may stand between.
+RDNA2 = Table((replace(_PERMLANE, cure=replace(_MOVES, use=Use(Kind.ANY))), _DENORM_MODE))
+
+
+# RDNA3
+
+_VALU_RESULTS = Drain(("va_vdst",), or_enough=Use(VALU))
+_DRAINS_THE_VALU = MEMORY | Kind.CALL  # a memory instruction waits for va_vdst itself
+
+
+def _after_two_transcendentals(pending: Pending, operation: Operation) -> bool:
+    is_second = pending.marked_at is not None and operation.kind & Kind.TRANS
+    return bool(is_second or operation.kind & _DRAINS_THE_VALU)
+
+
+class _PartialForwarding(Rule):
+    """Of two sources, the later was written at most 4 VALU instructions ago, and the earlier at
+    most 2 before that, with a write of EXEC between."""
+
+    def missing(self, pending: Pending, second: Operation, others: Sequence[Pending]) -> int:
+        sources = self.second.of(second)
+        latest = min(
+            other.age for other in others if other.rule is self and other.registers & sources
+        )
+        between = pending.age - latest - 1
+        return latest <= 4 and pending.marked_at is not None and pending.marked_at <= between <= 2
+
+
+def _read_as_a_mask(primed: int, operation: Operation) -> tuple[int, int]:
+    """In wave64. Any other scalar source or literal of the VALU takes the mask's place."""
+    kind, parts = operation.kind, operation.parts
+    if operation.wave_size == 32 or kind & Kind.CALL or operation.dependencies.get("sa_sdst") == 0:
+        return 0, 0
+    if kind & VALU and (parts[READS] & ~EXEC & SCALARS or kind & Kind.LITERAL):
+        return primed & parts[Part.MASKS], parts[Part.MASKS] & SGPRS
+    return primed, primed if kind & SALU else primed & ~parts[WRITES]
+
+
+def _scalar_results(text: str, source: Source, since: tuple[int, int], drains: Kind) -> list[Rule]:
+    """For primed registers. `since` has the first clang to wait for the SALU, and for the VALU.
+
+    The VALU's results are safe once the SALU has read one, and all are after one of `drains`.
+    """
+
+    def by_valu(within: int, counter: str) -> Rule:
+        read = Use(SALU | Kind.PROGRAM, READS, within)
+        return Rule(
+            "the VALU" + text, Use(VALU, WRITES, within), Use(VALU, READS), None, source,
+            cure=Drain((counter,)), primed=True, since_clang=since[1],
+            until=lambda pending, operation: operation.kind & drains or read.of(operation),
+        )  # fmt: skip
+
+    by_salu = Rule(
+        "the SALU" + text, Use(SALU, WRITES, SGPRS, but=Kind.CALL),
+        Use(SALU | Kind.PROGRAM | VALU, READS), None, source,
+        cure=Drain(("sa_sdst",)), primed=True, since_clang=since[0], until=_at(drains),
+    )  # fmt: skip
+    return [by_salu, by_valu(SGPRS & ~VCC, "va_sdst"), by_valu(VCC, "va_vcc")]
+
+
+_RDNA3 = (
+    _PERMLANE,
+    _WMMA,
+    _PartialForwarding(
+        "the VALU writes {} before EXEC changes, and reads it with a result from after",
+        Use(VALU, WRITES, VGPRS), Use(VALU, VALUES), lambda first: 8 * (first.wave_size == 64),
+        LLVM, cure=_VALU_RESULTS, mark=Use(SALU, WRITES, EXEC), until=_at(_DRAINS_THE_VALU)),
+    *_scalar_results(" overwrites {}, which the VALU has just read as a mask, and it is read",
+                     LLVM, since=(0, 22), drains=Kind.NONE),
+)  # fmt: skip
+RDNA3 = Table((
+    *_RDNA3,
+    Rule("a transcendental writes {}, and the VALU reads it too soon",
+         Use(Kind.TRANS, WRITES), Use(VALU, VALUES), 6, LLVM,
+         cure=_VALU_RESULTS, mark=Use(Kind.TRANS), until=_after_two_transcendentals),
+), _read_as_a_mask)  # fmt: skip
+RDNA3_5 = Table(_RDNA3, _read_as_a_mask)
+
+
+# RDNA4 and gfx1250
+
+
+@dataclass(frozen=True)
+class _InOrder(Cure):
+    """A wait that leaves no more outstanding than have followed the first in its own pipeline."""
+
+    counter: str
+    largest: int  # that a wait can ask for
+    pipelines: tuple[Kind, ...]  # an operation is in the first that fits
+
+    def pipeline(self, operation: Operation) -> Kind | None:
+        return next((kind for kind in self.pipelines if operation.kind & kind), None)
+
+    def ticks(self, pending: Pending, operation: Operation) -> int:
+        return pending.age < _DEEPEST and self.pipeline(operation) is self.pipeline(pending.first)
+
+    def settles(self, pending: Pending, operation: Operation) -> bool:
+        """An access that is complete has read its registers."""
+        counts = [operation.waits.get(queue) for queue in pending.first.queues]
+        counts.append(operation.dependencies.get(self.counter))
+        return any(count is not None and count <= pending.age for count in counts)
+
+    def text(self, pending: Pending, missing: int) -> str:
+        return wait_text(pending.first, {self.counter: min(pending.age, self.largest)})
+
+    def need(self, pending: Pending, missing: int) -> int:
+        return -pending.age
+
+    def applied(self, pending: Pending, breached: Pending, missing: int) -> Pending | None:
+        return pending if pending.age < min(breached.age, self.largest) else None
+
+
+_DEEPEST = 63  # of all counters
+_RESULTS = _InOrder("va_vdst", 14, (WMMA, Kind.TRANS, Kind.F64, VALU))
+_SOURCES = _InOrder("vm_vsrc", 6, (Kind.DS, Kind.BUFFER, Kind.SEGMENT | Kind.FLAT))
+_STATUS, _STATE = hardware(2), hardware(4)
+
+
+def _same_pipeline(pending: Pending, second: Operation) -> bool:
+    return _SOURCES.pipeline(second) is _SOURCES.pipeline(pending.first)
+
+
+_GFX12 = (
+    _PERMLANE,
+    _WMMA,
+    Rule("s_sethalt or s_setprio is followed by a read of {}",
+         Use(Kind.SET_STATE), Use(Kind.GETREG, READS, _STATUS | _STATE), 1, MANUAL),
+    Rule("in expert scheduling mode the VALU writes {}, and a memory instruction uses it",
+         Use(VALU, WRITES, VGPRS), Use(MEMORY, Part.TOUCHES), None, LLVM,
+         cure=_RESULTS, expert=True),
+    Rule("in expert scheduling mode a memory instruction reads {}, and it is overwritten",
+         Use(MEMORY, READS, VGPRS), Use(VALU | MEMORY, WRITES), None, LLVM,
+         cure=_SOURCES, unless=_same_pipeline, expert=True),
+)  # fmt: skip
+
+
+def _read_by_the_valu(primed: int, operation: Operation) -> tuple[int, int]:
+    """Both registers of each pair, for good. LLVM has an option to clear them with ds_nop."""
+    read = Use(VALU, READS, SGPRS).of(operation)
+    primed |= ((read | read >> 1) & _EVEN_SGPRS) * 3
+    return primed, 0 if operation.instruction.mnemonic == "ds_nop" else primed
+
+
+RDNA4 = Table((
+    *_GFX12,
+    *_scalar_results(" writes {}, of a pair that the VALU has read, and it is read again",
+                     MANUAL, since=(20, 20), drains=Kind.SMEM | Kind.BUFFER),
+), _read_by_the_valu)  # fmt: skip
+
+_FOUR_BITS = 4  # as the format of a factor
+
+
+def _beside(wmma: Operation) -> int:
+    """How many VALU instructions can run while a matrix instruction does.
+
+    These are the figures of LLVM after version 22, which has twice as many for some 8-bit floats.
+    """
+    instruction = wmma.instruction
+    mnemonic = instruction.mnemonic
+    formats = {instruction.modifier("matrix_a_fmt"), instruction.modifier("matrix_b_fmt")}
+    if formats == {_FOUR_BITS} or re.match(r"v_wmma_.*x64_[fb][pf]8", mnemonic):
+        return 1
+    dense = 8 if mnemonic.endswith("iu8") else 4
+    return dense // 2 if mnemonic.startswith("v_swmmac") else dense
+
+
+def _overlapped(text: str, first: Use, second: Use, count: int | None = None) -> Rule:
+    """LLVM 22 lets a transcendental follow a matrix instruction at once. Later ones do not."""
+    return Rule(text, first, second, count or _beside, MANUAL, cure=_V_NOPS, until=_at_a_call)
+
+
+class _Idle(Drain):
+    def text(self, pending: Pending, missing: int) -> str:
+        return "s_wait_alu 0"
+
+
+_PRODUCT = Use(WMMA, WRITES, but=Kind.WMMA_F32)
+_NOT_WMMA, _NOT_TRANS = Use(VALU, WRITES, but=WMMA), Use(VALU, WRITES, but=Kind.TRANS)
+_ARRIVES = Use(Kind.ARRIVAL)
+CDNA5 = Table((
+    *_GFX12,
+    Rule("a matrix instruction writes {}, and another multiplies by it too soon",
+         _PRODUCT, Use(WMMA, FACTORS, but=Kind.WMMA_F32), lambda wmma: _beside(wmma) + 1, MANUAL,
+         cure=_V_NOPS, until=_at_a_call),
+    _overlapped("a matrix instruction writes {}, and the VALU uses it too soon",
+                _PRODUCT, _NOT_WMMA._replace(part=Part.TOUCHES)),
+    _overlapped("a matrix instruction multiplies by {}, and the VALU overwrites it too soon",
+                _PRODUCT._replace(part=Part.UNSCALED), _NOT_WMMA),
+    _overlapped("a transcendental writes {}, and the VALU's next instruction reads it",
+                Use(Kind.TRANS, WRITES), _NOT_TRANS._replace(part=VALUES), 1),
+    _overlapped("a transcendental reads {}, and the VALU's next instruction overwrites it",
+                Use(Kind.TRANS, VALUES), _NOT_TRANS, 1),
+    Rule("s_setreg writes {}, and s_set_vgpr_msb follows",
+         Use(Kind.SETREG, WRITES, hardware(1)), Use(Kind.SET_MSBS), 1, MANUAL),
+    Rule("{} is read while the VALU may still be changing it",
+         Use(VALU), Use(Kind.GETREG, READS, _STATUS | _STATE | hardware(17, 18)), None, MANUAL,
+         cure=_Idle(("va_vdst", "va_sdst", "va_vcc")), until=_at(VALU)),
+    Rule("a memory instruction may not have read its registers before an asynchronous arrival",
+         Use(MEMORY), _ARRIVES, None, LLVM, cure=Drain(("vm_vsrc",)), until=_at(MEMORY)),
+    Rule("an asynchronous arrival may not have read its register before a memory instruction",
+         _ARRIVES, Use(MEMORY), None, LLVM, cure=Drain(("vm_vsrc",))),
+    Rule("{} is written, and the base of scratch is read through the same path",
+         Use(SALU | VALU, WRITES, 3 << 102), Use(SALU | VALU, Part.SCRATCH_BASE), 8, LLVM,
+         cure=Drain(("sa_sdst", "va_sdst"), or_enough=Use(SALU | VALU, WRITES, SGPRS))),
+))  # fmt: skip
