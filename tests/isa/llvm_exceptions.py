@@ -68,7 +68,7 @@ LLVM_CANNOT_READ_OURS = [
     Excuse(
         "on gfx1250, LLVM gives lit() 64 bits in a 64-bit operand, even in VOP3, which has no room "
         "for them, and without moving a double's high half up",
-        r"^([sv]_\w*[biuf]64|v_perm_pk16)\w* .*lit\(",
+        r"^([sv]_\w*[biuf]64|v_perm_pk16|v_m?qsad)\w* .*lit\(",
         mend=(r"lit\([^)]+\)", "1"),
         generation="cdna5",
     ),
@@ -78,6 +78,12 @@ WE_READ_LLVMS_DIFFERENTLY = [
     Excuse(
         "LLVM forgets lit() between bars; we keep the literal",
         r"\|lit\(",
+        mend=(r"\|(lit\(\w+\))\|", r"abs(\1)"),
+    ),
+    Excuse(
+        "so it does not count that literal on the constant bus either",
+        r"\|lit\(",
+        we_say="constant bus",
         mend=(r"\|(lit\(\w+\))\|", r"abs(\1)"),
     ),
     Excuse(

@@ -132,7 +132,8 @@ def _operand(operand: Operand, slot: Slot, tables: Tables, added: int) -> str:
         if added:
             text += f" /*{name_of(replace(value, index=value.index + added))}{half}*/"
     elif isinstance(value, Inline):
-        single = value.value == INVERSE_TWO_PI and slot.count == 1 and operand.type != "b16"
+        is_short = slot.count == 1 or operand.type.startswith("bf16")
+        single = value.value == INVERSE_TWO_PI and is_short and operand.type != "b16"
         text = "0.15915494" if single else str(value.value)
         if isinstance(value.value, float) and "l" in slot.accepts and "f" not in slot.accepts:
             text = f"inline({text})"  # no assembler takes this; the number would become a literal
