@@ -72,10 +72,9 @@ MANUAL_FEWEST_ENTRIES = 900  # the least that a PDF defines in pseudocode; AMD's
 TRACED_WAVES = 1024  # waves that one run traces
 TRACE_BYTES = 128 << 20  # the changes of all those waves; then recording stops
 CHECK_STATE_BYTES = 4 << 30  # what the race check keeps for one buffer; then it fails as incomplete
-CHECK_INPUT_BYTES = 96 << 20  # the same, while a batch only reads it; then ranges are kept
+CHECK_INPUT_BYTES = 128 << 20  # the same, while all its accesses are loads; then a range is kept
+CHECK_QUEUE_BYTES = 64 << 20  # the same, before accesses that later ones stand for are dropped
 CHECK_STALE_STORES = 256  # a batch's latest stores to lines that are in the scalar cache
-CHECK_QUEUE_BYTES = 64 << 20  # a batch's accesses that wait to be sorted by address; none is lost
-DOUBTFUL_LOADS = 1 << 20  # loads that race unless an atomic follows; then they are reported
 
 # Views
 

@@ -55,6 +55,17 @@ class AtomicDenormals(Enum):
     UNKNOWN = auto()  # the manual flushes them, but LLVM relies on their being kept
 
 
+class MemoryModel(Enum):
+    """The caches, and the marks and fences that keep them coherent, as AMDGPUUsage has them."""
+
+    GFX9 = auto()  # one cache for each compute unit, which stores go through
+    GFX942 = auto()  # and several L2 caches, which must be written back
+    GFX10 = auto()  # L0 and L1, which glc and dlc go past
+    GFX11 = auto()  # glc goes past both
+    GFX12 = auto()  # each instruction has a scope
+    GFX1250 = auto()  # a workgroup shares its first cache, and L2 must be written back
+
+
 class LosingNan(Enum):
     """Which of two NaNs that lose is the result of min and max."""
 
@@ -143,6 +154,7 @@ class Features:
     format_stores_repeat_x: bool  # the components that a store lacks are its first, and not 0
     scalar_buffer_checks_start: bool  # a dword is in range if its first byte is
     wait_counters: WaitCounters
+    memory_model: MemoryModel
 
     # Float atomics outside LDS. What is unknown makes a run approximate.
     atomic_min_max_flush: bool  # they flush denormals as MODE says

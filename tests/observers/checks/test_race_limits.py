@@ -9,7 +9,6 @@ import pytest
 import wavesim
 from tests.observers.checks.kernels import blamed, findings
 from wavesim import limits
-from wavesim.observers.checks.tables import Index
 
 # Each work-item touches its opposite number's place, does much else, and then writes its own.
 LONG_GAP = """
@@ -33,7 +32,6 @@ PLACES = {"local": "l", "global": "g + get_group_id(0) * 256"}
 @pytest.mark.parametrize("first", ["sum = p[255 - t]", "p[255 - t] = 1"])
 def test_a_race_is_found_across_any_number_of_accesses(space, first, monkeypatch):
     monkeypatch.setattr(limits, "CHECK_QUEUE_BYTES", 1 << 16)
-    monkeypatch.setattr(limits, "CHECK_INPUT_BYTES", 1 << 14)
 
     def launch(mend):
         names = {"SPACE": space, "PLACE": PLACES[space], "FIRST": first, "MEND": mend}
@@ -47,7 +45,7 @@ def test_a_race_is_found_across_any_number_of_accesses(space, first, monkeypatch
 
 
 def test_a_race_is_found_across_many_accesses_to_the_same_buffer(monkeypatch):
-    """So many that the stamps of those which were superseded are collected."""
+    """So many that the log is thinned out."""
     monkeypatch.setattr(limits, "CHECK_QUEUE_BYTES", 1 << 18)
     text = """v_xor_b32 v3, 128, v1; ds_store_b32 v3, v0; s_mov_b32 s6, 100;
         again: ds_store_b32 v1, v0 offset:256; s_sub_u32 s6, s6, 1; s_cmp_eq_u32 s6, 0;
@@ -72,26 +70,18 @@ def test_a_check_that_runs_out_of_room_fails_and_says_so(grid, block, monkeypatc
 
 
 def test_a_write_among_reads_that_were_not_kept_makes_the_check_incomplete(monkeypatch):
-    monkeypatch.setattr(limits, "CHECK_QUEUE_BYTES", 0)
     monkeypatch.setattr(limits, "CHECK_INPUT_BYTES", -1)
-    load = "v_xor_b32 v3, 128, v1; global_load_b32 v2, v3, s[4:5];"
-    store = "global_store_b32 {}, v0, s[4:5]"
-    (finding,) = findings(load + store.format("v1"), "races", block=64)
+    text = "global_load_b32 v2, v1, s[4:5]; global_store_b32 v1, v0, s[4:5] offset:{}"
+    (finding,) = findings(text.format(252), "races", block=64)
     assert "incomplete" in finding.message and "CHECK_INPUT_BYTES" in finding.message
-    assert not blamed(load + store.format("v3"), "races", block=64)
-    assert not blamed(load + "s_barrier;" + store.format("v1"), "races", block=64)
+    assert not blamed(text.format(256), "races", block=64)
 
 
-def test_reads_are_all_kept_when_a_write_is_known_to_follow(monkeypatch):
+def test_a_barrier_makes_up_for_reads_of_lds_that_were_not_kept(monkeypatch):
     monkeypatch.setattr(limits, "CHECK_INPUT_BYTES", -1)
-    text = "v_xor_b32 v3, 128, v1; global_load_b32 v2, v3, s[4:5]; global_store_b32 v1, v0, s[4:5]"
-    assert blamed(text, "races", block=64) == [("races", "global_store_b32", "global_load_b32")]
-
-
-def test_loads_that_race_in_great_numbers_are_reported(monkeypatch):
-    monkeypatch.setattr(limits, "DOUBTFUL_LOADS", 16)
-    text = "v_xor_b32 v3, 128, v1; ds_store_b32 v1, v0; ds_load_b32 v2, v3"
-    assert blamed(text, "races", block=64) == [("races", "ds_load_b32", "ds_store_b32")]
+    text = "ds_load_b32 v2, v1; s_waitcnt 0; {}; ds_store_b32 v1, v0"
+    assert not blamed(text.format("s_barrier"), "races", block=64)
+    assert "incomplete" in findings(text.format(""), "races", block=64)[0].message
 
 
 @pytest.mark.parametrize("races", [False, True])
@@ -111,13 +101,3 @@ def test_a_few_bytes_of_a_huge_buffer_take_little_memory(races):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 16 << 20
-
-
-def test_an_index_numbers_keys_as_a_dictionary_would():
-    index, known, random = Index(), {}, np.random.default_rng(0)
-    for _ in range(20):
-        keys = random.integers(0, 3000, 500) << 13
-        assert index.numbers(keys).tolist() == [known.get(key, 0) for key in keys.tolist()]
-        for key, number in zip(keys.tolist(), index.numbers(keys, add=True).tolist(), strict=True):
-            assert known.setdefault(key, number) == number
-    assert sorted(known.values()) == list(range(1, len(known) + 1))

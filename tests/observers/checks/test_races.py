@@ -18,9 +18,9 @@ GLOBAL = {
 }
 
 
-@pytest.fixture(autouse=True, scope="module", params=[0, 9 << 12, 64 << 20])
+@pytest.fixture(autouse=True, scope="module", params=[-1 << 30, 64 << 20], ids=["thinned", "kept"])
 def queue_bytes(request):
-    """No verdict may depend on when accesses leave the queue."""
+    """No verdict may depend on when the log is thinned out."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(wavesim.limits, "CHECK_QUEUE_BYTES", request.param)
         yield
@@ -49,7 +49,12 @@ def test_one_instruction_may_store_one_value_from_several_waves():
     start, store = "v_mov_b32 v3, 0; v_lshrrev_b32 v4, 5, v0;", "ds_store_b32 v3, v{};"
     assert not blamed(start + store.format(3), block=64)
     assert blamed(start + store.format(4), block=64)
-    assert blamed(start + store.format(3) * 2, block=64)
+
+
+def test_two_instructions_may_store_one_value_only_if_it_is_a_constant():
+    text = "v_mov_b32 v3, 0; {}; ds_store_b32 v3, v4; ds_store_b32 v3, v4"
+    assert not blamed(text.format("v_mov_b32 v4, 0"), block=64)
+    assert blamed(text.format("v_lshrrev_b32 v4, 8, v0"), block=64)
 
 
 def test_a_load_that_starts_a_compare_and_swap_is_part_of_it():
@@ -137,6 +142,7 @@ SYNCHRONISED = """
     if (t == 32) { *(data) = 5; __scoped_atomic_store_n(flag, 1, __ATOMIC_RELEASE, SCOPE); } \\
     __builtin_amdgcn_wave_barrier(); \\
     if (t == 0) { while (!__scoped_atomic_load_n(flag, __ATOMIC_ACQUIRE, SCOPE)); g[2] = *(data); }
+#define KEEP(value) barrier(0); if (t == 0) g[2] = value
 #define KERNEL(name, body) kernel void name(global uint *g) { \\
     local uint l[8]; uint t = get_local_id(0); \\
     if (t < 8) l[t] = 0; \\
@@ -145,7 +151,7 @@ SYNCHRONISED = """
 KERNEL(global_lock, if (t % 32 == 0)
     LOCKED(g, __scoped_atomic_store_n(g, 0, __ATOMIC_RELEASE, SCOPE), g[1] += 1))
 KERNEL(lds_lock, if (t % 32 == 0)
-    LOCKED(l, __scoped_atomic_store_n(l, 0, __ATOMIC_RELEASE, SCOPE), g[2] = l[1] += 1))
+    LOCKED(l, __scoped_atomic_store_n(l, 0, __ATOMIC_RELEASE, SCOPE), l[1] += 1); KEEP(l[1]))
 KERNEL(global_flag, FLAGGED(g, g + 1))
 KERNEL(lds_flag, FLAGGED(l, l + 1))
 KERNEL(last_wave, if (t % 32 == 0) {
@@ -193,7 +199,7 @@ REPEATED = (
     SYNCHRONISED[: SYNCHRONISED.index("KERNEL(global_lock")]
     + """
 KERNEL(locks, if (t % 32 == 0) for (int i = 0; i < 12; i++)
-    LOCKED(l, __scoped_atomic_store_n(l, 0, __ATOMIC_RELEASE, SCOPE), g[2] = l[1] += 1))
+    LOCKED(l, __scoped_atomic_store_n(l, 0, __ATOMIC_RELEASE, SCOPE), l[1] += 1); KEEP(l[1]))
 KERNEL(swaps, if (t % 32 == 0) for (int i = 0; i < 12; i++) {
     uint seen = *(volatile local uint *)l; uint guess;
     do guess = seen; while ((seen = atomic_cmpxchg(l, guess, guess + 1)) != guess);
@@ -233,11 +239,10 @@ def test_a_store_that_workgroups_repeat_is_remembered_for_more_than_one(last):
     assert finding.workgroup == (last, 0, 0) != finding.other.workgroup
 
 
-def test_an_atomic_after_a_barrier_does_not_excuse_a_load_before_it():
-    text = "v_mov_b32 v3, 0; ds_add_u32 v3, v0; ds_load_b32 v2, v3; {}"
-    swap = "ds_cmpstore_rtn_b32 v4, v3, v0, v2"
-    assert not blamed(text.format(swap), "races", block=64)
-    assert blamed(text.format("s_barrier;" + swap), "races,waits", block=64)[0][0] == "races"
+def test_an_update_does_not_excuse_a_load_before_it():
+    text = "v_mov_b32 v3, 0; ds_add_u32 v3, v0; ds_load_b32 v2, v3; s_waitcnt 0;"
+    assert not blamed(text + "ds_cmpstore_rtn_b32 v4, v3, v0, v2", "races", block=64)
+    assert blamed(text + "ds_add_rtn_u32 v4, v3, v2", "races", block=64)
 
 
 @pytest.mark.parametrize("grid", [100, 4097, 9000])

@@ -158,29 +158,6 @@ def test_waves_of_one_compute_unit_need_not_wait_for_global_stores():
     assert blamed(old.replace("128", "256"), block=128, arch="gfx942", tg_split=1)
 
 
-def test_a_store_must_land_before_the_atomic_that_announces_it():
-    text = (
-        "v_lshlrev_b32 v3, 2, s2; global_store_b32 v3, v0, s[4:5] offset:4; {};"
-        "global_atomic_add_u32 v2, v1, v0, s[4:5] glc; s_waitcnt vmcnt(0);"
-        + B
-        + "global_load_b32 v4, v1, s[4:5] offset:4"
-    )
-    assert not blamed(text.format("s_waitcnt_vscnt null, 0"), grid=2, block=1)
-    assert blamed(text.format(""), grid=2, block=1) == [
-        ("waits", "global_load_b32", "global_store_b32")
-    ]
-
-
-def test_a_store_need_not_land_before_its_waves_atomic_on_the_same_address():
-    text = (
-        "v_lshlrev_b32 v3, 2, s2; global_store_b32 v3, v0, s[4:5];"
-        "global_atomic_swap_b32 v2, v3, v0, s[4:5] offset:{} glc; s_waitcnt vmcnt(0);"
-        "global_load_b32 v4, v1, s[4:5] glc"
-    )
-    assert not blamed(text.format(0), grid=2, block=1)
-    assert blamed(text.format(64), grid=2, block=1)
-
-
 INDEXED = "s_set_gpr_idx_on m0, gpr_idx({}); {}; s_set_gpr_idx_off"
 
 

@@ -1,217 +1,256 @@
-"""Finds races between the waves of a workgroup, and stores that miss the barrier after them."""
+"""Finds accesses that conflict, and that the target's memory model does not order.
+
+While the kernel runs, this only keeps a log (`history`, `footprints`, `zones`). That is sifted in
+bulk (`disputes`), and what is left goes to the model (`conflicts`, `ordering`, `verdicts`).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from wavesim import limits
-from wavesim.compiler.effects import GLOBAL, LDS, LOAD, SCRATCH, STORE, UPDATE, AccessKind, Space
+from wavesim.compiler import effects
+from wavesim.compiler.effects import LDS, LOAD, SCRATCH, STORE, AccessKind, Space
 from wavesim.compiler.steps import Step
-from wavesim.machine.barriers import ENDED, Phases
+from wavesim.machine.barriers import ENDED, WORKGROUP, Phases
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Access
-from wavesim.machine.memory.places import place_name
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
-from wavesim.observers.checks.accesses import Buffers, by_space
-from wavesim.observers.checks.counters import Usage
+from wavesim.observers.checks.accesses import Buffers, addresses, by_space
+from wavesim.observers.checks.caches import GROUP, MODELS, Cache
+from wavesim.observers.checks.disputes import Entry
+from wavesim.observers.checks.footprints import Footprint, Pool, footprint_of
 from wavesim.observers.checks.history import (
-    ATOMIC,
-    READ,
-    WATCH,
-    WRITE,
-    Clocks,
-    Conflicts,
-    Entry,
-    Incomplete,
-    Role,
+    Act,
+    Event,
+    Operation,
+    PerWave,
+    Progress,
+    Sync,
+    compact,
 )
-from wavesim.observers.checks.report import Check, Report, place_facts
-from wavesim.observers.checks.spins import spins
-from wavesim.observers.checks.waits import Waits
-from wavesim.observers.checks.zones import Zone
+from wavesim.observers.checks.lanes import lost_update
+from wavesim.observers.checks.report import Check, Report
+from wavesim.observers.checks.verdicts import Verdicts
+from wavesim.observers.checks.waits import Ledger, Waits
+from wavesim.observers.checks.zones import Incomplete, Zone
 
-SIGNALS = frozenset(["s_barrier", "s_barrier_signal", "s_barrier_signal_isfirst"])
-_VERBS = {LOAD: "reads", STORE: "writes", UPDATE: "updates"}
-
-
-def role_of(access: Access, usage: Usage) -> Role:
-    if access.kind is LOAD:
-        return WATCH if usage.coherent else READ
-    return ATOMIC if usage.coherent or access.kind is UPDATE else WRITE
+_END = effects.Event.END
 
 
-class Log:
-    """What is known of one batch."""
+class _Log:
+    """What is kept of a batch while it runs."""
 
-    def __init__(self, batch: Batch, lds_size: int) -> None:
-        self.batch, self.buffers, self.clocks = (
-            batch,
-            Buffers(batch.global_memory.space),
-            Clocks(batch),
-        )
-        self.lds = Zone(batch, self.clocks, LDS, 0, lds_size)
-        self.zones = [self.lds]
-        self.unlanded: list[Entry] = []  # queued stores that may be outstanding
-        self.epochs: tuple[Waves, Array, Array] | None = None  # those of the waves that ran last
-        self._by_buffer: dict[int, Zone] = {}
+    def __init__(self, batch: Batch, ledger: Ledger, first: int) -> None:
+        self.progress, self.first, self.barriers = Progress(batch, ledger), first, batch.barriers
+        self.lds = Zone(batch.waves_per_group, batch.workgroups)
+        # Each instruction's last load since the last barrier.
+        self.loads: dict[Space, dict[tuple[int, int], Entry]] = {}
+        self.refreshed = np.zeros(batch.size, np.int64)  # barriers passed at the last invalidation
+        self._counts: tuple[Array, PerWave, PerWave, PerWave] | None = None
 
-    def reached(self, entry: Entry) -> list[Zone]:
-        if entry.access.space is LDS:
-            return [self.lds]
-        numbers = self.buffers.reached(entry.access, len(entry.slots))
-        for number in set(numbers) - self._by_buffer.keys():
-            bounds = int(self.buffers.starts[number]), int(self.buffers.ends[number])
-            self._by_buffer[number] = Zone(self.batch, self.clocks, GLOBAL, *bounds)
-            self.zones.append(self._by_buffer[number])
-        return [self._by_buffer[number] for number in numbers]
+    def counts(self, slots: Array) -> tuple[Array, PerWave, PerWave, PerWave]:
+        """The slots, and how many barriers they have signalled, passed, and refreshed after."""
+        if self._counts is None or self._counts[0] is not slots:
+            counters = self.barriers.signals, self.barriers.waits, self.refreshed
+            signalled, passed, refreshed = (compact(x.take(slots)) for x in counters)
+            self._counts = slots, signalled, passed, refreshed
+        return self._counts
+
+    def forget_counts(self) -> None:
+        self._counts = None
 
 
 class Races(Check):
     def __init__(self, report: Report, waits: Waits) -> None:
         self.report, self.waits = report, waits
-        self.logs: dict[Batch, Log] = {}
-        self._spinning: dict[int, bool] = {}
-        self._made: dict[
-            tuple[int, Space], tuple[AccessKind, str]
-        ] = {}  # kind and queue, by pc and space
-        self._pc = 0  # of the latest access
+        run = report.run
+        self._is_lone = run.workgroups * run.waves_per_group == 1  # only its lanes can race
+        self._logs: dict[Batch, _Log] = {}
+        self._zones: dict[int, Zone] = {}  # by the number of a buffer
+        self._operations: dict[tuple[int, AccessKind, Space], Operation] = {}
+        self._pool = Pool()
+        self._started = self._time = self._pc = 0
+        self._accesses: list[Access] = []  # of the current step
 
     def start(self, batch: Batch) -> None:
+        if not self._started:
+            self._verdicts = Verdicts(self.report, batch)
+            self._buffers = Buffers(batch.global_memory.space)
         if not self.report.incomplete:
-            self.logs[batch] = Log(batch, self.report.run.lds_size)
+            self._logs[batch] = _Log(batch, self.waits.ledgers[batch], self._started)
+        self._started += batch.size
 
-    def before(self, waves: Waves, step: Step) -> bool:
-        self._step = step
-        return False
+    def _tick(self) -> int:
+        self._time += 1
+        return self._time
+
+    # Accesses
 
     def access(self, waves: Waves, access: Access) -> None:
-        if not (log := self.logs.get(waves.batch)):
-            return
-        self._pc = waves.pc
-        with self._judging(log):
-            for part in by_space(access):
-                if part.space is not SCRATCH and part.active.any:
-                    entry = self._entry(waves, part, log)
-                    if entry.tickets is not None and not entry.acquires:
-                        log.unlanded.append(entry)
-                    for zone in log.reached(entry):
-                        zone.add(entry)
-            if sum(zone.weight for zone in log.zones) > limits.CHECK_QUEUE_BYTES:
-                for zone in log.zones:
-                    zone.settle()
-                log.unlanded = []
-
-    def _entry(self, waves: Waves, access: Access, log: Log) -> Entry:
-        batch, slots, usage, pc = waves.batch, waves.slots, self.waits.usage, waves.pc
-        role, tickets = role_of(access, usage), None
-        queue = usage.queues[-1 if access.space is LDS else 0]
-        self._made[pc, access.space] = access.kind, queue
-        may_be_late = access.space is LDS or self.report.run.spans_units
-        if role == READ:
-            if pc not in self._spinning:
-                self._spinning[pc] = spins(self.report.code, self._step, pc)
-            role = WATCH if self._spinning[pc] else READ
-        elif role != WATCH and may_be_late and "waits" in self.report.kinds:
-            tickets = self.waits.ledgers[batch].issued[queue][slots]
-        if log.epochs is None or log.epochs[0] is not waves:
-            log.epochs = waves, batch.signals[slots], batch.waits[slots]
-        _, signals, waits = log.epochs
-        return Entry(
-            pc=pc,
-            time=self.report.time,
-            role=role,
-            acquires=role == WATCH or (access.kind is UPDATE and bool(usage.writes)),
-            access=access if role == WRITE else access._replace(words=()),
-            slots=slots,
-            signals=signals,
-            waits=waits,
-            landed=signals,
-            heard=log.clocks.of(slots),
-            queue=queue,
-            tickets=tickets,
-        )
+        if access.space is not SCRATCH and access.active.any:
+            self._accesses.append(access)
 
     def after(self, waves: Waves, step: Step) -> None:
-        if step.instruction.mnemonic in SIGNALS and waves.batch in self.logs:
-            self._signalled(waves)
+        if self._accesses:
+            accesses, self._accesses, self._pc = self._accesses, [], waves.pc
+            if log := self._logs.get(waves.batch):
+                try:
+                    for access in accesses:
+                        for part in by_space(access):
+                            if part.space is not SCRATCH:
+                                self._record(waves, step, part, log)
+                except (Incomplete, MemoryError) as error:
+                    self._give_up(error)
+        elif (step.idle or step.traits.event is _END) and not self._is_lone:
+            self._synchronise(waves, step)
 
-    def _signalled(self, waves: Waves) -> None:
-        """A store that is still outstanding is not behind this barrier."""
-        batch, ledger = waves.batch, self.waits.ledgers[waves.batch]
-        log, here = self.logs[batch], np.zeros(batch.size, bool)
-        log.epochs, here[waves.slots] = None, True
-        for entry in log.unlanded:
-            assert entry.tickets is not None
-            late = ledger.outstanding(entry.queue, entry.tickets, entry.slots)
-            if late.any():
-                signals = batch.signals[entry.slots]
-                entry.landed = np.where(late & here[entry.slots], signals, entry.landed)
-            else:
-                entry.tickets = None
-        log.unlanded = [entry for entry in log.unlanded if entry.tickets is not None]
-        for zone in log.zones:
-            if zone.history:
-                zone.history.signalled(ledger, here)
+    def _operation(self, pc: int, step: Step, access: Access) -> Operation:
+        if (key := (pc, access.kind, access.space)) not in self._operations:
+            made = self._operations[key] = Operation(self.report.run, pc, step, *key[1:])
+            self._verdicts.loads += [made] * made.returns
+        return self._operations[key]
+
+    def _record(self, waves: Waves, step: Step, access: Access, log: _Log) -> None:
+        operation = self._operation(waves.pc, step, access)
+        if not (footprint := self._footprint(waves, access)):
+            return
+        _, signalled, passed, refreshed = log.counts(waves.slots)
+        event = Event(self._tick(), log.first, waves.slots, signalled, passed)
+        if operation.may_be_stale:
+            event.opened = 0 if operation.is_scalar else refreshed
+        if operation.is_in_order and access.space is not LDS:
+            event.closed = signalled
+        entry, loads = Entry(operation, event, footprint), log.loads.setdefault(access.space, {})
+        if access.kind is LOAD:
+            loads[waves.pc, access.base if access.space is LDS else 0] = entry
+        elif access.kind is STORE and (lost := lost_update(entry, loads.values())):
+            self._verdicts.lost_update(entry, lost)
+        if self._is_lone or (access.space is LDS and log.lds.group == 1):
+            return
+        if access.kind is not LOAD:
+            self._verdicts.note_writers(entry, self._started)
+        log.progress.watch(event, operation.queue)
+        for zone, part in self._reached(footprint, access.space, log):
+            zone.add(Entry(operation, event, part))
+            if zone.is_full:
+                self._verdicts.hear(zone.review())
+                zone.thin_out()
+            if zone.weight + self._verdicts.nbytes > limits.CHECK_STATE_BYTES:
+                raise MemoryError
+
+    def _footprint(self, waves: Waves, access: Access) -> Footprint | None:
+        words = access.words if access.kind is STORE else ()
+        if access.space is not LDS:
+            return footprint_of(access, waves.size, words, self._pool)
+        footprint = footprint_of(access, waves.size, words, None)
+        if footprint.high <= self.report.run.lds_size:
+            return footprint
+        inside = access.active.where(addresses(access) < self.report.run.lds_size)
+        if not inside.any:  # compilers mask lanes by such addresses
+            return None
+        return footprint_of(access._replace(active=inside), waves.size, words, None)
+
+    def _reached(
+        self, footprint: Footprint, space: Space, log: _Log
+    ) -> Iterator[tuple[Zone, Footprint]]:
+        if space is LDS:
+            yield log.lds, footprint
+            return
+        buffers = self._buffers
+        is_in_one = footprint.high <= buffers.ends[buffers.number(footprint.low)]
+        for part in [footprint] if is_in_one else footprint.split(np.array(buffers.starts)):
+            if (number := buffers.number(part.low)) not in self._zones:
+                self._zones[number] = Zone(log.lds.group)
+            yield self._zones[number], part
+
+    # Waits, fences and barriers
+
+    def _synchronise(self, waves: Waves, step: Step) -> None:
+        if not (log := self._logs.get(waves.batch)):
+            return
+        if self.waits.usage.waits or self.waits.usage.sum_wait:
+            log.progress.update(self._tick())
+        elif step.traits.event is _END:
+            ending = np.zeros(waves.batch.size, bool)
+            ending[waves.slots] = True
+            log.progress.update(self._tick(), ending)
+            self._note(Act.END, waves, log)
+        elif not step.instruction.operands:
+            model = MODELS[waves.batch.target.memory_model]
+            if model.writes_back(step.instruction):
+                event = self._note(Act.WRITE_BACK, waves, log)
+                log.progress.watch(event, self.waits.usage.queues[0])
+            if caches := model.invalidated(step.instruction):
+                self._note(Act.INVALIDATE, waves, log, caches=caches)
+                if any(cache.apart is GROUP for cache in caches):
+                    log.refreshed[waves.slots] = log.barriers.waits[waves.slots]
+                    log.forget_counts()
+
+    def _note(
+        self,
+        act: Act,
+        waves: Waves,
+        log: _Log,
+        phases: Phases | None = None,
+        caches: tuple[Cache, ...] = (),
+    ) -> Event:
+        event, barrier = Event(self._tick(), log.first, self._pool.shared(waves.slots), 0), None
+        if phases:
+            first = int(phases.numbers[0])
+            barrier = phases.kind, first, self._pool.shared(phases.numbers - first)
+        self._verdicts.syncs.append(Sync(act, event, barrier, caches))
+        return event
+
+    def signalled(self, waves: Waves, phases: Phases) -> None:
+        if (log := self._logs.get(waves.batch)) and not self._is_lone:
+            log.progress.update(self._tick())  # a full counter completes accesses without a wait
+            log.progress.signals[waves.slots] = log.barriers.signals[waves.slots]
+            log.forget_counts()
+            self._note(Act.SIGNAL, waves, log, phases)
 
     def released(self, waves: Waves, phases: Phases) -> None:
-        if log := self.logs.get(batch := waves.batch):
-            log.epochs = None
-            waits = np.where(batch.signals == ENDED, ENDED, batch.waits)
-            passed = waits.reshape(batch.workgroups, -1).min(axis=1)
-            self._close(log, passed.repeat(batch.waves_per_group))
+        if not (log := self._logs.get(waves.batch)):
+            return
+        log.loads.clear()
+        log.forget_counts()
+        if self._is_lone:
+            return
+        self._note(Act.PASS, waves, log, phases)
+        if phases.kind is WORKGROUP and log.lds.entries:
+            barriers = log.barriers
+            waits = np.where(barriers.signals == ENDED, ENDED, barriers.waits)
+            passed = waits.reshape(barriers.workgroups, -1).min(axis=1).repeat(barriers.width)
+            behind = log.lds.behind(passed)
+            if 2 * len(behind) >= len(log.lds.entries):
+                self._review(log.lds)
+                log.lds.drop(behind)
+
+    # The end
+
+    def _review(self, zone: Zone) -> None:
+        try:
+            self._verdicts.hear(zone.review())
+        except MemoryError as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        self.report.give_up(self._pc, str(error) if isinstance(error, Incomplete) else None)
+        self._logs.clear()
+        self._zones.clear()
+        self._verdicts.dismiss()
 
     def finish(self, batch: Batch) -> None:
-        if log := self.logs.pop(batch, None):
-            self._close(log, np.full(batch.size, ENDED))
+        if log := self._logs.pop(batch, None):
+            self._review(log.lds)
 
     def conclude(self) -> None:
-        for batch in list(self.logs):
+        for batch in list(self._logs):
             self.finish(batch)
-
-    def _close(self, log: Log, passed: Array) -> None:
-        with self._judging(log):
-            for zone in log.zones:
-                zone.close(passed)
-
-    @contextmanager
-    def _judging(self, log: Log) -> Iterator[None]:
-        """Report what the zones find, and that the check is incomplete if they reach a limit."""
-        try:
-            yield
-        except (Incomplete, MemoryError) as error:
-            self.report.give_up(self._pc, str(error) if isinstance(error, Incomplete) else None)
-            self.logs.clear()
-        for zone in log.zones:
-            if zone.found:
-                found, zone.found = Conflicts.joined(zone.found), []
-                self._judge("races", zone, found.only(found.is_race))
-                self._judge("waits", zone, found.only(~found.is_race))
-
-    def _judge(self, kind: str, zone: Zone, conflicts: Conflicts) -> None:
-        for pc in np.unique(conflicts.pc).tolist():
-            if self.report.wants(kind, pc):
-                self._blame(kind, zone, conflicts.only(conflicts.pc == pc))
-
-    def _blame(self, kind: str, zone: Zone, found: Conflicts) -> None:
-        batch, space = zone.batch, zone.space
-        at = np.lexsort((~found.other_time, found.address, found.slot))[0]
-        same = (found.other_time == found.other_time[at]) & (found.slot == found.slot[at])
-        same &= found.other_slot == found.other_slot[at]
-        pc, other_pc, address = int(found.pc[at]), int(found.other_pc[at]), int(found.address[at])
-        site = self.report.site(pc, batch, found.slot[at], found.lane[same])
-        other = self.report.site(other_pc, batch, found.other_slot[at], found.other_lane[same])
-        (own_kind, _), (other_kind, queue) = self._made[pc, space], self._made[other_pc, space]
-        place = place_name(batch.global_memory.space, space, address)
-        action = f"a wave {_VERBS[own_kind]} {place}"
-        if kind == "races":
-            message = f"{action}, which another {_VERBS[other_kind]} with no barrier between"
-            hint = "put a barrier between the two, or make both atomic"
-        else:
-            message = f"{action}, but another's store to it was not waited for before the barrier"
-            counter = self.waits.ledgers[batch].queues[queue].counter
-            hint = f"wait for {counter}(0) between the store and the barrier"
-        self.report.add(kind, site, message, hint, other=other, **place_facts(space, address))
+        while self._zones:
+            self._review(self._zones.popitem()[1])
+        if self._started:
+            self._verdicts.conclude()

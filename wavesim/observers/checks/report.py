@@ -30,7 +30,6 @@ class Report:
     kinds: frozenset[str]
     findings: dict[tuple[str, int], Finding] = field(default_factory=dict)
     modes: dict[int, int] = field(default_factory=dict)  # the last at each address, from `Modes`
-    time: int = 0  # it rises with every memory instruction
     incomplete: Finding | None = None  # a check has reached a limit, which must fail the run
 
     @property

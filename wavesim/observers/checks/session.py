@@ -16,7 +16,6 @@ from wavesim.observers.checks.report import Check, Modes, Report
 from wavesim.observers.checks.transfers import Transfers
 from wavesim.observers.checks.uninitialised import Uninitialised
 from wavesim.observers.checks.waits import Waits
-from wavesim.observers.checks.workgroups import Workgroups
 from wavesim.observers.description import Description
 
 if TYPE_CHECKING:
@@ -51,10 +50,8 @@ class Session:
         self.observers: list[Check] = [Modes(report)] if msb_bits(report.code.target) else []
         if kinds & {"waits", "races"}:
             waits = Waits(report)
-            self.observers += [Races(report, waits)] if run.waves_per_group > 1 else []
-            self.observers += [Workgroups(report, waits)] if run.workgroups > 1 else []
             self.observers += [Transfers(report, waits)] if "waits" in kinds else []
-            self.observers.append(waits)  # last, since the others use its ledgers to the end
+            self.observers += [waits, Races(report, waits)]
         self.observers += [Hazards(report)] if "hazards" in kinds else []
         self.observers += [Uninitialised(report)] if "uninitialised" in kinds else []
         self.observers += [Bounds(report)] if "bounds" in kinds else []
@@ -67,8 +64,6 @@ class Session:
         try:
             yield
         except ExecutionError as error:
-            for observer in self.observers:
-                observer.conclude()
             error.findings = self._findings()
             for finding in error.findings:
                 error.add_note(f"\n{finding}")
@@ -81,5 +76,7 @@ class Session:
             raise CheckFailed(message, findings=found, traces=traces(), output=output())
 
     def _findings(self) -> tuple[Finding, ...]:
+        for observer in self.observers:
+            observer.conclude()
         found = sorted(self.report.findings.values(), key=lambda finding: finding.pc)
         return (*found, self.report.incomplete) if self.report.incomplete else tuple(found)

@@ -40,14 +40,13 @@ Loads = dict[tuple[int, str], Load]
 
 
 class Ledger:
-    """For each queue and wave of a batch: the last tickets given and retired, and the time of the
-    last wait."""
+    """For each queue and wave of a batch: the last tickets given and retired."""
 
     def __init__(self, batch: Batch) -> None:
         scheme = SCHEMES[batch.target.wait_counters]
         self.queues, self.kinds = scheme.queues, frozenset(scheme.joins)
-        self.issued, self.retired, self.waited = (
-            {name: np.zeros(batch.size, np.int64) for name in self.queues} for _ in range(3)
+        self.issued, self.retired = (
+            {name: np.zeros(batch.size, np.int64) for name in self.queues} for _ in range(2)
         )
         self.loads: Loads = {}
 
@@ -115,7 +114,6 @@ class Waits(Check):
 
     def _issue(self, waves: Waves, usage: Usage) -> None:
         ledger, slots = self._ledger, self._slots
-        self.report.time += 1
         for queue in usage.queues:
             issued = ledger.issued[queue]
             tickets = issued[slots] = issued[slots] + 1
@@ -131,7 +129,6 @@ class Waits(Check):
         ledger, slots = self._ledger, self._slots
         for queue, count in waits.items():
             ledger.retire(queue, slots, ledger.issued[queue][slots] - count)
-            ledger.waited[queue][slots] = self.report.time
         if self._loads:
             self._keep({key: load for key, load in self._loads.items() if waits.get(key[1], 1)})
 
@@ -142,7 +139,6 @@ class Waits(Check):
             for name, queue in ledger.queues.items():
                 if queue.counter == wait.counter and (queue.ordered or count == 0):
                     ledger.retire(name, slots, ledger.issued[name][slots] - count)
-                    ledger.waited[name][slots] = self.report.time
 
     def _check(self, waves: Waves, usage: Usage) -> None:
         ledger, slots, left = self._ledger, self._slots, self._loads.copy()
