@@ -18,7 +18,7 @@ def kernels():
     return import_module("tests.triton.tensor_kernels")
 
 
-@pytest.fixture(params=[None, "uninitialised,bounds"])
+@pytest.fixture(params=[None, "all"])
 def run(request):
     """Launches a kernel, and gives its disassembly. With checks, tiles go by way of the lanes."""
 
