@@ -63,3 +63,18 @@ def copy_rows(out, x, rows):
     async_copy.shared_to_global(out + at, tile, mask=row <= rows)
     async_copy.commit_group()
     async_copy.wait_group(0)
+
+
+@gluon.jit
+def repack(out, x):
+    """From pairs of 4-bit elements along the rows of 16 x 128 to pairs along its columns."""
+    wmma: gl.constexpr = gl.amd.AMDWMMALayout(3, True, [], instr_shape=[16, 16, 64])
+    operand: gl.constexpr = gl.DotOperandLayout(0, wmma, 16)
+    plain: gl.constexpr = gl.BlockedLayout([1, 1], [8, 4], [1, 1], [0, 1])
+    row = gl.arange(0, 8, layout=gl.SliceLayout(1, plain))[:, None]
+    given = gl.load(x + row * 128 + gl.arange(0, 128, layout=gl.SliceLayout(0, plain))[None, :])
+    shared: gl.constexpr = gl.SwizzledSharedLayout(1, 1, 1, [0, 1])
+    tile = gl.allocate_shared_memory(gl.uint8, [8, 128], shared, given)
+    row = gl.arange(0, 16, layout=gl.SliceLayout(1, operand))[:, None]
+    at = row * 64 + gl.arange(0, 64, layout=gl.SliceLayout(0, operand))[None, :]
+    gl.store(out + at, gl.amd.cdna5.load_shared_fp4_repacked(tile, operand))

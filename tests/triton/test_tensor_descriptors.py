@@ -93,3 +93,10 @@ def test_masked_lanes_of_an_asynchronous_load_fetch_nothing(kernels, run):
     code = run(kernels.copy_rows, (1,), out, x, 20)
     assert "global_load_async_to_lds" in code and "global_store_async_from_lds" in code
     assert_array_equal(out, np.pad(x, ((0, 1), (0, 0)), constant_values=7))
+
+
+def test_four_bit_elements_are_transposed_as_triton_expects(kernels, run):
+    nibbles = np.random.default_rng(0).integers(0, 16, (16, 128), np.uint8)
+    x, out = nibbles[::2] | nibbles[1::2] << 4, np.zeros((16, 64), np.uint8)
+    assert "ds_load_tr4_b64" in run(kernels.repack, (1,), out, x, num_warps=1)
+    assert_array_equal(out, nibbles[:, ::2] | nibbles[:, 1::2] << 4)
