@@ -20,6 +20,7 @@ class Described:
     row_bits: int = 16
     barrier: int | None = None
     count: int = 1
+    receivers: int = 0
 
     def words(self):
         """The four groups, end to end."""
@@ -28,7 +29,7 @@ class Described:
         )
         first = self.count | self.lds << 32 | self.address << 64 | 2 << 126
         second = (1, 2, 4, 8).index(self.element) << 16 | tensor[0] << 48 | tensor[1] << 80
-        second |= tile[0] << 112 | tile[1] << 128 | tile[2] << 144
+        second |= self.receivers | tile[0] << 112 | tile[1] << 128 | tile[2] << 144
         second |= strides[0] << 160 | strides[1] << 208
         rest = tensor[2] | tensor[3] << 32 | strides[2] << 64 | tile[3] << 112
         rest |= strides[3] << 128 | tensor[4] << 176 | tile[4] << 208

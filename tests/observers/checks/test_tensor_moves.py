@@ -1,9 +1,11 @@
-"""The checks see what gfx1250 copies between memory and LDS."""
+"""Checks and profiles see what gfx1250 copies between memory and LDS."""
 
+import numpy as np
 import pytest
 
+import wavesim
 from tests.isa.semantics.tensor_model import Described
-from tests.observers.checks.kernels import blamed
+from tests.observers.checks.kernels import blamed, kernel
 
 LOAD, STORE = "tensor_load_to_lds", "tensor_store_from_lds"
 READ_BACK = "ds_load_b32 v2, v1; s_wait_dscnt 0; global_store_b32 v1, v2, s[4:5]"
@@ -58,3 +60,21 @@ def test_only_tritons_address_for_a_masked_lane_is_no_finding(text):
     options = {"check": "bounds", "arch": "gfx1250"}
     assert not blamed(f"v_mov_b32 v2, 0x7fffffff; {text}", **options)
     assert blamed(f"v_mov_b32 v2, -4; {text}", **options)
+
+
+def launch(body, grid=1, **options):
+    buffer = np.zeros(256, np.uint32)
+    return kernel(body, "gfx1250", next_free_sgpr=20).launch(grid, 32, [buffer], **options)
+
+
+def test_a_profile_finds_no_bank_conflicts_in_a_tile():
+    body = move(LOAD, tile=(2, 3), tensor=(2, 3), strides=(64,), padding=(2, 62))
+    (row,) = (r for r in launch(body, profile=True).profile.records() if LOAD in r["instruction"])
+    assert (row["bank_conflicts"], row["cache_lines"]) == (0, 3)
+
+
+def test_a_workgroup_must_be_among_the_receivers_of_its_tile():
+    launch(move(LOAD, receivers=3), 2, cluster=2)
+    launch(move(STORE, receivers=1), 2, cluster=2)
+    with pytest.raises(wavesim.UnsupportedInstruction, match="out of its own multicast"):
+        launch(move(LOAD, receivers=1), 2, cluster=2)

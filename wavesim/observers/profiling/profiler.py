@@ -42,15 +42,16 @@ class Profiler(Observer):
         self._accesses: defaultdict[int, Counts] = defaultdict(Counts)
         self._lines = LineCounter(self._unit.cache_line)
         self._pc = 0  # of the instruction that may touch memory now
+        self._has_lanes = True  # a tensor's tile is only dealt out to them for observers
 
     def before(self, waves: Waves, step: Step) -> bool:
-        self._enter(waves, (0,))
+        self._enter(waves, (0,), step)
         return False
 
     def before_piece(self, waves: Waves, piece: Block) -> None:
-        self._enter(waves, piece.starts)
+        self._enter(waves, piece.starts, piece.steps[-1])
 
-    def _enter(self, waves: Waves, starts: Sequence[int]) -> None:
+    def _enter(self, waves: Waves, starts: Sequence[int], last: Step) -> None:
         low, high, size = waves.s[EXEC], waves.s[EXEC + 1] if self._wide else 0, waves.size
         last_low, last_high, last_size = self._mask
         if low is not last_low or high is not last_high or size != last_size:
@@ -59,6 +60,7 @@ class Profiler(Observer):
         counts.executions += size
         counts.lanes += self._lanes
         self._pc = waves.pc + starts[-1]
+        self._has_lanes = last.instruction.encoding != "TENSOR"
         self._lines.end_instruction()
 
     def access(self, waves: Waves, access: Access) -> None:
@@ -70,10 +72,10 @@ class Profiler(Observer):
                 self._lines.add(self._pc, waves.size, [in_global(base, offset, bits, size)])
                 continue
             footprint = Footprint(wrapped_sum(base, offset), bits, size)
-            if space is LDS:
-                self._count_banks(waves, Service.of(self._unit.banks, kind, size), footprint)
-            else:
+            if space is not LDS:
                 self._lines.add(self._pc, waves.size, in_scratch(footprint))
+            elif self._has_lanes:
+                self._count_banks(waves, Service.of(self._unit.banks, kind, size), footprint)
 
     def _count_banks(self, waves: Waves, service: Service, footprint: Footprint) -> None:
         extra, counts = conflicts(service, footprint), self._accesses[self._pc]
