@@ -55,7 +55,7 @@ def _move(source: Fragment, result: Fragment, loaded: Registers) -> list[Bits]:
         return apply(lambda elements: elements, result, (source, loaded))
     registers = listed(loaded)
     joined = np.concatenate(source.spread(registers, max(map(len, registers))), 1)
-    elements = joined.view(np.uint16 if source.bits == 16 else np.uint8)
+    elements: Bits = joined.view(np.uint16 if source.bits == 16 else np.uint8)
     if source.bits == 4:
         elements = np.stack([elements & 15, elements >> 4], 2).reshape(len(joined), -1)
     moved = elements.take(_order(source, result), 1)
@@ -70,7 +70,11 @@ def _order(source: Fragment, result: Fragment) -> Indices:
     """For each element of the result's joined registers, its place in the source's."""
 
     def places(fragment: Fragment) -> Indices:
-        return ((fragment.words * 32 + fragment.shifts[..., 0]) // fragment.bits).ravel()
+        return (
+            ((fragment.words * 32 + fragment.shifts[..., 0]) // fragment.bits)
+            .astype(np.intp)
+            .ravel()
+        )
 
     return places(source)[places(result).argsort()]
 

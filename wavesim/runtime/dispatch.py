@@ -122,7 +122,8 @@ class GridBatch(Batch):
         return (firsts[:, None] + np.arange(count)).ravel()
 
     def wave_numbers(self, slots: Array) -> Array:
-        return slots + self.numbers.start * self.waves_per_group
+        numbers: Array = slots + self.numbers.start * self.waves_per_group
+        return numbers
 
     def make_global_memory(self, space: AddressSpace) -> GlobalMemory:
         printer = self.dispatch.printer

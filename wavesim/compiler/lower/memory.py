@@ -170,8 +170,10 @@ class Memory(External):
             return self._transfer(request, lanes, where, service, lanes, *where, index.form, size)
         if self.space is GLOBAL and offset.spread == PER_LANE and _is_signed_word(offset):
             offset = self.graph.effect(Service.SIGNED_OFFSET, offset.args[0], width=64)
-        lanes, service, where = self._lanes(guard), _SERVICES[kind], (address[0], offset)
-        return self._transfer(request, lanes, address, service, self.space, lanes, *where, size)
+        lanes, service, base = self._lanes(guard), _SERVICES[kind], address[0]
+        return self._transfer(
+            request, lanes, address, service, self.space, lanes, base, offset, size
+        )
 
     def check_store(self, size: int, guard: Node) -> None:
         self.segment.traits.may_fault, address = True, self._address()
