@@ -78,3 +78,11 @@ def test_a_workgroup_must_be_among_the_receivers_of_its_tile():
     launch(move(STORE, receivers=1), 2, cluster=2)
     with pytest.raises(wavesim.UnsupportedInstruction, match="out of its own multicast"):
         launch(move(LOAD, receivers=1), 2, cluster=2)
+
+
+def test_writes_that_are_masked_by_their_address_do_not_overtake_each_other():
+    both = f"{COPY_IN} v2, v1, s[4:5]; ds_store_b32 v2, v0"
+    assert not blamed(f"v_mov_b32 v2, 0x7fffffff; {both}", arch="gfx1250")
+    assert blamed(f"v_mov_b32 v2, v1; {both}", arch="gfx1250") == [
+        ("waits", "ds_store_b32", COPY_IN)
+    ]

@@ -149,6 +149,9 @@ class Transfers(Check):
         if waves.batch not in self.logs:
             self.logs[waves.batch] = Log(self.waits.ledgers[waves.batch])
         for part in by_space(access):
+            if part.space is LDS and part.kind is not LOAD:  # lanes are masked by a far address
+                exists = addresses(part) < waves.batch.target.max_lds
+                part = part._replace(active=part.active.where(exists))
             if part.space in (LDS, GLOBAL) and part.active.any:
                 self._access(waves, part, self.logs[waves.batch])
 
