@@ -138,9 +138,8 @@ def _operand(operand: Operand, slot: Slot, tables: Tables, added: int) -> str:
         if isinstance(value.value, float) and "l" in slot.accepts and "f" not in slot.accepts:
             text = f"inline({text})"  # no assembler takes this; the number would become a literal
     elif isinstance(value, Literal):
-        text = (
-            _wide(value.word, operand.type) if value.wide else _literal(value.word, operand, slot)
-        )
+        word = value.word
+        text = _wide(word, operand.type) if value.wide else _literal(word, operand, slot)
     elif isinstance(value, Special):
         text = f"src_{value.name}"
     else:
@@ -159,11 +158,8 @@ def _wide(word: int, type_: str) -> str:
         is_plain = word & 0xFFFFFFFF and 1 << 32 <= word < (1 << 64) - (1 << 31)
     else:
         is_plain = type_ == "b64" and 1 << 32 <= word < (1 << 64) - 16
-    return (
-        hex(word)
-        if is_plain and word not in INLINE_FLOAT_BITS["f64"]
-        else f"{WIDE_LITERAL}({word:#x})"
-    )
+    is_inline = word in INLINE_FLOAT_BITS["f64"]
+    return hex(word) if is_plain and not is_inline else f"{WIDE_LITERAL}({word:#x})"
 
 
 def _literal(word: int, operand: Operand, slot: Slot) -> str:

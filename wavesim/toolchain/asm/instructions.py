@@ -135,8 +135,8 @@ def _encode(matcher: Matcher) -> Encoded:
         return _finish(matcher, _match(matcher, forms))
     errors = []
     firsts = [form for form in forms if form.format in PAIRS]  # the shorter format comes first
-    if matcher.listed:  # which was tried, and was too short
-        firsts.reverse()
+    if listed := int.from_bytes(matcher.listed, "little"):  # unless a listing has the other
+        firsts.sort(key=lambda form: not form.matches(listed))
     for first in firsts:
         tokens.index = at
         try:

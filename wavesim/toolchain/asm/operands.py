@@ -85,9 +85,8 @@ class OperandReader:
             written.way = Way.LITERAL
         elif self._is_call(WIDE_LITERAL):
             if not self.tables.codes.wide_literals:
-                raise tokens.error(
-                    f"{self.tables.target.name} has no 64-bit literals", tokens.index
-                )
+                message = f"{self.tables.target.name} has no 64-bit literals"
+                raise tokens.error(message, tokens.index)
             self._opens(WIDE_LITERAL)
             written.way = Way.WIDE
         closers += ")" * (written.way is not Way.SHORTEST)
