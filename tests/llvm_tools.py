@@ -19,6 +19,7 @@ from wavesim.toolchain.clang.job import make_job
 
 CACHE = Path(__file__).resolve().parent.parent / "build" / "test-kernels"
 CORPUS = Path(__file__).resolve().parent / "corpus" / "kernels"
+NEWER_THAN_CLANG_19 = ("gfx950", "gfx9-4-generic", "gfx1250")
 
 
 def missing(what):
@@ -64,7 +65,7 @@ def build(source, arch="gfx1100", wave_size=None, opt="O2", clang=19, flags=()):
     Text may include the corpus's "prelude.h". `flags=["-c"]` gives a relocatable object and
     `flags=["-S"]` assembly.
     """
-    version = max(clang, 22) if arch in ("gfx950", "gfx9-4-generic") else clang
+    version = max(clang, 22) if arch in NEWER_THAN_CLANG_19 else clang
     text = source.read_text() if isinstance(source, Path) else source
     command = ["-x", "cl", "-cl-std=CL2.0", "-nogpulib", "-target", "amdgcn-amd-amdhsa"]
     command += [f"-mcpu={arch}", f"-{opt}", f"-I{CORPUS}", *flags]

@@ -29,7 +29,8 @@ Dim3 = tuple[int, int, int]
 KERNELS = Path(__file__).resolve().parent / "kernels"
 RDNA = ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201")
 CDNA = ("gfx908", "gfx90a", "gfx942", "gfx950")
-ARCHS = RDNA + CDNA
+WAVE32 = (*RDNA, "gfx1250")
+ARCHS = WAVE32 + CDNA
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,9 @@ class Case:
     make: Callable[[Generator, int], Launch]
 
     def targets(self) -> list[tuple[str, int]]:
-        """Every valid (arch, wave size); CDNA has only wave64."""
-        return [(a, w) for a in self.archs for w in self.wave_sizes if w == 64 or a not in CDNA]
+        """Every valid (arch, wave size)."""
+        having = {32: WAVE32, 64: RDNA + CDNA}
+        return [(a, w) for a in self.archs for w in self.wave_sizes if a in having[w]]
 
 
 def _blank(like: Array) -> Array:
@@ -545,7 +547,7 @@ CASES: tuple[Case, ...] = (
     _case("switch", _switch, kernel="switch_ops"),
     _case("bytes", _bytes),
     _case("dpp_scan", _dpp_scan),
-    _case("lane_ops_w32", partial(_lane_ops, 32), "lane_ops", archs=RDNA, waves=(32,)),
+    _case("lane_ops_w32", partial(_lane_ops, 32), "lane_ops", waves=(32,)),
     _case("lane_ops_w64", partial(_lane_ops, 64), "lane_ops", waves=(64,)),
     _case("atomics", _atomics),
     _case("last_block", _last_block),

@@ -8,7 +8,7 @@ import pytest
 import wavesim
 from tests.corpus import check_case
 from tests.corpus.cases import CASES
-from tests.llvm_tools import build
+from tests.llvm_tools import NEWER_THAN_CLANG_19, build
 
 
 def builds(case):
@@ -17,7 +17,7 @@ def builds(case):
         (arch, wave_size, opt, clang)
         for arch, wave_size in case.targets()
         for opt in ("O2", "O0")
-        for clang in ((22,) if arch == "gfx950" else (19, 22))
+        for clang in ((22,) if arch in NEWER_THAN_CLANG_19 else (19, 22))
     ]
     turn = 7 * CASES.index(case)
     main = next((b for b in every if b[0] == "gfx1100"), every[0])

@@ -63,7 +63,7 @@ class Paths(Observer):
             for offset in row[lanes].tolist():
                 space = access.space
                 if space == "flat":
-                    space = ["global", "lds", "scratch"][offset >> 48]
+                    space = ["global", "lds", "scratch"][min(offset >> 48, 2)]
                 places[space].append(
                     (access.base + offset) % 2 ** (64 if space == "global" else 32)
                 )

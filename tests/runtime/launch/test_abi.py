@@ -60,7 +60,7 @@ GET_MODE = "kernel void mode(global uint *out) { *out = __builtin_amdgcn_s_getre
 
 @pytest.mark.parametrize("arch", ARCHS)
 def test_mode_comes_from_the_descriptor(arch):
-    others = 0 if arch == "gfx1201" else 0x300
+    others = {"gfx1201": 0, "gfx1250": 1 << 25}.get(arch, 0x300)  # clang sets REPLAY_MODE
     assert mode_seen(wavesim.load(build(GET_MODE, arch))["mode"]) == others | 0xF0
     flushing = build(GET_MODE, arch, flags=["-cl-denorms-are-zero"])
     assert mode_seen(wavesim.load(flushing)["mode"]) == others | 0xC0

@@ -125,7 +125,7 @@ def test_workgroups_meet_at_their_clusters_barrier(size, block, check, small_bat
     assert (data == expected).all()
 
 
-@pytest.mark.parametrize("check", [None, "uninitialised"])
+@pytest.mark.parametrize("check", [None, "all"])
 def test_compiled_waves_hand_values_over_at_named_barriers(check):
     data = np.arange(3 * 128, dtype=np.uint32).reshape(3, 4, 32)
     expected = data[..., ::-1] + np.arange(4)[:, None]

@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 import wavesim
 from tests.corpus import check_case
 from tests.corpus.cases import CASES
-from tests.llvm_tools import assemble_with_llvm, build, run_tool
+from tests.llvm_tools import NEWER_THAN_CLANG_19, assemble_with_llvm, build, run_tool
 from tests.toolchain.asm.test_directives import loaded_sections, metadata
 from wavesim.toolchain.asm.code_object import assemble_code_object
 
@@ -47,7 +47,7 @@ def clang_object(text, arch, wave_size, clang):
     """clang's own reading of its text. Straight from C, it differs in bits that mean nothing."""
     flags = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", "-c", "-x", "assembler"]
     flags += ["-mwavefrontsize64"] * (wave_size == 64)
-    name = f"clang-{22 if arch == 'gfx950' else clang}"
+    name = f"clang-{22 if arch in NEWER_THAN_CLANG_19 else clang}"
     return run_tool(name, *flags, "-", "-o", "-", input=text.encode())
 
 
