@@ -13,6 +13,9 @@ extern "C" __global__ void descriptors(unsigned *out, unsigned *in, int count) {
     auto from = __builtin_amdgcn_make_buffer_rsrc(in + row * count, 0, 4 * count, FLAGS);
     auto to = __builtin_amdgcn_make_buffer_rsrc(out, 0, 4 * 60, FLAGS);
     Pair pair = __builtin_amdgcn_raw_buffer_load_b64(from, 4 * i, 0, 0);
+#ifdef __gfx1250__  // what a load that crosses the end keeps there is a guess
+    if (i == count - 1) pair[0] = __builtin_amdgcn_raw_buffer_load_b32(from, 4 * i, 0, 0);
+#endif
     unsigned char byte = __builtin_amdgcn_raw_buffer_load_b8(from, i - 5, 0, 0);
     __builtin_amdgcn_raw_buffer_store_b32(pair[0] - pair[1] + byte, to, 4 * i, 0, 0);
 }
