@@ -95,7 +95,8 @@ def find_limits(draft: Draft) -> Probe[None]:
     lines = yield from draft.check([draft.code(word) for word in words])
     if not all(lines):
         draft.facts["bus"] = lines.index(None)
-    registers = {slot.role: slot for slot in draft.slots if "v" in slot.accepts and slot.count > 2}
+    vectors = (slot for slot in draft.slots if "v" in slot.accepts or "a" in slot.accepts)
+    registers = {slot.role: slot for slot in vectors if slot.count > 2}
     if "vdst" in registers and "src2" in registers:
         shifted = registers["src2"].field.put(
             draft.word, registers["vdst"].field.get(draft.word) + 2

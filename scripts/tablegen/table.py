@@ -118,6 +118,8 @@ def form_of(draft: Draft) -> Form:
     modifiers = sorted(draft.modifiers.values(), key=lambda each: MODIFIER_ORDER.index(each.name))
     if layout.format == "VINTERP":  # the one format that prints clamp before op_sel
         modifiers.sort(key=lambda each: each.name != "clamp")
+    if draft.line.mnemonic == "buffer_store_lds_dword":  # and this prints lds before cache bits
+        modifiers.sort(key=lambda each: each.name not in ("offset", "lds"))
     used = layout.foreign
     for slot in draft.slots:
         used |= slot.field.mask | slot.neg | slot.abs | slot.sext | slot.half

@@ -33,7 +33,7 @@ ROUNDED = {
 def with_library(kernels, arch, wave_size):
     need_module("triton")
     folder = Path(find_spec("triton").origin).parent / "backends" / "amd" / "lib"
-    version = int(arch[3:-2]) * 1000 + int(arch[-2]) * 100 + int(arch[-1])
+    version = int(arch[3:-2]) * 1000 + int(arch[-2]) * 100 + int(arch[-1], 16)
     settings = f"""#include "prelude.h"
         constant int __oclc_ISA_version = {version};
         constant bool __oclc_wavefrontsize64 = {wave_size // 64};

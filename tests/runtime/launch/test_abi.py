@@ -97,7 +97,9 @@ def test_a_launch_has_as_many_dimensions_as_were_given(grid, block, rank):
     assert out[0] == rank
 
 
-@pytest.mark.parametrize(("arch", "clang"), [("gfx942", 19), ("gfx942", 22), ("gfx950", 22)])
+@pytest.mark.parametrize(
+    ("arch", "clang"), [("gfx90a", 22), ("gfx942", 19), ("gfx942", 22), ("gfx950", 22)]
+)
 def test_preloaded_arguments_arrive_in_registers(arch, clang):
     flags = ["-mllvm", "-amdgpu-kernarg-preload-count=16"]
     text = build(CORPUS / "hash.cl", arch, clang=clang, flags=[*flags, "-S"]).read_text()
@@ -107,7 +109,7 @@ def test_preloaded_arguments_arrive_in_registers(arch, clang):
     )
 
 
-@pytest.mark.parametrize("arch", ["gfx1030", "gfx1100", "gfx942"])
+@pytest.mark.parametrize("arch", ["gfx1030", "gfx1100", "gfx90a", "gfx942"])
 def test_stack_size_bounds_a_dynamic_stack(arch):
     module = wavesim.load(build(CORPUS / "recursion.cl", arch))
     check_case(CASE["recursion"], module, stack_size=1024)
@@ -118,6 +120,7 @@ def test_stack_size_bounds_a_dynamic_stack(arch):
 @pytest.mark.parametrize(
     ("generic", "member"),
     [
+        ("gfx10-1-generic", "gfx1012"),
         ("gfx10-3-generic", "gfx1031"),
         ("gfx11-generic", "gfx1151"),
         ("gfx12-generic", "gfx1200"),

@@ -21,7 +21,7 @@ kernel void peek(global int *out, int index) {
 """
 
 
-@pytest.fixture(params=["gfx1030", "gfx1100", "gfx1201", "gfx942"])
+@pytest.fixture(params=["gfx1030", "gfx1100", "gfx1201", "gfx908", "gfx942"])
 def module(request):
     return wavesim.load(build(SOURCE, request.param))
 

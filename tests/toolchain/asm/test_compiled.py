@@ -20,6 +20,7 @@ QUICK = {
     ("calls", "gfx1030", 32, "O2", 19),
     ("half_math", "gfx1151", 32, "O2", 19),
     ("half_math", "gfx942", 64, "O2", 22),
+    ("calls", "gfx90a", 64, "O2", 22),
 }
 
 

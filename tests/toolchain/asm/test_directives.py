@@ -108,9 +108,15 @@ COMMON = (
 RDNA = "workgroup_processor_mode 0, memory_ordered 0, forward_progress 0, wavefront_size32 0"
 IEEE = "dx10_clamp 0, ieee_mode 0"
 CDNA = "tg_split 1, user_sgpr_kernarg_preload_length 3, user_sgpr_kernarg_preload_offset 2"
+SCRATCH = (
+    "user_sgpr_private_segment_buffer 1, user_sgpr_flat_scratch_init 1, "
+    "system_sgpr_private_segment_wavefront_offset 1, reserve_flat_scratch 0"
+)
 OWN_SETTINGS = {
-    "gfx1030": f"{RDNA}, {IEEE}, user_sgpr_private_segment_buffer 1, user_sgpr_flat_scratch_init 1,"
-    " system_sgpr_private_segment_wavefront_offset 1, reserve_flat_scratch 0",
+    "gfx908": f"{IEEE}, {SCRATCH}",
+    "gfx90a": f"{CDNA}, {IEEE}, {SCRATCH}",
+    "gfx1010": f"{RDNA}, {IEEE}, {SCRATCH}",
+    "gfx1030": f"{RDNA}, {IEEE}, {SCRATCH}",
     "gfx1100": f"{RDNA}, {IEEE}, enable_private_segment 1, inst_pref_size 63",
     "gfx1201": f"{RDNA}, enable_private_segment 1, inst_pref_size 255, round_robin_scheduling 1",
     "gfx942": f"{CDNA}, {IEEE}, enable_private_segment 1",
@@ -123,7 +129,8 @@ OWN_SETTINGS = {
 
 @pytest.mark.parametrize("arch", OWN_SETTINGS)
 def test_each_kernel_setting_lands_where_llvm_puts_it(arch):
-    needed = ["next_free_vgpr 41", "next_free_sgpr 27", *["accum_offset 12"] * ("gfx9" in arch)]
+    needed = ["next_free_vgpr 41", "next_free_sgpr 27"]
+    needed += ["accum_offset 12"] * (arch in ("gfx90a", "gfx942", "gfx950"))
     settings = f"{COMMON}, {OWN_SETTINGS[arch]}".split(", ")
     for flags in ([], ["-mattr=+wavefrontsize64"])[: 1 + (arch != "gfx1250")]:
         chosen = [s for s in settings if flags or s != "wavefront_size32 0"]

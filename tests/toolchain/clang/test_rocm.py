@@ -48,7 +48,7 @@ def first_of(module, value=0.5):
 
 
 @pytest.mark.clients
-@pytest.mark.parametrize("arch", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx1010", "gfx1201"])
 def test_a_whole_file_compiles(arch):
     module = wavesim.compile(WHOLE, arch=arch, rocm=tritons_rocm())
     assert first_of(module) == pytest.approx(0.4769362762, rel=1e-6)
