@@ -127,7 +127,8 @@ WE_READ_LLVMS_DIFFERENTLY = [
     ),
     Excuse(
         "LLVM does not count an inline float's f16 bits beside lit(), and leaves one literal out",
-        r"^v_\w*([iub]16|align)\w* (?=.*lit\().*\b0x(3118|[3b][8c]00|[4c][04]00)\b",
+        r"^(v_\w*([iub]16|align)\w*|s_cmp_\w+_f16) (?=.*lit\()"
+        r".*\b0x(3118|[3b][8c]00|[4c][04]00)\b",
         we_say="only one literal",
         mend=(r"0x(3118|[3b][8c]00|[4c][04]00)\b", "1"),
     ),
