@@ -13,21 +13,18 @@ PAIRS = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
 MODELS = {"gfx908": "cdna1", "gfx90a": "cdna2", "gfx942": "cdna3", "gfx950": "cdna4"}
 FLOAT_CASES = [case for case in CASES if case.d != "i32"]
 INTEGER_CASES = [case for case in CASES if case.d == "i32" and case.arch != "gfx1151"]
-# One shape for each way of adding. The slow run takes them all.
-ONE_OF_EACH = {
-    (
-        MODELS.get(c.arch, c.family),
-        c.a,
-        c.b,
-        c.c,
-        c.d,
-        c.sparse,
-        c.scale_block,
-        "1k" in c.mnemonic,
-    ): c
-    for c in FLOAT_CASES
-}
 SMALL_FORMATS = ["fp8", "bf8", "fp6", "bf6", "fp4"]
+
+
+def way_of_adding(case):
+    if case.family == "cdna5":  # it has CDNA4's adders, and differs in how it ends
+        return case.family, bits_of(case.a), case.c, case.d
+    model = MODELS.get(case.arch, case.family)
+    return model, case.a, case.b, case.d, case.sparse, case.scale_block, "1k" in case.mnemonic
+
+
+# The slow run takes every shape.
+ONE_OF_EACH = {way_of_adding(case): case for case in FLOAT_CASES}
 
 
 def every(cases):
@@ -123,10 +120,12 @@ def test_every_matrix_instruction_multiplies_and_writes_only_its_result(case):
     total = products(case, a, b, index).sum(2) + c
     machine.put_matrix(expected, case, "D", encoded(case.d, total))
     wave.exec = 0x00F0_0F01  # which matrix instructions ignore
-    wave.run(machine.line(case))
+    run = wave.run(machine.line(case))
     np.testing.assert_array_equal(wave.vgpr, expected.vgpr)
     np.testing.assert_array_equal(wave.agpr, expected.agpr)
     assert wave.exec == 0x00F0_0F01
+    is_guess = case.family == "cdna5" and case.d != "i32"
+    assert run.approximate == ({case.mnemonic} if is_guess else set())
 
 
 @pytest.mark.parametrize(

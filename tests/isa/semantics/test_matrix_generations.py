@@ -150,7 +150,7 @@ def scaled(case, rng, kinds, choices, draw):
             case._replace(a=a, b=b),
             kinds.split(),
             choices,
-            marks=[pytest.mark.thorough] * (kinds not in ("e8m0 e5m3", "e4m3 e4m3")),
+            marks=[pytest.mark.thorough] * (kinds != "e4m3 e4m3"),
         )
         for case in SCALED
         for a, b, kinds, choices in [
@@ -205,9 +205,3 @@ def test_scales_that_do_not_go_with_the_factors_are_refused(a, b, kinds):
     wave, *_, text = scaled(case, random.Random(0), kinds, (0, 0), lambda _: 1)
     with pytest.raises(wavesim.UnsupportedInstruction, match=f"{a} with {kinds[0]} scales cannot"):
         wave.run(machine.line(case, text))
-
-
-@every([case for case in CASES if case.family == "cdna5"])
-def test_cdna5s_float_sums_are_named_as_approximate(case):
-    named = wavesim.Wave(arch=case.arch).run(machine.line(case)).approximate
-    assert named == (set() if case.d == "i32" else {case.mnemonic})

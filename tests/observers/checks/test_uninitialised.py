@@ -177,6 +177,14 @@ def test_gfx1250s_products_spread_unwritten_bits_by_their_layouts(line, spoilt):
         assert [lane for each in found for lane in each.lanes] == list(spoilt.get(register, []))
 
 
+@pytest.mark.parametrize(("written", "count"), [(12, 0), (13, 1)])
+def test_only_the_low_byte_of_a_scalar_scale_must_be_written(written, count):
+    text = "".join(f"v_mov_b32 v{n}, 0; " for n in range(16, 32)) + f"s_mov_b32 s{written}, 127; "
+    text += "v_wmma_scale16_f32_16x16x128_f8f6f4 v[8:15], v[16:31], v[16:31], 0, s[12:13], 0; "
+    text += "global_store_b32 v1, v8, s[4:5]"
+    assert len(findings(text, "uninitialised", arch="gfx1250")) == count
+
+
 def test_a_transposing_load_takes_unwritten_bits_to_the_lanes_that_get_them():
     """Lane 1's four halves stay unwritten. They are row 0 of columns 4-7."""
     text = """v_lshlrev_b32 v3, 3, v0; v_cmpx_ne_u32 vcc, 1, v0; ds_write_b64 v3, v[0:1];

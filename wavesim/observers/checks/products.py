@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from wavesim.compiler.steps import Step
 from wavesim.isa.matrix_layout import modifiers_of, operand_layouts, operand_of
 from wavesim.numerics.lanes import Array
-from wavesim.observers.checks.registers import members, register_set
+from wavesim.observers.checks.registers import VECTORS, members, register_set
 
 # The axis along which an operand's elements meet in one result, after those of wave and block.
 _SUMMED_AXES = {"A": (3,), "index": (3,), "A scale": (3,), "B": (2,), "B scale": (2,), "C": ()}
@@ -33,6 +34,10 @@ class Product:
             for name, operand in operands.items()
             if operand and name in self.layouts and register_set(operand, compiler.target)
         }
+        for name, own in self.sources.items():
+            if own[0] < VECTORS:  # one byte of a scalar is every scale: an MFMA's is an exponent
+                layout, low = self.layouts[name], 23 if "mfma" in instruction.mnemonic else 0
+                self.layouts[name] = replace(layout, offset=np.full_like(layout.offset, low))
         # If C is laid out as D, each register of the result simply inherits the shadow of one of C.
         is_alike = self.layouts["C"].bits == self.layouts["D"].bits
         self.addends = self.sources.pop("C", []) if is_alike else []
