@@ -6,13 +6,14 @@ The choices depend only on the code and its data, never on time, caches or obser
 from __future__ import annotations
 
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 import numpy as np
 
 from wavesim.compiler.blocks import Block
 from wavesim.compiler.code import Code
 from wavesim.compiler.effects import BarrierKind, Event
+from wavesim.compiler.steps import Step
 from wavesim.errors import Deadlock, ExecutionError, StepLimitExceeded
 from wavesim.isa.registers import RETURN_ADDRESS
 from wavesim.isa.semantics import Semantics
@@ -30,6 +31,7 @@ from wavesim.state import Scalar, as_scalar
 TURN, POLL = 1 << 14, 1 << 11
 
 Paused = Iterator[Waves]
+Hooked = tuple[Step, list[Callable[[Waves, Step], bool]], list[Callable[[Waves, Step], None]]]
 
 
 class Scheduler:
@@ -57,8 +59,7 @@ class Scheduler:
         self.executed = 0  # by all groups together, so no wave has taken more steps
         self.polled = False
         self.stepwise = batch.stepwise
-        self.befores = [o.before for o in batch.observers if type(o).before is not Observer.before]
-        self.afters = [o.after for o in batch.observers if type(o).after is not Observer.after]
+        self.hooks: dict[Block, list[Hooked]] = {}
         for observer in batch.observers:
             observer.start(batch)
         for waves in batch.start():
@@ -186,8 +187,10 @@ class Scheduler:
         return as_scalar(np.where(leaves, np.uint64(code.end), address).reshape(-1, 1))
 
     def _observed(self, block: Block, waves: Waves) -> Generator[Waves, None, Scalar | None]:
-        befores, afters, target = self.befores, self.afters, None
-        for step in block.steps:
+        if (hooked := self.hooks.get(block)) is None:
+            hooked = self.hooks[block] = [_hooked(x, self.batch.observers) for x in block.steps]
+        target = None
+        for step, befores, afters in hooked:
             paused = False
             for before in befores:
                 paused = before(waves, step) or paused
@@ -285,6 +288,11 @@ class Scheduler:
             phases = barriers.workgroup_phases(barriers.waits, waves.slots)
         for observer in observers:
             observer.released(waves, phases)
+
+
+def _hooked(step: Step, observers: Sequence[Observer]) -> Hooked:
+    befores = [observer.before for observer in observers if observer.sees_start(step)]
+    return step, befores, [observer.after for observer in observers if observer.sees_end(step)]
 
 
 def _loop(block: Block, waves: Waves, most: int) -> tuple[Scalar | None, int]:

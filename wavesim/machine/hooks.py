@@ -38,6 +38,14 @@ class Observer:
     def start(self, batch: Batch) -> None:
         """A batch of workgroups is admitted. Several can be live at once."""
 
+    def sees_start(self, step: Step) -> bool:
+        """Whether `before` is called for a step. It is asked once, to save a call at each run."""
+        return type(self).before is not Observer.before
+
+    def sees_end(self, step: Step) -> bool:
+        """The same for `after`."""
+        return type(self).after is not Observer.after
+
     def before(self, waves: Waves, step: Step) -> bool:
         """The waves are about to execute a step. Return True to pause the scheduler here."""
         return False

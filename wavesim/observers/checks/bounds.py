@@ -33,17 +33,24 @@ class Bounds(Check):
     def __init__(self, report: Report) -> None:
         self.report = report
         self.sizes = {LDS: report.run.lds_size, SCRATCH: report.run.scratch_size}
-        self._seen: set[int] = set()
+
+    def _beyond(self, step: Step) -> list[Register]:
+        """The registers that it names, and that the kernel has not asked for."""
+        counts, target = self.report.run.registers, step.compiler.target
+        return [
+            register
+            for operand in all_operands(step.instruction)
+            if isinstance(register := operand.value, Register)
+            and register.index + register.count > counts[register.file]
+            and (register.file != "s" or register.index < target.sgpr_count)
+        ]
+
+    def sees_start(self, step: Step) -> bool:
+        return step.traits.alone or bool(self._beyond(step))
 
     def before(self, waves: Waves, step: Step) -> bool:
-        if waves.pc not in self._seen:
-            self._seen.add(waves.pc)
-            for operand in all_operands(step.instruction):
-                register = operand.value
-                if isinstance(register, Register) and (
-                    register.file != "s" or register.index < waves.batch.target.sgpr_count
-                ):
-                    self._check_register(waves, register, np.ones((1, 1), bool))
+        for register in self._beyond(step) if self.report.wants("bounds", waves.pc) else ():
+            self._check_register(waves, register, np.ones((1, 1), bool))
         if step.traits.alone and (relative := relative_of(step)):
             self._check_selected(waves, relative)
         return False

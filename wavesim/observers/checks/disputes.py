@@ -60,7 +60,7 @@ class Records(NamedTuple):
 
     cell: Array
     entry: Array
-    index: Array  # among the entry's active lanes
+    place: Array  # among the entry's active lanes
     row: Array
     lane: Array
     wave: Array
@@ -219,7 +219,7 @@ class Stretch:
         self, start: int, end: int, unit: int, wanted: tuple[Array, int, int] | None
     ) -> Iterator[Records]:
         """By cell and then by time, in pieces. `wanted` is a table, its first place and unit."""
-        pieces, count = [], 0
+        pieces, count = list[Records](), 0
         for number, entry in self._within(start, end):
             steps = entry.footprint.size // unit
             cells = (self._cells(entry, unit)[:, None] + np.arange(steps)).ravel()
@@ -280,8 +280,8 @@ class Stretch:
         """Of a wave's loads by one instruction between two writes, the first and last will do."""
         operations = [entry.operation for entry in self.entries]
         writes = self._column(records, [one.kind is not LOAD for one in operations])
-        keys = self._column(records, [one.pc for one in operations]), records.wave
-        order = np.lexsort(keys := (*keys, np.cumsum(heads | writes)))
+        pc = self._column(records, [one.pc for one in operations])
+        order = np.lexsort(keys := (pc, records.wave, np.cumsum(heads | writes)))
         starts = np.logical_or.reduce([_changes(key[order]) for key in keys])
         entry, group = records.entry[order], np.cumsum(starts) - 1
         chosen = np.empty(len(order), bool)
@@ -322,7 +322,7 @@ class Stretch:
             records = records.only(changed[stays])
             records = records.only(records.entry.argsort())
             starts = np.flatnonzero(_changes(records.entry))
-            parts = np.split(records.index, starts[1:])
+            parts = np.split(records.place, starts[1:])
             for number, index in zip(records.entry[starts], parts, strict=True):
                 kept[number][index] = True
         for entry, lanes in zip(self.entries, kept, strict=True):

@@ -6,7 +6,8 @@ bulk (`disputes`), and what is left goes to the model (`conflicts`, `ordering`, 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import Buffers, addresses, by_space
 from wavesim.observers.checks.caches import GROUP, MODELS, Cache
+from wavesim.observers.checks.counters import usage_of
 from wavesim.observers.checks.disputes import Entry
 from wavesim.observers.checks.footprints import Footprint, Pool, footprint_of
 from wavesim.observers.checks.history import (
@@ -48,7 +50,9 @@ class _Log:
         self.progress, self.first, self.barriers = Progress(batch, ledger), first, batch.barriers
         self.lds = Zone(batch.waves_per_group, batch.workgroups)
         # Each instruction's last load since the last barrier.
-        self.loads: dict[Space, dict[tuple[int, int], Entry]] = {}
+        self.loads: dict[
+            Space, dict[tuple[int, int], Entry | Callable[[], Entry | None] | None]
+        ] = {}
         self.refreshed = np.zeros(batch.size, np.int64)  # barriers passed at the last invalidation
         self._counts: tuple[Array, PerWave, PerWave, PerWave] | None = None
 
@@ -94,19 +98,24 @@ class Races(Check):
         if access.space is not SCRATCH and access.active.any:
             self._accesses.append(access)
 
+    def sees_end(self, step: Step) -> bool:
+        """A wait or an invalidation does nothing in the engine."""
+        orders = step.idle or step.traits.event is _END
+        return bool(usage_of(step).queues) or (orders and not self._is_lone)
+
     def after(self, waves: Waves, step: Step) -> None:
-        if self._accesses:
-            accesses, self._accesses, self._pc = self._accesses, [], waves.pc
-            if log := self._logs.get(waves.batch):
-                try:
-                    for access in accesses:
-                        for part in by_space(access):
-                            if part.space is not SCRATCH:
-                                self._record(waves, step, part, log)
-                except (Incomplete, MemoryError) as error:
-                    self._give_up(error)
-        elif (step.idle or step.traits.event is _END) and not self._is_lone:
-            self._synchronise(waves, step)
+        accesses, self._accesses, self._pc = self._accesses, [], waves.pc
+        if not (log := self._logs.get(waves.batch)):
+            return
+        if not (accesses or self._is_lone):
+            self._synchronise(waves, step, log)
+        try:
+            for access in accesses:
+                for part in by_space(access):
+                    if part.space is not SCRATCH:
+                        self._record(self._operation(waves.pc, step, part), waves.slots, part, log)
+        except (Incomplete, MemoryError) as error:
+            self._give_up(error)
 
     def _operation(self, pc: int, step: Step, access: Access) -> Operation:
         if (key := (pc, access.kind, access.space)) not in self._operations:
@@ -114,27 +123,43 @@ class Races(Check):
             self._verdicts.loads += [made] * made.returns
         return self._operations[key]
 
-    def _record(self, waves: Waves, step: Step, access: Access, log: _Log) -> None:
-        operation = self._operation(waves.pc, step, access)
-        if not (footprint := self._footprint(waves, access)):
+    def _record(self, operation: Operation, slots: Array, access: Access, log: _Log) -> None:
+        space, loads = access.space, log.loads.setdefault(access.space, {})
+        key = operation.pc, access.base if space is LDS else 0  # `ds_load_2addr` makes two
+        # Where no other wave can see the memory, only a store needs the addresses of a load.
+        is_private = self._is_lone or (space is LDS and log.lds.group == 1)
+        make = partial(self._entry, operation, slots, access, log)
+        if is_private and access.kind is LOAD:
+            loads[key] = make
             return
-        _, signalled, passed, refreshed = log.counts(waves.slots)
-        event = Event(self._tick(), log.first, waves.slots, signalled, passed)
+        if not (entry := make()):
+            return
+        if access.kind is LOAD:
+            loads[key] = entry
+        elif access.kind is STORE:
+            loads.update({key: load() for key, load in loads.items() if callable(load)})
+            if lost := lost_update(entry, [x for x in loads.values() if isinstance(x, Entry)]):
+                self._verdicts.lost_update(entry, lost)
+        if not is_private:
+            self._keep(entry, log)
+
+    def _entry(self, operation: Operation, slots: Array, access: Access, log: _Log) -> Entry | None:
+        if not (footprint := self._footprint(len(slots), access)):
+            return None
+        _, signalled, passed, refreshed = log.counts(slots)
+        event = Event(self._tick(), log.first, slots, signalled, passed)
         if operation.may_be_stale:
             event.opened = 0 if operation.is_scalar else refreshed
         if operation.is_in_order and access.space is not LDS:
             event.closed = signalled
-        entry, loads = Entry(operation, event, footprint), log.loads.setdefault(access.space, {})
-        if access.kind is LOAD:
-            loads[waves.pc, access.base if access.space is LDS else 0] = entry
-        elif access.kind is STORE and (lost := lost_update(entry, loads.values())):
-            self._verdicts.lost_update(entry, lost)
-        if self._is_lone or (access.space is LDS and log.lds.group == 1):
-            return
-        if access.kind is not LOAD:
+        return Entry(operation, event, footprint)
+
+    def _keep(self, entry: Entry, log: _Log) -> None:
+        operation, event, footprint = entry.operation, entry.event, entry.footprint
+        if operation.kind is not LOAD:
             self._verdicts.note_writers(entry, self._started)
         log.progress.watch(event, operation.queue)
-        for zone, part in self._reached(footprint, access.space, log):
+        for zone, part in self._reached(footprint, operation.space, log):
             zone.add(Entry(operation, event, part))
             if zone.is_full:
                 self._verdicts.hear(zone.review())
@@ -142,17 +167,17 @@ class Races(Check):
             if zone.weight + self._verdicts.nbytes > limits.CHECK_STATE_BYTES:
                 raise MemoryError
 
-    def _footprint(self, waves: Waves, access: Access) -> Footprint | None:
+    def _footprint(self, waves: int, access: Access) -> Footprint | None:
         words = access.words if access.kind is STORE else ()
         if access.space is not LDS:
-            return footprint_of(access, waves.size, words, self._pool)
-        footprint = footprint_of(access, waves.size, words, None)
+            return footprint_of(access, waves, words, self._pool)
+        footprint = footprint_of(access, waves, words, None)
         if footprint.high <= self.report.run.lds_size:
             return footprint
         inside = access.active.where(addresses(access) < self.report.run.lds_size)
         if not inside.any:  # compilers mask lanes by such addresses
             return None
-        return footprint_of(access._replace(active=inside), waves.size, words, None)
+        return footprint_of(access._replace(active=inside), waves, words, None)
 
     def _reached(
         self, footprint: Footprint, space: Space, log: _Log
@@ -169,9 +194,7 @@ class Races(Check):
 
     # Waits, fences and barriers
 
-    def _synchronise(self, waves: Waves, step: Step) -> None:
-        if not (log := self._logs.get(waves.batch)):
-            return
+    def _synchronise(self, waves: Waves, step: Step, log: _Log) -> None:
         if self.waits.usage.waits or self.waits.usage.sum_wait:
             log.progress.update(self._tick())
         elif step.traits.event is _END:

@@ -17,6 +17,7 @@ from wavesim.machine.hooks import Access
 from wavesim.machine.waves import Waves
 from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.accesses import addresses, by_space
+from wavesim.observers.checks.counters import usage_of
 from wavesim.observers.checks.report import Check, Report, place_facts
 from wavesim.observers.checks.waits import Ledger, Waits
 
@@ -138,8 +139,11 @@ class Transfers(Check):
     def finish(self, batch: Batch) -> None:
         self.logs.pop(batch, None)
 
+    def sees_end(self, step: Step) -> bool:
+        return usage_of(step).clears_scalar_cache
+
     def after(self, waves: Waves, step: Step) -> None:
-        if self.waits.usage.clears_scalar_cache and (log := self.logs.get(waves.batch)):
+        if log := self.logs.get(waves.batch):
             for _, span in log.cached.values():
                 span.low[waves.slots], span.high[waves.slots] = _FAR, 0
             for store, rows in log.stale:

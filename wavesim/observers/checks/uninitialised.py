@@ -96,6 +96,10 @@ class Uninitialised(Check):
     def released(self, waves: Waves, phases: Phases) -> None:
         self.shadows[waves.batch][1].review()
 
+    def sees_end(self, step: Step) -> bool:
+        """Any other is followed before it runs, from the registers that it will read."""
+        return not footprint_of(step).simple or step.traits.may_fault or step.traits.has_effects
+
     def before(self, waves: Waves, step: Step) -> bool:
         if waves is not self._waves:
             self._turn_to(waves)
@@ -104,7 +108,11 @@ class Uninitialised(Check):
         if undefined or not simple:
             scalars = {index: waves.s[index] for index in members(reads & _SCALARS)}
             vectors = {index: waves.v[index] for index in members(reads >> VECTORS)}
-            self._pending = Pending(step, undefined, scalars, vectors, [])
+            pending = Pending(step, undefined, scalars, vectors, [])
+            if self.sees_end(step):
+                self._pending = pending
+            else:
+                self._follow(waves, pending)
         elif writes & ~self._known:
             self._define(writes)
         return False

@@ -112,7 +112,7 @@ class Uses:
                     continue
 
     def _follow(self, across_lanes: bool) -> Reach:
-        stores, steers, is_whole = {}, False, True
+        stores, steers, is_whole = dict[int, Step](), False, True
         seen: dict[int, int] = {}
         waiting = deque((at, _move(self.start.step).results) for at in self._next(self.start))
         for _ in range(_MOST_FOLLOWED):
