@@ -114,6 +114,13 @@ WE_READ_LLVMS_DIFFERENTLY = [
         generation="cdna5",
     ),
     Excuse(
+        "LLVM gives one number both sizes of literal in an instruction, which the manual forbids",
+        r"^s_\w+64 .*\b(0x[89a-f][0-9a-f]{7}), \1$",
+        we_say="only one literal",
+        mend=(r"0x\w+$", "1"),
+        generation="cdna5",
+    ),
+    Excuse(
         "LLVM lets lds_direct into a VOPD pair on generations that have none",
         r"^v_dual.*src_lds_direct",
         we_say="symbol",
