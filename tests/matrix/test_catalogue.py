@@ -16,6 +16,11 @@ def test_a_cell_is_a_test(cell):
     cell.check()
 
 
+def test_the_unfused_multiply_adds_agree_with_their_reference():
+    report = built_in(archs="gfx908").select("v_ma[cd]_f*").run()
+    assert report.ok and len(report.results) == 16  # in four MODEs each
+
+
 def test_the_expressions_have_every_cast():
     pairs = {cell.dtype for cell in built_in("expressions").select("cast").cells}
     assert len(pairs) == len(DTYPES) * (len(DTYPES) - 1) == 17 * 16

@@ -59,11 +59,17 @@ def _arithmetic() -> Entries:
             names = f"v_{name}_{type}" + f" v_fmac_{type}" * (name == "fma")
             yield names, Rule(alike(type, count), function, compare)
             yield f"v_pk_{name}_{type}", Rule(alike(f"{type}x2", count), function, compare)
+        yield f"v_mad_{type} v_mac_{type}", Rule(alike(type, 3), _unfused, ANY_NAN)
         yield f"v_subrev_{type}", Rule(alike(type, 2), lambda m, a, b: sub(m, b, a), ANY_NAN)
     for name, scalar in (("add", "add"), ("sub", "sub"), ("mul", "mul"), ("fma", "fmac")):
         count, function = OF_FLOATS[name][0], with_truth(name)
         for type in ("f16", "f32"):
             yield f"s_{scalar}_{type}", Rule(alike(type, count), function, ANY_NAN)
+
+
+def _unfused(mode: int, a: Array, b: Array, c: Array) -> Array:
+    floats = floats_of(a, mode & ~_KEEP_DENORMALS)
+    return floats.add(floats.mul(a, b), c)
 
 
 def _in_bf16(name: str, mode: int, *operands: Array) -> Array:

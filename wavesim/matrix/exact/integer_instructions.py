@@ -126,6 +126,7 @@ def _products() -> Entries:
 
     yield "v_mul_lo_u16", alike("u16", 2), np.multiply
     yield "v_pk_mul_lo_u16", alike("u16x2", 2), np.multiply
+    yield "v_mul_lo_i32", alike("i32", 2), np.multiply
     yield "v_mul_lo_u32 s_mul_i32", alike("u32", 2), np.multiply
     yield "s_mul_u64 v_mul_u64", alike("u64", 2), np.multiply
     yield "v_mad_u32", alike("u32", 3), mad
