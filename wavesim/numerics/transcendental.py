@@ -92,7 +92,7 @@ def _of_turns(unit: Unit) -> Function:
 def _tanh(x: Floats) -> Floats:
     """As an f32. Lambert's continued fraction, unlike libm, gives the same bits on every host."""
     eighth = x / 8
-    square, denominator = eighth * eighth, np.float64(19)
+    square, denominator = eighth * eighth, np.full(1, 19.0)
     for odd in range(17, 0, -2):
         denominator = odd + square / denominator
     value = eighth / denominator
