@@ -49,8 +49,8 @@ LLVM_CANNOT_READ_OURS = [
         mend=(r"sext\(-?\d[^)]*\)", "sext(v1)"),
     ),
     Excuse(
-        "LLVM cannot parse lit() in the 32-bit form of an accumulating dot product",
-        r"^v_dot\d(c|acc)_\w+ .*lit\(",
+        "LLVM cannot parse lit() in the 32-bit form of a packed accumulation",
+        r"^v_(dot\d(c|acc)|pk_fmac)_\w+ .*lit\(",
         llvm_says="failed parsing operand",
         mend=(r"lit\([^)]*\)", "0x1234"),
     ),
