@@ -164,6 +164,35 @@ def test_expert_scheduling_mode_is_each_waves_own_and_can_be_left():
     assert not run(rows.EXPERT + enter + use, "gfx1201")
 
 
+MOVE, RCP = "v_mov_b32 v{0}, 0", "v_rcp_f32 v{0}, v50"
+DOT = "v_dot4_u32_u8 v{0}, v50, v51, v52"
+WIDE = "v_wmma_f32_16x16x32_f16 v[{0}:{0}+7], v[48:55], v[48:55], 0"
+NARROW = "v_wmma_f16_16x16x32_f16 v[{0}:{0}+3], v[48:55], v[48:55], 0"
+SCALED = "v_wmma_scale_f32_16x16x128_f8f6f4 v[{0}:{0}+7], v[48:63], v[48:63], 0, v64, v65"
+OF_F32 = "v_wmma_f32_16x16x4_f32 v[{0}:{0}+7], v[48:49], v[48:49], 0"
+OF_RDNA4 = "v_wmma_f32_16x16x16_f16 v[{0}:{0}+7], v[48:51], v[48:51], 0"
+ADD_F64, TO_F64 = "v_add_f64 v[{0}:{0}+1], 1.0, v[50:51]", "v_cvt_f64_f32 v[{0}:{0}+1], v50"
+
+
+@pytest.mark.parametrize(
+    ("arch", "first", "second", "may_be_left"),
+    [
+        ("gfx1250", WIDE, MOVE, 1), ("gfx1250", MOVE, WIDE, 1), ("gfx1250", WIDE, NARROW, 1),
+        ("gfx1250", NARROW, MOVE, 0), ("gfx1250", MOVE, NARROW, 0), ("gfx1250", WIDE, RCP, 0),
+        ("gfx1250", MOVE, OF_F32, 1), ("gfx1250", NARROW, OF_F32, 0), ("gfx1250", WIDE, SCALED, 2),
+        ("gfx1250", ADD_F64, MOVE, 0), ("gfx1250", TO_F64, MOVE, 1),
+        ("gfx1201", OF_RDNA4, MOVE, 0), ("gfx1201", OF_RDNA4, DOT, 1), ("gfx1201", DOT, MOVE, 0),
+    ],
+)  # fmt: skip
+def test_an_expert_wait_may_leave_only_what_completes_later(arch, first, second, may_be_left):
+    def found(count):
+        wait = f"s_wait_alu depctr_va_vdst({count})"
+        lines = [first.format(0), second.format(16), wait, "ds_store_b32 v9, v0"]
+        return breaches(arch, 32, lines, expert=True)
+
+    assert not found(may_be_left) and found(may_be_left + 1)
+
+
 def test_a_full_cache_of_paths_loses_no_finding(monkeypatch):
     monkeypatch.setattr(limits, "CACHED_HAZARDS", 10)
     assert hints(rows.X() + "s_mov_b32 s1, 7;" * 6 + rows.READ) == ["s_nop 0"]

@@ -200,11 +200,19 @@ def test_what_llc_has_cured_is_clean_and_needs_its_cures(arch, wave_size):
     assert needed > 3
 
 
+PIPELINES = [
+    "v8 = V_MOV_B32_e32 1 +E",
+    "v0 = V_DOT4_U32_U8 8, v40, 8, v41, 8, v42, 0, 0, 0 +E",
+    "v0:2 = V_CVT_F64_F32_e32 v40 +M",
+    "v2:2 = V_FMA_F64_e64 0, v40:2, 0, v40:2, 0, v40:2, 0, 0 +M",
+]
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("arch", ["gfx1201", "gfx1250"])
 def test_what_llc_schedules_for_expert_mode_is_clean_and_needs_its_waits(arch):
-    random, words = Random(0), [*VECTOR, *WMMA[arch, 32], "v8 = V_MOV_B32_e32 1 +E"]
-    sequences = [random.choices(random.sample(words, 5), k=8) for _ in range(200)]
+    random, words = Random(0), [*VECTOR, *WMMA[arch, 32], *PIPELINES]
+    sequences = [random.choices(random.sample(words, 5), k=8) for _ in range(250)]
     options = ["-start-before=si-insert-waitcnts", "-amdgpu-expert-scheduling-mode"]
     needed = 0
     for lines in by_llc(arch, 32, sequences, *options):

@@ -47,6 +47,7 @@ class Kind(Flag):
     TRANS = auto()
     DOT = auto()
     F64 = auto()
+    MAYBE_F64 = auto()  # on f64, but LLVM counts it with the ordinary VALU
     FMA_F64 = auto()
     CMPX = auto()
     DIV_FMAS = auto()
@@ -62,6 +63,7 @@ class Kind(Flag):
     MFMA = SGEMM | DGEMM | XDL
     WMMA = auto()
     WMMA_F32 = auto()  # it runs on the ordinary VALU
+    WMMA_SCALED = auto()  # it issues as two
     SETREG = auto()
     GETREG = auto()
     SET_VSKIP = auto()
@@ -77,6 +79,7 @@ class Kind(Flag):
     # From the operands and modifiers
     DPP = auto()
     PARTIAL = auto()  # it shifts its result into a part of a register
+    WIDE_RESULT = auto()  # of eight registers or more
     WIDE_STORE = auto()
     SGPR_OFFSET = auto()
     LITERAL = auto()
@@ -113,6 +116,7 @@ _NAMES = {
     Kind.TRANS: r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_",
     Kind.DOT: r"v_dot\d",
     Kind.F64: r"v_.*f64",
+    Kind.MAYBE_F64: r"v_(cvt|fmac|fma[am]k|wmma|(cmpx?|dual|pk)_\w+)_f64",
     Kind.FMA_F64: r"v_fmac?_f64",
     Kind.CMPX: r"v_cmpx_",
     Kind.DIV_FMAS: r"v_div_fmas_",
@@ -127,6 +131,7 @@ _NAMES = {
     Kind.XDL: r"v_s?mfmac?_[fi]32_(?!.*[\d_]f32$)|v_mfma_scale_",
     Kind.WMMA: r"v_s?wmmac?_",
     Kind.WMMA_F32: r"v_wmma_.*_f(32|64)$",
+    Kind.WMMA_SCALED: r"v_wmma_scale",
     Kind.SETREG: r"s_setreg_",
     Kind.GETREG: r"s_getreg_",
     Kind.SET_VSKIP: r"s_setvskip",
@@ -181,6 +186,7 @@ def _kind(instruction: Instruction) -> Kind:
         Kind.PARTIAL: _is_partial(instruction),
         # LLVM adds buffer loads into LDS. The manuals do not, and AMD's kernels rely on that.
         Kind.TAKES_M0: "gds" in modifiers or ("lds" in modifiers and encoding != "MUBUF"),
+        Kind.WIDE_RESULT: _count(instruction.operand("vdst")) >= 8,
         Kind.WIDE_STORE: _count(instruction.operand("vdata")) > 2 and encoding != "DS",
         Kind.SGPR_OFFSET: _count(instruction.operand("soffset")) > 0,
         Kind.LITERAL: any(isinstance(each.value, Literal) for each in all_operands(instruction)),

@@ -7,8 +7,9 @@ of one, and neither does a rule that ends `_at_a_call`.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from wavesim.observers.checks.hazards.operations import (
     EXEC,
@@ -203,17 +204,19 @@ RDNA3_5 = Table(_RDNA3, _read_as_a_mask)
 
 @dataclass(frozen=True)
 class _InOrder(Cure):
-    """A wait that leaves no more outstanding than have followed the first in its own pipeline."""
+    """A wait that leaves no more outstanding than have followed the first in order."""
 
     counter: str
     largest: int  # that a wait can ask for
-    pipelines: tuple[Kind, ...]  # an operation is in the first that fits
+    pipelines: Callable[[Kind], Kind]  # those with which an operation completes in order
 
-    def pipeline(self, operation: Operation) -> Kind | None:
-        return next((kind for kind in self.pipelines if operation.kind & kind), None)
+    def is_in_order(self, pending: Pending, operation: Operation) -> bool:
+        return bool(self.pipelines(pending.first.kind) & self.pipelines(operation.kind))
 
     def ticks(self, pending: Pending, operation: Operation) -> int:
-        return pending.age < _DEEPEST and self.pipeline(operation) is self.pipeline(pending.first)
+        if pending.age >= _DEEPEST or not self.is_in_order(pending, operation):
+            return 0
+        return 2 if operation.kind & Kind.WMMA_SCALED else 1
 
     def settles(self, pending: Pending, operation: Operation) -> bool:
         """An access that is complete has read its registers."""
@@ -232,26 +235,46 @@ class _InOrder(Cure):
 
 
 _DEEPEST = 63  # of all counters
-_RESULTS = _InOrder("va_vdst", 14, (WMMA, Kind.TRANS, Kind.F64, VALU))
-_SOURCES = _InOrder("vm_vsrc", 6, (Kind.DS, Kind.BUFFER, Kind.SEGMENT | Kind.FLAT))
 _STATUS, _STATE = hardware(2), hardware(4)
 
 
-def _same_pipeline(pending: Pending, second: Operation) -> bool:
-    return _SOURCES.pipeline(second) is _SOURCES.pipeline(pending.first)
+@cache
+def _memory_pipelines(kind: Kind) -> Kind:
+    return Kind.FLAT if kind & Kind.SEGMENT else kind & MEMORY
 
 
+@cache
+def _valu_pipelines(kind: Kind) -> Kind:
+    if kind & Kind.MAYBE_F64:
+        return Kind.F64 | VALU
+    if kind & (WMMA | Kind.DOT) and not kind & Kind.WMMA_F32:
+        return WMMA
+    return kind & Kind.TRANS or kind & Kind.F64 or kind & VALU
+
+
+@cache
+def _cdna5_pipelines(kind: Kind) -> Kind:
+    """The LLVM of Triton 3.9 relies on this order. Version 22 waits for all."""
+    return _valu_pipelines(kind) | (VALU if WMMA | Kind.WIDE_RESULT in kind else Kind.NONE)
+
+
+def _expert_results(pipelines: Callable[[Kind], Kind]) -> Rule:
+    return Rule(
+        "in expert scheduling mode the VALU writes {}, and a memory instruction uses it",
+        Use(VALU, WRITES, VGPRS), Use(MEMORY, Part.TOUCHES), None, LLVM,
+        cure=_InOrder("va_vdst", 14, pipelines), expert=True,
+    )  # fmt: skip
+
+
+_SOURCES = _InOrder("vm_vsrc", 6, _memory_pipelines)
 _GFX12 = (
     _PERMLANE,
     _WMMA,
     Rule("s_sethalt or s_setprio is followed by a read of {}",
          Use(Kind.SET_STATE), Use(Kind.GETREG, READS, _STATUS | _STATE), 1, MANUAL),
-    Rule("in expert scheduling mode the VALU writes {}, and a memory instruction uses it",
-         Use(VALU, WRITES, VGPRS), Use(MEMORY, Part.TOUCHES), None, LLVM,
-         cure=_RESULTS, expert=True),
     Rule("in expert scheduling mode a memory instruction reads {}, and it is overwritten",
          Use(MEMORY, READS, VGPRS), Use(VALU | MEMORY, WRITES), None, LLVM,
-         cure=_SOURCES, unless=_same_pipeline, expert=True),
+         cure=_SOURCES, unless=_SOURCES.is_in_order, expert=True),
 )  # fmt: skip
 
 
@@ -263,6 +286,7 @@ def _read_by_the_valu(primed: int, operation: Operation) -> tuple[int, int]:
 
 
 RDNA4 = Table((
+    _expert_results(_valu_pipelines),
     *_GFX12,
     *_scalar_results(" writes {}, of a pair that the VALU has read, and it is read again",
                      MANUAL, since=(20, 20), drains=Kind.SMEM | Kind.BUFFER),
@@ -299,6 +323,7 @@ _PRODUCT = Use(WMMA, WRITES, but=Kind.WMMA_F32)
 _NOT_WMMA, _NOT_TRANS = Use(VALU, WRITES, but=WMMA), Use(VALU, WRITES, but=Kind.TRANS)
 _ARRIVES = Use(Kind.ARRIVAL)
 CDNA5 = Table((
+    _expert_results(_cdna5_pipelines),
     *_GFX12,
     Rule("a matrix instruction writes {}, and another multiplies by it too soon",
          _PRODUCT, Use(WMMA, FACTORS, but=Kind.WMMA_F32), lambda wmma: _beside(wmma) + 1, MANUAL,
