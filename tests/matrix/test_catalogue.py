@@ -1,7 +1,10 @@
 import pytest
 
 from tests.targets import ARCHS
-from wavesim.matrix import DTYPES, Edges, Random, built_in
+from wavesim.matrix import DTYPES, Compare, Edges, Exact, Expression, Matrix, Random, built_in
+
+# clang 22 adds +0 to the product, and so loses a -0: llvm-project's pull request 214544.
+COMPILER_FAULTS = {"gfx1250": {("a * b", "bf16")}}
 
 
 def test_every_instruction_of_the_default_target_agrees_with_its_reference():
@@ -38,4 +41,12 @@ def test_a_sum_is_right_in_every_dtype(clang):
 @pytest.mark.parametrize("name", ["instructions", "expressions"])
 def test_a_whole_built_in_matrix_passes(name, arch, clang):
     report = built_in(name, archs=arch).run()
+    failed = {(result.subject, result.dtype) for result in report.results if not result.ok}
+    assert failed <= COMPILER_FAULTS.get(arch, set()), report
+
+
+@pytest.mark.slow
+def test_a_bf16_product_on_gfx1250_is_right_but_for_the_sign_of_zero(clang):
+    options = {"dtypes": "bf16", "archs": "gfx1250", "compare": Compare(nans="any", zeros="any")}
+    report = Matrix(Expression("a * b"), reference=Exact("mul"), **options).run(workers=1)
     assert report.ok, report
