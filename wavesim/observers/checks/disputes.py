@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from wavesim.observers.checks.footprints import Footprint
 from wavesim.observers.checks.history import NEVER, Event, Operation, PerWave
 
 _MOST_SIGNED = 1 << 24  # cells in one table
-_MOST_SORTED = 1 << 20  # records at a time
+_MOST_SORTED = 1 << 19  # records at a time
 _SPARSE = 32  # cells for each lane, beyond which a table costs more than sorting
 _PARTS = 8
 
@@ -88,6 +89,13 @@ class Cases:
 
     def disputed(self) -> Iterator[Case]:
         return self._cases(self._heads[2])
+
+    def samples(self) -> Iterator[Case]:
+        """Of the disputed ones, one for each mix of instructions."""
+        pcs = np.array([operation.pc for operation, _, _ in self._made])
+        mixes = np.add.reduceat(_mixed(pcs[self._columns[0]]), self._heads[0])
+        disputed = np.flatnonzero(self._heads[2])
+        return self._cases(np.sort(disputed[np.unique(mixes[disputed], return_index=True)[1]]))
 
     def flags(self) -> Iterator[Case]:
         """Those in which a wave may learn something of another."""
@@ -190,12 +198,19 @@ class Stretch:
                 yield from self._sorted(start, end, min(unit, 4), (shared, start, unit))
 
     def _shared(self, start: int, end: int, unit: int) -> Array | None:
-        """Writers sign their cells, and then everyone looks for another's name."""
-        names, shared = np.zeros((end - start) // unit, np.int32), None
+        """Writers sign their cells, and then everyone looks for another's name.
 
-        def visits(entry: Entry) -> Iterator[tuple[Array, Array]]:
+        Waves do so between each two barriers, and workgroups once for the whole time.
+        """
+        entries = [entry for _, entry in self._within(start, end)]
+        rounds = [(part, 1) for part in _between_barriers(entries)]
+        if len(rounds) > 1 and self.copies == 1:
+            rounds.append((entries, self.group))
+        names, shared, used = np.zeros((end - start) // unit, np.uint32), None, 0
+
+        def visits(entry: Entry, shift: int, team: int) -> Iterator[tuple[Array, Array]]:
             first = self._cells(entry, unit)
-            own = entry.footprint.picked((entry.waves() + 1).astype(np.int32))
+            own = entry.footprint.picked((entry.waves() // team + shift).astype(np.uint32))
             for step in range(entry.footprint.size // unit):
                 cells = first + (step - start // unit) if step or start else first
                 if end - start == self.size:
@@ -204,15 +219,22 @@ class Stretch:
                     inside = (cells >= 0) & (cells < len(names))
                     yield cells[inside], own[inside]
 
-        for _, entry in self._within(start, end):
-            for cells, own in visits(entry) if entry.operation.kind is not LOAD else ():
-                names[cells] = own
-        for _, entry in self._within(start, end):
-            for cells, own in visits(entry):
-                found = names.take(cells)
-                if (foreign := (found != own) & (found != 0)).any():
-                    shared = np.zeros(len(names), bool) if shared is None else shared
-                    shared[cells[foreign]] = True
+        for part, team in rounds:
+            writers = [entry for entry in part if entry.operation.kind is not LOAD]
+            if used >> 31:
+                names[:], used = 0, 0
+            # Each round has new names, so that the table need not be cleared.
+            shift = used + 1 - min(entry.event.first for entry in part) // team
+            for entry in writers:
+                for cells, own in visits(entry, shift, team):
+                    names[cells] = own
+            for entry in part if writers else ():
+                for cells, own in visits(entry, shift, team):
+                    found = names.take(cells)
+                    if (foreign := (found != own) & (found > used)).any():
+                        shared = np.zeros(len(names), bool) if shared is None else shared
+                        shared[cells[foreign]] = True
+            used = shift + max(int(entry.waves().max()) for entry in part) // team
         return shared
 
     def _sorted(
@@ -308,7 +330,8 @@ class Stretch:
 
         Another wave may repeat the value of a store, so the last that differed stays as well.
         """
-        if sum(entry.footprint.weight for entry in self.entries) < 4 * self.size:
+        self.entries = _without_repeated(self.entries)
+        if sum(entry.footprint.weight for entry in self.entries) < 8 * self.size:
             return self.entries
         kept = [np.zeros(entry.footprint.count, bool) for entry in self.entries]
         for records in self._sorted(0, self.size, min(self._unit(), 4), None):
@@ -331,6 +354,43 @@ class Stretch:
         return [entry for entry, lanes in zip(self.entries, kept, strict=True) if lanes.any()]
 
 
+def _between_barriers(entries: list[Entry]) -> list[list[Entry]]:
+    """Parts such that no two accesses by one workgroup need the model, unless they are in one."""
+    batches: dict[int, list[Entry]] = {}
+    for entry in entries:
+        batches.setdefault(entry.event.first, []).append(entry)
+    parts = []
+    for own in batches.values():
+        closed = np.maximum.accumulate([np.max(entry.event.closed) for entry in own])
+        opened = np.minimum.accumulate([np.min(entry.event.opened) for entry in own[::-1]])[::-1]
+        cuts = [0, *np.flatnonzero(closed[:-1] < opened[1:]) + 1, len(own)]
+        parts += [own[start:end] for start, end in pairwise(cuts)]
+    return parts if len(parts) > len(batches) else [entries]
+
+
+def _without_repeated(entries: list[Entry]) -> list[Entry]:
+    """A short cut to thinning, for a loop in which an instruction keeps to its addresses."""
+    latest: dict[tuple[Operation, int, int, int], tuple[Entry, Array | bool]] = {}
+    kept = []
+    for entry in reversed(entries):
+        own = entry.footprint
+        key = entry.operation, entry.event.first, own.low, own.high
+        last, covered = latest.get(key, (None, False))
+        if (
+            last
+            and np.array_equal(last.event.slots, entry.event.slots)
+            and last.footprint.fits(own)
+        ):
+            differs = own.stored() != last.footprint.stored()
+            latest[key] = last, differs | covered
+            if not (differs > covered).any():
+                continue
+        else:
+            latest[key] = entry, False
+        kept.append(entry)
+    return kept[::-1]
+
+
 def _changes(values: Array) -> Array:
     """Where an element differs from the one before it."""
     result = np.ones(len(values), bool)
@@ -351,8 +411,7 @@ def _records(number: int, entry: Entry, cells: Array, chosen: Array, unit: int) 
 
     value = np.zeros(len(row), np.uint32)
     if footprint.words:
-        words = np.stack([footprint.picked(word) for word in footprint.words], axis=1)
-        value[:] = words.astype(np.uint32, copy=False).view(f"u{unit}")[index, step]
+        value[:] = footprint.stored().view(f"u{unit}")[index, step]
     return Records(
         cells,
         spread(number),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -74,6 +75,18 @@ class Footprint:
     def addresses(self, shift: Array | int = 0) -> Array:
         """Of each active lane, plus a number for each row."""
         return self.picked(self.starts + (shift + self.base) + self.offsets)
+
+    def stored(self) -> Array:
+        """A row of bytes for each active lane."""
+        if not self.words:
+            return np.zeros((0, 0), np.uint8)
+        words = np.stack([self.picked(word) for word in self.words], axis=1)
+        return words.astype(np.uint32, copy=False).view(np.uint8)[:, : self.size]
+
+    def fits(self, other: Footprint) -> bool:
+        """Whether the same lanes have the same addresses."""
+        fields = attrgetter("shape", "size", "base", "rows", "lanes", "starts", "offsets", "mask")
+        return all(map(np.array_equal, fields(self), fields(other)))
 
     def alignment(self) -> int:
         """A power of two that divides the size and every address."""
@@ -185,8 +198,14 @@ def _active_part(
 
 def _as_sum(offsets: Array) -> tuple[int, Array, Array] | None:
     """The first, and a column and a row that start with 0, if each offset is such a sum."""
-    first = offsets.item(0)
+    width, first = offsets.shape[1], offsets.item(0)
     starts, pattern = offsets[:, :1].astype(np.int64), offsets[:1].astype(np.int64) - first
-    if (offsets[-1] - starts[-1] != pattern).any() or (offsets - starts != pattern).any():
+    if (offsets[-1] - starts[-1] != pattern).any():
+        return None
+    steps = np.diff(offsets.ravel())  # several times faster than to subtract a column
+    differ = steps[width:] != steps[:-width]
+    differ[width - 1 :: width] = False
+    low, high = _extremes(starts, pattern, None)
+    if np.count_nonzero(differ) or low < 0 or high > np.iinfo(offsets.dtype).max:
         return None
     return first, starts - first, pattern

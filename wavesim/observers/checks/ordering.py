@@ -7,7 +7,7 @@ or a flag is a channel, which takes in what one wave knows and gives it to anoth
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cache
@@ -64,6 +64,7 @@ class Replay:
         self._domains = cache(layout.domains)
         self._knows: dict[int, Knowledge] = defaultdict(lambda: [0] * (FRESH + len(self.caches)))
         self._channels: dict[Hashable, Channel] = defaultdict(dict)
+        self._passes = Counter[Hashable]()  # still to come, at each barrier
         self._agenda: list[tuple[int, int, Callable[..., None], tuple[Any, ...]]] = []
         self._touches: list[Touch] = []  # by bit
         self._found: list[Violation] = []
@@ -84,10 +85,11 @@ class Replay:
             waves.update(touch.wave for touch in case.touches)
         for case in flags:
             waves.update(self._plan_flag(case, start, end))
-        clusters = np.array(list({wave // self.layout.cluster for wave in waves}))
+        syncs = [sync for sync in syncs if start <= sync.event.time <= end]
+        involved, in_company = self._involved(np.array(list(waves)), syncs)
         for sync in syncs:
-            if start <= sync.event.time <= end:
-                self._plan_sync(sync, clusters)
+            is_workgroups = sync.barrier and sync.barrier[0] is WORKGROUP
+            self._plan_sync(sync, in_company if is_workgroups else involved)
         self._agenda.sort(key=itemgetter(0, 1))
         for _, _, action, arguments in self._agenda:
             action(*arguments)
@@ -137,20 +139,35 @@ class Replay:
         if operation.kind is not LOAD:
             self._at(event.time, row, self._write_flag, place, touch)
 
-    def _plan_sync(self, sync: Sync, clusters: Array) -> None:
+    def _involved(self, touching: Array, syncs: Sequence[Sync]) -> tuple[Array, Array]:
+        """Tables of the waves that can matter, and of those that are not alone in a workgroup."""
+        layout, helping = self.layout, [touching]
+        for act, event, barrier, caches in syncs:
+            serves_others = any(x.apart > layout.near or x is SCALAR_CACHE for x in caches)
+            if serves_others or act is Act.WRITE_BACK or (barrier and barrier[0] is not WORKGROUP):
+                helping.append(event.slots + event.first)
+        waves = np.unique(np.concatenate(helping))
+        waves = waves[np.isin(waves // layout.cluster, touching // layout.cluster)]
+        involved = np.zeros((waves[-1] // layout.group + 2, layout.group), bool)
+        involved.flat[waves] = True
+        return involved.ravel(), (involved & (involved.sum(axis=1)[:, None] > 1)).ravel()
+
+    def _plan_sync(self, sync: Sync, involved: Array) -> None:
         act, event = sync.act, sync.event
         waves = event.slots + event.first
-        rows = np.flatnonzero(np.isin(waves // self.layout.cluster, clusters))
+        rows = np.flatnonzero(involved.take(waves, mode="clip"))
         for row, wave in zip(rows.tolist(), waves[rows].tolist(), strict=True):
             group, time = wave // self.layout.group, event.time
             if sync.barrier:
                 kind, base, phases = sync.barrier
                 if (phase := base + int(phases[row])) == NONE:
                     continue
-                action = self._signal if act is Act.SIGNAL else self._pass
-                self._at(time, row, action, wave, (event.first, kind, phase))
-                if act is Act.PASS and kind is WORKGROUP:  # nobody waits for a wave that has ended
-                    self._at(time, row, self._pass, wave, (Act.END, group))
+                if act is Act.SIGNAL:
+                    self._at(time, row, self._signal, wave, (event.first, kind, phase))
+                    continue
+                self._plan_pass(time, row, wave, (event.first, kind, phase))
+                if kind is WORKGROUP:  # nobody waits for a wave that has ended
+                    self._plan_pass(time, row, wave, (Act.END, group))
             elif act is Act.END:
                 self._at(time, row, self._end, wave, (Act.END, group))
             elif act is Act.INVALIDATE:
@@ -159,6 +176,10 @@ class Replay:
                 covered = list[int]()
                 self._at(time, row, self._write_back, wave, covered)
                 self._at(of_row(event.done, row), row, self._written_back, wave, covered)
+
+    def _plan_pass(self, time: int, row: int, wave: int, barrier: Hashable) -> None:
+        self._passes[barrier] += 1
+        self._at(time, row, self._pass, wave, barrier)
 
     # Accesses
 
@@ -276,14 +297,19 @@ class Replay:
             self._knows[wave] = list(map(or_, self._knows[wave], knowledge))
 
     def _signal(self, wave: int, barrier: Hashable) -> None:
-        self._release(wave, self._channels[barrier])
+        if self._passes[barrier]:
+            self._release(wave, self._channels[barrier])
 
     def _pass(self, wave: int, barrier: Hashable) -> None:
-        self._learn(wave, self._offered(wave, self._channels.get(barrier, {})))
+        self._learn(wave, self._offered(wave, self._channels[barrier]))
+        self._passes[barrier] -= 1
+        if not self._passes[barrier]:
+            del self._channels[barrier]
 
     def _end(self, wave: int, barrier: Hashable) -> None:
         self._signal(wave, barrier)
-        del self._knows[wave]
+        for sets in (self._knows, self._own, self._outstanding):
+            sets.pop(wave, None)
 
     def _write_flag(self, place: _Place, touch: Touch) -> None:
         """An update adds to what the flag tells, and a store replaces it."""

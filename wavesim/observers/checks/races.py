@@ -162,7 +162,7 @@ class Races(Check):
         for zone, part in self._reached(footprint, operation.space, log):
             zone.add(Entry(operation, event, part))
             if zone.is_full:
-                self._verdicts.hear(zone.review())
+                self._verdicts.hear(zone)
                 zone.thin_out()
             if zone.weight + self._verdicts.nbytes > limits.CHECK_STATE_BYTES:
                 raise MemoryError
@@ -256,7 +256,7 @@ class Races(Check):
 
     def _review(self, zone: Zone) -> None:
         try:
-            self._verdicts.hear(zone.review())
+            self._verdicts.hear(zone)
         except MemoryError as error:
             self._give_up(error)
 

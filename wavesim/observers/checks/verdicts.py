@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -20,8 +22,9 @@ from wavesim.observers.checks.lanes import LostUpdate
 from wavesim.observers.checks.ordering import Lack, Replay, Violation
 from wavesim.observers.checks.registers import members
 from wavesim.observers.checks.report import Report, place_facts
+from wavesim.observers.checks.zones import Zone
 
-_MOST_REPLAYED = 1 << 13  # accesses at a time: each is a bit in every set of the model
+_MOST_REPLAYED = 1 << 14  # accesses at a time: each is a bit in every set of the model
 _NOBODY = np.zeros(0, bool)
 _VERBS = {LOAD: "reads", STORE: "writes", UPDATE: "updates"}
 _NOUNS = {LOAD: "load", STORE: "store", UPDATE: "atomic"}
@@ -45,16 +48,25 @@ class Verdicts:
         self.syncs: list[Sync] = []
         self.loads: list[Operation] = []  # every instruction that has returned something
         self._writers: dict[int, Array] = {}  # by address: whether each wave has written there
-        self.has_failed, self.nbytes = False, 0
+        self._has_failed, self.nbytes = False, 0
+        self._heard: set[frozenset[Operation]] = set()
         self._pending: list[Cases] = []
         self._copies: dict[tuple[int, int], _Copies] = {}
 
-    def hear(self, found: Iterable[Cases]) -> None:
-        """Without flags there is no need to wait for the rest, and one bug spares the search."""
-        for cases in found:
-            if cases.may_race and not any(load.acquires for load in self.loads):
-                self._replay(cases.disputed(), [])
-                if self.has_failed:
+    def hear(self, zone: Zone) -> None:
+        """Without flags there is no need to wait for the rest of the run.
+
+        Once it has failed, only instructions that were not heard together are worth the time.
+        """
+        operations = frozenset(entry.operation for entry in zone.entries)
+        is_flagless = cache(lambda: not any(load.acquires for load in self.loads))
+        if self._has_failed and operations in self._heard and is_flagless():
+            return
+        self._heard.add(operations)
+        for cases in zone.review():
+            if cases.may_race and is_flagless():
+                self._replay([cases], [])
+                if self._has_failed:
                     return
             else:
                 self._pending.append(cases)
@@ -62,8 +74,7 @@ class Verdicts:
 
     def conclude(self) -> None:
         if any(cases.may_race for cases in self._pending):
-            flags = [case for cases in self._pending for case in cases.flags()]
-            self._replay((case for cases in self._pending for case in cases.disputed()), flags)
+            self._replay(self._pending, [case for each in self._pending for case in each.flags()])
         for copies in self._copies.values():
             if self._are_used(copies):
                 self._report(copies.example)
@@ -73,27 +84,20 @@ class Verdicts:
         """The log has a gap, in which a flag may have ordered what is still to be heard."""
         self._pending = []
 
-    def _replay(self, disputed: Iterable[Case], flags: list[Case]) -> None:
-        heard: set[Operation] = set()
-        for chunk in self._chunks(disputed, heard):
-            replay = Replay(self.layout, self.model)
-            for violation in replay.violations(chunk, flags, self.syncs):
-                if not self._is_copy(violation):
-                    self._report(violation)
-            heard.update(touch.operation for case in chunk for touch in case.touches)
+    def _replay(self, found: Sequence[Cases], flags: list[Case]) -> None:
+        """A part at a time, until one fails. Of the rest, a sample will then do."""
+        for chunk in _chunks(case for cases in found for case in cases.disputed()):
+            self._replay_chunk(chunk, flags)
+            if self._has_failed:
+                samples = (case for cases in found for case in cases.samples())
+                for sample in islice(_chunks(samples), 1):
+                    self._replay_chunk(sample, flags)
+                return
 
-    def _chunks(self, cases: Iterable[Case], heard: set[Operation]) -> Iterator[list[Case]]:
-        """Once the run has failed, only other instructions are worth the time."""
-        chunk, count = [], 0
-        for case in cases:
-            if not (self.has_failed and heard.issuperset(x.operation for x in case.touches)):
-                chunk.append(case)
-                count += len(case.touches)
-            if count >= _MOST_REPLAYED:
-                yield chunk
-                chunk, count = [], 0
-        if chunk:
-            yield chunk
+    def _replay_chunk(self, chunk: list[Case], flags: list[Case]) -> None:
+        for violation in Replay(self.layout, self.model).violations(chunk, flags, self.syncs):
+            if not self._is_copy(violation):
+                self._report(violation)
 
     # Triton has every wave that holds a copy of an element load it, and only one of them store it.
 
@@ -150,7 +154,7 @@ class Verdicts:
     def _report(self, violation: Violation) -> None:
         case, first, second = violation[:3]
         kind = self._kind(violation)
-        self.has_failed |= kind in self.report.kinds
+        self._has_failed |= kind in self.report.kinds
         if self.report.wants(kind, second.operation.pc):
             message, hint = self._explain(violation, self._place(second.operation, case.address))
             facts = place_facts(second.operation.space, case.address)
@@ -241,3 +245,15 @@ class Verdicts:
             f"{action}, which another workgroup {_VERBS[first.kind]} with nothing to order them",
             "use an atomic, a flag with a release and an acquire, or separate launches",
         )
+
+
+def _chunks(cases: Iterable[Case]) -> Iterator[list[Case]]:
+    chunk, count = [], 0
+    for case in cases:
+        chunk.append(case)
+        count += len(case.touches)
+        if count >= _MOST_REPLAYED:
+            yield chunk
+            chunk, count = [], 0
+    if chunk:
+        yield chunk
