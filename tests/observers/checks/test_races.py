@@ -1,5 +1,8 @@
 """Waves must not touch what others change, unless a barrier or atomics order them."""
 
+from collections import defaultdict
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +10,7 @@ from hypothesis import strategies as st
 
 import wavesim
 from tests.llvm_tools import build
-from tests.observers.checks.kernels import blamed, findings
+from tests.observers.checks.kernels import blamed, findings, kernel
 
 SWAP, BARRIER = "v_xor_b32 v3, 128, v1;", "s_waitcnt 0; s_waitcnt_vscnt null, 0; s_barrier;"
 OWN = {"store": "ds_store_b32 v1, v0", "load": "ds_load_b32 v2, v1", "atomic": "ds_add_u32 v1, v0"}
@@ -254,3 +257,50 @@ def test_atomics_that_do_not_join_two_workgroups_excuse_nothing(grid, first):
     args = [np.zeros(grid, np.int32) for _ in range(3)]
     with pytest.raises(wavesim.CheckFailed, match="two workgroups write different values"):
         wavesim.compile(source)["k"].launch(grid, 1, args, check="races")
+
+
+ACCESSES = st.tuples(
+    st.booleans(),
+    st.sampled_from([1, 2, 4, 8]),
+    st.sampled_from([0, 2, 8, 256, 512]),
+    st.sampled_from([8, 8, 16]),
+    st.sampled_from([0, 0, 32, 64]),
+    st.sampled_from([1, 1000, 1100, 1 << 20]),
+)
+
+
+@pytest.mark.thorough
+@settings(max_examples=50)
+@given(st.lists(ACCESSES | st.none(), max_size=5))
+def test_races_in_a_grid_are_those_that_comparing_every_byte_finds(program):
+    """Each item is a barrier, or whether it stores, its size, offset and stride, what its lanes
+    flip in their number, and how many take part. Each runs twice, and no two stores agree."""
+    ids, text = np.arange(20 * 64), "v_lshl_add_u32 v8, s2, 6, v0; s_mov_b32 s6, 2; again:"
+    for number, item in enumerate(program):
+        if item is None:
+            text += BARRIER + "buffer_gl0_inv;"
+            continue
+        stores, size, offset, stride, flip, count = item
+        text += f"""v_xor_b32 v3, {flip}, v8; v_mul_u32_u24 v3, {stride}, v3;
+            v_bfe_u32 v4, v8, 5, 3; v_lshl_or_b32 v4, s6, 3, v4; v_or_b32 v4, {number << 5}, v4;
+            v_mul_lo_u32 v4, 0x1010101, v4; v_mov_b32 v5, v4; v_cmpx_gt_u32 {count}, v8;"""
+        data = f"v[{4 if stores else 6}:{(4 if stores else 6) + (size == 8)}]"
+        name = f"{'u' if size < 4 and not stores else 'b'}{8 * size}"
+        text += f"global_store_{name} v3, {data}" if stores else f"global_load_{name} {data}, v3"
+        text += f", s[4:5] offset:{offset}; s_mov_b32 exec_lo, -1;"
+    text += "s_sub_u32 s6, s6, 1; s_cmp_eq_u32 s6, 0; s_cbranch_scc0 again"
+    touches, barriers, expected = defaultdict(set), 0, False
+    for item in program * 2:
+        barriers += item is None
+        stores, size, offset, stride, flip, count = item or (False, 0, 0, 0, 0, 0)
+        for item_id, byte in product(ids[:count].tolist(), range(size)):
+            touches[(item_id ^ flip) * stride + offset + byte].add((item_id >> 5, barriers, stores))
+    for each in set(map(frozenset, touches.values())):
+        for (a, before, stores), (b, after, _) in product(each, each):
+            expected |= stores and a != b and (a // 2 != b // 2 or before == after)
+    try:
+        kernel(text).launch(20, 64, [np.zeros(1 << 13, np.uint32)], check="races")
+    except wavesim.CheckFailed:
+        assert expected
+    else:
+        assert not expected

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -50,6 +49,7 @@ class Verdicts:
         self._writers: dict[int, Array] = {}  # by address: whether each wave has written there
         self._has_failed, self.nbytes = False, 0
         self._heard: set[frozenset[Operation]] = set()
+        self._reported: set[tuple[Operation, Operation, Lack]] = set()
         self._pending: list[Cases] = []
         self._copies: dict[tuple[int, int], _Copies] = {}
 
@@ -59,12 +59,11 @@ class Verdicts:
         Once it has failed, only instructions that were not heard together are worth the time.
         """
         operations = frozenset(entry.operation for entry in zone.entries)
-        is_flagless = cache(lambda: not any(load.acquires for load in self.loads))
-        if self._has_failed and operations in self._heard and is_flagless():
+        if self._has_failed and operations in self._heard and self._is_flagless():
             return
         self._heard.add(operations)
         for cases in zone.review():
-            if cases.may_race and is_flagless():
+            if cases.may_race and self._is_flagless():
                 self._replay([cases], [])
                 if self._has_failed:
                     return
@@ -153,6 +152,9 @@ class Verdicts:
 
     def _report(self, violation: Violation) -> None:
         case, first, second = violation[:3]
+        if (key := (first.operation, second.operation, violation.lack)) in self._reported:
+            return
+        self._reported.add(key)
         kind = self._kind(violation)
         self._has_failed |= kind in self.report.kinds
         if self.report.wants(kind, second.operation.pc):
@@ -162,10 +164,12 @@ class Verdicts:
                 kind, self._site(second), message, hint, other=self._site(first), **facts
             )
 
-    @staticmethod
-    def _crosses_barrier(violation: Violation) -> bool:
+    def _crosses_barrier(self, violation: Violation) -> bool:
         first, second = (of_row(touch.event.signalled, touch.row) for touch in violation[1:3])
-        return violation.apart <= GROUP and first < second
+        return (violation.apart <= GROUP and first < second) or self._is_flagless()
+
+    def _is_flagless(self) -> bool:
+        return not any(load.acquires for load in self.loads)
 
     def _kind(self, violation: Violation) -> str:
         """A wait that a flag lacks concerns both checks."""
