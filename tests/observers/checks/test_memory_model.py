@@ -53,6 +53,14 @@ KERNEL(wrong_no_barrier_before_the_flag,
 KERNEL(lock, LOCKED(barrier(0), barrier(0)))
 KERNEL(wrong_lock_entered_early, LOCKED(NOTHING, barrier(0)))
 KERNEL(wrong_lock_left_early, LOCKED(barrier(0), NOTHING))
+KERNEL(lock_tried_between_barriers, for (int i = 0; i < 3; i++) {
+    do {
+        barrier(0);
+        if (t == 0) { l[0] = atomic_cmpxchg(p, 0, 1); ACQUIRE; }
+        barrier(0);
+    } while (l[0]);
+    data[t] += 1; RELEASE; barrier(0);
+    if (t == 0) atomic_xchg(p, 0); })
 
 #define LAST(publish, release, read) \\
     if (t == 0) { publish; release; l[0] = atomic_add(p, 1u) == n - 1; ACQUIRE; } \\
@@ -156,6 +164,11 @@ def test_the_verdicts_hold_however_a_workgroup_is_placed(arch, flag):
             assert all("write-back of" in finding.message for finding in found(kernels[name]))
         else:
             judge(kernels, name)
+
+
+@pytest.mark.parametrize(("name", "is_sound"), [("lock", True), ("wrong_lock_left_early", False)])
+def test_long_waits_for_a_lock_change_no_verdict(name, is_sound):
+    assert bool(found(module("gfx942")[name], grid=12)) != is_sound
 
 
 def without(arch, pattern, replacement=""):

@@ -87,6 +87,18 @@ class Cases:
         self.nbytes = sum(array.nbytes for array in (*columns, *heads)) + 300 * len(used)
         self.may_race = bool(heads[2].any())
 
+    def timeline(self) -> tuple[Array, ...]:
+        """For each touch: its time, wave, case and instruction, and whether it may read a flag."""
+        made = [(event.time, one.pc, one.acquires) for one, event, _ in self._made]
+        time, pc, acquires = np.array(made).take(self._columns[0], axis=0).T
+        case = self._heads[0].searchsorted(np.arange(len(time)), "right")
+        return time, self._columns[2], case, pc, acquires != 0
+
+    def keep(self, touches: Array) -> None:
+        """They must include the first of each case."""
+        self._columns = [column[touches] for column in self._columns]
+        self._heads[0] = np.cumsum(touches)[self._heads[0]] - 1
+
     def disputed(self) -> Iterator[Case]:
         return self._cases(self._heads[2])
 
@@ -108,8 +120,8 @@ class Cases:
         for start, end, address in np.stack([starts, ends, addresses], 1)[chosen].tolist():
             rows = zip(*(column[start:end].tolist() for column in self._columns), strict=True)
             touches = [
-                Touch(made[0], made[1], row, wave, lanes, changes, made[2])
-                for entry, row, wave, lanes, changes in rows
+                Touch(made[0], made[1], row, wave, lanes, differs, made[2])
+                for entry, row, wave, lanes, differs in rows
                 for made in [self._made[entry]]
             ]
             yield Case(address, touches, self._first_read)
@@ -274,7 +286,7 @@ class Stretch:
             return np.logical_or.reduceat(self._column(records, facts), starts)
 
         def differ(values: Array) -> Array:
-            return np.logical_or.reduceat(_changes(values) & ~heads, starts)
+            return np.logical_or.reduceat(changes(values) & ~heads, starts)
 
         loads, stores, updates = (
             anywhere([one.kind is kind for one in operations]) for kind in (LOAD, STORE, UPDATE)
@@ -304,7 +316,7 @@ class Stretch:
         writes = self._column(records, [one.kind is not LOAD for one in operations])
         pc = self._column(records, [one.pc for one in operations])
         order = np.lexsort(keys := (pc, records.wave, np.cumsum(heads | writes)))
-        starts = np.logical_or.reduce([_changes(key[order]) for key in keys])
+        starts = np.logical_or.reduce([changes(key[order]) for key in keys])
         entry, group = records.entry[order], np.cumsum(starts) - 1
         chosen = np.empty(len(order), bool)
         chosen[order] = (entry == entry[starts][group]) | (
@@ -314,11 +326,9 @@ class Stretch:
 
     def _cuts(self, records: Records) -> Array:
         """Where a cell starts, or a barrier lies between all before and all after."""
-        new = _changes(records.cell)
+        new = changes(records.cell)
         number = np.cumsum(new) - 1
-        mixed = np.logical_or.reduceat(
-            _changes(records.wave // self.group) & ~new, new.nonzero()[0]
-        )
+        mixed = np.logical_or.reduceat(changes(records.wave // self.group) & ~new, new.nonzero()[0])
         lift = number << 32  # so that the running extremes start afresh in each cell
         closed = np.maximum.accumulate(records.closed + lift)
         opened = np.minimum.accumulate((records.opened + lift)[::-1])[::-1]
@@ -338,13 +348,13 @@ class Stretch:
             pc = self._column(records, [entry.operation.pc for entry in self.entries])
             order = np.lexsort((pc, records.wave, records.cell))[::-1]
             records, pc = records.only(order), pc[order]
-            last = _changes(records.cell) | _changes(records.wave) | _changes(pc)
-            changed = np.flatnonzero(last | _changes(records.value))
+            last = changes(records.cell) | changes(records.wave) | changes(pc)
+            changed = np.flatnonzero(last | changes(records.value))
             stays = last[changed]
             stays[1:] |= stays[:-1].copy()
             records = records.only(changed[stays])
             records = records.only(records.entry.argsort())
-            starts = np.flatnonzero(_changes(records.entry))
+            starts = np.flatnonzero(changes(records.entry))
             parts = np.split(records.place, starts[1:])
             for number, index in zip(records.entry[starts], parts, strict=True):
                 kept[number][index] = True
@@ -391,7 +401,7 @@ def _without_repeated(entries: list[Entry]) -> list[Entry]:
     return kept[::-1]
 
 
-def _changes(values: Array) -> Array:
+def changes(values: Array) -> Array:
     """Where an element differs from the one before it."""
     result = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=result[1:])
@@ -433,21 +443,21 @@ def _one_of_each_kind(
     Gives the columns of `Cases`, where each run starts in them, and which runs those are.
     """
     made = (records.entry.astype(np.int64) << 32) | records.row
-    firsts = np.flatnonzero(heads | _changes(made))
+    firsts = np.flatnonzero(heads | changes(made))
     lanes = np.bitwise_or.reduceat(np.uint64(1) << records.lane.astype(np.uint64), firsts)
     lasts = np.append(firsts[1:], len(made)) - 1  # of a wave's lanes, the last one wins
     records, heads, made = records.only(lasts), heads[firsts], made[lasts]
     run, stores = np.cumsum(heads) - 1, np.flatnonzero(is_store[lasts])
-    changes = np.zeros(len(made), bool)
-    changes[stores] = _changes(records.value[stores]) & ~_changes(run[stores])
+    differs = np.zeros(len(made), bool)
+    differs[stores] = changes(records.value[stores]) & ~changes(run[stores])
     starts = np.flatnonzero(heads)
-    digests = np.add.reduceat(_mixed(made * 2 + changes), starts)
+    digests = np.add.reduceat(_mixed(made * 2 + differs), starts)
     _, own, kind = np.unique(digests, return_index=True, return_inverse=True)
     np.bitwise_or.at(lanes, np.arange(len(made)) + (starts[own][kind] - starts)[run], lanes.copy())
     is_own = np.zeros(len(starts), bool)
     is_own[own] = True
     kept = is_own[run]
-    columns = [x[kept] for x in (records.entry, records.row, records.wave, lanes, changes)]
+    columns = [x[kept] for x in (records.entry, records.row, records.wave, lanes, differs)]
     return columns, np.flatnonzero(heads[kept]), is_own
 
 

@@ -23,6 +23,7 @@ from wavesim.observers.checks.caches import DEVICE, GROUP, SCALAR_CACHE, Cache, 
 from wavesim.observers.checks.conflicts import Need, Role, need, roles_of
 from wavesim.observers.checks.disputes import Case, Touch
 from wavesim.observers.checks.history import NEVER, Act, Layout, Operation, Sync, of_row
+from wavesim.observers.checks.lulls import Lulls
 
 # Places in a wave's knowledge. One for each cache follows them.
 ORDERED, COMPLETE, BEING_WRITTEN_BACK, WRITTEN_BACK, FRESH = range(5)
@@ -58,7 +59,8 @@ class _Place:
 class Replay:
     """`flags` are the cases through which waves may synchronise."""
 
-    def __init__(self, layout: Layout, model: Model) -> None:
+    def __init__(self, layout: Layout, model: Model, lulls: Lulls | None) -> None:
+        self._lulls = lulls
         self.layout, self.model, self.caches = layout, model, (*model.caches, SCALAR_CACHE)
         self._need, self._demands = cache(need), cache(self._find_demands)
         self._domains = cache(layout.domains)
@@ -156,6 +158,8 @@ class Replay:
         act, event = sync.act, sync.event
         waves = event.slots + event.first
         rows = np.flatnonzero(involved.take(waves, mode="clip"))
+        if self._lulls:
+            rows = rows[~self._lulls.cover(waves[rows], event.time)]
         for row, wave in zip(rows.tolist(), waves[rows].tolist(), strict=True):
             group, time = wave // self.layout.group, event.time
             if sync.barrier:

@@ -18,6 +18,7 @@ from wavesim.observers.checks.disputes import Case, Cases, Entry, Touch
 from wavesim.observers.checks.findings import Site
 from wavesim.observers.checks.history import Layout, Operation, Sync, of_row
 from wavesim.observers.checks.lanes import LostUpdate
+from wavesim.observers.checks.lulls import Lulls
 from wavesim.observers.checks.ordering import Lack, Replay, Violation
 from wavesim.observers.checks.registers import members
 from wavesim.observers.checks.report import Report, place_facts
@@ -50,6 +51,7 @@ class Verdicts:
         self._has_failed, self.nbytes = False, 0
         self._heard: set[frozenset[Operation]] = set()
         self._reported: set[tuple[Operation, Operation, Lack]] = set()
+        self._lulls: Lulls | None = None
         self._pending: list[Cases] = []
         self._copies: dict[tuple[int, int], _Copies] = {}
 
@@ -73,6 +75,7 @@ class Verdicts:
 
     def conclude(self) -> None:
         if any(cases.may_race for cases in self._pending):
+            self._lulls = Lulls(self._pending, self.layout.group)
             self._replay(self._pending, [case for each in self._pending for case in each.flags()])
         for copies in self._copies.values():
             if self._are_used(copies):
@@ -94,7 +97,9 @@ class Verdicts:
                 return
 
     def _replay_chunk(self, chunk: list[Case], flags: list[Case]) -> None:
-        for violation in Replay(self.layout, self.model).violations(chunk, flags, self.syncs):
+        for violation in Replay(self.layout, self.model, self._lulls).violations(
+            chunk, flags, self.syncs
+        ):
             if not self._is_copy(violation):
                 self._report(violation)
 
