@@ -1,5 +1,6 @@
 """Without any one of its waits or barriers, a kernel either is reported or did not need it."""
 
+import re
 import struct
 
 import numpy as np
@@ -9,7 +10,11 @@ import wavesim
 from tests.corpus import check_case, fresh_arguments
 from tests.corpus.cases import CASES
 from tests.llvm_tools import build
-from tests.observers.checks import hazards
+from tests.observers.checks import hazards, pauses
+from wavesim.machine.hooks import Observer
+from wavesim.observers.checks.hazards.check import Hazards
+from wavesim.observers.checks.report import Report
+from wavesim.runtime.dispatch import run_dispatch
 
 S_NOP = struct.pack("<I", 0xBF800000)
 SAMPLE = {
@@ -86,6 +91,49 @@ def test_every_survivor_is_redundant(case, arch, wave_size, record_property):
     assert hazards.hazard(paths, texts, killed[-1], arch)
     unreached = sum(not removed & reached for removed in survivors)
     record_property("mutants", (len(killed), len(survivors) - unreached, unreached))
+
+
+class Without(Observer):
+    """The hazards check of code that lacks one pause. A pause changes no result, and any
+    instruction in its place would be a wait state, so the check is just not shown it."""
+
+    def __init__(self, run, address):
+        self.pc, self.report = run.listing.origin + address, Report(run, frozenset(["hazards"]))
+        self.check = Hazards(self.report)
+        self.start, self.finish = self.check.start, self.check.finish
+
+    def before(self, waves, step):
+        return waves.pc != self.pc and self.check.before(waves, step)
+
+
+@pytest.mark.parametrize(("case", "arch", "wave_size"), BUILDS)
+def test_every_surviving_pause_is_needless(case, arch, wave_size, record_property):
+    path = build(case.source, arch, wave_size, clang=22)
+    texts, launch = hazards.listing(path), case.make(np.random.default_rng(0), 1)
+    kernel = wavesim.load(path)[case.kernel]
+    dispatch, space = kernel._prepare(launch.grid, launch.block, fresh_arguments(launch), 0, None)
+    run, recorder = kernel._describe(dispatch, None), hazards.Paths(kernel._code.origin)
+    # The code of a kernel is followed by s_nop, as padding.
+    last = max(at for at, text in texts.items() if not re.match("s_nop|s_code_end", text))
+    mutants = {at: Without(run, at) for at in texts if pauses.PAUSE.match(texts[at]) and at < last}
+    whole = Without(run, -1)
+    observers = [recorder, whole, *mutants.values()]
+    run_dispatch(dispatch, kernel._code, space, max_steps=None, observers=observers)
+    assert not whole.report.findings
+    paths = {tuple(address for address, _ in steps) for steps in recorder.paths.values()}
+    killed = needless = 0
+    for at, stretches in pauses.surroundings(paths, texts, mutants).items():
+        is_killed = bool(mutants[at].report.findings)
+        # The second opinion must also be one that finds some needed.
+        if stretches and not (is_killed and killed > 2):
+            reason = pauses.why_needed(at, stretches, texts, arch, wave_size)
+            assert bool(reason) == is_killed, (
+                f"{at:#x}: {texts[at]}",
+                reason,
+                mutants[at].report.findings,
+            )
+        killed, needless = killed + is_killed, needless + bool(stretches and not is_killed)
+    record_property("pauses", (killed, needless))
 
 
 @pytest.mark.parametrize("opt", ["O2", pytest.param("O0", marks=pytest.mark.slow)])
