@@ -138,18 +138,6 @@ def lacks_scalar_wait(a, between, b, primed, drains):
     return False
 
 
-def last_mask(before):
-    """What the VALU has read as a mask, if it has read no other scalar since."""
-    written = set()
-    for line in reversed(before):
-        if line.is_a(".*sa_sdst|s_s(wap|et)pc"):
-            break
-        if line.is_a("v_") and (only("sm", line.reads) or re.search(r" 0x\w\w\w", line.text)):
-            return line.mask - written
-        written |= line.writes if line.is_a("v_") else set()
-    return set()
-
-
 def lacks_valu_wait(a, between, b, arch, wave_size):
     valu = [x for x in between if x.is_a("v_")]
     if not (a.is_a("v_") and b.is_a("v_") and only("v", a.writes & b.reads)):
@@ -174,7 +162,7 @@ def breaks_an_erratum_of_rdna1(a, between, b):
     return a.is_a("s_") and a.reads & EXEC and b.is_a("v_cmpx") and not any_is(between, ".*sa_sdst")
 
 
-def is_hazard(before, a, between, b, primed, arch, wave_size):
+def is_hazard(a, between, b, primed, arch, wave_size):
     if arch.startswith("gfx9"):
         return lacks_wait_states(a, between, b, arch)
     if lacks_v_nop(a, between, b, arch) and not any_is(between, "s_s(wap|et)_?pc"):
@@ -182,8 +170,7 @@ def is_hazard(before, a, between, b, primed, arch, wave_size):
     if arch == "gfx1201":
         return lacks_scalar_wait(a, between, b, primed, "s_(buffer_)?load|buffer_")
     if arch.startswith("gfx11"):
-        has_mask = wave_size == 64 and only("s", a.writes & b.reads)
-        masked = has_mask and lacks_scalar_wait(a, between, b, last_mask(before), "$^")
+        masked = wave_size == 64 and lacks_scalar_wait(a, between, b, primed, "$^")
         return masked or lacks_valu_wait(a, between, b, arch, wave_size)
     if arch == "gfx1250":
         return b.is_a("s_getreg.*STAT") or (
@@ -192,27 +179,29 @@ def is_hazard(before, a, between, b, primed, arch, wave_size):
     return arch == "gfx1010" and breaks_an_erratum_of_rdna1(a, between, b)
 
 
-def surroundings(paths, texts, pauses):
-    """For each pause, every different stretch of a path around it, with the pairs of SGPRs that
-    the VALU had read before that stretch."""
+@cache
+def primed_after(primed, text, arch):
+    """The SGPRs whose next result is slow: RDNA4's pairs that the VALU has read, or its masks."""
+    line = parse(text)
+    if arch == "gfx1201" and line.is_a("v_"):
+        numbers = [int(name[1:]) for name in only("s", line.reads)]
+        return primed | {f"s{n}" for number in numbers for n in (number, number ^ 1)}
+    if arch.startswith("gfx11") and not line.is_a("s_s(wap|et)pc"):
+        return primed - line.writes | (line.mask if line.is_a("v_") else set())
+    return primed if arch == "gfx1201" else frozenset()
+
+
+def surroundings(paths, texts, pauses, arch):
+    """For each pause, every different stretch of a path around it, with what was primed before."""
     found = {pause: set() for pause in pauses}
     for path in paths:
-        read = [frozenset()]
-        for address in path:
-            read.append(
-                read[-1] if (new := pairs_read(texts[address])) <= read[-1] else read[-1] | new
-            )
+        primed = [frozenset()]
         for n, address in enumerate(path):
+            primed.append(primed_after(primed[-1], texts[address], arch))
             if address in found:
                 start = max(n - REACH, 0)
-                found[address].add((read[start], path[start:n], path[n + 1 : n + 1 + REACH]))
+                found[address].add((primed[start], path[start:n], path[n + 1 : n + 1 + REACH]))
     return found
-
-
-@cache
-def pairs_read(text):
-    numbers = [int(name[1:]) for name in only("s", parse(text).reads) if text.startswith("v_")]
-    return frozenset(f"s{n}" for number in numbers for n in (number, number ^ 1))
 
 
 def why_needed(pause, stretches, texts, arch, wave_size):
@@ -220,14 +209,12 @@ def why_needed(pause, stretches, texts, arch, wave_size):
     for primed, *sides in stretches:
         before, after = ([parse(texts[at]) for at in side if at != pause] for side in sides)
         for i, a in enumerate(before):
-            primed |= pairs_read(a.text)
-            between, fresh = (
-                before[i + 1 :],
-                a.writes.difference(*(x.writes for x in before[i + 1 :])),
-            )
+            slow, primed = primed, primed_after(primed, a.text, arch)
+            slow, between = primed if arch == "gfx1201" else slow, before[i + 1 :]
+            # A result that has been overwritten is not read, but one that is slow stays so.
+            fresh = a.writes.difference(*(x.writes - slow for x in between))
             for b in after:
-                first = a._replace(writes=fresh)
-                if is_hazard(before[:i], first, between, b, primed, arch, wave_size):
+                if is_hazard(a._replace(writes=fresh), between, b, slow, arch, wave_size):
                     return f"{a.text}; {b.text}"
-                between, fresh = [*between, b], fresh - b.writes
+                between, fresh = [*between, b], fresh - (b.writes - slow)
     return None

@@ -122,7 +122,7 @@ def test_every_surviving_pause_is_needless(case, arch, wave_size, record_propert
     assert not whole.report.findings
     paths = {tuple(address for address, _ in steps) for steps in recorder.paths.values()}
     killed = needless = 0
-    for at, stretches in pauses.surroundings(paths, texts, mutants).items():
+    for at, stretches in pauses.surroundings(paths, texts, mutants, arch).items():
         is_killed = bool(mutants[at].report.findings)
         # The second opinion must also be one that finds some needed.
         if stretches and not (is_killed and killed > 2):

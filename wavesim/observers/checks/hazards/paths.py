@@ -15,6 +15,7 @@ from wavesim.observers.checks.hazards.operations import Operation, Part, hardwar
 from wavesim.observers.checks.hazards.rules import Cure, Pending, Rule, Table
 
 SCHED_MODE = 26  # the hardware register whose low two bits ask for expert scheduling
+Primed = tuple[int, ...]  # the registers of each of a table's primings
 
 
 class Breach(NamedTuple):
@@ -27,7 +28,7 @@ class State:
 
     __slots__ = ("expert", "moves", "pending", "plain", "primed")
 
-    def __init__(self, pending: tuple[Pending, ...], primed: int, expert: bool | None) -> None:
+    def __init__(self, pending: tuple[Pending, ...], primed: Primed, expert: bool | None) -> None:
         self.pending, self.primed, self.expert = pending, primed, expert
         self.moves: dict[tuple[int, Operation, bool], tuple[State, list[Breach]]] = {}
         self.plain: dict[tuple[int, Step], State] = {}  # moves that need no register and are sound
@@ -46,11 +47,12 @@ class Paths:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.has_expert_mode = any(rule.expert for rule in table.rules)
-        self._states: dict[tuple[tuple[Pending, ...], int, bool | None], State] = {}
+        self._states: dict[tuple[tuple[Pending, ...], Primed, bool | None], State] = {}
         self._weight = 0
+        self._primings = list({rule.primed_by for rule in table.rules if rule.primed_by})
 
     def start(self) -> State:
-        return self._state((), 0, None if self.has_expert_mode else False)
+        return self._state((), (0,) * len(self._primings), None if self.has_expert_mode else False)
 
     def move(
         self, state: State, pc: int, operation: Operation, expert: bool
@@ -74,17 +76,17 @@ class Paths:
         # An instruction that runs again stands for its earlier run.
         others = (each for each in earlier if each.pc != pc or each.first is not operation)
         left = [each.rule.advanced(each, operation) for each in others]
-        primed, still_primed = self.table.prime(state.primed, operation)
-        left += [
-            Pending(rule, operation, pc, registers & primed if rule.primed else registers).if_live()
-            for rule, registers in starts.items()
-            if expert or not rule.expert
-        ]
+        pairs = zip(self._primings, state.primed, strict=True)
+        primed = {prime: prime(registers, operation) for prime, registers in pairs}
+        for rule, registers in starts.items():
+            if expert or not rule.expert:
+                picked = registers & primed[rule.primed_by][0] if rule.primed_by else registers
+                left.append(Pending(rule, operation, pc, picked).if_live())
         sets_mode = self.has_expert_mode and operation.parts[Part.WRITES] & hardware(SCHED_MODE)
-        pending = tuple(filter(None, left))
+        pending, still_primed = tuple(filter(None, left)), tuple(x for _, x in primed.values())
         return self._state(pending, still_primed, None if sets_mode else expert), breaches
 
-    def _state(self, pending: tuple[Pending, ...], primed: int, expert: bool | None) -> State:
+    def _state(self, pending: tuple[Pending, ...], primed: Primed, expert: bool | None) -> State:
         self._weight += 4 + len(pending)
         if self._weight > limits.CACHED_HAZARDS:
             old, self._states, self._weight = self._states, {}, 0

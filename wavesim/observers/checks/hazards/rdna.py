@@ -13,6 +13,7 @@ from functools import cache
 
 from wavesim.observers.checks.hazards.operations import (
     EXEC,
+    M0,
     SCALARS,
     SGPRS,
     VCC,
@@ -28,6 +29,7 @@ from wavesim.observers.checks.hazards.rules import (
     Drain,
     Fillers,
     Pending,
+    Priming,
     Rule,
     Source,
     Table,
@@ -149,37 +151,46 @@ class _PartialForwarding(Rule):
 
 
 def _read_as_a_mask(primed: int, operation: Operation) -> tuple[int, int]:
-    """In wave64. Any other scalar source or literal of the VALU takes the mask's place."""
-    kind, parts = operation.kind, operation.parts
-    if operation.wave_size == 32 or kind & Kind.CALL or operation.dependencies.get("sa_sdst") == 0:
+    """In wave64, until it is overwritten."""
+    if operation.wave_size == 32 or operation.kind & Kind.CALL:
         return 0, 0
-    if kind & VALU and (parts[READS] & ~EXEC & SCALARS or kind & Kind.LITERAL):
-        return primed & parts[Part.MASKS], parts[Part.MASKS] & SGPRS
-    return primed, primed if kind & SALU else primed & ~parts[WRITES]
+    return primed, primed & ~operation.parts[WRITES] | Use(VALU, Part.MASKS, SGPRS).of(operation)
 
 
-def _scalar_results(text: str, source: Source, since: tuple[int, int], drains: Kind) -> list[Rule]:
-    """For primed registers. `since` has the first clang to wait for the SALU, and for the VALU.
+def _last_read_as_a_mask(primed: int, operation: Operation) -> tuple[int, int]:
+    """Before version 22, LLVM let a wait or any other scalar source of the VALU end that."""
+    is_other = Use(VALU, READS, SGPRS | M0).of(operation) or operation.kind & Kind.LITERAL
+    is_over = (operation.kind & VALU and is_other) or operation.dependencies.get("sa_sdst") == 0
+    return _read_as_a_mask(0 if is_over else primed, operation)
 
-    The VALU's results are safe once the SALU has read one, and all are after one of `drains`.
+
+def _scalar_results(
+    text: str, source: Source, priming: Priming, since_clang: int, drains: Kind = Kind.NONE
+) -> list[Rule]:
+    """The SALU's rule, and then the VALU's, whose results are safe once the SALU has read one.
+
+    All are safe after one of `drains`.
     """
 
-    def by_valu(within: int, counter: str) -> Rule:
-        read = Use(SALU | Kind.PROGRAM, READS, within)
+    def rule(unit: str, first: Use, readers: Kind, counter: str, settled_by: Use) -> Rule:
         return Rule(
-            "the VALU" + text, Use(VALU, WRITES, within), Use(VALU, READS), None, source,
-            cure=Drain((counter,)), primed=True, since_clang=since[1],
-            until=lambda pending, operation: operation.kind & drains or read.of(operation),
+            unit + text, first, Use(readers, READS), None, source,
+            cure=Drain((counter,)), primed_by=priming, since_clang=since_clang,
+            until=lambda pending, operation: operation.kind & drains or settled_by.of(operation),
         )  # fmt: skip
 
-    by_salu = Rule(
-        "the SALU" + text, Use(SALU, WRITES, SGPRS, but=Kind.CALL),
-        Use(SALU | Kind.PROGRAM | VALU, READS), None, source,
-        cure=Drain(("sa_sdst",)), primed=True, since_clang=since[0], until=_at(drains),
-    )  # fmt: skip
-    return [by_salu, by_valu(SGPRS & ~VCC, "va_sdst"), by_valu(VCC, "va_vcc")]
+    scalar = SALU | Kind.PROGRAM
+    by_salu = Use(SALU, WRITES, SGPRS, but=Kind.CALL)
+    return [
+        rule("the SALU", by_salu, scalar | VALU, "sa_sdst", Use(Kind.NONE)),
+        *(
+            rule("the VALU", Use(VALU, WRITES, within), VALU, counter, Use(scalar, READS, within))
+            for within, counter in ((SGPRS & ~VCC, "va_sdst"), (VCC, "va_vcc"))
+        ),
+    ]
 
 
+_MASK_TEXT = " overwrites {}, which the VALU has read as a mask, and it is read"
 _RDNA3 = (
     _PERMLANE,
     _WMMA,
@@ -187,16 +198,16 @@ _RDNA3 = (
         "the VALU writes {} before EXEC changes, and reads it with a result from after",
         Use(VALU, WRITES, VGPRS), Use(VALU, VALUES), lambda first: 8 * (first.wave_size == 64),
         LLVM, cure=_VALU_RESULTS, mark=Use(SALU, WRITES, EXEC), until=_at(_DRAINS_THE_VALU)),
-    *_scalar_results(" overwrites {}, which the VALU has just read as a mask, and it is read",
-                     LLVM, since=(0, 22), drains=Kind.NONE),
+    *_scalar_results(_MASK_TEXT, LLVM, _read_as_a_mask, 22),
+    _scalar_results(_MASK_TEXT, LLVM, _last_read_as_a_mask, 0)[0],
 )  # fmt: skip
 RDNA3 = Table((
     *_RDNA3,
     Rule("a transcendental writes {}, and the VALU reads it too soon",
          Use(Kind.TRANS, WRITES), Use(VALU, VALUES), 6, LLVM,
          cure=_VALU_RESULTS, mark=Use(Kind.TRANS), until=_after_two_transcendentals),
-), _read_as_a_mask)  # fmt: skip
-RDNA3_5 = Table(_RDNA3, _read_as_a_mask)
+))  # fmt: skip
+RDNA3_5 = Table(_RDNA3)
 
 
 # RDNA4 and gfx1250
@@ -289,8 +300,8 @@ RDNA4 = Table((
     _expert_results(_valu_pipelines),
     *_GFX12,
     *_scalar_results(" writes {}, of a pair that the VALU has read, and it is read again",
-                     MANUAL, since=(20, 20), drains=Kind.SMEM | Kind.BUFFER),
-), _read_by_the_valu)  # fmt: skip
+                     MANUAL, _read_by_the_valu, 20, drains=Kind.SMEM | Kind.BUFFER),
+))  # fmt: skip
 
 _FOUR_BITS = 4  # as the format of a factor
 

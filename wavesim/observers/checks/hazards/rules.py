@@ -47,6 +47,8 @@ class Pending(NamedTuple):
 
 
 Condition = Callable[[Pending, Operation], object]
+# From the registers that are primed before an operation, those for it and those after it.
+Priming = Callable[[int, Operation], tuple[int, int]]
 
 
 class Cure:
@@ -151,7 +153,7 @@ class Rule:
     unless: Condition | None = None  # for a pair that needs nothing
     until: Condition | None = None  # for an operation that ends the hazard, as the cure does
     mark: Use | None = None  # a third instruction that matters if it stands between
-    primed: bool = False  # only for registers that the table's `prime` has picked
+    primed_by: Priming | None = None  # only for registers that earlier instructions have picked
     expert: bool = False  # only in expert scheduling mode
     since_clang: int = 0  # nearly every kernel from an older one breaks it, and is excused
 
@@ -170,7 +172,7 @@ class Rule:
         if self.cure.settles(pending, operation) or (self.until and self.until(pending, operation)):
             return None
         _, first, pc, registers, age, marked_at = pending
-        if self.first.part is Part.WRITES:  # a later write takes the place of this one
+        if self.first.part is Part.WRITES and not self.primed_by:  # a later write replaces it
             registers &= ~operation.parts[Part.WRITES]
         if self.mark and marked_at is None and self.mark.of(operation):
             marked_at = age
@@ -181,13 +183,11 @@ class Rule:
 @dataclass(frozen=True, eq=False)
 class Table:
     rules: Sequence[Rule]
-    # From the registers that are primed before an operation, those for it and those after it.
-    prime: Callable[[int, Operation], tuple[int, int]] = lambda primed, operation: (0, 0)
 
     @cache  # noqa: B019
     def for_clang(self, version: int | None) -> Table:
         rules = [rule for rule in self.rules if version is None or version >= rule.since_clang]
-        return self if len(rules) == len(self.rules) else Table(rules, self.prime)
+        return self if len(rules) == len(self.rules) else Table(rules)
 
 
 def unmarked(pending: Pending, second: Operation) -> bool:
