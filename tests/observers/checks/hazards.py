@@ -1,4 +1,4 @@
-"""A second opinion on waits and barriers, which shares no code with the checks.
+"""A second opinion on waits, barriers and caches, which shares no code with the checks.
 
 It replays each wave's path alone, in plain Python, and knows instructions only by the text that
 llvm-objdump prints. The emulator supplies just the paths and the addresses.
@@ -7,16 +7,18 @@ llvm-objdump prints. The emulator supplies just the paths and the addresses.
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
 
 from tests.llvm_tools import run_tool
 from wavesim.machine.hooks import Observer
-from wavesim.runtime.dispatch import run_dispatch
 
 MEMORY_WAIT = re.compile(r"s_waitcnt(_v[ms]cnt|_lgkmcnt)? |s_wait_(load|store|ds|km)cnt")
+WRITE_BACK = re.compile(r"buffer_wbl2|global_wb")
+INVALIDATION = re.compile(r"buffer_(gl\d_inv|inv|wbinvl1)|global_inv")
+WIDE = re.compile(r" sc1|SCOPE_(DEV|SYS)|gl1_inv|wbinvl1")  # it reaches beyond a workgroup
 COUNTERS = {
     "gfx9": {"load": "vmcnt", "store": "vmcnt", "ds": "lgkmcnt", "scalar": "lgkmcnt"},
     "gfx10": {"load": "vmcnt", "store": "vscnt", "ds": "lgkmcnt", "scalar": "lgkmcnt"},
@@ -42,17 +44,22 @@ class Touch:
 
 
 class Paths(Observer):
-    """For each (workgroup, wave), a list of (address, touches)."""
+    """For each (workgroup, wave), a list of (address, touches), with no touches."""
 
     def __init__(self, origin):
-        self.origin, self.paths = origin, defaultdict(list)
+        self.origin, self.paths, self.waves = origin, defaultdict(list), None
 
     def before(self, waves, step):
-        self.current = [self.paths[waves.batch.identify(slot)] for slot in waves.slots.tolist()]
+        if waves is not self.waves:
+            self.waves = waves
+            self.current = [self.paths[waves.batch.identify(slot)] for slot in waves.slots.tolist()]
+        step = waves.pc - self.origin, ()
         for path in self.current:
-            path.append((waves.pc - self.origin, []))
+            path.append(step)
         return False
 
+
+class PathsAndTouches(Paths):
     def access(self, waves, access):
         shape = (waves.size, access.active.wave_size)
         offsets = np.broadcast_to(access.offset, shape)
@@ -68,14 +75,9 @@ class Paths(Observer):
                     (access.base + offset) % 2 ** (64 if space == "global" else 32)
                 )
             places.pop("scratch", None)
-            path[-1][1].extend(Touch(access.kind, s, access.size, a) for s, a in places.items())
-
-
-def record(kernel, launch, args):
-    dispatch, space = kernel._prepare(launch.grid, launch.block, args, 0, None)
-    paths = Paths(kernel._code.origin)
-    run_dispatch(dispatch, kernel._code, space, max_steps=None, observers=[paths])
-    return dict(paths.paths)
+            address, touches = path[-1]
+            new = (Touch(access.kind, s, access.size, a) for s, a in places.items())
+            path[-1] = address, (*touches, *new)
 
 
 def registers(text):
@@ -101,7 +103,9 @@ def parse(text):
     elif re.match(r"(global|scratch|flat|buffer)_(load|store|atomic)", name):
         kinds = ("load" if loads else "store", *["ds"] * name.startswith("flat"))
     else:
-        return (), set(), registers(operands)
+        counted = {"buffer_inv": "load", "global_inv": "load"}
+        counted |= {"buffer_wbl2": "store", "global_wb": "store"}
+        return ((counted[name],) if name in counted else ()), set(), registers(operands)
     return (
         (kinds, registers(first), registers(rest)) if loads else (kinds, set(), registers(operands))
     )
@@ -123,14 +127,19 @@ class Operation:
     touches: list
     issued: int  # after this many barriers
     landed: int  # and complete before any further one than this
+    text: str
+    invalidated: set  # "group" and "device", since the last barrier or atomic
     overtaken: bool = False  # by an atomic on global memory
+    dirty: bool = False  # in a cache that other workgroups do not see, until it is written back
+    flushes: tuple = ()  # the stores that it writes back
 
 
 class Replay:
     """One wave, with the instructions at the addresses `removed` left out."""
 
     def __init__(self, path, texts, removed, arch):
-        self.cdna = arch.startswith("gfx9")
+        self.cdna, self.arch = arch.startswith("gfx9"), arch
+        self.invalidated, self.has_acquired, self._stale = set(), False, {}
         self.counters = COUNTERS[{"gfx9": "gfx9", "gfx12": "gfx12"}.get(arch[:-2], "gfx10")]
         self.operations, self.hazard, self.barriers = [], None, 0
         self.flying = []  # (operation, kind), oldest first
@@ -142,6 +151,7 @@ class Replay:
         kinds, loaded, others = parse(text)
         for operation, kind in self.flying:
             in_turn = kinds == operation.kinds == (kind,) and kind != "scalar"
+            in_turn &= not (kind == "load" and self.arch.startswith("gfx12"))
             if operation.loaded & (others if in_turn else others | loaded):
                 self.hazard = f"{text} does not wait for its load"
         if MEMORY_WAIT.match(text):
@@ -149,6 +159,7 @@ class Replay:
                 self.wait(counter, count)
         elif re.match(r"s_barrier(_signal|$)", text):
             self.barriers += 1
+            self.invalidated = self.invalidated - {"group"}
             for operation, kind in self.flying:
                 # On CDNA a workgroup shares one cache, which keeps its global accesses in order.
                 if kind == "ds" or not self.cdna:
@@ -157,8 +168,27 @@ class Replay:
             if any((touch.kind, touch.space) == ("atomic", "global") for touch in touches):
                 for operation, _ in self.flying:
                     operation.overtaken = True
-            self.operations.append(Operation(kinds, loaded, touches, self.barriers, self.barriers))
-            self.flying += [(self.operations[-1], kind) for kind in kinds]
+                for operation in self.operations:
+                    operation.overtaken |= operation.dirty
+                self.invalidated, self.has_acquired = set(), True
+            self.issue(text, kinds, loaded, touches)
+        if INVALIDATION.match(text):
+            reach = {"group"} if "gl1" not in text else set()
+            self.invalidated = (
+                self.invalidated | reach | ({"device"} if WIDE.search(text) else set())
+            )
+
+    def issue(self, text, kinds, loaded, touches):
+        at = self.barriers
+        operation = Operation(kinds, loaded, touches, at, at, text, self.invalidated)
+        if self.arch in ("gfx942", "gfx950", "gfx1250") and not WIDE.search(text):
+            operation.dirty = any((t.kind, t.space) == ("store", "global") for t in touches)
+        elif WRITE_BACK.match(text):
+            # On CDNA it is in line with the stores before it. Elsewhere they must be complete.
+            late = [] if self.cdna else [earlier for earlier, _ in self.flying]
+            operation.flushes = [o for o in self.operations if o.dirty and o not in late]
+        self.operations.append(operation)
+        self.flying += [(operation, kind) for kind in kinds]
 
     def wait(self, counter, count):
         """An operation is complete if more than `count` cannot be complete without it."""
@@ -168,9 +198,20 @@ class Replay:
                 unordered = kind == "scalar" or (self.cdna and len(operation.kinds) > 1)
                 behind["any"] += not unordered
                 if count == 0 or (not unordered and behind["any"] > count):
+                    for store in operation.flushes:
+                        store.dirty = False
                     continue
             left.append((operation, kind))
         self.flying = left[::-1]
+
+    @cached_property
+    def stored(self):
+        return {place for place in self.bytes(["store"]) if place[0] == "global"}
+
+    def stale(self, group, apart):
+        if apart not in self._stale:
+            self._stale[apart] = self.bytes(["load"], lambda o: is_stale(o, self, group, apart))
+        return self._stale[apart]
 
     def bytes(self, kinds, chosen=lambda operation: True):
         touches = (t for o in self.operations if chosen(o) for t in o.touches if t.kind in kinds)
@@ -190,6 +231,18 @@ def conflict(one, other):
     return False
 
 
+def is_stale(load, reader, group, apart):
+    """Whether a load of what another wave has stored can come from a cache."""
+    arch, text = reader.arch, load.text
+    if WIDE.search(text) or " glc" in text:
+        return False
+    spans_units = arch.startswith(("gfx10", "gfx11", "gfx120"))
+    if spans_units and "group" not in load.invalidated:
+        return True
+    acquirers = [wave for wave in group if wave.has_acquired and wave is not reader]
+    return apart and not any("device" in x.invalidated for x in [load, *acquirers])
+
+
 def hazard(paths, texts, removed, arch):
     """Why the launch needs the instructions at `removed`, or None if it does not."""
     waves = {who: Replay(path, texts, removed, arch) for who, path in paths.items()}
@@ -199,8 +252,11 @@ def hazard(paths, texts, removed, arch):
     # Without barriers and atomics, no wait can matter to another wave.
     if not any(re.search("s_barrier|atomic", text) for text in texts.values()):
         return None
+    groups = defaultdict(list)
+    for (workgroup, _), wave in waves.items():
+        groups[workgroup].append(wave)
     for (a, one), (b, other) in combinations(waves.items(), 2):
-        for first, second in (one, other), (other, one):
+        for first, second, home in (one, other, b[0]), (other, one, a[0]):
             if a[0] == b[0] and conflict(first, second):
                 return f"waves {a} and {b} conflict"
             early = first.bytes(["store"], lambda operation: operation.overtaken)
@@ -210,4 +266,6 @@ def hazard(paths, texts, removed, arch):
                 and any(s == "global" for s, _ in early & second.bytes(["load"]))
             ):
                 return f"one of waves {a} and {b} announces a store that is not complete"
+            if first.stored & second.stale(groups[home], apart=a[0] != b[0]):
+                return f"one of waves {a} and {b} may read from before the other's store"
     return None

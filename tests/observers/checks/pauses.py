@@ -88,7 +88,7 @@ def wait_states(a, b, arch):
         (4, valu and scalars & VCC and b.is_a("v_div_fmas")),
         (5, valu and scalars & EXEC and re.search("_dpp|mfma|lane|accvgpr_write", b.text)),
         (2, valu and "_dpp" in b.text and vectors & b.sources[0]),
-        (2, valu and not a.is_a("v_s?mfma") and b.is_a("v_(s?mfma|permlane)") and vectors & b.reads),
+        (2, a.is_a("v_(?!s?mfma)") and b.is_a("v_(s?mfma|permlane)") and vectors & b.reads),
         (1 + new, wide and b.is_a("v_") and a.sources[not a.is_a("buffer")] & b.writes),
         (2, new and valu and b.is_a("v_") and scalars & b.values),
         (1, new and valu and b.is_a("v_read") and vectors & b.values),
@@ -98,7 +98,7 @@ def wait_states(a, b, arch):
         (20, product and (a.writes & b.reads or (a.writes | a.sources[2]) & b.writes)),
         (2, arch == "gfx908" and a.is_a("v_accvgpr_read") and b.is_a(MEMORY) and vectors & b.reads),
         (2, arch == "gfx908" and valu and b.is_a("v_accvgpr_write") and vectors & b.reads),
-        (3, arch == "gfx908" and a.is_a("v_accvgpr_write") and b.is_a("v_acc") and vectors & b.reads),
+        (3, arch == "gfx908" and a.is_a("v_accvgpr_w") and b.is_a("v_acc") and vectors & b.reads),
     ]  # fmt: skip
     return max(count * bool(applies) for count, applies in needs)
 

@@ -1,7 +1,9 @@
-"""Without any one of its waits or barriers, a kernel either is reported or did not need it."""
+"""Without any one wait, barrier, cache control or pause, a kernel is reported or needs none."""
 
 import re
 import struct
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,9 +16,12 @@ from tests.observers.checks import hazards, pauses
 from wavesim.machine.hooks import Observer
 from wavesim.observers.checks.hazards.check import Hazards
 from wavesim.observers.checks.report import Report
+from wavesim.observers.checks.session import KINDS
+from wavesim.observers.checks.waits import Waits
 from wavesim.runtime.dispatch import run_dispatch
 
 S_NOP = struct.pack("<I", 0xBF800000)
+NOWHERE = -1
 SAMPLE = {
     ("reduce", "gfx1100", 32),
     ("histogram", "gfx1030", 64),
@@ -25,6 +30,11 @@ SAMPLE = {
     ("flat_pointers", "gfx942", 64),
     ("saxpy", "gfx1151", 32),
 }
+# The corpus hands results on as `volatile`, which goes past the caches. This one does not.
+(LAST_BLOCK,) = (case for case in CASES if case.name == "last_block")
+CACHED = replace(
+    LAST_BLOCK, name="cached", source=LAST_BLOCK.source.read_text().replace("volatile", "")
+)
 BUILDS = [
     pytest.param(
         case,
@@ -33,19 +43,22 @@ BUILDS = [
         id=f"{case.name}-{arch}-wave{size}",
         marks=() if (case.name, arch, size) in SAMPLE else pytest.mark.slow,
     )
-    for case in CASES
+    for case in [*CASES, CACHED]
     for arch, size in case.targets()
 ]
 
 
 def mutations(texts):
-    """The addresses to blank. The two halves of RDNA4's barrier go together."""
+    """What kind each is, and the addresses to blank. The halves of RDNA4's barrier go together."""
     addresses = list(texts)
     for i, (address, text) in enumerate(texts.items()):
         if hazards.MEMORY_WAIT.match(text) or text == "s_barrier":
-            yield {address}
+            yield "waits", {address}
         elif text.startswith("s_barrier_signal"):
-            yield {address, next(a for a in addresses[i:] if texts[a].startswith("s_barrier_wait"))}
+            wait = next(a for a in addresses[i:] if texts[a].startswith("s_barrier_wait"))
+            yield "waits", {address, wait}
+        elif hazards.WRITE_BACK.match(text) or hazards.INVALIDATION.match(text):
+            yield "caches", set(range(address, addresses[i + 1], 4))
 
 
 def blanked(elf, addresses):
@@ -72,68 +85,69 @@ def is_reported(elf, case, launch):
     return False
 
 
+class Without(Observer):
+    """A check that is not shown one instruction, so that one launch can try many mutants. That
+    suits those which change no result, and `s_nop`, for which anything else would stand in."""
+
+    def __init__(self, check, run, address):
+        self.pc, self.report = run.listing.origin + address, Report(run, frozenset(KINDS))
+        self.check, self.findings = check(self.report), self.report.findings
+        self.start, self.finish = self.check.start, self.check.finish
+
+    def before(self, waves, step):
+        return not self.findings and waves.pc != self.pc and self.check.before(waves, step)
+
+
+def launch_without_each(addresses, check, paths, kernel, launch):
+    """The path of each wave, and the addresses that the check finds to be needed."""
+    dispatch, space = kernel._prepare(launch.grid, launch.block, fresh_arguments(launch), 0, None)
+    run, recorder = kernel._describe(dispatch, None), paths(kernel._code.origin)
+    mutants = {address: Without(check, run, address) for address in [NOWHERE, *addresses]}
+    observers = [recorder, *mutants.values()]
+    run_dispatch(dispatch, kernel._code, space, max_steps=None, observers=observers)
+    assert not mutants[NOWHERE].findings
+    return dict(recorder.paths), {address for address in addresses if mutants[address].findings}
+
+
 @pytest.mark.parametrize(("case", "arch", "wave_size"), BUILDS)
 def test_every_survivor_is_redundant(case, arch, wave_size, record_property):
     path, launch = build(case.source, arch, wave_size), case.make(np.random.default_rng(0), 1)
     texts, elf = hazards.listing(path), path.read_bytes()
-    paths = hazards.record(wavesim.load(elf)[case.kernel], launch, fresh_arguments(launch))
+    waits = [address for address, text in texts.items() if hazards.MEMORY_WAIT.match(text)]
+    kernel = wavesim.load(elf)[case.kernel]
+    paths, needed = launch_without_each(waits, Waits, hazards.PathsAndTouches, kernel, launch)
     reached = {address for steps in paths.values() for address, _ in steps}
-    killed, survivors = [], []
-    for removed in mutations(texts):
-        reported = removed & reached and is_reported(blanked(elf, removed), case, launch)
-        (killed if reported else survivors).append(removed)
-    for removed in survivors:
+    killed, counts = [], Counter()
+    for kind, removed in mutations(texts):
         if removed & reached:
-            where = [f"{address:#x}: {texts[address]}" for address in removed]
-            assert hazards.hazard(paths, texts, removed, arch) is None, where
+            is_killed = bool(removed & needed) or is_reported(blanked(elf, removed), case, launch)
+            counts[kind, is_killed] += 1
+            killed += [removed] * is_killed
+            where = f"{min(removed):#x}: {texts[min(removed)]}"
+            assert is_killed or hazards.hazard(paths, texts, removed, arch) is None, where
     # The second opinion is not one that finds everything redundant.
     assert hazards.hazard(paths, texts, killed[0], arch)
     assert hazards.hazard(paths, texts, killed[-1], arch)
-    unreached = sum(not removed & reached for removed in survivors)
-    record_property("mutants", (len(killed), len(survivors) - unreached, unreached))
-
-
-class Without(Observer):
-    """The hazards check of code that lacks one pause. A pause changes no result, and any
-    instruction in its place would be a wait state, so the check is just not shown it."""
-
-    def __init__(self, run, address):
-        self.pc, self.report = run.listing.origin + address, Report(run, frozenset(["hazards"]))
-        self.check = Hazards(self.report)
-        self.start, self.finish = self.check.start, self.check.finish
-
-    def before(self, waves, step):
-        return waves.pc != self.pc and self.check.before(waves, step)
+    record_property("mutants", dict(counts))
 
 
 @pytest.mark.parametrize(("case", "arch", "wave_size"), BUILDS)
 def test_every_surviving_pause_is_needless(case, arch, wave_size, record_property):
-    path = build(case.source, arch, wave_size, clang=22)
+    path = build(case.source, arch, wave_size, clang=22)  # 19 knows fewer hazards
     texts, launch = hazards.listing(path), case.make(np.random.default_rng(0), 1)
-    kernel = wavesim.load(path)[case.kernel]
-    dispatch, space = kernel._prepare(launch.grid, launch.block, fresh_arguments(launch), 0, None)
-    run, recorder = kernel._describe(dispatch, None), hazards.Paths(kernel._code.origin)
-    # The code of a kernel is followed by s_nop, as padding.
     last = max(at for at, text in texts.items() if not re.match("s_nop|s_code_end", text))
-    mutants = {at: Without(run, at) for at in texts if pauses.PAUSE.match(texts[at]) and at < last}
-    whole = Without(run, -1)
-    observers = [recorder, whole, *mutants.values()]
-    run_dispatch(dispatch, kernel._code, space, max_steps=None, observers=observers)
-    assert not whole.report.findings
-    paths = {tuple(address for address, _ in steps) for steps in recorder.paths.values()}
-    killed = needless = 0
-    for at, stretches in pauses.surroundings(paths, texts, mutants, arch).items():
-        is_killed = bool(mutants[at].report.findings)
-        # The second opinion must also be one that finds some needed.
-        if stretches and not (is_killed and killed > 2):
-            reason = pauses.why_needed(at, stretches, texts, arch, wave_size)
-            assert bool(reason) == is_killed, (
-                f"{at:#x}: {texts[at]}",
-                reason,
-                mutants[at].report.findings,
-            )
-        killed, needless = killed + is_killed, needless + bool(stretches and not is_killed)
-    record_property("pauses", (killed, needless))
+    every = [at for at, text in texts.items() if pauses.PAUSE.match(text) and at < last]
+    kernel = wavesim.load(path)[case.kernel]
+    steps, needed = launch_without_each(every, Hazards, hazards.Paths, kernel, launch)
+    paths, counts = {tuple(address for address, _ in path) for path in steps.values()}, Counter()
+    for at, stretches in pauses.surroundings(paths, texts, every, arch).items():
+        if stretches:
+            counts["pauses", at in needed] += 1
+            # A few that are needed show that the second opinion can tell.
+            if at not in needed or counts["pauses", True] <= 3:
+                reason = pauses.why_needed(at, stretches, texts, arch, wave_size)
+                assert bool(reason) == (at in needed), (f"{at:#x}: {texts[at]}", reason)
+    record_property("mutants", dict(counts))
 
 
 @pytest.mark.parametrize("opt", ["O2", pytest.param("O0", marks=pytest.mark.slow)])
