@@ -184,9 +184,7 @@ class Replay:
         if self.arch in ("gfx942", "gfx950", "gfx1250") and not WIDE.search(text):
             operation.dirty = any((t.kind, t.space) == ("store", "global") for t in touches)
         elif WRITE_BACK.match(text):
-            # On CDNA it is in line with the stores before it. Elsewhere they must be complete.
-            late = [] if self.cdna else [earlier for earlier, _ in self.flying]
-            operation.flushes = [o for o in self.operations if o.dirty and o not in late]
+            operation.flushes = [earlier for earlier in self.operations if earlier.dirty]
         self.operations.append(operation)
         self.flying += [(operation, kind) for kind in kinds]
 

@@ -26,7 +26,7 @@ SAMPLE = {
     ("reduce", "gfx1100", 32),
     ("histogram", "gfx1030", 64),
     ("last_block", "gfx1201", 32),
-    ("last_block", "gfx950", 64),
+    ("cached", "gfx950", 64),
     ("flat_pointers", "gfx942", 64),
     ("saxpy", "gfx1151", 32),
 }
