@@ -103,6 +103,8 @@ def test_every_generation_has_a_table():
         ("gfx1201", "v_mov_b32 v0, s2; s_mov_b32 s0, 66; s_mov_b32 s2, s0"),
         ("gfx1201", "v_mov_b32 v0, 0; ds_store_b32 v9, v0; v_mov_b32 v0, 1"),
         ("gfx1201", rows.EXPERT + "ds_store_b32 v9, v0; s_wait_dscnt 0; v_mov_b32 v0, 1"),
+        ("gfx1201", rows.EXPERT + "v_exp_f32 v0, v1; v_mov_b32 v2, v0; ds_store_b32 v9, v0"),
+        ("gfx1201", rows.EXPERT + "v_exp_f32 v0, v1;" + "v_nop;" * 64 + "ds_store_b32 v9, v0"),
         ("gfx1010", "ds_write_b32 v9, v0; global_load_dword v0, v9, s[4:5]"),
     ],
 )  # fmt: skip

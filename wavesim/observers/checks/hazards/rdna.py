@@ -132,11 +132,6 @@ _VALU_RESULTS = Drain(("va_vdst",), or_enough=Use(VALU))
 _DRAINS_THE_VALU = MEMORY | Kind.CALL  # a memory instruction waits for va_vdst itself
 
 
-def _after_two_transcendentals(pending: Pending, operation: Operation) -> bool:
-    is_second = pending.marked_at is not None and operation.kind & Kind.TRANS
-    return bool(is_second or operation.kind & _DRAINS_THE_VALU)
-
-
 class _PartialForwarding(Rule):
     """Of two sources, the later was written at most 4 VALU instructions ago, and the earlier at
     most 2 before that, with a write of EXEC between."""
@@ -205,7 +200,7 @@ RDNA3 = Table((
     *_RDNA3,
     Rule("a transcendental writes {}, and the VALU reads it too soon",
          Use(Kind.TRANS, WRITES), Use(VALU, VALUES), 6, LLVM,
-         cure=_VALU_RESULTS, mark=Use(Kind.TRANS), until=_after_two_transcendentals),
+         cure=_VALU_RESULTS, lifetime=(2, Use(Kind.TRANS)), until=_at(_DRAINS_THE_VALU)),
 ))  # fmt: skip
 RDNA3_5 = Table(_RDNA3)
 
@@ -246,6 +241,7 @@ class _InOrder(Cure):
 
 
 _DEEPEST = 63  # of all counters
+_LONGEST = 64  # VALU instructions, which take twice the cycles of the slowest one
 _STATUS, _STATE = hardware(2), hardware(4)
 
 
@@ -270,10 +266,17 @@ def _cdna5_pipelines(kind: Kind) -> Kind:
 
 
 def _expert_results(pipelines: Callable[[Kind], Kind]) -> Rule:
+    cure = _InOrder("va_vdst", 14, pipelines)
+
+    def is_taken(pending: Pending, operation: Operation) -> bool:
+        """Another pipeline reads a result only once it is there."""
+        is_read = Use(VALU, VALUES, pending.registers).of(operation)
+        return bool(is_read) and not cure.is_in_order(pending, operation)
+
     return Rule(
         "in expert scheduling mode the VALU writes {}, and a memory instruction uses it",
         Use(VALU, WRITES, VGPRS), Use(MEMORY, Part.TOUCHES), None, LLVM,
-        cure=_InOrder("va_vdst", 14, pipelines), expert=True,
+        cure=cure, until=is_taken, lifetime=(_LONGEST, Use(VALU)), expert=True,
     )  # fmt: skip
 
 

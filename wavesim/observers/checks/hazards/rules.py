@@ -40,6 +40,7 @@ class Pending(NamedTuple):
     registers: int
     age: int = 0  # by the rule's clock
     marked_at: int | None = None  # its age when the rule's `mark` first followed it
+    outlived: int = 0  # how many of the rule's `lifetime` have followed it
 
     def if_live(self) -> Pending | None:
         needs = self.rule.needs(self.first)
@@ -153,6 +154,7 @@ class Rule:
     unless: Condition | None = None  # for a pair that needs nothing
     until: Condition | None = None  # for an operation that ends the hazard, as the cure does
     mark: Use | None = None  # a third instruction that matters if it stands between
+    lifetime: tuple[int, Use] | None = None  # so many such instructions end it, with no cure
     primed_by: Priming | None = None  # only for registers that earlier instructions have picked
     expert: bool = False  # only in expert scheduling mode
     since_clang: int = 0  # nearly every kernel from an older one breaks it, and is excused
@@ -171,13 +173,17 @@ class Rule:
         """What is left once an operation has run."""
         if self.cure.settles(pending, operation) or (self.until and self.until(pending, operation)):
             return None
-        _, first, pc, registers, age, marked_at = pending
+        _, first, pc, registers, age, marked_at, outlived = pending
+        if self.lifetime and self.lifetime[1].of(operation):
+            outlived += 1
+            if outlived == self.lifetime[0]:
+                return None
         if self.first.part is Part.WRITES and not self.primed_by:  # a later write replaces it
             registers &= ~operation.parts[Part.WRITES]
         if self.mark and marked_at is None and self.mark.of(operation):
             marked_at = age
         age += self.cure.ticks(pending, operation)
-        return Pending(self, first, pc, registers, age, marked_at).if_live()
+        return Pending(self, first, pc, registers, age, marked_at, outlived).if_live()
 
 
 @dataclass(frozen=True, eq=False)
