@@ -142,7 +142,7 @@ def footprint_of(access: Access, waves: int, words: Words, pool: Pool | None) ->
         waves = waves if rows is None else len(rows)
     shape = (waves, lanes.size)
     mask = None if mask is None else np.broadcast_to(mask, shape)
-    if pool and offsets.size >= SMALL and (regular := _as_sum(offsets)):
+    if pool and offsets.size >= SMALL and (regular := _as_sum(offsets, mask)):
         before, (first, starts, offsets) = pool.added, regular
         starts, offsets, base = pool.shared(starts), pool.shared(offsets), base + first
         rows = None if rows is None else pool.shared(rows)
@@ -164,7 +164,8 @@ def _extremes(starts: Array, pattern: Array, mask: Array | None) -> tuple[int, i
     """Of the sums in active lanes. As a rule, only the last wave lacks any."""
     if mask is None:
         return int(starts.min() + pattern.min()), int(starts.max() + pattern.max())
-    is_whole = mask.all(axis=1)
+    is_whole = np.ones(len(mask), bool)
+    is_whole[np.flatnonzero(~mask) // mask.shape[1]] = False
     sums = (starts[~is_whole] + pattern)[mask[~is_whole]]
     if is_whole.any():
         sums = np.append(sums, _extremes(starts[is_whole], pattern, None))
@@ -196,10 +197,13 @@ def _active_part(
     return None if rows is None else rows[:, None], lanes[None], None if agree else bits, arrays
 
 
-def _as_sum(offsets: Array) -> tuple[int, Array, Array] | None:
-    """The first, and a column and a row that start with 0, if each offset is such a sum."""
+def _as_sum(offsets: Array, mask: Array | None) -> tuple[int, Array, Array] | None:
+    """The first, and a column and a row that start with 0, if each active lane has such a sum."""
     width, first = offsets.shape[1], offsets.item(0)
     starts, pattern = offsets[:, :1].astype(np.int64), offsets[:1].astype(np.int64) - first
+    if mask is not None and mask.shape == offsets.shape and not mask[-1].all():
+        offsets = offsets.copy()  # a bound on the index has left the last wave's other lanes out
+        offsets[-1] = np.where(mask[-1], offsets[-1], starts[-1] + pattern)
     if (offsets[-1] - starts[-1] != pattern).any():
         return None
     steps = np.diff(offsets.ravel())  # several times faster than to subtract a column

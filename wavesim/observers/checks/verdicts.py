@@ -113,13 +113,14 @@ class Verdicts:
         uses = reader.uses.in_wave
         if uses.steers or not uses.is_whole or writer.pc not in uses.stores:
             return False
-        if not any(x.wave == store.wave and x.operation is reader for x in violation.case.touches):
+        # The violation names one wave, and the workgroup's other readers count too.
+        width, touches = self.layout.group, violation.case.touches
+        readers = {x.wave for x in touches if x.operation is reader}
+        if store.wave not in readers:
             return False
         copies = self._copies.setdefault((reader.pc, writer.pc), _Copies(violation, reader))
-        # The example names one wave, and any other that the model has passed over counts too.
-        copies.waves.update(
-            x.wave for x in violation.case.touches if x.operation is reader and x.wave != store.wave
-        )
+        first = store.wave - store.wave % width
+        copies.waves |= readers.intersection(range(first, first + width)) - {store.wave}
         return True
 
     def _are_used(self, copies: _Copies) -> bool:
