@@ -11,7 +11,7 @@ import numpy as np
 
 from wavesim.machine.hooks import Access
 from wavesim.machine.memory.access import Words, any_bits
-from wavesim.numerics.lanes import LANE_IDS, SMALL, Array, frozen
+from wavesim.numerics.lanes import LANE_IDS, SMALL, Array, frozen, lane_bits
 from wavesim.observers.checks.accesses import addresses
 
 _NO_STARTS = frozen(np.zeros((1, 1), np.int64))
@@ -166,9 +166,10 @@ def _extremes(starts: Array, pattern: Array, mask: Array | None) -> tuple[int, i
         return int(starts.min() + pattern.min()), int(starts.max() + pattern.max())
     is_whole = np.ones(len(mask), bool)
     is_whole[np.flatnonzero(~mask) // mask.shape[1]] = False
-    sums = (starts[~is_whole] + pattern)[mask[~is_whole]]
-    if is_whole.any():
-        sums = np.append(sums, _extremes(starts[is_whole], pattern, None))
+    partial = np.flatnonzero(~is_whole)
+    sums = (starts[partial] + pattern)[mask[partial]]
+    if len(partial) < len(mask):
+        sums = np.append(sums, _extremes(starts[:, 0][is_whole], pattern, None))
     return int(sums.min()), int(sums.max())
 
 
@@ -187,10 +188,13 @@ def _active_part(
     masks, bits, rows = access.active.mask[:, 0], access.active.bits, None
     if not masks.all():
         rows = np.flatnonzero(masks)
-        masks, bits = masks[rows], bits[rows]
-        arrays = [x if len(x) == 1 else x[rows] for x in arrays]
+        # Without a copy if the first waves are most of them, as under a bound on the index.
+        is_start = rows[-1] < len(rows) > len(masks) // 2
+        chosen = slice(len(rows)) if is_start else rows
+        masks, bits = masks[chosen], bits[chosen]
+        arrays = [x if len(x) == 1 else x[chosen] for x in arrays]
     agree = not np.count_nonzero(masks != masks[0])
-    lanes = np.flatnonzero(bits[0] if agree else bits.any(axis=0))
+    lanes = np.flatnonzero(lane_bits(int(np.bitwise_or.reduce(masks)), access.active.wave_size))
     if len(lanes) < access.active.wave_size:
         bits = bits if agree else bits[:, lanes]
         arrays = [x if x.shape[1] == 1 else x.take(lanes, 1) for x in arrays]
@@ -201,10 +205,11 @@ def _as_sum(offsets: Array, mask: Array | None) -> tuple[int, Array, Array] | No
     """The first, and a column and a row that start with 0, if each active lane has such a sum."""
     width, first = offsets.shape[1], offsets.item(0)
     starts, pattern = offsets[:, :1].astype(np.int64), offsets[:1].astype(np.int64) - first
+    is_wrong = offsets[-1] - starts[-1] != pattern
     if mask is not None and mask.shape == offsets.shape and not mask[-1].all():
-        offsets = offsets.copy()  # a bound on the index has left the last wave's other lanes out
-        offsets[-1] = np.where(mask[-1], offsets[-1], starts[-1] + pattern)
-    if (offsets[-1] - starts[-1] != pattern).any():
+        # A bound on the index has left the last wave's other lanes out.
+        is_wrong, offsets = is_wrong & mask[-1], offsets[:-1]
+    if is_wrong.any():
         return None
     steps = np.diff(offsets.ravel())  # several times faster than to subtract a column
     differ = steps[width:] != steps[:-width]
