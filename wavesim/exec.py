@@ -291,8 +291,11 @@ class Scheduler:
 
 
 def _hooked(step: Step, observers: Sequence[Observer]) -> Hooked:
-    befores = [observer.before for observer in observers if observer.sees_start(step)]
-    return step, befores, [observer.after for observer in observers if observer.sees_end(step)]
+    return (
+        step,
+        [observer.before for observer in observers if observer.sees_start(step)],
+        [observer.after for observer in observers if observer.sees_end(step)],
+    )
 
 
 def _loop(block: Block, waves: Waves, most: int) -> tuple[Scalar | None, int]:

@@ -8,7 +8,7 @@ or a flag is a channel, which takes in what one wave knows and gives it to anoth
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cache
 from operator import itemgetter, or_
@@ -22,8 +22,7 @@ from wavesim.numerics.lanes import Array
 from wavesim.observers.checks.caches import DEVICE, GROUP, SCALAR_CACHE, Cache, Model, Scope
 from wavesim.observers.checks.conflicts import Need, Role, need, roles_of
 from wavesim.observers.checks.disputes import Case, Touch
-from wavesim.observers.checks.history import NEVER, Act, Layout, Operation, Sync, of_row
-from wavesim.observers.checks.lulls import Lulls
+from wavesim.observers.checks.history import NEVER, Act, Event, Layout, Operation, Sync, of_row
 
 # Places in a wave's knowledge. One for each cache follows them.
 ORDERED, COMPLETE, BEING_WRITTEN_BACK, WRITTEN_BACK, FRESH = range(5)
@@ -59,8 +58,8 @@ class _Place:
 class Replay:
     """`flags` are the cases through which waves may synchronise."""
 
-    def __init__(self, layout: Layout, model: Model, lulls: Lulls | None) -> None:
-        self._lulls = lulls
+    def __init__(self, layout: Layout, model: Model, idle: Mapping[Event, Array]) -> None:
+        self._idle = idle  # the rows of syncs that can be left out
         self.layout, self.model, self.caches = layout, model, (*model.caches, SCALAR_CACHE)
         self._need, self._demands = cache(need), cache(self._find_demands)
         self._domains = cache(layout.domains)
@@ -158,8 +157,8 @@ class Replay:
         act, event = sync.act, sync.event
         waves = event.slots + event.first
         rows = np.flatnonzero(involved.take(waves, mode="clip"))
-        if self._lulls:
-            rows = rows[~self._lulls.cover(waves[rows], event.time)]
+        if event in self._idle:
+            rows = rows[~self._idle[event][rows]]
         for row, wave in zip(rows.tolist(), waves[rows].tolist(), strict=True):
             group, time = wave // self.layout.group, event.time
             if sync.barrier:

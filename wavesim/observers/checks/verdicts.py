@@ -16,7 +16,7 @@ from wavesim.observers.checks.caches import DEVICE, GROUP, MODELS, SCALAR_CACHE,
 from wavesim.observers.checks.counters import SCHEMES
 from wavesim.observers.checks.disputes import Case, Cases, Entry, Touch
 from wavesim.observers.checks.findings import Site
-from wavesim.observers.checks.history import Layout, Operation, Sync, of_row
+from wavesim.observers.checks.history import Event, Layout, Operation, Sync, of_row
 from wavesim.observers.checks.lanes import LostUpdate
 from wavesim.observers.checks.lulls import Lulls
 from wavesim.observers.checks.ordering import Lack, Replay, Violation
@@ -51,7 +51,7 @@ class Verdicts:
         self._has_failed, self.nbytes = False, 0
         self._heard: set[frozenset[Operation]] = set()
         self._reported: set[tuple[Operation, Operation, Lack]] = set()
-        self._lulls: Lulls | None = None
+        self._idle: dict[Event, Array] = {}
         self._pending: list[Cases] = []
         self._copies: dict[tuple[int, int], _Copies] = {}
 
@@ -75,7 +75,7 @@ class Verdicts:
 
     def conclude(self) -> None:
         if any(cases.may_race for cases in self._pending):
-            self._lulls = Lulls(self._pending, self.layout.group)
+            self._idle = Lulls(self._pending, self.syncs, self.layout.group).idle
             self._replay(self._pending, [case for each in self._pending for case in each.flags()])
         for copies in self._copies.values():
             if self._are_used(copies):
@@ -97,7 +97,7 @@ class Verdicts:
                 return
 
     def _replay_chunk(self, chunk: list[Case], flags: list[Case]) -> None:
-        for violation in Replay(self.layout, self.model, self._lulls).violations(
+        for violation in Replay(self.layout, self.model, self._idle).violations(
             chunk, flags, self.syncs
         ):
             if not self._is_copy(violation):
