@@ -81,8 +81,8 @@ CHECK_STALE_STORES = 256  # a batch's latest stores to lines that are in the sca
 SHOWN_CHARACTERS = 300  # characters of a line of source
 SHOWN_REGISTERS = 32  # vector registers in a table, unless they are asked for by name
 SHOWN_LINES = 200  # lines of a listing or a table in a notebook
-PLAYED_STEPS = 20_000  # steps in one widget or page
-PLAYED_BYTES = 16 << 20  # the register changes in one widget or page
+PLAYED_STEPS = 20_000  # steps in a player in a notebook; a page holds the whole trace
+PLAYED_BYTES = 16 << 20  # the changes and accesses in such a player
 PLAYED_LINES = 5000  # lines of code; past this, a player lists only the instructions that ran
 
 # Caches

@@ -167,3 +167,18 @@ def test_a_pair_does_not_run_on_into_another_kind_of_register():
     wave = wavesim.Wave()
     wave.m0 = 7
     assert repr(show(wave, registers=["m0"], format="u64")).endswith("\nm0=7")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "f64"},
+        {"format": {"v[0:1]": "f64", "v[1:2]": "f64"}},
+        {"format": "f64", "registers": ["v[0:1]", "v[1:2]"]},
+    ],
+)
+def test_pairs_may_overlap(options):
+    wave = wavesim.Wave()
+    wave.run("v_cvt_f64_u32 v[0:1], 3 \n v_cvt_f64_u32 v[1:2], 5")
+    rows = [line.replace("*", "").split() for line in repr(show(wave, **options)).splitlines()]
+    assert rows[rows.index(["lane", "v[0:1].f64", "v[1:2].f64"]) + 1] == ["0", "0.0", "5.0"]

@@ -19,6 +19,7 @@ from wavesim.cli.arguments import FORMS, parse_argument, parse_sizes
 from wavesim.cli.flags import check_outputs, noting_old_files
 from wavesim.cli.programs import add_program_options, load_program, only_kernel
 from wavesim.errors import ExecutionError, UsageError, WavesimError
+from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.result import Run
 from wavesim.support.files import write_files
 
@@ -50,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="instructions for each wave; 0 for no limit",
     )
     add("--trace", metavar="FILE", help="write a page that steps through a wave")
-    add("--trace-wave", type=int, metavar="N", help="its number in the launch (default: 0)")
+    add("--trace-wave", type=int, metavar="N", help="its number (default: 0, or one that fails)")
     add("--profile", action="store_true", help="print each instruction's counts, the worst first")
     add(
         "--check",
@@ -82,7 +83,7 @@ def _launch(options: argparse.Namespace) -> None:
     before = {} if options.output else {index: array.tobytes() for index, array in buffers.items()}
     kernel = only_kernel(load_program(options, lines=True), options.kernel)
     launch = partial(
-        kernel.launch,
+        kernel.launch if options.trace is None else _tracing(kernel),
         options.grid,
         options.block,
         args,
@@ -121,6 +122,12 @@ def _removing_old_page(name: str | None) -> Iterator[None]:
         raise
 
 
+def _tracing(kernel: Kernel) -> Callable[..., Run]:
+    from wavesim.notebook.culprit import launch_traced
+
+    return partial(launch_traced, kernel)
+
+
 def _traced(
     launch: Callable[..., Run], options: argparse.Namespace
 ) -> tuple[Run, dict[str, bytes]]:
@@ -128,7 +135,7 @@ def _traced(
     from wavesim.notebook.player import page
 
     try:
-        result = launch(trace=options.trace_wave or 0)
+        result = launch(trace=options.trace_wave)
     except WavesimError as error:
         if traces := getattr(error, "traces", ()):
             write_files({options.trace: page(traces[0], error=str(error)).encode()})

@@ -36,8 +36,11 @@ class Cell(NamedTuple):
     content: str
     marked: bool = False
     dimmed: bool = False
+    is_next: bool = False  # of an instruction
 
     def html(self, name: str) -> Element:
+        if self.is_next:
+            return tag(name, tag("strong", self.content, class_="ws-next"))
         content = tag("i", self.content) if self.dimmed else self.content
         return tag(name, tag("b", content) if self.marked else content)
 
@@ -63,6 +66,20 @@ class Note:
 
     def text(self) -> str:
         return self.content
+
+
+@dataclass(frozen=True)
+class Legend:
+    """What the colours mean. Text has none."""
+
+    samples: Sequence[Cell]
+
+    def html(self) -> Element:
+        pieces = (piece for cell in self.samples for piece in (cell.html("span"), " \xa0 "))
+        return tag("p", tag("small", *pieces), class_="ws-legend")
+
+    def text(self) -> str:
+        return ""
 
 
 @dataclass(frozen=True)
@@ -212,11 +229,14 @@ class View:
         self._parts = parts
 
     def __repr__(self) -> str:
-        return printable("\n".join(part.text() for part in self._parts))
+        return printable("\n".join(filter(None, (part.text() for part in self._parts))))
+
+    def _element(self) -> Element:
+        style = tag("style", asset("colours.css"), asset("views.css"))
+        return tag("div", style, *(part.html() for part in self._parts), class_=ROOT_CLASSES)
 
     def _repr_html_(self) -> str:
-        body = [tag("style", asset("views.css")), *(part.html() for part in self._parts)]
-        return tostring(tag("div", *body, class_=ROOT_CLASSES), "unicode", method="html")
+        return tostring(self._element(), "unicode", method="html")
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}

@@ -19,6 +19,7 @@ from wavesim import limits
 from wavesim.errors import ExecutionError, UsageError, WavesimError
 from wavesim.isa.registers import SPECIAL, parse_register, plain_name
 from wavesim.isa.targets import DEFAULT_ARCH
+from wavesim.notebook.culprit import launch_traced, run_traced
 from wavesim.notebook.registers import FORMATS
 from wavesim.notebook.results import Namespace, Results
 from wavesim.notebook.views import show_after
@@ -157,12 +158,8 @@ def _run_wave(options: argparse.Namespace, cell: str, results: Results) -> objec
         formats[name] = "hex" if source.startswith("&") else attribute
     if options.wave:
         namespace[options.wave] = wave
-    run = wave.run(
-        max_steps=options.max_steps or None,
-        trace=bool(options.trace),
-        check=options.check,
-        profile=options.profile,
-    )
+    start = partial(run_traced, wave) if options.trace else wave.run
+    run = start(max_steps=options.max_steps or None, check=options.check, profile=options.profile)
     if options.trace:
         results.give(options.trace, run.trace)
     for variable, owner, attribute, name in outputs:
@@ -187,7 +184,7 @@ def _kernel_parser(magic: str) -> _Parser:
     add("--grid", help="workgroups: 8, 8x4 or a variable")
     add("--block", help="work-items of each")
     add("--shared-memory", type=int, metavar="BYTES")
-    add("--trace-wave", metavar="N", help="the wave to trace, by its number")
+    add("--trace-wave", metavar="N", help="by its number; or else the first, or one that fails")
     add("--module", type=_variable, metavar="NAME", help="keep the Module as NAME")
     if magic != "amdgcn":
         add("-X", action="append", default=[], metavar="OPTION", help="for clang, as -X-O0")
@@ -257,13 +254,15 @@ def _run_kernel(language: str, options: argparse.Namespace, cell: str, results: 
         return module
     if options.kernel is None and len(module) != 1:
         raise UsageError(f"the cell has {len(module)} kernels", hint="choose one with -k NAME")
-    run = module[options.kernel or next(iter(module))].launch(
+    kernel = module[options.kernel or next(iter(module))]
+    launch = partial(launch_traced, kernel) if options.trace else kernel.launch
+    run = launch(
         _sizes(options.grid or "1", namespace),
         _sizes(options.block, namespace),
         args,
         shared_memory=options.shared_memory,
         max_steps=options.max_steps or None,
-        trace=_value(options.trace_wave or "0", namespace) if options.trace else None,
+        trace=_value(options.trace_wave, namespace) if options.trace_wave else None,
         check=options.check,
         profile=options.profile,
     )

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from wavesim import limits
-from wavesim.errors import UsageError, UsageTypeError
+from wavesim.errors import UnsupportedInstruction, UsageError, UsageTypeError
 from wavesim.isa.dtypes import numpy_dtype
-from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Register
+from wavesim.isa.instruction import EXEC, M0, NULL, TTMP, VCC, Instruction, Register
 from wavesim.isa.registers import SCC, name_of, number_of, register_at, vector_count
 from wavesim.isa.targets import Target
-from wavesim.isa.vgpr_msbs import as_listed
+from wavesim.isa.vgpr_msbs import as_listed, with_msbs
 from wavesim.notebook.document import Beside, Cell, Note, Part, Table, Values
 from wavesim.numerics.lanes import Array, ballot
 from wavesim.observers.listing import Listing
@@ -45,6 +46,53 @@ class Column(NamedTuple):
     @property
     def name(self) -> str:
         return name_of(register_at(self.is_vector, self.number, self.target, len(self.numbers)))
+
+
+class Named(NamedTuple):
+    """The registers that some code names, by the engine's numbers: a range for each operand."""
+
+    vectors: frozenset[range] = frozenset()
+    scalars: frozenset[range] = frozenset()
+
+    @classmethod
+    def of(cls, instructions: Iterable[Instruction], target: Target) -> Named:
+        vectors, scalars = set[range](), set[range]()
+        for instruction in instructions:
+            halves = filter(None, [instruction, instruction.partner])
+            for value in (operand.value for half in halves for operand in half.operands):
+                if isinstance(value, Register):
+                    first = number_of(value, target)
+                    (scalars if value.file == "s" else vectors).add(
+                        range(first, first + value.count)
+                    )
+        return cls(frozenset(vectors), frozenset(scalars))
+
+    @classmethod
+    def by(
+        cls, listing: Listing, addresses: Iterable[int], ran: Iterable[tuple[int, int]] = ()
+    ) -> Named:
+        """Some lines as they are listed, and as they `ran`: each an address and a MODE."""
+        target = listing.code.target
+        decoded = {at: found for at in addresses if (found := listing._decoded(at))}
+        instructions = list(as_listed(decoded, target))
+        for address, mode in ran:
+            if address in decoded:
+                with suppress(UnsupportedInstruction):
+                    instructions.append(with_msbs(decoded[address], mode, target))
+        return cls.of(instructions, target)
+
+    def numbers(self, is_vector: bool) -> set[int]:
+        return {n for operand in (self.vectors if is_vector else self.scalars) for n in operand}
+
+    def pairs(self, is_vector: bool) -> set[int]:
+        """Where each starts. A wider operand is taken as several."""
+        operands = self.vectors if is_vector else self.scalars
+        return {n for operand in operands for n in operand[:-1:2]}
+
+
+def pair_starts(numbers: Iterable[int], named: set[int]) -> set[int]:
+    """Each register is in the named pairs that hold it, which may overlap, or else an even one."""
+    return {start for n in numbers for start in named & {n - 1, n} or [n & ~1]}
 
 
 def check_format(format: object) -> str:
@@ -83,13 +131,9 @@ def snapshot_of(wave: Wave, index: int) -> Snapshot:
         lanes = ballot(vectors != wave._before[0], wave.wave_size)[:, 0].tolist()
         marks.vectors = {number: mask for number, mask in enumerate(lanes) if mask}
         marks.scalars = set(np.flatnonzero(scalars != wave._before[1][: SCC + 1]).tolist())
-    for instruction in as_listed(program.instructions if program else {}, storage.target):
-        halves = filter(None, [instruction, instruction.partner])
-        for value in (operand.value for half in halves for operand in half.operands):
-            if isinstance(value, Register):
-                used = marks.used_scalars if value.file == "s" else marks.used_vectors
-                first = number_of(value, storage.target)
-                used.update(range(first, first + value.count))
+    listed = as_listed(program.instructions if program else {}, storage.target)
+    named = Named.of(listed, storage.target)
+    marks.used_vectors, marks.used_scalars = named.numbers(True), named.numbers(False)
     offset = int(storage.offsets[index])
     return Snapshot(
         Contents(vectors, scalars, np.zeros(0, np.uint8)),
@@ -104,16 +148,27 @@ def snapshot_of(wave: Wave, index: int) -> Snapshot:
     )
 
 
-def in_use(state: Snapshot) -> tuple[list[int], list[int]]:
+def in_use(state: Snapshot, named: Named | None = None) -> tuple[list[int], list[int]]:
     """The vector registers, and the scalar ones that are not shown anyway."""
     contents, marks = state._contents, state._marks
     vectors = {*np.flatnonzero(contents.vectors.any(axis=1)).tolist(), *marks.vectors}
     scalars = {*np.flatnonzero(contents.scalars).tolist(), *marks.scalars, *marks.used_scalars}
+    if named:
+        vectors, scalars = vectors | named.numbers(True), scalars | named.numbers(False)
     vcc = range(VCC, VCC + state.wave_size // 32)  # in wave32, vcc_hi is one more register
     return (
         sorted(n for n in vectors | marks.used_vectors if n < len(contents.vectors)),
         sorted(n for n in scalars if n < NULL and n not in vcc),
     )
+
+
+def _named_nearby(state: Snapshot) -> Named:
+    """By the function that the wave is in, or has just left the end of."""
+    listing, pc = state._listing, state.pc
+    if not listing or pc is None:
+        return Named()
+    spans = listing.functions([pc - 4 * state.done])
+    return Named.by(listing, (line.address for span in spans for line in listing.lines(span)))
 
 
 def _columns(
@@ -127,20 +182,24 @@ def _columns(
     formats = {place(n): f for n, f in format.items()} if isinstance(format, Mapping) else {}
     chosen = {(p.is_vector, n): check_format(f) for p, f in formats.items() for n in p.numbers}
     default = "hex" if isinstance(format, Mapping) else check_format(format)
+    places = list(formats)
     if registers is None:
         vectors, scalars = in_use(state)
-        wanted = [(True, n) for n in vectors] + [(False, n) for n in scalars]
-        # Scalars are mostly addresses and counts, and pairs start at even numbers.
-        wanted = [(v, n & ~1 if v and default in _PAIRS else n) for v, n in wanted]
-        wanted = sorted({*wanted, *chosen})
+        if default in _PAIRS:  # scalars are mostly addresses and counts, and stay as they are
+            vectors = sorted(pair_starts(vectors, _named_nearby(state).pairs(True)))
+            places += [RegisterLanes(True, range(n, n + 2), 0) for n in vectors]
+        wanted = sorted({*((True, n) for n in vectors), *((False, n) for n in scalars), *chosen})
     else:
         names = registers.replace(",", " ").split() if isinstance(registers, str) else registers
         if not isinstance(names, Iterable):
             raise UsageTypeError(f'registers must be names, as in ["v0", "s4"], not {registers!r}')
-        wanted = [(p.is_vector, n) for p in map(place, names) for n in p.numbers]
+        places = list(map(place, names))
+        wanted = [(p.is_vector, n) for p in places for n in p.numbers]
+    starts = {(p.is_vector, n) for p in places for n in p.numbers[:-1:2]}  # pairs may overlap
     columns: list[Column] = []
-    for is_vector, number in wanted:
-        if not (columns and columns[-1].is_vector == is_vector and number in columns[-1].numbers):
+    for is_vector, number in dict.fromkeys(wanted):
+        is_shown = columns and columns[-1].is_vector == is_vector and number in columns[-1].numbers
+        if not is_shown or (is_vector, number) in starts:
             usual = default if is_vector or registers is not None else "hex"
             own = chosen.get((is_vector, number), usual)
             columns.append(Column(is_vector, number, own, state._target))

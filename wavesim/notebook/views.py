@@ -10,7 +10,17 @@ from wavesim.compiler.code import Code
 from wavesim.debug import Debugger, Snapshot, Stop, Trace
 from wavesim.errors import ExecutionError, Rows, UsageError, UsageTypeError, WavesimError
 from wavesim.isa.targets import find_target
-from wavesim.notebook.document import Cell, Columns, Note, Part, Title, Values, Verbatim, View
+from wavesim.notebook.document import (
+    Cell,
+    Columns,
+    Legend,
+    Note,
+    Part,
+    Title,
+    Values,
+    Verbatim,
+    View,
+)
 from wavesim.notebook.profiles import profile_parts
 from wavesim.notebook.registers import Format, register_parts, snapshot_of
 from wavesim.observers.checks.findings import CheckFailed, Finding
@@ -86,6 +96,7 @@ def show(
             raise UsageTypeError(f"there is no view of {type(thing).__name__}")
     if snapshot:
         parts += [*_whereabouts(snapshot), *register_parts(snapshot, format, registers)]
+        parts += _legend(snapshot)
     return View(parts)
 
 
@@ -109,16 +120,28 @@ def _whereabouts(state: Snapshot) -> Iterator[Part]:
         yield _listing(listing.around(pc, _CONTEXT), pc)
 
 
+def _legend(state: Snapshot) -> Iterator[Part]:
+    written = "just changed" if state.step is None else "just written"
+    samples = {
+        Cell("next instruction", is_next=True): state.instruction,
+        Cell(written, marked=True): state._marks.vectors or state._marks.scalars,
+        Cell("(inactive lane)", dimmed=True): state.exec.bit_count() < state.wave_size,
+    }
+    if shown := [sample for sample, is_used in samples.items() if is_used]:
+        yield Legend(shown)
+
+
 def _listing(lines: Sequence[Line], pc: int | None = None) -> Columns:
     rows, last, blank = [], None, Cell("")
     for line in lines:
         address, text, source = line.address, line.annotated, line.source
         rows += [(blank, blank, Cell(f"{label}:"), blank) for label in line.labels]
-        place = (source.file, source.line) if source and source.file else last
+        place = (source.file, source.line) if source and source.file else None
         here = address == pc
-        note = str(source) if source and source.file and (here or place != last) else ""
+        is_noted = place != last or (here and place)
+        note = (str(source) if place else "no source line") if is_noted else ""
         arrow, number = Cell("=>" * here), Cell(f"{address:#x}", dimmed=True)
-        rows.append((arrow, number, Cell(f"  {text}", here), Cell(note, dimmed=not here)))
+        rows.append((arrow, number, Cell(f"  {text}", is_next=here), Cell(note, dimmed=not here)))
         last = place
     return Columns(rows)
 

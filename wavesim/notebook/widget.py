@@ -1,33 +1,36 @@
-"""The player as a Jupyter widget."""
+"""The player in a notebook. browser/link.js says how its output and this widget meet."""
 
 from __future__ import annotations
 
 from typing import Any
+from uuid import uuid4
 
 import anywidget
 import traitlets
 
 from wavesim.debug import Snapshot, Trace
 from wavesim.errors import UsageError
-from wavesim.notebook.document import asset
-from wavesim.notebook.player import player_data
+from wavesim.notebook.player import output, script
 from wavesim.notebook.registers import check_format
+from wavesim.notebook.tape import part_around, tape
 from wavesim.notebook.views import show
 
 
 class Player(anywidget.AnyWidget):
-    """The browser holds the whole trace, so stepping works even while the kernel is busy."""
+    """The browser holds the steps, so stepping works even while the kernel is busy."""
 
-    _esm, _css = asset("player.js"), asset("player.css")
+    _esm = f"{script()}\nexport default widget;"
+    _channel = traitlets.Unicode().tag(sync=True)
     _data = traitlets.Dict().tag(sync=True)
     step = traitlets.Any(0).tag(sync=True)
     format = traitlets.Any("hex").tag(sync=True)
 
     def __init__(self, trace: Trace, step: int, format: str) -> None:
         step, format = trace._index("step", step), check_format(format)
-        data = player_data(trace, step)
-        self._trace, self._steps = trace, range(data["start"], data["start"] + len(data["path"]))
-        super().__init__(_data=data, step=step, format=format)
+        steps = part_around(trace, step)
+        self._trace, self._steps = trace, range(steps.start, steps.stop + 1)
+        data = tape(trace, steps) | {"step": step, "format": format}
+        super().__init__(_data=data, _channel=f"wavesim-{uuid4()}", step=step, format=format)
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int:
@@ -47,6 +50,8 @@ class Player(anywidget.AnyWidget):
         return self._trace.state(self.step)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        """Where widgets do not run, as on GitHub, the step is shown as a table."""
-        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return data | show(self.state, format=self.format)._repr_mimebundle_(), metadata
+        """It names no widget, which a notebook would prefer even once the kernel is gone."""
+        table = show(self.state, format=self.format)
+        data = self._data | {"step": self.step, "format": self.format}
+        html = output(table._element(), data, self._channel)
+        return {"text/plain": repr(table), "text/html": html}, {}

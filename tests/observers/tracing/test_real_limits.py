@@ -10,7 +10,8 @@ import pytest
 import wavesim
 from tests.observers.checks.kernels import findings
 from wavesim import limits
-from wavesim.notebook.player import page, player_data
+from wavesim.notebook.player import page
+from wavesim.notebook.tape import part_around, tape
 
 pytestmark = [
     pytest.mark.slow,
@@ -37,8 +38,9 @@ def a_full_trace():
     kept = trace.vector_writes.nbytes + trace.accesses.nbytes
     assert trace.truncated and 0.9 * limits.TRACE_BYTES < kept <= limits.TRACE_BYTES
     assert wave.v[1].u32[0] == 35_000 and trace.state(80_001).v[1].u32[0] == 20_000
-    for step in (0, 50_000, -1):
-        assert len(page(trace, step)) < limits.PLAYED_BYTES
+    assert len(page(trace)) < limits.TRACE_BYTES
+    for step in (0, 50_000, len(trace)):
+        assert len(str(tape(trace, part_around(trace, step)))) < limits.PLAYED_BYTES
 
 
 def the_most_waves():
@@ -51,8 +53,9 @@ def the_most_waves():
 
 def a_long_program_played():
     program = "s_nop 0 \n" * (limits.PLAYED_STEPS + 100)
-    data = player_data(wavesim.Wave().run(program, trace=True).trace, 0)
-    assert len(data["path"]) == len(data["lines"]) == limits.PLAYED_STEPS + 1
+    trace = wavesim.Wave().run(program, trace=True).trace
+    data = tape(trace, part_around(trace, 0))
+    assert len(data["forms"]) == len(data["lines"]) == limits.PLAYED_STEPS + 1
 
 
 def full_histories_of_races():

@@ -17,7 +17,7 @@ from wavesim.support.intervals import Intervals
 # shrink, so that addresses keep fitting the 48 bits of a buffer descriptor.
 _WIDE_GAP, _NARROW_GAP, _WIDE_REGIONS = 1 << 36, 1 << 20, 1024
 _BASE = attrgetter("base")
-_Placed = tuple[int, int, int, bool, str]  # address, offset in a block, size, writable, name
+_Placed = tuple[int, int, int, bool, "Name"]  # address, offset in a block, size, writable, name
 
 
 class LateName:
@@ -91,7 +91,16 @@ class AddressSpace:
             layer.add(region)
         self._settled, self._own = layer, _Layer()
 
+    def detached(self) -> AddressSpace:
+        """A space with the same addresses, and bytes of its own."""
+        other = AddressSpace()
+        other.__setstate__(self._blocks(lambda name: name))  # a late name stays late
+        return other
+
     def __getstate__(self) -> list[tuple[bytearray, list[_Placed]]]:
+        return self._blocks(str)
+
+    def _blocks(self, kept: Callable[[Name], Name]) -> list[tuple[bytearray, list[_Placed]]]:
         """Copies of the bytes. Regions that alias are kept as parts of one block."""
         blocks: list[tuple[bytearray, list[_Placed]]] = []
         start = 0
@@ -102,7 +111,7 @@ class AddressSpace:
             (block, places), offset = blocks[-1], region.host - start
             block.extend(region.data[len(block) - offset :].data)
             places.append(
-                (region.base, offset, region.data.size, region.writable, str(region.name))
+                (region.base, offset, region.data.size, region.writable, kept(region.name))
             )
         return blocks
 
@@ -148,7 +157,7 @@ class AddressSpace:
             for other in layer.by_base.meeting(base, base + size)
         )
 
-    def map_at(self, address: int, array: NDArray[Any], name: str) -> int:
+    def map_at(self, address: int, array: NDArray[Any], name: Name) -> int:
         return self._add(Region(address, _bytes_of(array, name), name))
 
     def map_at_host(self, array: NDArray[Any], name: str) -> int:

@@ -32,6 +32,8 @@ _STYLE = """
 _COLUMNS = ("cases", "mismatches", "worst_ulp", "undefined", "filtered")
 _HEADINGS = ("cell", "status", "cases", "mismatches", "worst ULP", "undefined in C", "filtered")
 _OPENED = 3  # cells that did not pass
+# A browser opens the details that a link leads into. JupyterLab follows links itself, and does not.
+_OPEN_TARGET = "document.querySelector(this.hash).closest('details').open = true"
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[Element]]) -> Element:
@@ -104,7 +106,10 @@ def _body(report: MatrixResult) -> Element:
 
 
 def fragment(report: MatrixResult) -> str:
-    return tostring(_body(report), "unicode", method="html")
+    body = _body(report)
+    for link in body.iter("a"):
+        link.set("onclick", _OPEN_TARGET)
+    return tostring(body, "unicode", method="html")
 
 
 def page(report: MatrixResult) -> str:

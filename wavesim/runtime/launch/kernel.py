@@ -153,6 +153,29 @@ class Kernel(Displayed):
             max_steps = _count("max_steps", max_steps, 1)
         check_progress(progress, LaunchError)
         dispatch, space = self._prepare(grid, block, args, shared_memory, stack_size, cluster)
+        return self._run(
+            dispatch,
+            space,
+            max_steps=max_steps,
+            progress=progress,
+            semantics=semantics,
+            trace=trace,
+            check=check,
+            profile=profile,
+        )
+
+    def _run(
+        self,
+        dispatch: Dispatch,
+        space: AddressSpace,
+        *,
+        max_steps: int | None,
+        progress: Progress = False,
+        semantics: object = None,
+        trace: Chosen,
+        check: str | Iterable[str] | None,
+        profile: bool,
+    ) -> Run:
         observers = Observers(
             lambda: self._describe(dispatch, semantics), trace=trace, check=check, profile=profile
         )

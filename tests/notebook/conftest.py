@@ -1,0 +1,1 @@
+from tests.cli.conftest import wavesim_command  # noqa: F401
