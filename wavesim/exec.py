@@ -29,6 +29,7 @@ from wavesim.state import Scalar, as_scalar
 
 # A turn is this many instructions. One that may be waiting for another wave counts for many.
 TURN, POLL = 1 << 14, 1 << 11
+_WAIT_SIZE = 4  # of the instruction that a wave at a barrier has just passed
 
 Paused = Iterator[Waves]
 Hooked = tuple[Step, list[Callable[[Waves, Step], bool]], list[Callable[[Waves, Step], None]]]
@@ -90,7 +91,7 @@ class Scheduler:
             except Deadlock:  # it has its place, which may be in another batch
                 raise
             except LateFault as late:
-                raise self.placed(late.fault, waves, late.load_pc) from None
+                raise self.placed(late.fault, waves, late.load_pc, late.load_mode) from None
             except ExecutionError as error:
                 raise self.placed(error, waves) from None
             self.current = None
@@ -101,8 +102,10 @@ class Scheduler:
         elif not self.stop_quietly:
             self.watchdog.after_turn()
 
-    def placed(self, error: ExecutionError, waves: Waves, pc: int | None = None) -> ExecutionError:
-        self.code.describe(error, *((waves.pc, waves.mode) if pc is None else (pc,)))
+    def placed(
+        self, error: ExecutionError, waves: Waves, pc: int | None = None, mode: int = 0
+    ) -> ExecutionError:
+        self.code.describe(error, *((waves.pc, waves.mode) if pc is None else (pc, mode)))
         if error.wave is None:
             error.workgroup, error.wave = self.batch.identify(int(waves.slots.min()))
         for observer in self.batch.observers:
@@ -277,7 +280,7 @@ class Scheduler:
             # Those at their workgroup's barrier may only be held up by the others.
             waves, kind = min(self.waiting.items(), key=lambda item: item[1] is WORKGROUP)
             message, hint = self.batch.barriers.obstacle(kind, int(waves.slots.min()))
-            raise self.placed(Deadlock(message, hint=hint), waves)
+            raise self.placed(Deadlock(message, hint=hint), waves, waves.pc - _WAIT_SIZE)
 
     def _release(self, waves: Waves, kind: BarrierKind) -> None:
         barriers, observers = self.batch.barriers, self.batch.observers

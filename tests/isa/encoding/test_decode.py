@@ -78,6 +78,7 @@ def test_a_16_bit_result_is_half_a_register_except_on_cdna():
         ("gfx1100", "f702007e", Inline(-4.0)),
         ("gfx1100", "fd02007e", Special("scc")),
         ("gfx942", "fb02007e", Special("vccz")),
+        *((arch, "fe02007e", Special("lds_direct")) for arch in ("gfx908", "gfx1010", "gfx1030")),
     ],
 )
 def test_sources_are_alike_whatever_a_generations_codes(arch, digits, source):

@@ -148,7 +148,7 @@ def test_a_lone_wave_keeps_scc_as_compilers_expect(arch):
 def test_a_named_barrier_that_cannot_complete_is_a_deadlock(body, message):
     with pytest.raises(wavesim.Deadlock, match=message) as caught:
         launch(f"{body}; s_barrier_wait 1; {SYNC}", 3)
-    assert caught.value.workgroup == (0, 0, 0)
+    assert (caught.value.workgroup, caught.value.instruction) == ((0, 0, 0), "s_barrier_wait 1")
 
 
 def test_polling_for_a_wave_that_waits_at_a_named_barrier_is_a_deadlock():

@@ -13,6 +13,7 @@ PACK = "v_cvt_pkrtz_f16_f32 v0, v1, v2"
 HALVES = "v_mfma_f32_4x4x4_16b_f16 v[0:3], v[4:5], v[6:7], 0"
 SINGLES = "v_mfma_f32_16x16x4_f32 v[0:3], v4, v5, 0"
 EARLY = "v_mfma_f32_16x16x16f16 a[0:3], v[4:5], v[6:7], a[0:3]"
+BYTES = "v_wmma_i32_16x16x64_iu8 v[0:7], v[8:15], v[16:23], 0"
 STORE = "buffer_store_format_x v0, off, s[4:7], 0"
 
 
@@ -32,7 +33,18 @@ STORE = "buffer_store_format_x v0, off, s[4:7], 0"
         ("gfx90a", EARLY + " blgp:1", False),
         ("gfx908", EARLY + " cbsz:1", True),
         ("gfx90a", "v_mfma_f64_4x4x4f64 v[0:1], v[2:3], v[4:5], 0 blgp:1", True),
-        ("gfx1250", "v_wmma_i32_16x16x64_iu8 v[0:7], v[8:15], v[16:23], 0 clamp", True),
+        ("gfx1250", BYTES + " clamp", True),
+        ("gfx1100", "v_dot4_u32_u8 v0, v1, v2, v3 clamp", False),
+        ("gfx1201", "v_dot4_u32_u8 v0, v1, v2, v3 clamp", True),
+        ("gfx1250", "v_dot4_i32_iu8 v0, v1, v2, v3 clamp", True),
+        ("gfx1250", "v_dot8_i32_iu4 v0, v1, v2, v3 neg_lo:[1,1,0] clamp", False),
+        ("gfx1250", "v_dot8_i32_iu4 v0, v1, v2, v3 neg_lo:[0,0,1]", True),
+        ("gfx1100", "v_dot4_i32_iu8 v0, v1, v2, v3 neg_hi:[1,0,0]", True),
+        ("gfx1201", "v_permlane64_b32 v0, v1", False),
+        ("gfx1250", "v_permlane64_b32 v0, v1", True),
+        ("gfx950", "v_cvt_f32_bf16 v0, 1.0", False),
+        ("gfx1250", "v_cvt_f32_bf16 v0, 1.0", True),
+        ("gfx1250", "v_cvt_f32_bf16_e64 v0, 1.0 op_sel:[1]", False),
         ("gfx1030", STORE, False),
         ("gfx942", STORE, True),
         ("gfx942", f"t{STORE} format:[BUF_DATA_FORMAT_32]", True),
@@ -46,12 +58,32 @@ STORE = "buffer_store_format_x v0, off, s[4:7], 0"
         ("gfx1100", "s_getreg_b32 s0, hwreg(HW_REG_HW_ID2)", True),
         ("gfx942", "s_getreg_b32 s0, hwreg(HW_REG_HW_ID)", True),
         ("gfx942", "s_getreg_b32 s0, hwreg(HW_REG_XCC_ID)", True),
+        ("gfx908", "s_getreg_b32 s0, hwreg(HW_REG_STATUS, 9, 3)", False),
+        ("gfx908", "s_getreg_b32 s0, hwreg(HW_REG_STATUS, 3, 2)", True),
+        ("gfx1250", "s_getreg_b32 s0, hwreg(HW_REG_WAVE_STATUS, 29, 1)", False),
+        ("gfx1250", "s_getreg_b32 s0, hwreg(HW_REG_WAVE_STATUS)", True),
+        ("gfx1250", "s_getreg_b32 s0, hwreg(HW_REG_WAVE_STATE_PRIV, 2, 8)", False),
+        ("gfx1250", "s_getreg_b32 s0, hwreg(HW_REG_WAVE_STATE_PRIV, 12, 2)", True),
+        ("gfx1010", "s_getreg_b32 s0, hwreg(HW_REG_FLAT_SCR_LO)", False),
+        ("gfx1100", "s_getreg_b32 s0, hwreg(HW_REG_FLAT_SCR_LO)", True),
+        ("gfx1250", "s_getreg_b32 s0, hwreg(HW_REG_WAVE_SCRATCH_BASE_HI)", True),
         ("gfx950", "v_ashr_pk_u8_i32 v0, v1, v2, 8", True),
     ],
 )
 def test_a_form_is_approximate_only_where_no_source_settles_it(arch, line, is_guess):
     named = wavesim.Wave(arch=arch).run(line).approximate
     assert named == ({line.split()[0].removesuffix("_e64")} if is_guess else set())
+
+
+@pytest.mark.parametrize("active", [0, 0xFFFF])
+@pytest.mark.parametrize(
+    ("arch", "line"), [("gfx908", EARLY), ("gfx90a", EARLY), ("gfx1250", BYTES)]
+)
+def test_ignoring_exec_is_a_guess_where_the_manual_is_not_clear(arch, line, active):
+    wave = wavesim.Wave(arch=arch)
+    assert not wave.run(line).approximate
+    wave.exec = active
+    assert wave.run(line).approximate == {line.split()[0]}
 
 
 @pytest.mark.parametrize(("half", "expected"), [(0, 0x0000FF12), (1, 0xFF12AAAA)])

@@ -62,6 +62,27 @@ def test_another_generations_private_aperture_is_unmapped(arch, address):
         wave.run("flat_load_b32 v2, v[0:1]")
 
 
+@pytest.mark.parametrize("name", ["private_base", "private_limit"])
+def test_the_older_names_of_the_private_aperture_are_refused(name):
+    with pytest.raises(wavesim.UnsupportedInstruction, match=f"{name} is reserved"):
+        new_wave().run(f"s_mov_b64 s[0:1], src_{name}")
+
+
+def test_a_load_that_faults_late_is_shown_with_its_own_registers():
+    wave = wavesim.Wave(arch="gfx1250")
+    wave.s[0:1].u64 = wave.map(np.zeros(3, np.uint8))
+    with pytest.raises(wavesim.MemoryFault, match="ran on") as caught:
+        wave.run("""
+            s_set_vgpr_msb 0x40
+            global_load_b32 v1, v0, s[0:1]
+            s_set_vgpr_msb 0
+            s_cbranch_scc0 end
+            global_atomic_cmpswap_b32 v0, v[2:3], s[0:1]
+          end:
+            s_endpgm""")
+    assert caught.value.instruction == "global_load_b32 v257, v0, s[0:1]"
+
+
 @pytest.mark.parametrize("beyond", [-4, 1 << 32, 1 << 57])
 def test_a_flat_address_in_the_scratch_of_no_wave_faults(beyond):
     wave = new_wave()

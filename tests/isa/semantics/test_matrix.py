@@ -124,7 +124,7 @@ def test_every_matrix_instruction_multiplies_and_writes_only_its_result(case):
     np.testing.assert_array_equal(wave.vgpr, expected.vgpr)
     np.testing.assert_array_equal(wave.agpr, expected.agpr)
     assert wave.exec == 0x00F0_0F01
-    is_guess = case.family == "cdna5" and case.d != "i32"
+    is_guess = case.arch in ("gfx908", "gfx90a", "gfx1250")  # that they ignore it
     assert run.approximate == ({case.mnemonic} if is_guess else set())
 
 

@@ -158,6 +158,7 @@ def test_a_store_into_a_read_only_array_faults():
         ({"tile": (4, 0, 2)}, wavesim.UnsupportedInstruction, "axis of size 0"),
         ({"tile": (4, 9), "rows": (1,), "row_bits": 32}, wavesim.UnsupportedInstruction, "rows"),
         ({"tile": (4,), "count": 2}, wavesim.UnsupportedInstruction, "restoring"),
+        ({"tile": (4,), "receivers": 1}, wavesim.UnsupportedInstruction, "no clusters"),
     ],
 )
 def test_a_senseless_descriptor_is_refused_unless_it_is_disabled(fields, error, message):

@@ -137,6 +137,11 @@ class Operands:
 
     def _special(self, name: str, width: int) -> Node:
         graph = self.graph
+        if name.startswith("private_") and self.target.shared_scratch:
+            raise UnsupportedInstruction(
+                f"the operand {name} is reserved on {self.target.name}, though LLVM encodes it",
+                hint="src_flat_scratch_base_lo has the flat address of the wave's scratch",
+            )
         if name in _APERTURES:
             return graph.const(_APERTURES[name], 64)
         if name.startswith("flat_scratch_base"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from wavesim.errors import DecodeError
-from wavesim.isa.encoding.forms import LITERAL_CODE, PAIRS, VGPR_CODE, WIDE_LITERAL_CODE, Form, Slot
+from wavesim.isa.encoding.forms import PAIRS, VGPR_CODE, Form, Slot
 from wavesim.isa.encoding.images import is_template, specialise
 from wavesim.isa.encoding.operand_codes import OperandCodes
 from wavesim.isa.encoding.tables import Tables, load_tables
@@ -15,8 +15,8 @@ from wavesim.isa.targets import Target
 MAX_SIZE = 20  # bytes of the longest instruction
 
 _KEPT_AT_ZERO = ("dpp_ctrl", "dpp8", "select")  # their presence says that there is DPP or SDWA
-# These stand in until what follows the instruction has been read.
-_UNREAD = {LITERAL_CODE: Literal(0), WIDE_LITERAL_CODE: Literal(0, wide=True)}
+# By operand class. These stand in until what follows the instruction has been read.
+_UNREAD: dict[str | None, Literal] = {"l": Literal(0), "L": Literal(0, wide=True)}
 
 
 class _Invalid(Exception):
@@ -130,7 +130,7 @@ def _operand(slot: Slot, bits: int, codes: OperandCodes) -> Operand:
             half = 0
     if refusal := codes.refusal(slot, code, decoding=True):
         raise _Invalid(refusal)
-    value = _UNREAD.get(code) or codes.value(code, slot.count, half)
+    value = _UNREAD.get(codes.class_of(code)) or codes.value(code, slot.count, half)
     flags = bool(bits & slot.neg), bool(bits & slot.abs), bool(bits & slot.sext)
     return Operand(slot.role, slot.type, value, *flags)
 

@@ -27,6 +27,7 @@ class Owner(Protocol):
 
     batch: Batch
     pc: int  # of their instruction if it is observed or run singly, or else of its block
+    mode: int  # at `pc`
     runs_singly: bool
     size: int
     slots: Array  # their numbers in the batch

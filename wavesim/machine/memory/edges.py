@@ -74,14 +74,15 @@ class EdgeWord:
 class LateFault(ExecutionError):
     """Carries to the scheduler the fault of a load that was let through."""
 
-    def __init__(self, fault: MemoryFault, load_pc: int) -> None:
+    def __init__(self, fault: MemoryFault, load_pc: int, load_mode: int) -> None:
         super().__init__(fault.message)
-        self.fault, self.load_pc = fault, load_pc
+        self.fault, self.load_pc, self.load_mode = fault, load_pc, load_mode
 
 
 @dataclass
 class _Load:
     pc: int
+    mode: int
     words: dict[int, Array] = field(default_factory=dict)  # the lanes that read each address
 
 
@@ -101,7 +102,7 @@ class EdgeLoads:
         slots = picked.take(owner.slots[:, None])[edge.lanes]
         lanes = picked.take(np.arange(batch.wave_size)[None, :])[edge.lanes]
         for slot in np.unique(slots).tolist():
-            load = self._open.setdefault(slot, _Load(owner.pc))
+            load = self._open.setdefault(slot, _Load(owner.pc, owner.mode))
             if load.pc != owner.pc:
                 raise self._fault(owner, slot, min(load.words))
             load.words[edge.address] = lanes[slots == slot]
@@ -130,7 +131,7 @@ class EdgeLoads:
         fault.detail = f"{fault.detail}; the wave ran on, as this might have begun a narrow atomic"
         fault.workgroup, fault.wave = owner.batch.identify(slot)
         fault.lanes = tuple(lanes.tolist())
-        return LateFault(fault, load.pc)
+        return LateFault(fault, load.pc, load.mode)
 
 
 def _is_swap(update: Update, operands: Words) -> bool:
