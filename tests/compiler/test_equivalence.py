@@ -101,6 +101,7 @@ def check_pruned(program, seed, arch, wave_size):
     return error is None
 
 
+@pytest.mark.thorough
 @settings(max_examples=40)
 @given(st.integers(0, 2**32), st.sampled_from(MACHINES))
 def test_leaving_out_dead_registers_changes_no_memory(seed, machine):

@@ -105,6 +105,7 @@ def crashes_llvm(form, word):
     return "f8f6f4" in form.mnemonic or not all(each.allows(each.get(word)) for each in sdwa)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("arch", SOURCES)
 def test_a_sample_of_forms_agrees_with_llvm(arch):
     tables = load_tables(TARGETS[arch])

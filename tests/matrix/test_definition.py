@@ -206,7 +206,8 @@ def test_an_endless_snippet_is_an_error(monkeypatch):
 
 def test_all_stands_for_a_target_of_each_generation():
     archs = [cell.arch for cell in Matrix("v_not_b32", archs=["gfx942", "all"]).cells]
-    assert archs == ["gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx950"]
+    rdna = ["gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201"]
+    assert archs == ["gfx942", *rdna, "gfx908", "gfx90a", "gfx950", "gfx1250"]
 
 
 def test_an_op_as_the_reference_is_named():

@@ -63,6 +63,7 @@ def plain():
     return report
 
 
+@pytest.mark.thorough
 def test_processes_and_threads_give_the_same_report(plain):
     assert faulty().run(workers=2).to_json() == plain.to_json()
     with ThreadPoolExecutor(3) as threads:
@@ -96,6 +97,7 @@ def test_a_resumed_run_does_only_what_is_left(plain, calls, tmp_path):
     assert len(calls) == UNITS
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("damage", "redone"),
     [

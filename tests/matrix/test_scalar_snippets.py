@@ -18,6 +18,7 @@ def runs_once(subject):
     return not only_variant(subject, None, setting).build(setting).sees_lanes
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("text", "argument"),
     [

@@ -167,6 +167,7 @@ def test_the_document_that_is_changed_is_read_as_it_stands(tmp_path, monkeypatch
     assert load(tmp_path / "valid.toml").cells
 
 
+@pytest.mark.thorough
 @settings(max_examples=150)
 @given(data=st.data(), value=VALUES)
 def test_any_value_in_any_place_is_read_or_refused(tmp_path_factory, data, value):

@@ -156,6 +156,7 @@ def test_a_branch_on_an_unset_scalar_goes_both_ways(inputs, register, value):
     assert "nothing has set" in result_of(snippet, np.copy, inputs).failures[0].cause
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("body", "found"),
     [

@@ -70,7 +70,9 @@ def test_every_dpp_form_with_32_bit_operands_takes_quad_perm(arch):
     for form in tables_of(arch).all_forms():
         if (control := form.modifier("dpp_ctrl")) and all(slot.count == 1 for slot in form.slots):
             # gfx1251 multiplies 32-bit integers in the unit for doubles, which has only row_share.
-            is_double = arch == "gfx1251" and re.match(r"v_mul_(lo|hi)_|v_mad_u32$", form.mnemonic)
+            is_double = arch == "gfx1251" and re.match(
+                r"v_(mul_(lo|hi)|mad)_[iu]32$", form.mnemonic
+            )
             assert control.allows(0xE4) != bool(is_double), form.mnemonic
 
 

@@ -50,6 +50,7 @@ def test_an_access_matches_the_model_in_many_states(arch, mnemonic):
         check(arch, mnemonic, seed)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("arch", ["gfx1201", "gfx942", "gfx1030"])
 def test_every_format_number_means_its_format(arch):
     """The mnemonics take turns, so that each conversion is seen in both directions and widths."""

@@ -106,6 +106,7 @@ def check_properties(arch, mnemonic, seed):
     check_batch(trial, usual)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("arch", ARCHS)
 def test_inactive_lanes_aliasing_and_batches_on_a_sample(arch):
     for _, mnemonic in Random(arch).sample([c for c in WITH_ADDRESSES if c[0] == arch], 12):

@@ -72,6 +72,7 @@ def check_properties(arch, size, names):
     assert ran > len(names) // 2 and aliased > len(names) // 20
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("arch", "size"), MACHINES)
 def test_inactive_lanes_aliasing_and_batches_on_a_sample(arch, size):
     check_properties(arch, size, Random(f"{arch} {size}").sample(modelled(arch, size), 60))

@@ -38,6 +38,7 @@ def compiled(arch, level):
     return wavesim.compile(SOURCE, arch=arch, options=[level, "-cl-std=CL2.0"])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("arch", "level"), every(5, ARCHS, ["-O2", "-O0"]))
 def test_narrow_atomics_reach_both_ends_and_spare_the_neighbours(arch, level):
     module = compiled(arch, level)

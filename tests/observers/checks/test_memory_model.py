@@ -146,6 +146,7 @@ def judge(kernels, name):
     assert kinds <= {"races", "waits"} and bool(kinds) == name.startswith("wrong")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("arch", TARGETS)
 def test_sound_idioms_are_clean_and_broken_ones_are_found(arch, name):

@@ -109,6 +109,7 @@ def launch_without_each(addresses, check, paths, kernel, launch):
     return dict(recorder.paths), {address for address in addresses if mutants[address].findings}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("case", "arch", "wave_size"), BUILDS)
 def test_every_survivor_is_redundant(case, arch, wave_size, record_property):
     path, launch = build(case.source, arch, wave_size), case.make(np.random.default_rng(0), 1)

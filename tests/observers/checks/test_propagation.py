@@ -69,6 +69,7 @@ def check_instruction(instruction, target, random):
             assert one == other, f"missed in {file}{number}, given {sorted(written)}"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("stride", [80, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("target", main_targets(), ids=lambda target: target.name)
 def test_a_result_that_depends_on_unwritten_registers_is_reported(target, stride):

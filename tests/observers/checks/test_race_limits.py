@@ -28,6 +28,7 @@ kernel void k(global uint *g, global const uint *table, uint rounds) {
 PLACES = {"local": "l", "global": "g + get_group_id(0) * 256"}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("space", PLACES)
 @pytest.mark.parametrize("first", ["sum = p[255 - t]", "p[255 - t] = 1"])
 def test_a_race_is_found_across_any_number_of_accesses(space, first, monkeypatch):

@@ -211,6 +211,7 @@ KERNEL(swaps, if (t % 32 == 0) for (int i = 0; i < 12; i++) {
 )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["locks", "swaps"])
 def test_a_queue_that_fills_in_a_lock_gives_no_false_alarm(name):
     kernel = wavesim.load(build(REPEATED))[name]
@@ -248,6 +249,7 @@ def test_an_update_does_not_excuse_a_load_before_it():
     assert blamed(text + "ds_add_rtn_u32 v4, v3, v2", "races", block=64)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("grid", [100, 4097, 9000])
 @pytest.mark.parametrize("first", ["v += c[g]", "v += atomic_inc(c + g)", "v += !atomic_inc(c)"])
 def test_atomics_that_do_not_join_two_workgroups_excuse_nothing(grid, first):

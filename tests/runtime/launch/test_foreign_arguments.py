@@ -90,6 +90,7 @@ def test_a_read_only_array_stays_so(kind):
         module()["copy"].launch(1, 2, [kind(fixed), out])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", [DLPack, Interface])
 def test_a_mapped_array_lives_as_long_as_its_module(kind):
     own, array = wavesim.load(build(SOURCE)), np.zeros(1, np.float32)

@@ -117,6 +117,7 @@ def mutated_texts(draw):
     return arch, "".join(pieces)
 
 
+@pytest.mark.thorough
 @settings(max_examples=400)
 @given(mutated_texts())
 def test_mutated_text_assembles_or_raises_assembly_error(case):

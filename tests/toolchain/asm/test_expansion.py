@@ -106,6 +106,7 @@ UNEVEN = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("text", UNEVEN.values(), ids=UNEVEN)
 def test_an_uneven_expansion_just_past_the_limit_is_refused_after_little_work(text, work):
     with pytest.raises(wavesim.AssemblyError, match="passes the limit of 1048576 lines"):

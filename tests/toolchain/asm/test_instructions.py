@@ -238,6 +238,7 @@ def test_an_f64_literal_that_would_lose_bits_is_refused_with_one_that_fits():
     assert bytes(wavesim.assemble(f"v_floor_f64 v[0:1], {fitting}"))[4:].hex() == "9999b93f"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("arch", ARCHS)
 def test_every_mnemonic_has_an_example_whose_registers_are_distinct(arch):
     target = find_target(arch)

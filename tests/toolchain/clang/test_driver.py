@@ -72,6 +72,7 @@ def test_a_source_with_no_header_of_the_users_needs_no_compiler_the_second_time(
     assert (value_of(wavesim.compile(source, options=["-O1", "-DVALUE=6"])), runs) == (6, [])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("source", [OPENCL, HIP], ids=["opencl", "hip"])
 def test_a_change_in_our_own_flags_is_noticed(runs, monkeypatch, source):
     source, flags = source.replace("VALUE", "OURS"), Build._flags
