@@ -64,7 +64,7 @@ NOT_OURS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1201"])
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx950", "gfx1201", "gfx1250"])
 def test_a_sample_of_tritons_own_tests_passes(arch, tmp_path):
     checkout = os.environ.get("WAVESIM_TRITON") or pytest.skip("set WAVESIM_TRITON to a checkout")
     need_module("torch")
