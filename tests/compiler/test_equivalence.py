@@ -258,6 +258,37 @@ def test_strides_follow_an_index_through_a_loop_and_are_checked_once():
     assert any(error for error, _, _ in outcomes)
 
 
+@pytest.mark.parametrize("strays", [[], [0], [77], [255], list(range(64, 128))])
+def test_a_base_in_vgprs_is_sliced_only_if_every_lane_has_it(strays):
+    """As CDNA's compilers add, since a carry leaves no room for an SGPR."""
+    wave = wavesim.Wave(arch="gfx90a", batch=4)
+    first, second = (
+        np.arange(1024, dtype=np.uint32).reshape(2, 512).copy(),
+        np.zeros((2, 512), "u4"),
+    )
+    second[0] = first[0] + 5000
+    is_stray = np.isin(np.arange(256), strays)
+    wave.v[2:3].u64 = (
+        np.where(is_stray, wave.map(second), wave.map(first)).astype("u8").reshape(4, 64)
+    )
+    wave.v[0].u32 = np.arange(256, dtype=np.uint32).reshape(4, 64)
+    with (
+        mock.patch.object(blocks, "FUSE_AFTER", 1),
+        mock.patch.object(strides, "FEWEST_LANES", 1),
+        mock.patch.object(strides.KnownStrides, "of", autospec=True, return_value=None) as asked,
+    ):
+        wave.run("""
+            v_lshlrev_b64 v[4:5], 2, v[0:1]
+            v_add_co_u32 v4, vcc, v2, v4
+            v_addc_co_u32 v5, vcc, v3, v5, vcc
+            global_load_dword v6, v[4:5], off offset:8
+            global_store_dword v[4:5], v6, off offset:2048""")
+    expected = np.arange(2, 258) + 5000 * is_stray
+    assert wave.v[6].u32.ravel().tolist() == expected.tolist()
+    assert np.where(is_stray, second[1, :256], first[1, :256]).tolist() == expected.tolist()
+    assert asked.called == (not strays)
+
+
 def random_arithmetic(seed):
     """Chains whose operands differ by lane, by wave, by both or not at all."""
     random = Random(seed)

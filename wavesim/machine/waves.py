@@ -181,9 +181,14 @@ class Waves(State):
         return words.view(np.int32).astype(np.uint64) if any_bits(words) >> 31 else words
 
     def load_elements(
-        self, active: Active, base: int, index: Array, high: Scalar, form: Indexing, size: int
+        self, active: Active, bases: Scalar, index: Array, high: Scalar, form: Indexing, size: int
     ) -> Words:
-        """A global load of `base + {high, index} * size`: most are elements of one array."""
+        """A global load of `bases + {high, index} * size`: most are elements of one array."""
+        base = bases if type(bases) is int else _shared(bases)
+        if base is None:
+            return self.load(
+                GLOBAL, active, 0, _element_offset(index, high, form, size) + bases, size
+            )
         if not high if type(high) is int else _is_zero(high):
             found = None
             if index.size >= strides.FEWEST_LANES:
@@ -200,15 +205,18 @@ class Waves(State):
     def store_elements(
         self,
         active: Active,
-        base: int,
+        bases: Scalar,
         index: Array,
         high: Scalar,
         form: Indexing,
         size: int,
         words: Words,
     ) -> None:
-        plain = not self.batch.observers and _is_zero(high)
-        if not (
+        base, plain = _shared(bases), not self.batch.observers and _is_zero(high)
+        if base is None:
+            address = _element_offset(index, high, form, size) + bases
+            self.store(GLOBAL, active, 0, address, size, words)
+        elif not (
             plain
             and self.batch.global_memory.store_elements(self, active, base, index, size, words)
         ):
@@ -347,6 +355,14 @@ def _array(value: Scalar, dtype: type) -> Array:
 
 def _is_zero(value: Scalar) -> bool:
     return not (np.count_nonzero(value) if isinstance(value, np.ndarray) else value)
+
+
+def _shared(value: Scalar) -> int | None:
+    """The number that every lane has, if they have the same."""
+    if not isinstance(value, np.ndarray):
+        return value
+    first = value.item(0)
+    return first if value.item(-1) == first and (value == first).all() else None
 
 
 def _element_offset(index: Array, high: Scalar, form: Indexing, size: int) -> Array:

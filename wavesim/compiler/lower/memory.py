@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import permutations
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavesim.compiler.effects import (
@@ -164,10 +166,11 @@ class Memory(External):
                 where, service = (guard, *address), Service.LOAD_SCALAR
                 return self._transfer(request, None, where, service, *where, size, spread=spread)
         indexed = self.space is GLOBAL and kind is not UPDATE and not self.is_scalar
-        if indexed and (index := _element_index(self.graph, offset, size)):
-            lanes, where = self._lanes(guard), (address[0], index.low, index.high)
-            service = _ELEMENT_SERVICES[kind]
-            return self._transfer(request, lanes, where, service, lanes, *where, index.form, size)
+        for base, rest in _splits(self.graph, *address) if indexed else ():
+            if index := _element_index(self.graph, rest, size):
+                lanes, where = self._lanes(guard), (base, index.low, index.high)
+                arguments = (lanes, *where, index.form, size)
+                return self._transfer(request, lanes, where, _ELEMENT_SERVICES[kind], *arguments)
         if self.space is GLOBAL and offset.spread == PER_LANE and _is_signed_word(offset):
             offset = self.graph.effect(Service.SIGNED_OFFSET, offset.args[0], width=64)
         lanes, service, base = self._lanes(guard), _SERVICES[kind], address[0]
@@ -329,6 +332,14 @@ def _closure(graph: Graph, old: Node, new: Node) -> tuple[Node, tuple[Node, ...]
             inside[node] = graph.rewritten(node, moved)
     parameters = (inside[old], *outside.values())
     return graph.function(parameters, inside[new]), tuple(outside)
+
+
+def _splits(graph: Graph, base: Node, offset: Node) -> Iterator[tuple[Node, Node]]:
+    """Ways to see an address as a base and an offset. A base may also be held in VGPRs."""
+    yield base, offset
+    if offset.op is Ops.ADD and offset.width == 64:
+        for term, rest in permutations(offset.args):
+            yield graph.binary(Ops.ADD, base, term), rest
 
 
 class _Index(NamedTuple):
