@@ -7,7 +7,7 @@ import wavesim
 from wavesim.cli import main
 from wavesim.debug import Debugger
 from wavesim.notebook import show
-from wavesim.notebook.player import player_data
+from wavesim.notebook.tape import tape
 
 DOT = "v_dot2_f32_f16 v0, v1, v2, v0"
 
@@ -83,7 +83,9 @@ def test_the_command_line_names_them(tmp_path, capsys):
 
 def test_the_player_marks_the_form():
     run = wavesim.Wave().run(f"{CLAMPED.removesuffix(' clamp')}\n{CLAMPED}", trace=True)
-    assert player_data(run.trace, 0)["approximate"] == ["8"]
+    data = tape(run.trace, range(len(run.trace)))
+    marked = [form["line"] for form in data["forms"] if form.get("approximate")]
+    assert [data["lines"][line]["address"] for line in marked] == ["8"]
 
 
 def test_the_wave_magic_names_them():

@@ -98,10 +98,11 @@ class Profiler(Observer):
                 counts[pc + start].lanes += piece.lanes
         for pc, lines in self._lines.totals().items():
             counts[pc].cache_lines = lines
-        run, code = self._run, self._run.listing.code
-        fitting = run.descriptor and occupancy(
-            run.descriptor, waves_per_group=run.waves_per_group, lds_size=run.lds_size
-        )
+        run, code, fitting = self._run, self._run.listing.code, None
+        if run.descriptor:
+            fitting = occupancy(
+                run.descriptor, waves_per_group=run.waves_per_group, lds_size=run.lds_size
+            )
         in_order = {pc - code.origin: counts[pc] for pc in sorted(counts)}
         return Profile(run.listing, in_order, fitting)
 
