@@ -200,7 +200,7 @@ class Operation:
         """Where M0 picks registers, the `selected` ones take the place of the `named`."""
         instruction, target = step.instruction, step.compiler.target
         self.instruction, self.target, self.mode = instruction, target, step.mode
-        self.wave_size = step.compiler.wave_size
+        self.wave_size: int = step.compiler.wave_size
         self.kind, usage = _kind(instruction), usage_of(step)
         self.queues, self.waits = usage.queues, usage.waits
         field = instruction.operand("simm16")
