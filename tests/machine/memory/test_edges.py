@@ -102,6 +102,17 @@ def test_other_accesses_over_the_end_fault_and_change_nothing(text, operand):
     assert whole.tolist() == [1, 5, 6, 7]
 
 
+def test_a_load_over_the_end_faults_when_stepped_too_but_not_in_the_next_program():
+    wave = wavesim.Wave()
+    wave.s[0:1].u64 = wave.map(np.zeros(3, np.uint8))
+    swap = "global_atomic_cmpswap_b32 v0, v[2:3], s[0:1]"
+    wave.load(f"global_load_b32 v1, v0, s[0:1]\ns_cbranch_scc0 end\n{swap}\nend: s_endpgm")
+    wave.step(2)
+    with pytest.raises(wavesim.MemoryFault, match="ran on"):
+        wave.step()
+    assert wave.run("s_endpgm").instructions == 1
+
+
 def test_a_load_over_the_end_is_not_excused_by_a_swap_elsewhere():
     wave = wave_on(np.uint16([1]), 0)
     wave.s[2:3].u64 = wave.map(total := np.zeros(1, np.uint32))

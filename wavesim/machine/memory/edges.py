@@ -80,7 +80,7 @@ class LateFault(ExecutionError):
 
 
 @dataclass
-class _Load:
+class OpenLoad:
     pc: int
     mode: int
     words: dict[int, Array] = field(default_factory=dict)  # the lanes that read each address
@@ -91,7 +91,7 @@ class EdgeLoads:
 
     def __init__(self, space: AddressSpace) -> None:
         self._space = space
-        self._open: dict[int, _Load] = {}  # by the wave's slot
+        self.open: dict[int, OpenLoad] = {}  # by the wave's slot
 
     def admit(self, owner: Owner, picked: Picked, edge: EdgeWord) -> bool:
         batch = owner.batch
@@ -102,7 +102,7 @@ class EdgeLoads:
         slots = picked.take(owner.slots[:, None])[edge.lanes]
         lanes = picked.take(np.arange(batch.wave_size)[None, :])[edge.lanes]
         for slot in np.unique(slots).tolist():
-            load = self._open.setdefault(slot, _Load(owner.pc, owner.mode))
+            load = self.open.setdefault(slot, OpenLoad(owner.pc, owner.mode))
             if load.pc != owner.pc:
                 raise self._fault(owner, slot, min(load.words))
             load.words[edge.address] = lanes[slots == slot]
@@ -112,20 +112,20 @@ class EdgeLoads:
         self, owner: Owner, picked: Picked, address: Array, update: Update, operands: Words
     ) -> None:
         """A wave's next compare-and-swap must be on all the edge words that it has loaded."""
-        if not (self._open and _is_swap(update, operands)):
+        if not (self.open and _is_swap(update, operands)):
             return
         slots = picked.take(owner.slots[:, None])
-        for slot in sorted(self._open.keys() & set(slots.tolist())):
-            if stray := self._open[slot].words.keys() - set(address[slots == slot].tolist()):
+        for slot in sorted(self.open.keys() & set(slots.tolist())):
+            if stray := self.open[slot].words.keys() - set(address[slots == slot].tolist()):
                 raise self._fault(owner, slot, min(stray))
-            del self._open[slot]
+            del self.open[slot]
 
     def ended(self, owner: Owner) -> None:
-        if self._open and (slots := self._open.keys() & set(owner.slots.tolist())):
-            raise self._fault(owner, min(slots), min(self._open[min(slots)].words))
+        if self.open and (slots := self.open.keys() & set(owner.slots.tolist())):
+            raise self._fault(owner, min(slots), min(self.open[min(slots)].words))
 
     def _fault(self, owner: Owner, slot: int, address: int) -> LateFault:
-        load = self._open[slot]
+        load = self.open[slot]
         lanes = load.words[address]
         fault = stray_access(self._space, np.full(lanes.size, address, np.uint64), 4, LOAD)
         fault.detail = f"{fault.detail}; the wave ran on, as this might have begun a narrow atomic"

@@ -15,6 +15,7 @@ from wavesim.isa.registers import SCALAR_COUNT, SCC, vector_count
 from wavesim.isa.targets import Target
 from wavesim.machine.batch import Batch
 from wavesim.machine.hooks import Observer
+from wavesim.machine.memory.edges import OpenLoad
 from wavesim.machine.memory.lds import Lds
 from wavesim.machine.memory.scratch import Guard, Scratch
 from wavesim.machine.memory.space import AddressSpace
@@ -43,6 +44,12 @@ class Storage:
         self.clocks = np.zeros(count, np.int64)
         self.interrupted = False  # then the registers may be ahead of `offsets`
         self.signals = np.zeros(count, np.int64)  # barriers signalled, and not yet waited for
+        self.edge_loads: dict[int, OpenLoad] = {}
+
+    def restart(self) -> None:
+        """Forget how the states came to their `offsets`."""
+        self.ended[:] = self.interrupted = False
+        self.edge_loads.clear()
 
     def _zeros(self, shape: tuple[int, ...], dtype: type) -> Array:
         try:
@@ -69,6 +76,7 @@ class StoredBatch(Batch):
         target, shape = storage.target, (storage.count, 1)
         super().__init__(target, storage.wave_size, shape, target.vgpr_count, space, observers)
         self.storage, self.signals[:] = storage, storage.signals
+        self.global_memory.edge_loads.open = storage.edge_loads  # they outlast a step
 
     def start(self) -> list[Waves]:
         storage = self.storage

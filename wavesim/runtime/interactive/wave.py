@@ -243,7 +243,7 @@ class Wave(Displayed):
     @pc.setter
     def pc(self, value: object) -> None:
         assign(self._storage.offsets, to_bits(_plain(value), integer("u", 32), "pc"), "pc")
-        self._storage.ended[:] = self._storage.interrupted = False
+        self._storage.restart()
 
     @property
     def done(self) -> bool:
@@ -275,8 +275,8 @@ class Wave(Displayed):
             made_for = f"{program.arch} wave{program.wave_size}"
             raise UsageError(f"the program is for {made_for}, and this is {target.arch} wave{size}")
         self._install(program, bytearray(program.code + program.data))
-        self._storage.offsets[:], self._storage.ended[:] = 0, False
-        self._storage.interrupted = False
+        self._storage.offsets[:] = 0
+        self._storage.restart()
 
     def _install(self, program: Program, image: bytearray) -> None:
         self._code = code_of(program, self._storage.target)
