@@ -60,6 +60,8 @@ NOT_OURS = {
     "test_pointer_arguments": "makes CUDA tensors, and wants a CPU tensor refused",
     "test_zero_strided_tensors": "enters torch.cuda.device",
     "test_override_arch": "looks for the target triple of an older Triton",
+    "test_num_ctas_pre_sm90": "wants clusters refused, also where the device has them",
+    "test_load_scope_sem_coop_grid_cta_one": "races: two programs load and store one element",
 }
 
 
@@ -70,7 +72,8 @@ def test_a_sample_of_tritons_own_tests_passes(arch, tmp_path):
     need_module("torch")
     need_module("scipy")
     log = tmp_path / "outcomes.jsonl"
-    options = ["--wavesim-arch", arch, "-p", "tests.triton.sampler", f"--sample-log={log}"]
+    options = ["--wavesim-arch", arch, "--wavesim-check", "all"]
+    options += ["-p", "tests.triton.sampler", f"--sample-log={log}"]
     files = ["--device", "cpu", "test_core.py", "test_standard.py", "test_random.py"]
     done = run([*PYTEST, *options, *files], Path(checkout, "python/test/unit/language"))
     assert done.returncode in (0, 1), done.stdout[-4000:] + done.stderr[-4000:]
