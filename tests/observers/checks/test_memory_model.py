@@ -121,6 +121,24 @@ KERNEL(wrong_read_early, atomic_add(p, 1u); barrier(0); out[g * 128 + t] = *p)
 KERNEL(wrong_histogram, if (g == 0 && t < 32) p[t % 4] += 1)
 KERNEL(wrong_uniform_counter, if (g == 0 && t < 32) *p += 1)
 KERNEL(wrong_maximum, if (g == 0 && t < 32 && t > p[get_local_id(1)]) *p = t)
+KERNEL(wrong_scatter, if (t < 32) out[g * 32 + t / 2] = t)
+KERNEL(wrong_no_leader, l[t / 64] = t % 32; barrier(0); out[g * 128 + t] = l[0])
+KERNEL(wrong_counter_reset_early, if (t == 0) l[0] = 0; barrier(0);
+    if (t % 64 == 0) out[g * 128 + t] = atomic_add(l, 1u);
+    NOTHING; if (t % 64 == 0) l[0] = 0; barrier(0); data[g * 128 + t] = l[0])
+
+#define VOLATILE(p) (*(volatile global uint *)(p))
+#define EXCHANGE(between, other) \\
+    VOLATILE(data + g * 128 + t) = t; between; out[g * 128 + t] = VOLATILE(data + other)
+KERNEL(volatile_exchange, EXCHANGE(barrier(0), g * 128 + 127 - t))
+KERNEL(wrong_volatile_exchange, EXCHANGE(NOTHING, g * 128 + 127 - t))
+KERNEL(wrong_volatile_neighbours, EXCHANGE(barrier(0), (g ^ 1) * 128 + t))
+KERNEL(wrong_volatile_stores, VOLATILE(data + t) = g)
+KERNEL(volatile_last_block, LAST(VOLATILE(data + g) = g, RELEASE, VOLATILE(data + t)))
+KERNEL(volatile_flag, MESSAGE(RELEASE, VOLATILE(p) = 1, VOLATILE(p), ACQUIRE))
+KERNEL(volatile_flag_through_lds, if (g == 0 && t == 0) VOLATILE(p) = 1;
+    do { barrier(0); if (t == 0) l[0] = VOLATILE(p); barrier(0); } while (!l[0]))
+KERNEL(atomics_as_data, if (t == 0) { STORE(p + g, 1); out[g] = LOAD(p + (g ^ 1)); })
 KERNEL(wrong_volatile, volatile uint *v = l; v[t] = t; out[g * 128 + t] = v[127 - t])
 """
 NAMES = re.findall(r"^KERNEL\((\w+)", SOURCE, re.MULTILINE)
@@ -264,3 +282,28 @@ def test_lanes_may_store_one_value_together_unless_each_made_it_from_the_old_one
     assert (finding.lanes, finding.address) == (tuple(range(0, 32, 4)), 0)
     assert not findings(text.format("v_mov_b32 v4, 1"), "races")
     assert not findings(text.format("v_readfirstlane_b32 s6, v2; v_mov_b32 v4, s6"), "races")
+
+
+@pytest.mark.parametrize(
+    ("address", "value", "store", "lanes"),
+    [
+        ("v_and_b32 v3, 12, v1", "v_mov_b32 v5, v0", "b32 v3, v5", (0, *range(4, 32, 4))),
+        ("v_and_b32 v3, 12, v1", "v_and_b32 v5, 3, v0", "b32 v3, v5", ()),
+        ("v_and_b32 v3, 120, v1", "v_mov_b32 v4, 0; v_mov_b32 v5, v0", "b64 v3, v[4:5]", (0, 1)),
+        ("v_mov_b32 v3, 0", "v_lshlrev_b32 v5, 8, v0", "b8 v3, v5", ()),
+        ("v_mov_b32 v3, 0", "v_mov_b32 v5, v0; s_mov_b32 exec_lo, 0x90", "b8 v3, v5", (4, 7)),
+        ("v_and_b32 v3, 12, v1", "v_mov_b32 v5, v0; s_mov_b32 exec_lo, 0x3c", "b32 v3, v5", ()),
+    ],
+)
+def test_the_active_lanes_that_store_to_one_place_must_agree(address, value, store, lanes):
+    found = findings(f"{address}; {value}; ds_store_{store}", "races")
+    assert [x.other.lanes + x.lanes for x in found] == [lanes] * bool(lanes)
+
+
+def test_lanes_are_compared_in_each_wave_by_its_own_addresses_and_exec():
+    """Only in the last workgroup do two lanes meet, and only if it has as many."""
+    text = "v_mov_b32 v3, s2; v_sub_nc_u32 v3, 32, v3; v_min_u32 v3, v3, v0;"
+    text += "v_lshlrev_b32 v3, 2, v3; v_add_nc_u32 v4, s2, v0; v_cmpx_gt_u32 {}, v4;"
+    (finding,) = findings(text.format(34) + "ds_store_b32 v3, v0", "races", grid=3)
+    assert (finding.workgroup, finding.other.lanes, finding.lanes) == ((2, 0, 0), (30,), (31,))
+    assert not findings(text.format(33) + "ds_store_b32 v3, v0", "races", grid=3)

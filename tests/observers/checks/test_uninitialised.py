@@ -94,7 +94,7 @@ def test_only_bits_that_nothing_wrote_are_reported(harmless, harmful):
     ("text", "sink"),
     [
         ("global_load_b32 v2, v9, s[4:5]", "an address"),
-        ("ds_store_b32 v9, v0", "an address"),
+        ("ds_store_b32 v9, v9", "an address"),
         ("s_load_b32 s6, s[4:5], s9", "an address"),
         ("buffer_load_b32 v2, off, s[8:11], 0", "an address"),
         ("s_cmp_eq_u32 s9, 0; s_cbranch_scc1 on; s_nop 0; on:", "a branch"),

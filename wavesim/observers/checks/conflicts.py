@@ -3,6 +3,7 @@ so the part that an access plays is also told from the code and from its wave's 
 
 from __future__ import annotations
 
+import re
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
@@ -36,6 +37,12 @@ def _swaps(step: Step) -> bool:
     return any(word in step.instruction.mnemonic for word in ("cmpswap", "cmpst"))
 
 
+def _resets(store: Operation, update: Operation) -> bool:
+    """Whether a wave sets a counter back, having counted once. That took no lock."""
+    counts = re.search("_(add|sub|inc|dec)", update.step.instruction.mnemonic)
+    return bool(counts) and store.stores_constant and not update.uses.polls
+
+
 def roles_of(case: Case) -> list[Role]:
     parts, last = [Part.PLAIN] * len(case.touches), dict[int, int]()
     for index, touch in enumerate(case.touches):
@@ -47,7 +54,7 @@ def roles_of(case: Case) -> list[Role]:
         if before.kind is LOAD and own.kind is UPDATE and _swaps(own.step):
             parts[previous] = Part.GUESS
         elif own.kind is STORE and before.kind is UPDATE and before.returns:
-            parts[index] = Part.UNLOCK
+            parts[index] = Part.PLAIN if _resets(own, before) else Part.UNLOCK
         elif own.kind is STORE and before.kind is LOAD and own.pc in before.uses.in_wave.stores:
             parts[index] = Part.MODIFY
     if any(touch.operation.kind is UPDATE for touch in case.touches):
@@ -69,6 +76,8 @@ def need(first: Role, second: Role, apart: Scope, in_one_group: bool) -> Need:
         if reader.part is Part.GUESS and other.kind is UPDATE:
             return Need.NOTHING
         if not (is_wide and one.acquires) or (writer.part is Part.MODIFY and not one.uses.polls):
+            return Need.ORDER
+        if other.is_volatile and one.reads_volatile_data:
             return Need.ORDER
         is_data = reader is second and not one.uses.in_wave.steers
         return Need.COMPLETION if is_data else Need.NOTHING

@@ -26,7 +26,7 @@ from wavesim.observers.checks.caches import (
     streams,
 )
 from wavesim.observers.checks.counters import usage_of
-from wavesim.observers.checks.uses import Uses, stores_constant
+from wavesim.observers.checks.uses import Uses, is_volatile, stores_constant
 from wavesim.observers.checks.waits import Ledger
 from wavesim.observers.description import Description
 
@@ -57,9 +57,11 @@ class Operation:
         }[kind]
         mark = marked_scope(instruction, marks)
         self.reach = SYSTEM if space is LDS else mark or plain
-        # The widest mark is that of `volatile`, which no atomic on LDS needs.
-        is_volatile = space is LDS and mark is SYSTEM
-        self.is_marked = kind is UPDATE or bool(mark and not (is_volatile or streams(instruction)))
+        self.is_volatile = is_volatile(run.listing.code, pc, step)
+        # The widest mark is that of `volatile`, which no atomic on LDS needs. Only a volatile
+        # load of global memory is taken for an atomic one, since it goes past the caches.
+        is_plain = mark is SYSTEM and (space is LDS or (kind is STORE and self.is_volatile))
+        self.is_marked = kind is UPDATE or bool(mark and not (is_plain or streams(instruction)))
         # Whether it takes its turn with the same accesses of the whole workgroup.
         if space is LDS:
             self.is_in_order = instruction.encoding in ("DS", "FLAT")
@@ -78,6 +80,18 @@ class Operation:
     def acquires(self) -> bool:
         """Whether it may be reading a flag."""
         return self.returns and (self.is_marked or self.uses.polls)
+
+    @cached_property
+    def reads_volatile_data(self) -> bool:
+        """Whether it is volatile, and its value only goes on into global memory. A flag would
+        steer the wave, or reach the others through LDS."""
+        if not self.is_volatile:
+            return False
+        stores, steers, is_whole = self.uses.in_wave
+        return (is_whole and not steers and bool(stores)) and all(
+            step.instruction.encoding == "GLOBAL" or is_volatile(self._code, pc, step)
+            for pc, step in stores.items()
+        )
 
     @cached_property
     def stores_constant(self) -> bool:

@@ -34,7 +34,7 @@ from wavesim.observers.checks.history import (
     Sync,
     compact,
 )
-from wavesim.observers.checks.lanes import lost_update
+from wavesim.observers.checks.lanes import collision
 from wavesim.observers.checks.report import Check, Report
 from wavesim.observers.checks.verdicts import Verdicts
 from wavesim.observers.checks.waits import Ledger, Waits
@@ -63,6 +63,11 @@ class _Log:
             signalled, passed, refreshed = (compact(x.take(slots)) for x in counters)
             self._counts = slots, signalled, passed, refreshed
         return self._counts
+
+    def last_loads(self, space: Space) -> list[Entry]:
+        loads = self.loads[space]
+        loads.update({key: load() for key, load in loads.items() if callable(load)})
+        return [load for load in loads.values() if isinstance(load, Entry)]
 
     def forget_counts(self) -> None:
         self._counts = None
@@ -136,10 +141,8 @@ class Races(Check):
             return
         if access.kind is LOAD:
             loads[key] = entry
-        elif access.kind is STORE:
-            loads.update({key: load() for key, load in loads.items() if callable(load)})
-            if lost := lost_update(entry, [x for x in loads.values() if isinstance(x, Entry)]):
-                self._verdicts.lost_update(entry, lost)
+        elif access.kind is STORE and (lanes := collision(entry, partial(log.last_loads, space))):
+            self._verdicts.collision(entry, lanes)
         if not is_private:
             self._keep(entry, log)
 

@@ -13,6 +13,8 @@ from wavesim.compiler.steps import Step
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC, Register
 from wavesim.limits import CACHED_INSTRUCTIONS
+from wavesim.observers.checks.caches import MODELS, SYSTEM, marked_scope
+from wavesim.observers.checks.counters import usage_of
 from wavesim.observers.checks.registers import VECTORS, register_set
 
 _LONGEST_POLL = 100  # instructions, as in code that is not optimised
@@ -81,6 +83,36 @@ class At(NamedTuple):
     step: Step
 
 
+def _next(code: Code, at: At) -> Iterator[At]:
+    """A call is taken to return."""
+    pc, step = at
+    targets = step.flow.targets
+    if targets is None:
+        targets = (step.size,) if _move(step).results or step.traits.event is Event.MODE else ()
+    for target in targets:
+        if code.base <= pc + target < code.end:
+            offset = pc + target - code.base
+            try:
+                yield At(pc + target, step.compiler.step(code.data, offset, step.next_mode))
+            except WavesimError:
+                continue
+
+
+def is_volatile(code: Code, pc: int, step: Step) -> bool:
+    """LLVM gives a volatile access the widest scope that it can have, and waits for it at once."""
+    model, usage = MODELS[step.compiler.target.memory_model], usage_of(step)
+    marks = model.stores if step.traits.has_effects else model.loads
+    if step.instruction.encoding not in ("GLOBAL", "FLAT") or "atomic" in step.instruction.mnemonic:
+        return False
+    if marks and marked_scope(step.instruction, marks) is not SYSTEM:
+        return False
+    at: At | None = At(pc, step)
+    while (at := at and next(_next(code, at), None)) and at.step.idle:
+        if usage_of(at.step).waits.get(usage.queues[0]) == 0:
+            return True
+    return False
+
+
 class Reach(NamedTuple):
     """What depends on a value."""
 
@@ -95,26 +127,10 @@ class Uses:
     def __init__(self, code: Code, pc: int, step: Step) -> None:
         self.code, self.start = code, At(pc, step)
 
-    def _next(self, at: At) -> Iterator[At]:
-        """A call is taken to return."""
-        pc, step = at
-        targets = step.flow.targets
-        if targets is None:
-            targets = (step.size,) if _move(step).results or step.traits.event is Event.MODE else ()
-        for target in targets:
-            if self.code.base <= pc + target < self.code.end:
-                offset = pc + target - self.code.base
-                try:
-                    yield At(
-                        pc + target, step.compiler.step(self.code.data, offset, step.next_mode)
-                    )
-                except WavesimError:
-                    continue
-
     def _follow(self, across_lanes: bool) -> Reach:
         stores, steers, is_whole = dict[int, Step](), False, True
         seen: dict[int, int] = {}
-        waiting = deque((at, _move(self.start.step).results) for at in self._next(self.start))
+        waiting = deque((at, _move(self.start.step).results) for at in _next(self.code, self.start))
         for _ in range(_MOST_FOLLOWED):
             if not waiting:
                 return Reach(stores, steers, is_whole)
@@ -132,7 +148,7 @@ class Uses:
             else:
                 places = _through(step, places)
             steers |= bool(places & _EXEC)
-            waiting.extend((after, places & ~_EXEC) for after in self._next(at))
+            waiting.extend((after, places & ~_EXEC) for after in _next(self.code, at))
         return Reach(stores, steers, False)
 
     @cached_property
@@ -148,7 +164,7 @@ class Uses:
         found: dict[int, tuple[At, At]] = {}
         edge = [self.start]
         for _ in range(most):
-            pairs = {at.pc: (at, before) for before in edge for at in self._next(before)}
+            pairs = {at.pc: (at, before) for before in edge for at in _next(self.code, before)}
             edge = [at for at, _ in pairs.values() if at.pc not in found]
             found = pairs | found
             if self.start.pc in found:

@@ -17,7 +17,7 @@ from wavesim.observers.checks.counters import SCHEMES
 from wavesim.observers.checks.disputes import Case, Cases, Entry, Touch
 from wavesim.observers.checks.findings import Site
 from wavesim.observers.checks.history import Event, Layout, Operation, Sync, of_row
-from wavesim.observers.checks.lanes import LostUpdate
+from wavesim.observers.checks.lanes import Collision
 from wavesim.observers.checks.lulls import Lulls
 from wavesim.observers.checks.ordering import Lack, Replay, Violation
 from wavesim.observers.checks.registers import members
@@ -144,16 +144,26 @@ class Verdicts:
     def _place(self, operation: Operation, address: int) -> str:
         return place_name(self.batch.global_memory.space, operation.space, address)
 
-    def lost_update(self, store: Entry, lost: LostUpdate) -> None:
-        operation, wave = store.operation, lost.slot + store.event.first
+    def collision(self, store: Entry, found: Collision) -> None:
+        operation, (load, slot, lanes, address) = store.operation, found
+        if not self.report.wants("races", operation.pc):
+            return
+        place, wave = self._place(operation, address), slot + store.event.first
+        if load:
+            what = f"load {place} and then store to it together, so only one's change is kept"
+            hint = "use an atomic, or let one lane do it"
+        else:
+            what = f"store different values to {place}, so only one is kept"
+            hint = "give each lane its own place, use an atomic, or let one lane do it"
         self.report.add(
             "races",
-            self.report.site(operation.pc, self.batch, wave, lost.lanes),
-            f"lanes of one wave load {self._place(operation, lost.address)} and then store to it "
-            "together, so only one's change is kept",
-            "use an atomic, or let one lane do it",
-            other=self.report.site(lost.load.operation.pc, self.batch, wave, lost.lanes),
-            **place_facts(operation.space, lost.address),
+            self.report.site(operation.pc, self.batch, wave, lanes[0 if load else 1 :]),
+            f"lanes of one wave {what}",
+            hint,
+            other=self.report.site(
+                (load or store).operation.pc, self.batch, wave, lanes if load else lanes[:1]
+            ),
+            **place_facts(operation.space, address),
         )
 
     def _report(self, violation: Violation) -> None:
@@ -243,17 +253,18 @@ class Verdicts:
                 f"{_NOUNS[narrow[0].kind]} does not reach past the caches between them",
                 f"make both atomic, with the scope of the {scope}",
             )
+        note = "; volatile orders nothing" * all(one.is_volatile for one in both)
         if violation.apart <= GROUP:
             return (
                 f"{action}, which another {_VERBS[first.kind]} with no barrier between",
-                "put a barrier between the two, or make both atomic",
+                f"put a barrier between the two, or make both atomic{note}",
             )
         if first.kind is second.kind is STORE and violation.second.changes:
             hint = "give each workgroup its own place, or use an atomic"
             return f"two workgroups write different values to {place}", hint
         return (
             f"{action}, which another workgroup {_VERBS[first.kind]} with nothing to order them",
-            "use an atomic, a flag with a release and an acquire, or separate launches",
+            f"use an atomic, a flag with a release and an acquire, or separate launches{note}",
         )
 
 
