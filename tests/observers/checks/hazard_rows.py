@@ -21,6 +21,7 @@ ORDINARY = {
         CDNA, 2
     ),
     "s_setreg_b32 hwreg(3), s0; @ s_setreg_b32 hwreg(3), s1": each(CDNA, 2),
+    "s_store_dword s0, s[4:5], 0; s_waitcnt 0; @ s_endpgm": each(CDNA, "s_dcache_wb"),
     "s_setvskip 0, 0; @ s_getreg_b32 s1, hwreg(HW_REG_MODE)": each(CDNA, 2),
     "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 28, 1), 1; @ v_mov_b32 v0, 0": each(CDNA, 2),
     "v_cmp_eq_u32 vcc, v0, v1; @ v_mov_b32 v2, src_vccz": each(CDNA, 5),

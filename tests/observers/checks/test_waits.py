@@ -243,3 +243,12 @@ def test_each_wave_waits_for_its_own_count():
 def test_a_prefetch_raises_no_counter():
     text = STORE + "global_prefetch_b8 v1, s[4:5]; s_wait_storecnt {};" + SCALAR
     assert run(text.format(1), "gfx1250") and not run(text.format(0), "gfx1250")
+
+
+@pytest.mark.parametrize("arch", ["gfx1201", "gfx1250"])
+def test_whether_a_wave_signalled_first_is_known_only_after_a_wait(arch):
+    text = "s_barrier_signal_isfirst -1; {}; s_cselect_b32 s0, 1, 0"
+    (finding,) = run(text.format("s_wait_dscnt 0"), arch)
+    assert finding.message.startswith("scc is read") and "kmcnt(0)" in finding.hint
+    assert not run(text.format("s_wait_kmcnt 0"), arch)
+    assert not run(text.format("s_barrier_wait -1"), arch)

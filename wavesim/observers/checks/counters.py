@@ -51,8 +51,9 @@ _EACH_KIND = Scheme(
         "store": Queue("storecnt", 63),
         "ds": Queue("dscnt", 63),
         "scalar": Queue("kmcnt", 31, ordered=False),
+        "signal": Queue("kmcnt", 31, ordered=False),
     },
-    _SEPARATE,
+    _SEPARATE | {"signal": ("signal",)},
     {"global_inv": "load", "global_wb": "store", "global_wbinv": "store"},
 )
 _TRANSFERS = {
@@ -61,7 +62,8 @@ _TRANSFERS = {
     "tensor": Queue("tensorcnt", 63),
 }
 _WITH_TRANSFERS = _EACH_KIND._replace(
-    queues=_EACH_KIND.queues | _TRANSFERS, joins=_SEPARATE | {kind: (kind,) for kind in _TRANSFERS}
+    queues=_EACH_KIND.queues | _TRANSFERS,
+    joins=_EACH_KIND.joins | {kind: (kind,) for kind in _TRANSFERS},
 )
 _SHARED = Scheme(
     {
@@ -142,6 +144,8 @@ def _kind(instruction: Instruction, scheme: Scheme, returns: bool) -> str | None
     mnemonic, encoding = instruction.mnemonic, instruction.encoding
     if encoding == "SMEM" or mnemonic.startswith(_ANSWERED_LATER):
         return "scalar"
+    if mnemonic == "s_barrier_signal_isfirst":
+        return "signal"
     if encoding == "TENSOR":
         return "tensor"
     if "_async_" in mnemonic:  # an arrival at a barrier is in line with the loads
@@ -184,6 +188,8 @@ def usage_of(step: Step) -> Usage:
         for name, queue in scheme.queues.items()
         if (count := counts.get(queue.counter, queue.depth)) < (queue.depth if queue.ordered else 1)
     }
+    if instruction.mnemonic == "s_barrier_wait":  # the answer to a signal comes before the release
+        waits["signal"] = 0
     kind = _kind(instruction, scheme, bool(writes))
     bypasses = _BYPASSES["store" if step.traits.has_effects else "load"]
     queues = scheme.joins[kind] if kind else ()

@@ -23,7 +23,15 @@ from wavesim.observers.checks.hazards.operations import (
     Part,
     hardware,
 )
-from wavesim.observers.checks.hazards.rules import Pending, Rule, Source, Table, Use, unmarked
+from wavesim.observers.checks.hazards.rules import (
+    Fillers,
+    Pending,
+    Rule,
+    Source,
+    Table,
+    Use,
+    unmarked,
+)
 
 MANUAL, LLVM = Source
 VALU, MFMA, XDL, SGEMM, DGEMM = Kind.VALU, Kind.MFMA, Kind.XDL, Kind.SGEMM, Kind.DGEMM
@@ -74,6 +82,9 @@ _COMMON = (
     Rule("the VALU writes {}, and a matrix instruction follows", _SETS_EXEC, Use(MFMA), 4, MANUAL),
     Rule("the VALU writes {}, and a matrix instruction reads it",
          _SETS_VECTOR._replace(but=MFMA | Kind.ACC_WRITE), Use(MFMA, VALUES), 2, MANUAL),
+    Rule("a scalar store may still be only in its cache when the wave ends",
+         Use(Kind.SCALAR_STORE), Use(Kind.END), lambda store: 1 - store.instruction.modifier("glc"),
+         LLVM, cure=Fillers("s_dcache_wb", Use(Kind.SCALAR_WRITE_BACK))),
 )  # fmt: skip
 
 # The manuals count any write. A load comes back too late to matter, and LLVM leaves it alone.

@@ -75,6 +75,9 @@ class Kind(Flag):
     CALL = auto()  # or a return
     WAIT = auto()
     ARRIVAL = auto()
+    SCALAR_STORE = auto()
+    SCALAR_WRITE_BACK = auto()
+    END = auto()
     TAKES_M0 = auto()  # as it issues
     # From the operands and modifiers
     DPP = auto()
@@ -143,6 +146,9 @@ _NAMES = {
     Kind.CALL: r"s_((set|swap)_?pc|call)_",
     Kind.WAIT: r"s_wait",
     Kind.ARRIVAL: r"ds_atomic_async_barrier_arrive",
+    Kind.SCALAR_STORE: r"s_(buffer_|scratch_)?store_",
+    Kind.SCALAR_WRITE_BACK: r"s_dcache_wb",
+    Kind.END: r"s_endpgm",
     Kind.TAKES_M0: r"s_sendmsg|s_ttracedata$|s_movrel|ds_gws_|.*_addtid_|.*_(load|store)_lds_",
 }
 _ACCUMULATES = re.compile(r"v_(dual_|pk_)?(f?mac_|dot\d(c|acc)_|s[mw][fm]mac_)")
@@ -199,7 +205,8 @@ class Operation:
     def __init__(self, step: Step, named: Sets = (0, 0), selected: Sets = (0, 0)) -> None:
         """Where M0 picks registers, the `selected` ones take the place of the `named`."""
         instruction, target = step.instruction, step.compiler.target
-        self.instruction, self.target, self.mode = instruction, target, step.mode
+        self.instruction: Instruction = instruction
+        self.target, self.mode = target, step.mode
         self.wave_size: int = step.compiler.wave_size
         self.kind, usage = _kind(instruction), usage_of(step)
         self.queues, self.waits = usage.queues, usage.waits
