@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, zip_longest
+from operator import attrgetter
 
 from wavesim import limits
 from wavesim.errors import spans
@@ -31,16 +32,27 @@ def profile_parts(profile: Profile) -> Iterator[Part]:
     if profile._occupancy:
         facts["occupancy"] = str(profile._occupancy)
     yield Values([(name, Cell(value)) for name, value in facts.items()])
-    folds = list(islice(_folds(rows, code.wave_size), limits.SHOWN_LINES + 1))
-    yield Folds(_HEADINGS, folds[: limits.SHOWN_LINES])
-    if len(folds) > limits.SHOWN_LINES:
-        yield Note("records() has the rest.")
+    yield Folds(_HEADINGS, list(_folds(rows, code.wave_size)))
+    if len(rows) > limits.SHOWN_LINES:
+        yield Note(f"{limits.SHOWN_LINES} of {len(rows):,} instructions: records() has them all.")
     yield Note(
         "These are counts, not times. Conflicts are extra turns of LDS, and a cache line has "
         f"{code.target.compute_unit.cache_line} bytes."
     )
     if not code.fragment and not any(line.source for line, _ in rows):
         yield Note("Compile with -g to see source lines.")
+
+
+def _shown(rows: Rows) -> set[int]:
+    """The addresses of the worst by each count in turn, so that no long loop hides an access."""
+
+    def ranked(count: Callable[[Counts], int]) -> list[int]:
+        worst_first = sorted(rows, key=lambda row: -count(row[1]))
+        return [line.address for line, counts in worst_first if count(counts)]
+
+    rankings = map(ranked, map(attrgetter, ("weight", "bank_conflicts", "cache_lines")))
+    in_turn = (at for rank in zip_longest(*rankings) for at in rank if at is not None)
+    return set(islice(dict.fromkeys(in_turn), limits.SHOWN_LINES))
 
 
 def _folds(rows: Rows, wave_size: int) -> Iterator[Fold]:
@@ -52,10 +64,12 @@ def _folds(rows: Rows, wave_size: int) -> Iterator[Fold]:
         place = str(line.source or "no source line") if has_source else ""
         by_source.setdefault(place, []).append((line, counts))
     totals = {place: Counts.sum(counts for _, counts in own) for place, own in by_source.items()}
-    for place in sorted(totals, key=lambda place: -totals[place].weight):
-        if place:
+    shown = _shown(rows)
+    for rank, place in enumerate(sorted(totals, key=lambda place: -totals[place].weight)):
+        listed = [(line, counts) for line, counts in by_source[place] if line.address in shown]
+        if place and (listed or rank < limits.SHOWN_LINES):
             yield Fold([*_numbers(totals[place], wave_size), Cell(place)], heads=True)
-        for line, counts in by_source[place]:
+        for line, counts in listed:
             text = Cell(f"{'  ' * has_source}{line.address:#{width}x}  {line.annotated}")
             inside = list(_banks(counts.worst)) if counts.worst else []
             cells = [*_numbers(counts, wave_size), text]

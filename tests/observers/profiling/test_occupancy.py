@@ -46,6 +46,8 @@ def test_it_is_what_clang_works_out(arch):
         ("gfx942", 256, "", "8 of 8 waves a SIMD, in blocks of 256"),
         ("gfx942", 256, using("v200"), "2 of 8 waves a SIMD, limited by VGPRs, in blocks of 256"),
         ("gfx942", 64, with_lds(8192), "0.5 of 8 waves a SIMD, limited by LDS, in blocks of 64"),
+        ("gfx90a", 256, with_lds(9000), "1 of 8 waves a SIMD, limited by LDS, in blocks of 256"),
+        ("gfx1100", 256, with_lds(9000), "6 of 16 waves a SIMD, limited by LDS, in blocks of 256"),
         (
             "gfx942",
             768,

@@ -11,6 +11,7 @@ from tests.corpus import check_results, fresh_arguments
 from tests.corpus.cases import CASES
 from tests.llvm_tools import build, tool
 from tests.sampling import every
+from wavesim import limits
 from wavesim.cli import main
 from wavesim.compiler import blocks
 
@@ -48,6 +49,21 @@ def test_the_view_has_the_worst_line_first_and_the_lanes_that_meet():
     assert re.search(r"<details><summary>.*?ds_load.*?</summary>.*?32 turns", html, re.DOTALL)
     assert "// &lt;b&gt;" in html
     assert "Compile with -g" in str(transposed(0, ()).profile)
+
+
+def test_a_long_hot_line_hides_neither_other_lines_nor_rare_accesses(monkeypatch):
+    monkeypatch.setattr(limits, "SHOWN_LINES", 6)
+    source = """kernel void k(global float *p) {
+        local volatile float t[64];
+        float a = t[get_local_id(0) % 2 * 32];
+        for (int n = 0; n < p[0]; n++) a = (((((((a*a+1)*a+2)*a+3)*a+4)*a+5)*a+6)*a+7)*a+8;
+        p[1] = a;
+    }"""
+    kernel = wavesim.compile(source, options=["-g"])["k"]
+    text = str(kernel.launch(1, 32, [np.float32([20, 0])], profile=True).profile)
+    assert len(re.findall(r"  0x\w+  ", text)) == 6 and "6 of " in text
+    assert re.search(r"(?s)<source>:4:.*<source>:3:.*ds_load_b32.*2 turns", text)
+    assert "<source>:5:" in text
 
 
 def test_a_profile_survives_pickling():

@@ -16,6 +16,9 @@ class Resource(StrEnum):
     BARRIERS = "barriers"
 
 
+_REGISTERS = (Resource.VGPRS, Resource.SGPRS)
+
+
 class Occupancy(NamedTuple):
     waves: float  # the mean over the SIMDs that share whole workgroups
     most: int
@@ -48,6 +51,8 @@ def occupancy(kernel: Descriptor, *, waves_per_group: int, lds_size: int) -> Occ
 
     fitting = min(groups.values())
     limits = tuple(resource for resource, count in groups.items() if count == fitting)
+    # clang asks for as many registers as the other limits leave to a wave, however few it uses.
+    limits = tuple(resource for resource in limits if resource not in _REGISTERS) or limits
     return Occupancy(fitting * waves_per_group / simds, unit.waves, limits)
 
 
