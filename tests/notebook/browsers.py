@@ -26,6 +26,7 @@ def _driver(name, dark):
         options = webdriver.ChromeOptions()
         options.binary_location = tool("chromium")
         flags = ["--headless", "--no-sandbox", "--disable-dev-shm-usage"]
+        flags += ["--disable-background-networking"]
         flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         for flag in flags + ["--force-dark-mode"] * dark:
             options.add_argument(flag)
@@ -148,7 +149,9 @@ class Browser:
 
     def screenshot(self, name, selector="main"):
         SCREENSHOTS.mkdir(parents=True, exist_ok=True)
-        self.find(selector).screenshot(str(SCREENSHOTS / f"{name}-{self.name}.png"))
+        node = self.find(selector)
+        self.script("arguments[0].scrollIntoView({ block: 'nearest' })", node)
+        node.screenshot(str(SCREENSHOTS / f"{name}-{self.name}.png"))
 
 
 class Player:

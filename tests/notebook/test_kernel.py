@@ -63,8 +63,13 @@ def jupyter():
 def test_an_interrupt_ends_an_endless_run_and_leaves_wavesim_usable(jupyter, cell):
     manager, client = jupyter
     request = client.execute(cell, stop_on_error=False)
-    while client.get_iopub_msg(timeout=60)["parent_header"].get("msg_id") != request:
-        pass
+    while True:  # until it echoes the cell, the kernel ignores interrupts
+        message = client.get_iopub_msg(timeout=60)
+        if (message["msg_type"], message["parent_header"].get("msg_id")) == (
+            "execute_input",
+            request,
+        ):
+            break
     time.sleep(1.5)
     manager.interrupt_kernel()
     reply = client.get_shell_msg(timeout=60)["content"]

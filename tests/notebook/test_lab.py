@@ -3,19 +3,10 @@
 The tests of one browser share a notebook that has run. The docs' is `player-light-chromium.png`.
 """
 
-import json
-import os
-import secrets
-import subprocess
-import sys
-from contextlib import suppress
-
 import pytest
 
-from tests.llvm_tools import need_any_clang
 from tests.notebook.browsers import (
     BROWSERS,
-    ROOT,
     Player,
     check_red_square,
     failing_matrix,
@@ -23,6 +14,7 @@ from tests.notebook.browsers import (
     until,
 )
 from tests.notebook.hostile import MARKUP
+from tests.notebook.lab import NOTEBOOK, Lab
 
 pytestmark = pytest.mark.jupyter
 
@@ -48,7 +40,8 @@ kernel void sum(global uint *x, global uint *total) {
     "player": "player = play(trace)\nplayer",
     "view": "show(trace.state(trace.accesses['step'][-3] + 1), format='i32')",
     "profile": """%%wave --profile v0=apart
-ds_load_b32 v1, v0""",
+ds_load_b32 v1, v0"""
+    + "\ns_nop 0" * 50,
     "hostile": """from tests.notebook.hostile import hostile_kernel
 hostile = hostile_kernel()
 display(hostile, play(hostile.launch(1, 32, trace=True)))""",
@@ -58,82 +51,15 @@ kernel void twice(global uint *data) {
     data[get_global_id(0)] *= 2;
 }""",
 }
-NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 
 
 def output(name):
     return f'.jp-Cell[data-windowed-list-index="{list(CELLS).index(name)}"] .jp-OutputArea'
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """Its folder, and a notebook's address. It listens on this machine and calls no other."""
-    need_any_clang()
-    folder = tmp_path_factory.mktemp("lab")
-    names = ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"]
-    environment = os.environ | {name: str(folder / name) for name in names}
-    environment |= {"PYTHONPATH": str(ROOT), "JUPYTER_TOKEN": secrets.token_hex()}
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
-    command += ["--ip=127.0.0.1", "--port=0", "--expose-app-in-browser", "--LabApp.news_url=None"]
-    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    command += ["--LabApp.extension_manager=readonly"]
-
-    def about():
-        assert process.poll() is None
-        with suppress(StopIteration, ValueError):  # not yet written, or not in full
-            return json.loads(next(folder.glob("*/jpserver-*.json")).read_text())
-
-    with subprocess.Popen(command, cwd=folder, env=environment) as process:
-        try:
-            found = until(about)
-            place = f"http://127.0.0.1:{found['port']}/lab/tree"
-            yield folder, lambda name: f"{place}/{name}?reset&token={found['token']}"
-        finally:
-            process.terminate()
-
-
-class Lab:
-    def __init__(self, browser, server):
-        self.browser, (self.folder, self.address) = browser, server
-
-    def open(self, name):
-        self.browser.driver.get(self.address(name))
-        status = f"return {NOTEBOOK}?.sessionContext?.session?.kernel?.status"
-        until(lambda: self.browser.script(status), "idle")
-        self.browser.expect("#jupyterlab-splash")
-        self.browser.script("window.jupyterapp.shell.collapseLeft()")
-
-    def command(self, name, **arguments):
-        script = "return window.jupyterapp.commands.execute(...arguments).then(() => null)"
-        self.browser.script(script, name, arguments)
-
-    def ask(self, code):
-        script = f"""const {{ kernel }} = {NOTEBOOK}.sessionContext.session;
-            return kernel.requestExecute({{ code: "", user_expressions: {{ code: arguments[0] }} }})
-                .done.then((reply) => reply.content.user_expressions.code.data["text/plain"])"""
-        return self.browser.script(script, code)
-
-    def state(self):
-        """What a key that reached the notebook would change."""
-        return self.browser.script(f"""const notebook = {NOTEBOOK}.content;
-            return [notebook.mode, notebook.activeCellIndex, notebook.widgets.map(
-                ({{ model }}) => [model.type, model.executionCount, model.sharedModel.source])]""")
-
-    def run(self, name, cells):
-        import nbformat
-
-        notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(notebook, self.folder / name)
-        self.open(name)
-        self.browser.script("window.jupyterapp.commands.execute('notebook:run-all-cells')")
-        until(lambda: self.state()[2][len(cells) - 1][1])
-        self.command("docmanager:save")
-
-
 @pytest.fixture(scope="module", params=BROWSERS)
 def lab(request, server):
-    with opened(request.param, height=3600) as browser:
+    with opened(request.param, height=4400) as browser:
         yield Lab(browser, server)
 
 
@@ -208,6 +134,16 @@ class TestANotebookThatHasRun:
         until(lambda: browser.each(inside, "node.checkVisibility()"), [True])
         assert browser.texts(inside)[0].split()[2:] == "bank 0 32 turns lanes 0-31".split()  # noqa: SIM905
 
+    def test_a_profile_opens_from_the_keyboard_and_keeps_its_headings_in_view(self, lab, browser):
+        folds = f"{output('profile')} .ws-folds"
+        browser.click(f"{folds} summary")
+        (was_open,), before = browser.each(f"{folds} details", "node.open"), lab.state()
+        browser.press("ENTER")
+        until(lambda: browser.each(f"{folds} details", "node.open"), [not was_open])
+        assert lab.state() == before
+        assert browser.each(folds, "(node.scrollTop = node.scrollHeight, node.scrollTop)") > [0]
+        assert browser.is_in_view(f"{folds} > :first-child", folds)
+
     def test_names_stay_text(self, browser):
         hostile = Player(browser, output("hostile"))
         browser.expect_part(hostile(".ws-label"), f"{MARKUP}:")
@@ -268,9 +204,33 @@ player"""
     nbformat.write(untrusted, lab.folder / f"untrusted-{name}")
     lab.open(f"untrusted-{name}")
     browser.expect_part(".jp-OutputArea", "after 10 steps")
+    browser.expect_part(".jp-OutputArea", "trust the notebook")
     browser.expect_part(".jp-OutputArea table", "v1.u32")
     assert browser.texts(player.host) == [] and "STYLE" not in browser.texts(".jp-OutputArea")[0]
     browser.screenshot("untrusted", ".jp-OutputArea")
+
+
+def test_a_saved_player_starts_far_down_a_long_notebook(lab):
+    """JupyterLab keeps the cells that are out of sight out of the document."""
+    browser, name = lab.browser, f"long-{lab.browser.name}.ipynb"
+    cell = """import wavesim
+from wavesim.notebook import play
+play(wavesim.Wave().run("v_mov_b32 v1, 7", trace=True), format="u32")"""
+    lab.run(name, ["pass" + "\n" * 100] * 8 + [cell])
+    browser.script(f"return {NOTEBOOK}.sessionContext.restartKernel()")
+    lab.open(name)
+    player = Player(browser)
+    for keys, value in [("RIGHT", "7"), ("LEFT", "0")]:
+        for index in (0, 8):
+            browser.script(f"return {NOTEBOOK}.content.scrollToItem(arguments[0])", index)
+        browser.click(player(".ws-title"))
+        browser.press(keys)
+        browser.expect(player.cell("registers", "v1", 0), value)
+
+
+def test_a_cell_with_no_kernel_says_so(lab):
+    lab.run(f"empty-{lab.browser.name}.ipynb", ["%load_ext wavesim", "%%opencl\nvoid f() {}"])
+    lab.browser.expect_part("[data-mime-type$=stderr]", "UsageError: the cell has no kernel")
 
 
 def test_a_player_works_inside_another_widget(lab):
@@ -281,3 +241,15 @@ ipywidgets.VBox([player])"""
     lab.run(f"box-{lab.browser.name}.ipynb", [cell])
     lab.browser.click(Player(lab.browser).control("Step forward"))
     until(lambda: lab.ask("player.step"), "1")
+
+
+def test_a_part_of_a_trace_claims_nothing_about_earlier_accesses(lab):
+    cell = """import wavesim
+from wavesim import limits
+from wavesim.notebook import play
+limits.PLAYED_STEPS = 2
+program = "ds_store_b32 v0, v0; s_nop 0; s_nop 0; ds_load_b32 v1, v0; s_nop 0; s_nop 0"
+play(wavesim.Wave().run(program.replace(";", "\\n"), trace=True), step=3)"""
+    lab.run(f"part-{lab.browser.name}.ipynb", [cell])
+    player = Player(lab.browser)
+    lab.browser.expect(player(".ws-caption"), "No access since step 2", "LDS, 65536 bytes")

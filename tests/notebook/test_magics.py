@@ -208,3 +208,9 @@ def test_a_fault_has_its_line_and_argument_and_none_of_our_frames(shell, capsys)
 def test_a_cell_shows_its_profile(shell):
     view = shell.run_cell_magic("wave", "v0=128 --profile", "ds_add_u32 v0, v1")
     assert "bank conflicts=31" in repr(view)
+
+
+def test_an_escape_in_a_source_line_cannot_hide_the_rest_of_an_error(shell, capsys):
+    need_any_clang()
+    shell.run_cell("%%opencl x --block 1\nkernel void k(global float *p) { p[99] = 1; } // \x1b[8m")
+    assert r"// \x1b[8m" in capsys.readouterr().out

@@ -8,13 +8,14 @@ import pytest
 
 import wavesim
 from tests.llvm_tools import need_any_clang
+from tests.notebook.browsers import ROOT
 from tests.notebook.hostile import MARKUP, hostile_kernel
 from tests.observers.tracing.kernels import COUNT, DESCRIPTOR
 from wavesim import limits
 from wavesim.errors import UsageError
 from wavesim.notebook import play, save_html
 from wavesim.notebook.culprit import launch_traced, run_traced
-from wavesim.notebook.player import page
+from wavesim.notebook.player import page, script
 from wavesim.notebook.tape import part_around, tape
 
 
@@ -145,3 +146,11 @@ def test_the_page_of_an_error_is_of_its_wave_unless_one_was_asked_for(
     (tmp_path / "k.s").write_text(f"{text}{bug} \n end: s_endpgm" + DESCRIPTOR.replace("NAME", "k"))
     assert wavesim_command("run", "k.s", "--block", 64, "--trace", "out.html", *options)[0] == 1
     assert data_of(tmp_path / "out.html")["title"] == f"k: wave {wave} of workgroup (0, 0, 0)"
+
+
+@pytest.mark.parametrize("name", ["tour", "divergence"])
+def test_an_example_is_saved_with_todays_player(name):
+    """If not, run the notebook again and save it."""
+    notebook = json.loads((ROOT / "examples" / f"{name}.ipynb").read_text("utf-8"))
+    outputs = [each for cell in notebook["cells"] for each in cell.get("outputs", [])]
+    assert any(script() in "".join(each.get("data", {}).get("text/html", "")) for each in outputs)

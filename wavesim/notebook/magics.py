@@ -28,6 +28,7 @@ from wavesim.runtime.interactive.wave import Wave
 from wavesim.runtime.launch.arguments import Local
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module, load
+from wavesim.support.markup import printable
 
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
 _KERNEL_NAME = re.compile(r"(?:\bvoid|\.amdhsa_kernel)\s+(\w+)")  # for a cell that does not build
@@ -295,7 +296,8 @@ def _magic(
 
 def _told(error: BaseException) -> list[str]:
     name = type(error).__name__
-    return [f"{name}: {error}" if error.args else name, *getattr(error, "__notes__", ())]
+    parts = [f"{name}: {error}" if error.args else name, *getattr(error, "__notes__", ())]
+    return list(map(printable, parts))  # a notebook obeys a terminal's escapes in an error
 
 
 def _show_faulting_wave(result: Any) -> None:

@@ -63,7 +63,8 @@ def tape(trace: Trace, steps: range) -> dict[str, Any]:
     forms, path = _forms(trace, steps, last)
     lines = _lines(trace, {form.address for form in forms} - {_NOWHERE})
     mnemonics = [listing.mnemonics(line.address) for line in lines]
-    accesses = between(trace.accesses, steps.start, steps.stop)
+    states = range(steps.start, steps.stop + 1)  # the last also shows what it sees and does next
+    accesses = between(trace.accesses, states.start, states.stop)
     access_names, name_indices = np.unique(accesses[["space", "kind"]], return_inverse=True)
     # A `Wave` has LDS whether or not its code uses any.
     uses_lds = "lds" in access_names["space"] or first.lds.any() or len(trace._recording.lds)
@@ -96,9 +97,8 @@ def tape(trace: Trace, steps: range) -> dict[str, Any]:
             },
             "vectors": _columns(trace.vector_writes, steps, "register lanes values"),
             "scalars": _columns(trace.scalar_writes, steps, "register value"),
-            # A change to LDS has the step from which it is seen, so the last state has some too.
-            "lds": _columns(trace._recording.lds, range(steps.start, steps.stop + 1), "word value"),
-            "accesses": _columns(accesses, steps, "size lanes addresses values")
+            "lds": _columns(trace._recording.lds, states, "word value"),
+            "accesses": _columns(accesses, states, "size lanes addresses values")
             | {"name": _packed(name_indices)},
         },
     }

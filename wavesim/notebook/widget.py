@@ -10,10 +10,13 @@ import traitlets
 
 from wavesim.debug import Snapshot, Trace
 from wavesim.errors import UsageError
+from wavesim.notebook.document import Note, View
 from wavesim.notebook.player import output, script
 from wavesim.notebook.registers import check_format
 from wavesim.notebook.tape import part_around, tape
 from wavesim.notebook.views import show
+
+_STAND_IN = Note("This is one step. To play the others, trust the notebook or run the cell.")
 
 
 class Player(anywidget.AnyWidget):
@@ -53,5 +56,5 @@ class Player(anywidget.AnyWidget):
         """It names no widget, which a notebook would prefer even once the kernel is gone."""
         table = show(self.state, format=self.format)
         data = self._data | {"step": self.step, "format": self.format}
-        html = output(table._element(), data, self._channel)
+        html = output(View([_STAND_IN, *table._parts])._element(), data, self._channel)
         return {"text/plain": repr(table), "text/html": html}, {}

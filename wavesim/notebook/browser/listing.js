@@ -12,6 +12,11 @@ class Listing {
       PageDown: move(15),
       Enter: visit,
     });
+    this.node.addEventListener("mousedown", (event) => {
+      if (!event.shiftKey) return;
+      event.preventDefault(); // it would select the text since the last click
+      this.node.focus({ preventScroll: true });
+    });
     for (const row of this.allRows(visit)) this.node.append(row); // too many for one call
     this.subject = element("span", "ws-instruction");
     this.total = element("span");
@@ -25,13 +30,16 @@ class Listing {
   *allRows(visit) {
     let source = "";
     for (const [index, line] of this.lines.entries()) {
-      for (const label of line.labels) yield element("div", "ws-label", `${label}:`);
-      if (line.source !== source) yield element("div", line.source ? "ws-source" : "ws-source ws-off", line.source || "no source line");
+      // A label or a line of source stands for its first instruction.
+      const onclick = (event) => (this.choose(index), visit(event));
+      const heading = (className, text) => Object.assign(element("div", className, text), { onclick });
+      for (const label of line.labels) yield heading("ws-label", `${label}:`);
+      if (line.source !== source) yield heading(line.source ? "ws-source" : "ws-source ws-off", line.source || "no source line");
       source = line.source;
       const row = element("div", line.visits ? "ws-line" : "ws-line ws-off",
         element("span", "ws-count", line.visits ? `${line.visits}\u00d7` : ""),
         element("span", "ws-address", line.address), line.text);
-      this.rows.push(Object.assign(row, { role: "option", onclick: (event) => (this.choose(index), visit(event)) }));
+      this.rows.push(Object.assign(row, { role: "option", onclick }));
       yield row;
     }
     const digits = this.lines.reduce((most, { visits }) => Math.max(most, String(visits).length), 1);

@@ -58,7 +58,14 @@ class Player {
   }
 
   legend() {
-    const meanings = { next: "next instruction", done: "just ran", fresh: "just written", read: "just read", off: "(inactive lane), or never run" };
+    const meanings = {
+      next: "next instruction",
+      done: "just ran",
+      fresh: "just written",
+      ...(this.data.ldsSize ? { others: "just written by another wave" } : {}),
+      read: "just loaded",
+      off: "(inactive lane), or never run",
+    };
     const samples = Object.entries(meanings).map(([name, text]) => element("span", `ws-${name}`, text));
     return element("div", "ws-legend", ...samples, element("div", "", KEYS));
   }

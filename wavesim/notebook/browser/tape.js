@@ -61,7 +61,7 @@ class Tape {
       const ofLanes = (array) => array.subarray(row * this.lanes.length, (row + 1) * this.lanes.length);
       const addresses = ofLanes(this.addresses), about = this.data.accessNames[name[row]], run = runs.at(-1);
       const active = this.lanes.filter((lane) => hasLane(lanes, row, lane));
-      const goesOn = run?.about === about && String(run.active) === String(active) &&
+      const goesOn = run?.about === about && run.size % 4 === 0 && String(run.active) === String(active) &&
         active.every((lane) => addresses[lane] === run.addresses[lane] + BigInt(run.size));
       if (!goesOn) runs.push({ about, active, addresses, size: 0, dwords: [] });
       runs.at(-1).size += size[row];

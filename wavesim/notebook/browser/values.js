@@ -5,10 +5,11 @@
 const marks = (flags) => Object.keys(flags).filter((name) => flags[name]).map((name) => `ws-${name}`).join(" ");
 const bits = (words) => `0x${words.map(hex).reverse().join("")}`;
 const laneLabel = (lane, isActive) => (isActive ? String(lane) : `(${lane})`);
+const since = ({ start }) => `since ${start ? `step ${start}` : "the wave started"}`;
 
-function written(subject, step, { start }) {
+function written(subject, step, data) {
   if (step !== undefined) return { text: `${subject} was written at`, step };
-  return { text: `${subject} has not been written since ${start ? `step ${start}` : "the wave started"}.` };
+  return { text: `${subject} has not been written ${since(data)}.` };
 }
 
 class Answer {
@@ -132,11 +133,15 @@ function showAccess(grid, caption, moment, format) {
   const { tape, count } = moment, step = tape.accesses.step[countBelow(tape.accesses.step, count) - 1];
   const runs = step === undefined ? [] : tape.accessesOf(step), size = isPair(format) ? 2 : 1;
   const address = (run, lane, offset) => `0x${(run.addresses[lane] + BigInt(offset)).toString(16)}`;
+  const heading = (run, offset) => {
+    const bytes = run.size - offset; // a value narrower than the format is padded with zeros
+    return `${run.about.kind}${offset ? ` +${offset}` : ""}${bytes < 4 * size ? `, ${counted(bytes, "byte")}` : ""}`;
+  };
   const columns = runs.flatMap((run) => [
     { run, heading: `${run.about.space} address`, offset: 0 },
     ...upTo(Math.ceil(run.dwords.length / size)).map((at) => ({
       run,
-      heading: `${run.about.kind}${at ? ` +${4 * size * at}` : ""}`,
+      heading: heading(run, 4 * size * at),
       offset: 4 * size * at,
       words: (lane) => run.dwords.slice(size * at, size * (at + 1)).map((dword) => dword[lane]),
     })),
@@ -162,7 +167,7 @@ function showAccess(grid, caption, moment, format) {
     },
   };
   caption.textContent = caption.title =
-    runs.length ? `Step ${tape.data.start + step}: ${describeAccesses(runs).join("; ")}` : "No access yet";
+    runs.length ? `Step ${tape.data.start + step}: ${describeAccesses(runs).join("; ")}` : `No access ${since(tape.data)}`;
   grid.show(sheet, format);
 }
 
@@ -173,8 +178,8 @@ function showLds(grid, moment, format) {
   for (const { kind, address, size: bytes } of tape.ldsAccessesOf(count - 1)) {
     for (let at = address; at < Math.min(address + bytes, tape.data.ldsSize); at++) (kind === "load" ? read : fresh).add(at >> 2);
   }
-  const touched = [...fresh, ...read]; // by this wave, which comes first into view
-  for (let row = countBelow(tape.lds.step, count); tape.lds.step[row] === count; row++) fresh.add(tape.lds.word[row]);
+  const touched = [...fresh, ...read], changed = new Set(); // this wave's words come first into view
+  for (let row = countBelow(tape.lds.step, count); tape.lds.step[row] === count; row++) changed.add(tape.lds.word[row]);
   const wordsAt = (row, column) => upTo(size).map((at) => row * LDS_ROW + column * size + at);
   const values = (words) => words.map((word) => moment.ldsWord(word));
   const sheet = {
@@ -185,7 +190,7 @@ function showLds(grid, moment, format) {
     cell(row, column) {
       const words = wordsAt(row, column), isIn = (set) => words.some((word) => set.has(word));
       const text = words[0] < tape.first.lds.length ? FORMATS[format](...values(words)) : "";
-      return { text, marks: marks({ fresh: isIn(fresh), read: isIn(read) }) };
+      return { text, marks: marks({ fresh: isIn(fresh), others: isIn(changed) && !isIn(fresh), read: isIn(read) }) };
     },
     explain(row, column) {
       const words = wordsAt(row, column), place = `LDS at 0x${(4 * words[0]).toString(16)}`;
@@ -195,7 +200,7 @@ function showLds(grid, moment, format) {
       return { text: `${subject} was written by another wave, and is seen from step ${tape.data.start + change}.` };
     },
   };
-  const words = Uint32Array.from(touched.length ? touched : fresh).sort();
+  const words = Uint32Array.from(touched.length ? touched : changed).sort();
   grid.show(sheet, format, {
     rows: words.map((word) => word / LDS_ROW),
     columns: words.subarray(0, 1).map((word) => (word % LDS_ROW) / size),
