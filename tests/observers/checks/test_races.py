@@ -58,6 +58,7 @@ def test_two_instructions_may_store_one_value_only_if_it_is_a_constant():
     text = "v_mov_b32 v3, 0; {}; ds_store_b32 v3, v4; ds_store_b32 v3, v4"
     assert not blamed(text.format("v_mov_b32 v4, 0"), block=64)
     assert blamed(text.format("v_lshrrev_b32 v4, 8, v0"), block=64)
+    assert blamed(text.format("ds_load_b32 v4, v3 offset:8; s_waitcnt 0"), "races", block=64)
 
 
 def test_a_load_that_starts_a_compare_and_swap_is_part_of_it():

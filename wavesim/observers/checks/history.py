@@ -26,7 +26,7 @@ from wavesim.observers.checks.caches import (
     streams,
 )
 from wavesim.observers.checks.counters import usage_of
-from wavesim.observers.checks.uses import Uses, is_volatile, stores_constant
+from wavesim.observers.checks.uses import Program, Uses
 from wavesim.observers.checks.waits import Ledger
 from wavesim.observers.description import Description
 
@@ -42,7 +42,13 @@ class Operation:
     """What one instruction does in one space."""
 
     def __init__(
-        self, run: Description, pc: int, step: Step, kind: AccessKind, space: Space
+        self,
+        run: Description,
+        program: Program,
+        pc: int,
+        step: Step,
+        kind: AccessKind,
+        space: Space,
     ) -> None:
         instruction, usage = step.instruction, usage_of(step)
         model = MODELS[step.compiler.target.memory_model]
@@ -57,7 +63,7 @@ class Operation:
         }[kind]
         mark = marked_scope(instruction, marks)
         self.reach = SYSTEM if space is LDS else mark or plain
-        self.is_volatile = is_volatile(run.listing.code, pc, step)
+        self.is_volatile = program.is_volatile(pc, step)
         # The widest mark is that of `volatile`, which no atomic on LDS needs. Only a volatile
         # load of global memory is taken for an atomic one, since it goes past the caches.
         is_plain = mark is SYSTEM and (space is LDS or (kind is STORE and self.is_volatile))
@@ -70,11 +76,11 @@ class Operation:
         # Whether it may read, from a cache, what another wave of its workgroup has overwritten.
         own_cache = run.spans_units and self.reach < GROUP
         self.may_be_stale = kind is LOAD and (own_cache or self.is_scalar)
-        self._code = run.listing.code
+        self._program = program
 
     @cached_property
     def uses(self) -> Uses:
-        return Uses(self._code, self.pc, self.step)
+        return Uses(self._program, self._program.at(self.pc, self.step))
 
     @cached_property
     def acquires(self) -> bool:
@@ -88,14 +94,12 @@ class Operation:
         if not self.is_volatile:
             return False
         stores, steers, is_whole = self.uses.in_wave
-        return (is_whole and not steers and bool(stores)) and all(
-            step.instruction.encoding == "GLOBAL" or is_volatile(self._code, pc, step)
-            for pc, step in stores.items()
-        )
+        is_global = all(self._program.stays_global(*store) for store in stores.items())
+        return is_whole and not steers and bool(stores) and is_global
 
     @cached_property
     def stores_constant(self) -> bool:
-        return stores_constant(self._code, self.pc, self.step)
+        return self._program.stores_constant(self.pc, self.step)
 
     @cached_property
     def commutes(self) -> bool:

@@ -36,11 +36,17 @@ from wavesim.observers.checks.history import (
 )
 from wavesim.observers.checks.lanes import collision
 from wavesim.observers.checks.report import Check, Report
+from wavesim.observers.checks.uses import Program
 from wavesim.observers.checks.verdicts import Verdicts
 from wavesim.observers.checks.waits import Ledger, Waits
 from wavesim.observers.checks.zones import Incomplete, Zone
 
 _END = effects.Event.END
+
+
+def _first_address(access: Access) -> int:
+    every, active = np.broadcast_arrays(addresses(access), access.active.bits)
+    return int(every.flat[active.argmax()])
 
 
 class _Log:
@@ -81,7 +87,7 @@ class Races(Check):
         self._logs: dict[Batch, _Log] = {}
         self._zones: dict[int, Zone] = {}  # by the number of a buffer
         self._operations: dict[tuple[int, AccessKind, Space], Operation] = {}
-        self._pool = Pool()
+        self._pool, self._program = Pool(), Program(report.code)
         self._started = self._time = self._pc = 0
         self._accesses: list[Access] = []  # of the current step
 
@@ -119,12 +125,16 @@ class Races(Check):
                 for part in by_space(access):
                     if part.space is not SCRATCH:
                         self._record(self._operation(waves.pc, step, part), waves.slots, part, log)
+                    elif waves.pc not in self._program.stack:
+                        self._program.stack[waves.pc] = _first_address(part)
         except (Incomplete, MemoryError) as error:
             self._give_up(error)
 
     def _operation(self, pc: int, step: Step, access: Access) -> Operation:
         if (key := (pc, access.kind, access.space)) not in self._operations:
-            made = self._operations[key] = Operation(self.report.run, pc, step, *key[1:])
+            self._program.spaces.setdefault(pc, set()).add(access.space)
+            made = Operation(self.report.run, self._program, pc, step, *key[1:])
+            self._operations[key] = made
             self._verdicts.loads += [made] * made.returns
         return self._operations[key]
 

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from wavesim.compiler.code import Code
-from wavesim.compiler.effects import Event
+from wavesim.compiler.effects import GLOBAL, Event, Space
 from wavesim.compiler.steps import Step
 from wavesim.errors import WavesimError
 from wavesim.isa.instruction import EXEC, Register
@@ -22,6 +22,7 @@ _NEAREST_POLL = 16  # from a first look at a flag to the loop that goes on looki
 _MOST_FOLLOWED = 4000
 _EXEC = 0b11 << EXEC
 _STACK = 2048  # in a set of places, the dwords of the stack follow the registers
+_FRAME = 1 << 13  # bytes: flat accesses count from here, since only their addresses are absolute
 _ANY_VECTOR = (1 << _STACK) - (1 << VECTORS)
 
 
@@ -31,6 +32,10 @@ class Move(NamedTuple):
     sources: int
     results: int
     stores: bool  # to memory that is not its own stack
+
+    def through(self, places: int) -> int:
+        """The places that depend on `places` afterwards."""
+        return places | self.results if self.sources & places else places & ~self.results
 
 
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)
@@ -55,62 +60,86 @@ def _slots(offset: int, registers: int) -> int:
     return ((1 << registers.bit_count()) - 1) << (_STACK + offset // 4)
 
 
-def _through(step: Step, places: int) -> int:
-    """The places that depend on `places` after an instruction."""
-    sources, results, _ = _move(step)
-    return places | results if sources & places else places & ~results
-
-
-def stores_constant(code: Code, pc: int, store: Step) -> bool:
-    """Whether the nearest instructions before a store that set its data make it from nothing."""
-    earlier = {
-        start + offset: step
-        for (start, _), block in list(code.known_blocks(store.compiler.semantics).items())
-        for offset, step in zip(block.offsets, block.steps, strict=False)
-        if start + offset < pc
-    }
-    data = store.instruction.operand("vdata")
-    wanted = register_set(data, code.target) if data else _EXEC
-    for at in sorted(earlier, reverse=True):
-        sources, results, _ = _move(earlier[at])
-        if wanted & results:
-            wanted = (wanted & ~results) | sources
-    return not wanted
-
-
 class At(NamedTuple):
     pc: int
     step: Step
+    move: Move
 
 
-def _next(code: Code, at: At) -> Iterator[At]:
-    """A call is taken to return."""
-    pc, step = at
-    targets = step.flow.targets
-    if targets is None:
-        targets = (step.size,) if _move(step).results or step.traits.event is Event.MODE else ()
-    for target in targets:
-        if code.base <= pc + target < code.end:
-            offset = pc + target - code.base
-            try:
-                yield At(pc + target, step.compiler.step(code.data, offset, step.next_mode))
-            except WavesimError:
-                continue
+class Program:
+    """The code, and what the run has shown of it.
 
+    Unoptimised HIP reaches its variables through flat pointers. `stack` has the address in scratch
+    that each such instruction reached first.
+    """
 
-def is_volatile(code: Code, pc: int, step: Step) -> bool:
-    """LLVM gives a volatile access the widest scope that it can have, and waits for it at once."""
-    model, usage = MODELS[step.compiler.target.memory_model], usage_of(step)
-    marks = model.stores if step.traits.has_effects else model.loads
-    if step.instruction.encoding not in ("GLOBAL", "FLAT") or "atomic" in step.instruction.mnemonic:
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.stack: dict[int, int] = {}
+        self.spaces: dict[int, set[Space]] = {}  # that each instruction has reached, but scratch
+
+    def stays_global(self, pc: int, step: Step) -> bool:
+        return step.instruction.encoding == "GLOBAL" or self.spaces.get(pc) == {GLOBAL}
+
+    def at(self, pc: int, step: Step) -> At:
+        move, address = _move(step), self.stack.get(pc)
+        if address is not None and pc not in self.spaces:
+            offset = _FRAME + address % _FRAME
+            if not move.stores:
+                move = Move(_slots(offset, move.results), move.results, False)
+            elif data := step.instruction.operand("vdata"):
+                registers = register_set(data, self.code.target)
+                move = Move(registers, _slots(offset, registers), False)
+        return At(pc, step, move)
+
+    def next(self, at: At) -> Iterator[At]:
+        """A call is taken to return."""
+        code, (pc, step, move) = self.code, at
+        targets = step.flow.targets
+        if targets is None:
+            targets = (step.size,) if move.results or step.traits.event is Event.MODE else ()
+        for target in targets:
+            if code.base <= pc + target < code.end:
+                try:
+                    following = step.compiler.step(
+                        code.data, pc + target - code.base, step.next_mode
+                    )
+                except WavesimError:
+                    continue
+                yield self.at(pc + target, following)
+
+    def stores_constant(self, pc: int, store: Step) -> bool:
+        """Whether the nearest instructions before a store that set its data make it of nothing."""
+        code = self.code
+        earlier = {
+            start + offset: step
+            for (start, _), block in list(code.known_blocks(store.compiler.semantics).items())
+            for offset, step in zip(block.offsets, block.steps, strict=False)
+            if start + offset < pc
+        }
+        data = store.instruction.operand("vdata")
+        wanted = register_set(data, code.target) if data else _EXEC
+        for before in sorted(earlier, reverse=True):
+            sources, results, _ = self.at(before, earlier[before]).move
+            if wanted & results:
+                if before in self.spaces:  # it comes from memory, however fixed its address is
+                    return False
+                wanted = (wanted & ~results) | sources
+        return not wanted
+
+    def is_volatile(self, pc: int, step: Step) -> bool:
+        """LLVM gives such an access the widest scope that it can have, and waits for it at once."""
+        instruction, model = step.instruction, MODELS[self.code.target.memory_model]
+        marks = model.stores if step.traits.has_effects else model.loads
+        if instruction.encoding not in ("GLOBAL", "FLAT") or "atomic" in instruction.mnemonic:
+            return False
+        if marks and marked_scope(instruction, marks) is not SYSTEM:
+            return False
+        at: At | None = self.at(pc, step)
+        while (at := at and next(self.next(at), None)) and at.step.idle:
+            if usage_of(at.step).waits.get(usage_of(step).queues[0]) == 0:
+                return True
         return False
-    if marks and marked_scope(step.instruction, marks) is not SYSTEM:
-        return False
-    at: At | None = At(pc, step)
-    while (at := at and next(_next(code, at), None)) and at.step.idle:
-        if usage_of(at.step).waits.get(usage.queues[0]) == 0:
-            return True
-    return False
 
 
 class Reach(NamedTuple):
@@ -124,21 +153,21 @@ class Reach(NamedTuple):
 class Uses:
     """Those of the load, or the atomic that returns, at one address."""
 
-    def __init__(self, code: Code, pc: int, step: Step) -> None:
-        self.code, self.start = code, At(pc, step)
+    def __init__(self, program: Program, start: At) -> None:
+        self.program, self.start = program, start
 
     def _follow(self, across_lanes: bool) -> Reach:
         stores, steers, is_whole = dict[int, Step](), False, True
         seen: dict[int, int] = {}
-        waiting = deque((at, _move(self.start.step).results) for at in _next(self.code, self.start))
+        waiting = deque((at, self.start.move.results) for at in self.program.next(self.start))
         for _ in range(_MOST_FOLLOWED):
             if not waiting:
                 return Reach(stores, steers, is_whole)
-            (pc, step), places = at, _ = waiting.popleft()
+            (pc, step, move), places = at, _ = waiting.popleft()
             if not places & ~seen.get(pc, 0):
                 continue
             places = seen[pc] = places | seen.get(pc, 0)
-            move, is_vector = _move(step), _move(step).sources & places & _ANY_VECTOR
+            is_vector = move.sources & places & _ANY_VECTOR
             if move.sources & places and move.stores:
                 stores[pc] = step
             steers |= bool(move.sources & places) and step.traits.event is Event.JUMP
@@ -146,9 +175,9 @@ class Uses:
             if not across_lanes and is_vector and step.traits.crosses_lanes:
                 places &= ~move.results
             else:
-                places = _through(step, places)
+                places = move.through(places)
             steers |= bool(places & _EXEC)
-            waiting.extend((after, places & ~_EXEC) for after in _next(self.code, at))
+            waiting.extend((after, places & ~_EXEC) for after in self.program.next(at))
         return Reach(stores, steers, False)
 
     @cached_property
@@ -164,7 +193,7 @@ class Uses:
         found: dict[int, tuple[At, At]] = {}
         edge = [self.start]
         for _ in range(most):
-            pairs = {at.pc: (at, before) for before in edge for at in _next(self.code, before)}
+            pairs = {at.pc: (at, before) for before in edge for at in self.program.next(before)}
             edge = [at for at, _ in pairs.values() if at.pc not in found]
             found = pairs | found
             if self.start.pc in found:
@@ -177,21 +206,21 @@ class Uses:
         ahead = self._ahead(_LONGEST_POLL)
         if self.start.pc not in ahead:
             return False
-        loop, at = list[Step](), ahead[self.start.pc][1]
+        loop, at = list[At](), ahead[self.start.pc][1]
         while at.pc != self.start.pc:
-            loop.insert(0, at.step)
+            loop.insert(0, at)
             at = ahead[at.pc][1]
-        own = _move(self.start.step)
+        own = self.start.move
         varying = depending = own.results
-        for step in loop:
-            varying |= _move(step).results
+        for _, _, move in loop:
+            varying |= move.results
         steered = False
-        for step in loop:
+        for _, step, move in loop:
             # What follows an atomic that takes a lock may be in its loop, under EXEC.
-            if step.traits.has_effects and not own.stores and not _move(step).results >> _STACK:
+            if step.traits.has_effects and not own.stores and not move.results >> _STACK:
                 return False
-            steered |= step.traits.event is Event.JUMP and bool(_move(step).sources & depending)
-            varying, depending = _through(step, varying), _through(step, depending)
+            steered |= step.traits.event is Event.JUMP and bool(move.sources & depending)
+            varying, depending = move.through(varying), move.through(depending)
         return steered and not own.sources & varying
 
     @cached_property
@@ -199,7 +228,7 @@ class Uses:
         """Whether it waits for a flag. Compilers put a copy of such a load before its loop."""
         own = self.start.step.instruction
         copies = (
-            Uses(self.code, *at)
+            Uses(self.program, at)
             for at, _ in self._ahead(_NEAREST_POLL).values()
             if (at.step.instruction.mnemonic, at.step.instruction.modifiers)
             == (own.mnemonic, own.modifiers)
