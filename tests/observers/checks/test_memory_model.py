@@ -126,6 +126,14 @@ KERNEL(wrong_no_leader, l[t / 64] = t % 32; barrier(0); out[g * 128 + t] = l[0])
 KERNEL(wrong_counter_reset_early, if (t == 0) l[0] = 0; barrier(0);
     if (t % 64 == 0) out[g * 128 + t] = atomic_add(l, 1u);
     NOTHING; if (t % 64 == 0) l[0] = 0; barrier(0); data[g * 128 + t] = l[0])
+KERNEL(wrong_ordered_by_a_counter, if (t == 0) l[127] = 0; barrier(0);
+    if (t % 64 == 0) l[t / 64] = t; FENCE(ACQ_REL, "workgroup");
+    uint place = atomic_add(l + 127, 1u); FENCE(ACQ_REL, "workgroup");
+    out[g * 128 + place] = l[0])
+KERNEL(last_block_by_a_stored_count, if (t == 0) {
+    data[g] = g; RELEASE; out[g] = atomic_add(p, 1u); ACQUIRE;
+    if (LOAD(out + g) == n - 1) out[n] = data[get_local_id(1)]; })
+KERNEL(compaction, if (t & 1) out[atomic_add(p, 1u)] = t)
 
 #define VOLATILE(p) (*(volatile global uint *)(p))
 #define EXCHANGE(between, other) \\

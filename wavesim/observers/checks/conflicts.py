@@ -3,7 +3,6 @@ so the part that an access plays is also told from the code and from its wave's 
 
 from __future__ import annotations
 
-import re
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
@@ -39,8 +38,7 @@ def _swaps(step: Step) -> bool:
 
 def _resets(store: Operation, update: Operation) -> bool:
     """Whether a wave sets a counter back, having counted once. That took no lock."""
-    counts = re.search("_(add|sub|inc|dec)", update.step.instruction.mnemonic)
-    return bool(counts) and store.stores_constant and not update.uses.polls
+    return update.counts and store.stores_constant and not update.uses.polls
 
 
 def roles_of(case: Case) -> list[Role]:
@@ -77,7 +75,7 @@ def need(first: Role, second: Role, apart: Scope, in_one_group: bool) -> Need:
             return Need.NOTHING
         if not (is_wide and one.acquires) or (writer.part is Part.MODIFY and not one.uses.polls):
             return Need.ORDER
-        if other.is_volatile and one.reads_volatile_data:
+        if other.is_volatile and one.is_volatile and one.is_passed_on:
             return Need.ORDER
         is_data = reader is second and not one.uses.in_wave.steers
         return Need.COMPLETION if is_data else Need.NOTHING

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -84,16 +85,23 @@ class Operation:
 
     @cached_property
     def acquires(self) -> bool:
-        """Whether it may be reading a flag."""
-        return self.returns and (self.is_marked or self.uses.polls)
+        """Whether it may be reading a flag. A counter that only hands out places is none."""
+        if not self.returns or (
+            self.counts and self.is_passed_on and not self.uses.in_wave.is_data
+        ):
+            return False
+        return self.is_marked or self.uses.polls
 
     @cached_property
-    def reads_volatile_data(self) -> bool:
-        """Whether it is volatile, and its value only goes on into global memory. A flag would
-        steer the wave, or reach the others through LDS."""
-        if not self.is_volatile:
-            return False
-        stores, steers, is_whole = self.uses.in_wave
+    def counts(self) -> bool:
+        mnemonic = self.step.instruction.mnemonic
+        return self.kind is UPDATE and bool(re.search("_(add|sub|inc|dec)", mnemonic))
+
+    @cached_property
+    def is_passed_on(self) -> bool:
+        """Whether its result only goes on into stores to global memory. A flag would steer the
+        wave, or reach the others through LDS."""
+        stores, _, steers, is_whole = self.uses.in_wave
         is_global = all(self._program.stays_global(*store) for store in stores.items())
         return is_whole and not steers and bool(stores) and is_global
 

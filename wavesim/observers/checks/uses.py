@@ -146,6 +146,7 @@ class Reach(NamedTuple):
     """What depends on a value."""
 
     stores: dict[int, Step]  # by address: stores and atomics, in their data or address
+    is_data: bool  # of any of those
     steers: bool  # a branch or EXEC
     is_whole: bool  # it was followed to its end
 
@@ -157,19 +158,20 @@ class Uses:
         self.program, self.start = program, start
 
     def _follow(self, across_lanes: bool) -> Reach:
-        stores, steers, is_whole = dict[int, Step](), False, True
+        stores, is_data, steers, is_whole = dict[int, Step](), False, False, True
         seen: dict[int, int] = {}
         waiting = deque((at, self.start.move.results) for at in self.program.next(self.start))
         for _ in range(_MOST_FOLLOWED):
             if not waiting:
-                return Reach(stores, steers, is_whole)
+                return Reach(stores, is_data, steers, is_whole)
             (pc, step, move), places = at, _ = waiting.popleft()
             if not places & ~seen.get(pc, 0):
                 continue
             places = seen[pc] = places | seen.get(pc, 0)
             is_vector = move.sources & places & _ANY_VECTOR
             if move.sources & places and move.stores:
-                stores[pc] = step
+                stores[pc], data = step, step.instruction.operand("vdata")
+                is_data |= not data or bool(register_set(data, step.compiler.target) & places)
             steers |= bool(move.sources & places) and step.traits.event is Event.JUMP
             is_whole &= step.flow.targets is not None
             if not across_lanes and is_vector and step.traits.crosses_lanes:
@@ -178,7 +180,7 @@ class Uses:
                 places = move.through(places)
             steers |= bool(places & _EXEC)
             waiting.extend((after, places & ~_EXEC) for after in self.program.next(at))
-        return Reach(stores, steers, False)
+        return Reach(stores, is_data, steers, False)
 
     @cached_property
     def in_wave(self) -> Reach:
