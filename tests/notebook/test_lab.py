@@ -40,8 +40,10 @@ kernel void sum(global uint *x, global uint *total) {
     "player": "player = play(trace)\nplayer",
     "view": "show(trace.state(trace.accesses['step'][-3] + 1), format='i32')",
     "profile": """%%wave --profile v0=apart
-ds_load_b32 v1, v0"""
-    + "\ns_nop 0" * 50,
+ds_load_b32 v1, v0
+.rept 50
+s_nop 0
+.endr""",
     "hostile": """from tests.notebook.hostile import hostile_kernel
 hostile = hostile_kernel()
 display(hostile, play(hostile.launch(1, 32, trace=True)))""",
