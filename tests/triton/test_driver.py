@@ -54,7 +54,7 @@ def test_the_plugin_refuses_a_bad_target_without_a_traceback(tmp_path):
     assert done.returncode == pytest.ExitCode.USAGE_ERROR and "RDNA2" in done.stderr
 
 
-# The functions that fail for reasons of their own.
+# Patterns of the cases that fail for reasons of their own.
 NOT_OURS = {
     "test_no_rematerialization_op": "makes CUDA tensors",
     "test_pointer_arguments": "makes CUDA tensors, and wants a CPU tensor refused",
@@ -62,6 +62,7 @@ NOT_OURS = {
     "test_override_arch": "looks for the target triple of an older Triton",
     "test_num_ctas_pre_sm90": "wants clusters refused, also where the device has them",
     "test_load_scope_sem_coop_grid_cta_one": "races: two programs load and store one element",
+    r"test_atomic_cas\[.*-relaxed": "races: it takes a lock with no acquire",
 }
 
 
@@ -79,5 +80,6 @@ def test_a_sample_of_tritons_own_tests_passes(arch, tmp_path):
     assert done.returncode in (0, 1), done.stdout[-4000:] + done.stderr[-4000:]
     records = read_log(log).values()
     failed = [each for each in records if each["outcome"] == "failed"]
-    assert [each for each in failed if re.split(r"::|\[", each["case"])[1] not in NOT_OURS] == []
+    excused = re.compile(rf"::({'|'.join(NOT_OURS)})\b")
+    assert [each for each in failed if not excused.search(each["case"])] == []
     assert sum(each["outcome"] == "passed" for each in records) > 500
