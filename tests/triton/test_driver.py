@@ -60,9 +60,14 @@ NOT_OURS = {
     "test_pointer_arguments": "makes CUDA tensors, and wants a CPU tensor refused",
     "test_zero_strided_tensors": "enters torch.cuda.device",
     "test_override_arch": "looks for the target triple of an older Triton",
-    "test_num_ctas_pre_sm90": "wants clusters refused, also where the device has them",
     "test_load_scope_sem_coop_grid_cta_one": "races: two programs load and store one element",
     r"test_atomic_cas\[.*-relaxed": "races: it takes a lock with no acquire",
+}
+NOT_OURS_ON = {
+    "gfx1250": {"test_num_ctas_pre_sm90": "wants clusters refused, whatever the device"},
+    "gfx90a": {
+        r"test_scaled_dot\[.*-e5m2-fp16": "its reference flushes denormals only on the card"
+    },
 }
 
 
@@ -80,6 +85,6 @@ def test_a_sample_of_tritons_own_tests_passes(arch, tmp_path):
     assert done.returncode in (0, 1), done.stdout[-4000:] + done.stderr[-4000:]
     records = read_log(log).values()
     failed = [each for each in records if each["outcome"] == "failed"]
-    excused = re.compile(rf"::({'|'.join(NOT_OURS)})\b")
+    excused = re.compile(rf"::({'|'.join(NOT_OURS | NOT_OURS_ON.get(arch, {}))})\b")
     assert [each for each in failed if not excused.search(each["case"])] == []
     assert sum(each["outcome"] == "passed" for each in records) > 500
