@@ -128,7 +128,7 @@ class Operation:
     issued: int  # after this many barriers
     landed: int  # and complete before any further one than this
     text: str
-    invalidated: set  # "group" and "device", since the last barrier or atomic
+    invalidated: set  # "device" and "own" since the last atomic, and "group" since a barrier too
     overtaken: bool = False  # by an atomic on global memory
     dirty: bool = False  # in a cache that other workgroups do not see, until it is written back
     flushes: tuple = ()  # the stores that it writes back
@@ -174,6 +174,7 @@ class Replay:
             self.issue(text, kinds, loaded, touches)
         if INVALIDATION.match(text):
             reach = {"group"} if "gl1" not in text else set()
+            reach |= {"own"} if reach and self.has_acquired else set()
             self.invalidated = (
                 self.invalidated | reach | ({"device"} if WIDE.search(text) else set())
             )
@@ -235,9 +236,11 @@ def is_stale(load, reader, group, apart):
     if WIDE.search(text) or " glc" in text:
         return False
     spans_units = arch.startswith(("gfx10", "gfx11", "gfx120"))
-    if spans_units and "group" not in load.invalidated:
-        return True
     acquirers = [wave for wave in group if wave.has_acquired and wave is not reader]
+    # What the wave learnt from its own atomic, a later barrier does not hide again.
+    since = "own" if apart and not acquirers and reader.has_acquired else "group"
+    if spans_units and since not in load.invalidated:
+        return True
     return apart and not any("device" in x.invalidated for x in [load, *acquirers])
 
 

@@ -29,6 +29,7 @@ SAMPLE = {
     ("cached", "gfx950", 64),
     ("flat_pointers", "gfx942", 64),
     ("saxpy", "gfx1151", 32),
+    ("atomics", "gfx1250", 32),
 }
 # The corpus hands results on as `volatile`, which goes past the caches. This one does not.
 (LAST_BLOCK,) = (case for case in CASES if case.name == "last_block")

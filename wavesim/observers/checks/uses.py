@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from wavesim.compiler.code import Code
@@ -32,10 +33,17 @@ class Move(NamedTuple):
     sources: int
     results: int
     stores: bool  # to memory that is not its own stack
+    halves: tuple[Move, ...] = ()  # of a dual instruction
 
     def through(self, places: int) -> int:
         """The places that depend on `places` afterwards."""
-        return places | self.results if self.sources & places else places & ~self.results
+        made = (part.results for part in self.halves or [self] if part.sources & places)
+        return reduce(or_, made, places & ~self.results)
+
+    def back(self, places: int) -> int:
+        """The places on which `places` depended before."""
+        used = (part.sources for part in self.halves or [self] if part.results & places)
+        return reduce(or_, used, places & ~self.results)
 
 
 @lru_cache(maxsize=CACHED_INSTRUCTIONS)
@@ -53,6 +61,17 @@ def _move(step: Step) -> Move:
         return Move(named["vdata"], _slots(offset, named["vdata"]), False)
     if is_fixed and instruction.encoding in ("SCRATCH", "MUBUF") and results:
         return Move(_slots(offset, results), results, False)
+    if instruction.partner:
+        x, y = (
+            reduce(or_, (register_set(o, target) for o in half.operands))
+            for half in (instruction, instruction.partner)
+        )
+        first = named["vdst"]
+        halves = (
+            Move(sources & (x | ~y), first, False),
+            Move(sources & (y | ~x), results & ~first, False),
+        )
+        return Move(sources, results, stores, halves)
     return Move(sources, results | named.get("vdst", 0), stores)
 
 
@@ -120,11 +139,11 @@ class Program:
         data = store.instruction.operand("vdata")
         wanted = register_set(data, code.target) if data else _EXEC
         for before in sorted(earlier, reverse=True):
-            sources, results, _ = self.at(before, earlier[before]).move
-            if wanted & results:
+            move = self.at(before, earlier[before]).move
+            if wanted & move.results:
                 if before in self.spaces:  # it comes from memory, however fixed its address is
                     return False
-                wanted = (wanted & ~results) | sources
+                wanted = move.back(wanted)
         return not wanted
 
     def is_volatile(self, pc: int, step: Step) -> bool:
