@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from wavesim.support.displayed import Displayed
+from wavesim.support.escapes import printable
 
 Rows = Iterator[tuple[str, str]]
 
@@ -35,7 +36,7 @@ class WavesimError(Displayed, Exception):
 
     def __str__(self) -> str:
         rows = (f"  {label:<6} {text}" for label, text in self._all_rows())
-        return "\n".join([self.message, *rows])
+        return printable("\n".join([self.message, *rows]))
 
 
 class UsageError(WavesimError, ValueError):

@@ -26,6 +26,12 @@ def test_a_fault_has_its_line_and_the_name_of_its_argument(language, source):
     assert "out[n] = 1; }" in str(fault) and "enlarge 'out'" in fault.hint
 
 
+def test_a_terminals_escapes_in_a_source_line_are_shown_and_not_obeyed():
+    need_any_clang()
+    fault = fault_of(wavesim.compile(OPENCL + " // \x1b[2J", options=["-gline-tables-only"]))
+    assert "// \\x1b[2J" in str(fault) and "\x1b" not in str(fault)
+
+
 def test_a_loaded_file_has_them_if_it_has_debug_information():
     fault = fault_of(wavesim.load(build(OPENCL, flags=["-g"])))
     assert (fault.buffer, fault.source.line) == ("out", 2)

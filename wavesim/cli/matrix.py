@@ -20,7 +20,7 @@ from wavesim.matrix.formats import FORMATS, PICTURES, suffix_of
 from wavesim.matrix.formats.plot import new_figure
 from wavesim.matrix.inputs import Constants
 from wavesim.matrix.toml_files import load_with, parse_mode
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 from wavesim.support.options import whole
 
 _FORMS = """\

@@ -14,7 +14,8 @@ from textwrap import indent
 from typing import NamedTuple, Protocol
 from xml.etree.ElementTree import Element, tostring
 
-from wavesim.support.markup import printable, tag
+from wavesim.support.escapes import printable
+from wavesim.support.markup import tag
 
 # Notebooks would typeset whatever stands between two dollars, as in labels.
 ROOT_CLASSES = "wavesim tex2jax_ignore mathjax_ignore"

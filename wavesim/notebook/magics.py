@@ -28,7 +28,7 @@ from wavesim.runtime.interactive.wave import Wave
 from wavesim.runtime.launch.arguments import Local
 from wavesim.runtime.launch.kernel import Kernel
 from wavesim.runtime.launch.module import Module, load
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 
 _SPECIAL = ("exec", "vcc", "scc", "m0", "mode")
 _KERNEL_NAME = re.compile(r"(?:\bvoid|\.amdhsa_kernel)\s+(\w+)")  # for a cell that does not build

@@ -17,9 +17,10 @@ from wavesim.notebook.document import asset
 from wavesim.notebook.registers import check_format
 from wavesim.notebook.tape import tape
 from wavesim.runtime.result import Run
+from wavesim.support.escapes import printable
 from wavesim.support.extras import need
 from wavesim.support.files import FilePath, write_files
-from wavesim.support.markup import printable, tag
+from wavesim.support.markup import tag
 
 if TYPE_CHECKING:
     from wavesim.notebook.widget import Player

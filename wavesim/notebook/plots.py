@@ -17,8 +17,8 @@ from wavesim.numerics.lanes import lane_bits
 from wavesim.numerics.layouts import Layout
 from wavesim.observers.tracing.snapshot import describe_wave
 from wavesim.runtime.result import Run
+from wavesim.support.escapes import without_math
 from wavesim.support.extras import need
-from wavesim.support.markup import without_math
 from wavesim.support.options import whole
 from wavesim.toolchain.asm.program import assemble
 

@@ -23,7 +23,7 @@ from wavesim.numerics.lanes import Array
 from wavesim.observers.listing import Line
 from wavesim.observers.tracing.snapshot import describe_wave
 from wavesim.observers.tracing.trace import between
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 
 
 class _Form(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from wavesim.matrix.datatypes import TYPES
 from wavesim.matrix.results import CellResult
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 
 
 @dataclass

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wavesim.matrix.formats.data import FORMAT, VERSION
 from wavesim.matrix.results import MatrixResult
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 
 _TAGS = {"pass": "system-out", "fail": "failure", "error": "error"}
 _TYPES = {"fail": "mismatch", "error": "could not run"}

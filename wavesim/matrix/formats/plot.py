@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from wavesim.matrix.accuracy import spelt
 from wavesim.matrix.results import CellResult, MatrixResult
+from wavesim.support.escapes import without_math
 from wavesim.support.extras import need
-from wavesim.support.markup import without_math
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

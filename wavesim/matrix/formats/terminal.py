@@ -11,7 +11,7 @@ from rich.text import Text
 
 from wavesim.matrix.formats.grid import Grid, grids, legend, mark
 from wavesim.matrix.results import MatrixResult
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold yellow"}
 _EXPLAINED = 10  # cells

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wavesim.errors import Rows, WavesimError, who_rows
 from wavesim.support.displayed import Displayed
-from wavesim.support.markup import printable
+from wavesim.support.escapes import printable
 
 if TYPE_CHECKING:
     from wavesim.observers.tracing.trace import Trace
