@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 PAUSE = re.compile(r"s_nop|v_nop|s_wait_alu|s_waitcnt_depctr")
 REACH = 40  # instructions on each side
+FAR = 300  # after the pause, for a slow SGPR, whose hazard does not expire
 VECTOR_MEMORY = r"(global|scratch|flat|t?buffer)_"
 MEMORY = rf"ds_|{VECTOR_MEMORY}"
 TRANS = r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_"
@@ -200,7 +201,7 @@ def surroundings(paths, texts, pauses, arch):
             primed.append(primed_after(primed[-1], texts[address], arch))
             if address in found:
                 start = max(n - REACH, 0)
-                found[address].add((primed[start], path[start:n], path[n + 1 : n + 1 + REACH]))
+                found[address].add((primed[start], path[start:n], path[n + 1 : n + 1 + FAR]))
     return found
 
 
@@ -213,7 +214,10 @@ def why_needed(pause, stretches, texts, arch, wave_size):
             slow, between = primed if arch == "gfx1201" else slow, before[i + 1 :]
             # A result that has been overwritten is not read, but one that is slow stays so.
             fresh = a.writes.difference(*(x.writes - slow for x in between))
-            for b in after:
+            for n, b in enumerate(after if fresh & slow else after[:REACH]):
+                if n >= REACH and not fresh & slow & b.reads:
+                    between = [*between, b]
+                    continue
                 if is_hazard(a._replace(writes=fresh), between, b, slow, arch, wave_size):
                     return f"{a.text}; {b.text}"
                 between, fresh = [*between, b], fresh - (b.writes - slow)
