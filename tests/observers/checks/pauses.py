@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 PAUSE = re.compile(r"s_nop|v_nop|s_wait_alu|s_waitcnt_depctr")
 REACH = 40  # instructions on each side
-FAR = 300  # after the pause, for a slow SGPR, whose hazard does not expire
+FAR = 100  # for a slow SGPR, whose hazard does not expire
 VECTOR_MEMORY = r"(global|scratch|flat|t?buffer)_"
 MEMORY = rf"ds_|{VECTOR_MEMORY}"
 TRANS = r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_"
@@ -200,7 +200,7 @@ def surroundings(paths, texts, pauses, arch):
         for n, address in enumerate(path):
             primed.append(primed_after(primed[-1], texts[address], arch))
             if address in found:
-                start = max(n - REACH, 0)
+                start = max(n - FAR, 0)
                 found[address].add((primed[start], path[start:n], path[n + 1 : n + 1 + FAR]))
     return found
 
@@ -212,13 +212,15 @@ def why_needed(pause, stretches, texts, arch, wave_size):
         for i, a in enumerate(before):
             slow, primed = primed, primed_after(primed, a.text, arch)
             slow, between = primed if arch == "gfx1201" else slow, before[i + 1 :]
+            is_near = len(between) < REACH
+            if not (is_near or a.writes & slow):
+                continue
             # A result that has been overwritten is not read, but one that is slow stays so.
             fresh = a.writes.difference(*(x.writes - slow for x in between))
             for n, b in enumerate(after if fresh & slow else after[:REACH]):
-                if n >= REACH and not fresh & slow & b.reads:
-                    between = [*between, b]
-                    continue
-                if is_hazard(a._replace(writes=fresh), between, b, slow, arch, wave_size):
+                matters = (is_near and n < REACH) or fresh & slow & b.reads
+                first = a._replace(writes=fresh)
+                if matters and is_hazard(first, between, b, slow, arch, wave_size):
                     return f"{a.text}; {b.text}"
                 between, fresh = [*between, b], fresh - (b.writes - slow)
     return None
