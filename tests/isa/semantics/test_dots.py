@@ -19,6 +19,7 @@ MODELS = {
 RDNA3, OLDER = "gfx1100 gfx1151", "gfx1030 gfx908 gfx942 gfx950"
 MORE = " gfx90a gfx1011"  # gfx90a flushes floats, and gfx1011 has dots where gfx1010 has none
 NEWER = RDNA3 + " gfx1201"
+EVERY = " ".join(MODELS) + MORE + " gfx1250"
 BYTES = [(a, b) for a in ("fp8", "bf8") for b in ("fp8", "bf8")]
 
 
@@ -48,12 +49,12 @@ INTEGER_DOTS = on_each(
         (OLDER + MORE, "v_dot2_u32_u16 v0, v1, v2, v0", 16, "uuu"),
         (OLDER + MORE, "v_dot4_i32_i8 v0, v1, v2, v0", 8, "iii"),
         (OLDER + MORE, "v_dot8_i32_i4 v0, v1, v2, v0", 4, "iii"),
-        (" ".join(MODELS) + MORE, "v_dot4_u32_u8 v0, v1, v2, v0", 8, "uuu"),
-        (" ".join(MODELS) + MORE, "v_dot8_u32_u4 v0, v1, v2, v0", 4, "uuu"),
-        (NEWER, "v_dot4_i32_iu8 v0, v1, v2, v0", 8, "uui"),
-        (NEWER, "v_dot4_i32_iu8 v0, v1, v2, v0 neg_lo:[1,0,0]", 8, "iui"),
-        (NEWER, "v_dot8_i32_iu4 v0, v1, v2, v0 neg_lo:[0,1,0]", 4, "uii"),
-        (NEWER, "v_dot8_i32_iu4 v0, v1, v2, v0 neg_lo:[1,1,0]", 4, "iii"),
+        (EVERY, "v_dot4_u32_u8 v0, v1, v2, v0", 8, "uuu"),
+        (EVERY, "v_dot8_u32_u4 v0, v1, v2, v0", 4, "uuu"),
+        (NEWER + " gfx1250", "v_dot4_i32_iu8 v0, v1, v2, v0", 8, "uui"),
+        (NEWER + " gfx1250", "v_dot4_i32_iu8 v0, v1, v2, v0 neg_lo:[1,0,0]", 8, "iui"),
+        (NEWER + " gfx1250", "v_dot8_i32_iu4 v0, v1, v2, v0 neg_lo:[0,1,0]", 4, "uii"),
+        (NEWER + " gfx1250", "v_dot8_i32_iu4 v0, v1, v2, v0 neg_lo:[1,1,0]", 4, "iii"),
         (OLDER + MORE, "v_dot4c_i32_i8 v0, v1, v2", 8, "iii"),
         (" ".join(CDNA), "v_dot2c_i32_i16 v0, v1, v2", 16, "iii"),
         (" ".join(CDNA), "v_dot8c_i32_i4 v0, v1, v2", 4, "iii"),

@@ -10,6 +10,7 @@ from tests.targets import CDNA, GFX10
 
 RDNA = ["gfx1100", "gfx1151", "gfx1201", *GFX10]
 WAVES = [(arch, size) for arch in RDNA for size in (32, 64)] + [(arch, 64) for arch in CDNA]
+WAVES += [("gfx1250", 32)]
 BY_HALVES = ("gfx1100", "gfx1151", *GFX10)
 OLD = 0xDEAD
 
@@ -43,11 +44,11 @@ def test_bpermute_gathers_and_reads_inactive_lanes_as_zero(arch, size):
         assert got == gathered(active, values, sources)
 
 
-@pytest.mark.parametrize("size", [32, 64])
-def test_bpermute_fi_reads_inactive_lanes(size):
+@pytest.mark.parametrize(("arch", "size"), [("gfx1201", 32), ("gfx1201", 64), ("gfx1250", 32)])
+def test_bpermute_fi_reads_inactive_lanes(arch, size):
     text = "ds_bpermute_fi_b32 v0, v1, v2 offset:20"
-    for active, addresses, values, got in run("gfx1201", size, text):
-        found = [values[addressed("gfx1201", size, *pair)] for pair in enumerate(addresses)]
+    for active, addresses, values, got in run(arch, size, text):
+        found = [values[addressed(arch, size, *pair)] for pair in enumerate(addresses)]
         assert got == [value if on else OLD for value, on in zip(found, active, strict=True)]
 
 
