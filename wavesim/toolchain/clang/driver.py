@@ -16,12 +16,8 @@ from wavesim.toolchain.clang.compilers import Command
 from wavesim.toolchain.clang.job import Job
 
 _CACHE = DiskCache("kernels", limits.CACHED_KERNEL_BYTES)
-# The file's name is of no use: clang 19 prints it from memory that it has freed.
-_UNREAD_BITCODE = re.compile(
-    r"cannot (?:link module|open file) .*"
-    r"\(Producer: '(?P<producer>[^']*)' Reader: '(?P<reader>[^']*)'\)",
-    re.DOTALL,
-)
+_UNREAD_BITCODE = re.compile(r"cannot (?:link module|open file) '.*")
+_VERSIONS = re.compile(r"\(Producer: '(?P<producer>[^']*)' Reader: '(?P<reader>[^']*)'\)")
 
 
 def code_object(job: Job) -> bytes:
@@ -79,7 +75,10 @@ def _cannot_use_rocm(command: Command, job: Job, error: CompileError) -> str | N
     if job.language == "hip" and compilers.is_zig(command):
         return "it lacks clang's own headers for HIP"
     unread = _UNREAD_BITCODE.search(error.diagnostics)
-    return unread and f"it is {unread['reader']}, and the library is from {unread['producer']}"
+    # With these the file's name is of no use: clang 19 prints it from memory that it has freed.
+    if unread and (versions := _VERSIONS.search(error.diagnostics)):
+        return f"it is {versions['reader']}, and the library is from {versions['producer']}"
+    return unread and f"it {unread[0]}"
 
 
 def _cached_build(command: Command, build: Build, key: bytes) -> bytes:
