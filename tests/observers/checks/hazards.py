@@ -26,9 +26,9 @@ COUNTERS = {
 }
 
 
-def listing(path):
+def listing(path, wave_size):
     """The text of each instruction, by address."""
-    lines = run_tool("llvm-objdump-22", "-d", path).decode()
+    lines = run_tool("llvm-objdump-22", "-d", f"--mattr=+wavefrontsize{wave_size}", path).decode()
     return {int(at, 16): text for text, at in re.findall(r"^\t(.*?)\s*// (\w+):", lines, re.M)}
 
 

@@ -158,6 +158,9 @@ def lacks_valu_wait(a, between, b, arch, wave_size):
 
 
 def breaks_an_erratum_of_rdna1(a, between, b):
+    counter = "lgkmcnt" if a.is_a("ds_") else a.is_a("(global|buffer)_load") and "vmcnt"
+    if a.is_a("buffer_gl._inv") or (counter and any_is(between, rf".*{counter}\(0\)")):
+        return False  # the one has no lanes, and the other is complete
     if a.is_a(MEMORY) and b.is_a("s_(?!.*saveexec)") and only("sme", a.reads | EXEC) & b.writes:
         return not any_is(between, r"v_|.*vm_vsrc|s_s(wap|et)pc|s_waitcnt vmcnt\(0\) exp")
     return a.is_a("s_") and a.reads & EXEC and b.is_a("v_cmpx") and not any_is(between, ".*sa_sdst")

@@ -114,7 +114,7 @@ def launch_without_each(addresses, check, paths, kernel, launch):
 @pytest.mark.parametrize(("case", "arch", "wave_size"), BUILDS)
 def test_every_survivor_is_redundant(case, arch, wave_size, record_property):
     path, launch = build(case.source, arch, wave_size), case.make(np.random.default_rng(0), 1)
-    texts, elf = hazards.listing(path), path.read_bytes()
+    texts, elf = hazards.listing(path, wave_size), path.read_bytes()
     waits = [address for address, text in texts.items() if hazards.MEMORY_WAIT.match(text)]
     kernel = wavesim.load(elf)[case.kernel]
     paths, needed = launch_without_each(waits, Waits, hazards.PathsAndTouches, kernel, launch)
@@ -136,7 +136,7 @@ def test_every_survivor_is_redundant(case, arch, wave_size, record_property):
 @pytest.mark.parametrize(("case", "arch", "wave_size"), BUILDS)
 def test_every_surviving_pause_is_needless(case, arch, wave_size, record_property):
     path = build(case.source, arch, wave_size, clang=22)  # 19 knows fewer hazards
-    texts, launch = hazards.listing(path), case.make(np.random.default_rng(0), 1)
+    texts, launch = hazards.listing(path, wave_size), case.make(np.random.default_rng(0), 1)
     last = max(at for at, text in texts.items() if not re.match("s_nop|s_code_end", text))
     every = [at for at, text in texts.items() if pauses.PAUSE.match(text) and at < last]
     kernel = wavesim.load(path)[case.kernel]
