@@ -179,7 +179,8 @@ def test_e5m3_overflows_as_mode_says(saturates, expected):
 
 def test_op_takes_and_gives_the_formats_of_a_conversion():
     values = np.array([[0, 0.5, 1, -1.5, 2, 3, -4, 6]], ml_dtypes.bfloat16)
-    codes = wavesim.op("v_cvt_scalef32_pk8_fp4_bf16", arch=ARCH)(values * 4, 4.0)
+    scaled = (values * 4).astype(values.dtype)
+    codes = wavesim.op("v_cvt_scalef32_pk8_fp4_bf16", arch=ARCH)(scaled, 4.0)
     assert codes.dtype == ml_dtypes.float4_e2m1fn
     assert np.array_equal(codes.astype(float), values.astype(float))
 
