@@ -208,7 +208,8 @@ class Races(Check):
     # Waits, fences and barriers
 
     def _synchronise(self, waves: Waves, step: Step, log: _Log) -> None:
-        if self.waits.usage.waits or self.waits.usage.sum_wait:
+        usage = usage_of(step)
+        if usage.waits or usage.sum_wait:
             log.progress.update(self._tick())
         elif step.traits.event is _END:
             ending = np.zeros(waves.batch.size, bool)
@@ -219,7 +220,7 @@ class Races(Check):
             model = MODELS[waves.batch.target.memory_model]
             if model.writes_back(step.instruction):
                 event = self._note(Act.WRITE_BACK, waves, log)
-                log.progress.watch(event, self.waits.usage.queues[0])
+                log.progress.watch(event, usage.queues[0])
             if caches := model.invalidated(step.instruction):
                 self._note(Act.INVALIDATE, waves, log, caches=caches)
                 if any(cache.apart is GROUP for cache in caches):

@@ -161,14 +161,18 @@ class Transfers(Check):
 
     def _access(self, waves: Waves, access: Access, log: Log) -> None:
         usage, space, writes = self.waits.usage, access.space, access.kind is not LOAD
-        kind, footprint = usage.kind or "", Footprint(access, waves.slots)
+        kind = usage.kind or ""
+        earlier = log.flying.get((space, kind))
+        passers = (_WRITES_PASSED_BY if writes else _PASSED_BY).get((space, kind), set())
+        if not (earlier or passers or log.arrivals or kind == "scalar"):
+            return None
+        footprint = Footprint(access, waves.slots)
         if log.arrivals and space is LDS and usage.writes:
             self._poll(waves.batch, footprint, log)
-        if earlier := log.flying.get((space, kind)):
+        if earlier:
             self._judge(waves, footprint, earlier, log.ledger)
         if kind == "scalar" and not writes:
             return self._load_scalar(waves, footprint, log)
-        passers = (_WRITES_PASSED_BY if writes else _PASSED_BY).get((space, kind), set())
         if not (passers := passers & log.ledger.kinds):
             return None
         queue = usage.queues[-1 if space is LDS else 0]

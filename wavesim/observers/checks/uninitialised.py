@@ -96,6 +96,10 @@ class Uninitialised(Check):
     def released(self, waves: Waves, phases: Phases) -> None:
         self.shadows[waves.batch][1].review()
 
+    def sees_start(self, step: Step) -> bool:
+        footprint = footprint_of(step)
+        return bool(footprint.reads or footprint.writes) or self.sees_end(step)
+
     def sees_end(self, step: Step) -> bool:
         """Any other is followed before it runs, from the registers that it will read."""
         return not footprint_of(step).simple or step.traits.may_fault or step.traits.has_effects

@@ -67,7 +67,7 @@ class Waits(Check):
     def __init__(self, report: Report) -> None:
         self.report = report
         self.ledgers: dict[Batch, Ledger] = {}
-        self.usage = Usage(0, 0, (), {}, False)  # of the current step
+        self.usage = Usage(0, 0, (), {}, False)  # of the current step, if it touches memory
         self._waves: Waves | None = None
         self._loads: Loads = {}  # those that may be outstanding in these waves
         self._registers = 0  # and theirs
@@ -77,6 +77,9 @@ class Waits(Check):
 
     def finish(self, batch: Batch) -> None:
         del self.ledgers[batch]
+
+    def sees_start(self, step: Step) -> bool:
+        return not step.idle or any(usage_of(step))
 
     def before(self, waves: Waves, step: Step) -> bool:
         if waves is not self._waves:
